@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+project(Hone VERSION 0.1.0 LANGUAGES C CXX)
+
+option(HONE_WERROR "Treat compiler warnings as errors" OFF)
+option(HONE_TESTS "Build the tests" ON)
+set(HONE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Options.cmake)
+
+add_subdirectory(src)
+add_subdirectory(actors)
+add_subdirectory(tools)
+if(HONE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,6 @@
+add_library(hone_actors STATIC commands.cpp control_server.cpp job.cpp node.cpp pools.cpp search.cpp workers.cpp)
+target_include_directories(hone_actors PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(hone_actors PUBLIC hone_core hone_control deps::caf spdlog::spdlog)
+target_precompile_headers(hone_actors PRIVATE <caf/all.hpp> <msgpack.hpp> <nlohmann/json.hpp> <spdlog/spdlog.h> <random>)
+# Actors only deliver messages, and CAF's templates take twice as long to compile at -O2.
+target_compile_options(hone_actors PRIVATE $<$<CONFIG:Release>:-O1>)

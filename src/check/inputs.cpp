@@ -1,0 +1,64 @@
+#include "check/inputs.h"
+
+#include <random>
+#include <span>
+
+namespace hone {
+namespace {
+
+template <class T>
+void fill_as(void* elements, i64 count, u64 seed, const auto& draw) {
+  // One multiplication a value, since tensors can be large. The high half of the state is the random one.
+  std::linear_congruential_engine<u64, 6364136223846793005U, 1442695040888963407U, 0> engine(std::mt19937_64{seed}());
+  for (T& element : std::span(static_cast<T*>(elements), count)) element = static_cast<T>(draw(engine() >> 32));
+}
+
+i64 within(u64 bits, i64 amplitude) { return static_cast<i64>(bits * (2 * amplitude + 1) >> 32) - amplitude; }
+
+}  // namespace
+
+std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
+  if (real_values) return {Pattern::reals, Pattern::positive_reals};
+  double longest_sum = 0;
+  bool has_product = false;
+  bool has_extreme = false;
+  for (const Tensor& tensor : kernel.tensors) {
+    if (tensor.reducer == Reducer::sum) longest_sum = std::max(longest_sum, tensor.points() / static_cast<double>(tensor.elements()));
+    has_product = has_product || tensor.reducer == Reducer::prod;
+    has_extreme = has_extreme || tensor.reducer == Reducer::min || tensor.reducer == Reducer::max;
+  }
+  Pattern first = has_extreme && longest_sum == 0 ? Pattern::wide_integers : Pattern::small_integers;
+  if (has_product || longest_sum > 2e6) first = Pattern::signs;
+  return {first, Pattern::reals, Pattern::positive_reals};
+}
+
+void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
+  const auto real = [pattern](u64 bits) -> double {
+    const double unit = static_cast<double>(bits) * 0x1p-32;
+    switch (pattern) {
+      case Pattern::small_integers: return static_cast<double>(within(bits, 3));
+      case Pattern::signs: return unit < 0.5 ? -1 : 1;
+      case Pattern::wide_integers: return static_cast<double>(within(bits, 100'000));
+      case Pattern::reals: return 2 * unit - 1;
+      default: return unit + 0.5;
+    }
+  };
+  const auto integer = [&](u64 bits) -> i64 {
+    // An even factor soon makes a wrapped product 0.
+    const i64 odd = pattern == Pattern::signs ? 1 : 0;
+    if (pattern == Pattern::positive_reals) return 1 + static_cast<i64>(bits >> 26);
+    const bool wide = pattern == Pattern::wide_integers || pattern == Pattern::reals || bytes_of(tensor.type) == 1;
+    return within(bits, wide ? 1'000'000'000 : 20) | odd;
+  };
+  const i64 count = tensor.elements();
+  switch (tensor.type) {
+    case Type::f32: return fill_as<float>(elements, count, seed, real);
+    case Type::f64: return fill_as<double>(elements, count, seed, real);
+    case Type::i16: return fill_as<std::int16_t>(elements, count, seed, integer);
+    case Type::i32: return fill_as<std::int32_t>(elements, count, seed, integer);
+    case Type::i64: return fill_as<i64>(elements, count, seed, integer);
+    default: return fill_as<std::uint8_t>(elements, count, seed, integer);
+  }
+}
+
+}  // namespace hone

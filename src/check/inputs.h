@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace hone {
+
+/// How inputs are filled. Integer tensors always take values of both signs, and bytes their whole range.
+enum class Pattern : std::uint8_t {
+  small_integers,  ///< Sums of their products are exact in any order, so one lost term shows.
+  signs,           ///< Only -1 and 1, for products and very long sums.
+  wide_integers,   ///< Few ties, so that a maximum depends on every element.
+  reals,
+  positive_reals,  ///< For kernels that take logarithms or roots of their inputs.
+};
+
+/// The patterns to try for a kernel, best first.
+std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values);
+
+void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed);
+
+}  // namespace hone

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "ir/kernel.h"
+
+namespace hone {
+
+/// A reference value, and how far from it a correct program's result can be, whatever its order of operations.
+/// An infinite error means that any result is right: the value is NaN, or hangs on a rounding.
+struct Number {
+  double real = 0;
+  i64 integer = 0;
+  double error = 0;
+
+  bool admits(const Number& actual, Type type) const;
+};
+
+Number number_of(const Node& constant);
+Number read_number(Type type, const void* elements, i64 position);
+
+/// `select` or any later operation, in f64 or exact integers. `type` is the operands'.
+Number operate(Op op, Type type, const Number& a, const Number& b, const Number& c);
+Number convert(Type from, Type to, const Number& value);
+
+/// Reduces terms so that the error covers every order.
+class Reduction {
+ public:
+  Reduction(Reducer reducer, Type type);
+  void add(const Number& term);
+  Number result() const;
+
+ private:
+  Reducer reducer_;
+  Type type_;
+  Number total_;
+  double terms_ = 0;
+  bool whole_numbers_ = true;
+  double largest_;       ///< The most that any partial result can be, in size.
+  double smallest_ = 1;  ///< For a product, the least that one can be without being 0.
+};
+
+}  // namespace hone

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "check/number.h"
+
+namespace hone {
+
+/// Evaluates the kernel as written, on demand. It shares nothing with scheduling or code generation.
+class Reference {
+ public:
+  /// `data` holds, for each input and weight by its tensor id, a pointer to its elements.
+  Reference(const Kernel& kernel, std::vector<const void*> data);
+
+  /// An element of a computed tensor, by its row-major position.
+  Number at(int tensor, i64 position);
+  /// The neighbours [low, high] that are computed along with an element, and so come free.
+  Interval run_around(int tensor, i64 position) const;
+  /// Operations on single values so far.
+  double work() const { return work_; }
+
+ private:
+  using Numbers = std::vector<Number>;
+
+  /// Consecutive points along one axis.
+  struct Line {
+    std::vector<i64> start;
+    int axis = -1;
+    int count = 1;
+    std::vector<bool> skipped;  ///< Points that a guard has ruled out. Empty if none.
+  };
+
+  Numbers compute_run(int tensor, Interval run);
+  Numbers evaluate(const Expr& expr, const Line& line);
+  Numbers load(const Node& node, const Line& line);
+  Numbers guarded(const Node& node, const Line& line);
+  static std::vector<i64> values_of(const Index& index, const Line& line);
+
+  const Kernel& kernel_;
+  std::vector<const void*> data_;
+  std::vector<int> long_reduction_;  ///< For each tensor, a reduction axis to evaluate along, or -1.
+  std::vector<std::unordered_map<i64, Numbers>> runs_;
+  double work_ = 0;
+};
+
+}  // namespace hone

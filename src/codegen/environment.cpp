@@ -1,0 +1,64 @@
+#include "codegen/environment.h"
+
+#include "lower/tile.h"
+
+namespace hone::codegen {
+
+void Environment::with(VarId id, Value* value, const std::function<void()>& body) {
+  counters_.emplace_back(id, value);
+  body();
+  counters_.pop_back();
+}
+
+Value* Environment::emit_division(const Index::Term& term, int width) {
+  // Unsigned division is cheaper, and rounds the right way once the dividend is made non-negative.
+  const i64 lift = std::max<i64>(0, ceil_div(-term.dividend->bounds().low, term.bound));
+  Value* dividend = emit(*term.dividend + lift * term.bound, width);
+  dividend = b.CreateSExt(dividend, dividend->getType()->getWithNewBitWidth(64));
+  const auto constant = [&](i64 value) { return llvm::ConstantInt::getSigned(dividend->getType(), value); };
+  if (term.kind == Index::Term::Kind::remainder) return b.CreateURem(dividend, constant(term.bound));
+  return b.CreateSub(b.CreateUDiv(dividend, constant(term.bound)), constant(lift));
+}
+
+Value* Environment::emit(const Index& index, int width) {
+  Value* sum = nullptr;
+  const auto add = [&](Value* value, i64 factor) {
+    if (factor != 1) value = b.CreateMul(value, llvm::ConstantInt::getSigned(value->getType(), factor));
+    sum = sum ? b.CreateAdd(b.splat(sum, Builder::width_of(value)), b.splat(value, Builder::width_of(sum))) : value;
+  };
+  // Outer counters come first, so that their part of the sum can leave the inner loops.
+  const std::vector<Index::Term>& terms = index.terms();
+  size_t found = 0;
+  i64 lane_stride = 0;
+  for (const auto& [id, value] : counters_) {
+    const auto term = std::ranges::find_if(terms, [&, id = id](auto& each) { return !each.dividend && each.id == id; });
+    if (term == terms.end()) continue;
+    add(value, term->coefficient);
+    ++found;
+  }
+  for (const Index::Term& term : terms) {
+    if (term.dividend) add(emit_division(term, width), term.coefficient);
+    if (!term.dividend && term.id == lane_id) lane_stride = term.coefficient;
+    if (term.dividend || term.id == lane_id) ++found;
+  }
+  if (found != terms.size()) throw std::logic_error("an index uses a loop that is not around it");
+  if (!sum || index.constant() != 0) add(b.index(index.constant()), 1);
+  if (lane_stride == 0) return sum;
+
+  const Interval range = index.bounds();
+  const bool narrow = Builder::width_of(sum) == 1 && range.low > INT32_MIN && range.high < INT32_MAX;
+  llvm::IntegerType* type = narrow ? b.getInt32Ty() : b.getInt64Ty();
+  llvm::SmallVector<llvm::Constant*> steps;
+  for (int lane = 0; lane < width; ++lane) steps.push_back(llvm::ConstantInt::getSigned(type, lane * lane_stride));
+  return b.CreateAdd(b.splat(narrow ? b.CreateTrunc(sum, type) : sum, width), llvm::ConstantVector::get(steps));
+}
+
+Value* Environment::emit(const Condition& condition, int width) {
+  // With the constant on the other side, the tests of a tile share one sum.
+  const bool by_lane = condition.value.uses(lane_id);
+  Value* value = emit(by_lane ? condition.value : condition.value.without_constant(), width);
+  Value* limit = llvm::ConstantInt::getSigned(value->getType(), by_lane ? 0 : -condition.value.constant());
+  return condition.equality ? b.CreateICmpEQ(value, limit) : b.CreateICmpSGE(value, limit);
+}
+
+}  // namespace hone::codegen

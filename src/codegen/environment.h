@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "codegen/builder.h"
+#include "schedule/loop_tree.h"
+#include "target/target.h"
+
+namespace hone::codegen {
+
+/// What names mean at one place in a generated function.
+class Environment {
+ public:
+  Environment(Builder& builder, const LoopTree& loop_tree, const Target& machine)
+      : b(builder), tree(loop_tree), target(machine), buffers(loop_tree.buffers.size()) {}
+
+  /// Emits `body` with a loop counter bound.
+  void with(VarId id, Value* value, const std::function<void()>& body);
+
+  /// An i64, or for an index that uses `lane_id`, a vector of `width` integers that may be narrower.
+  Value* emit(const Index& index, int width = 1);
+  Value* emit(const Condition& condition, int width = 1);
+
+  Builder& b;
+  const LoopTree& tree;
+  const Target& target;
+  std::vector<Value*> buffers;
+
+ private:
+  Value* emit_division(const Index::Term& term, int width);
+
+  std::vector<std::pair<VarId, Value*>> counters_;  ///< Outermost first.
+};
+
+}  // namespace hone::codegen

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+
+namespace hone {
+
+/// The bytes of libNAME.a and libNAME.so, from one object file. The shared one is linked by the system's `cc`.
+std::string static_library(const std::string& name, const std::string& object);
+std::string shared_library(const std::string& name, const std::string& object);
+
+}  // namespace hone

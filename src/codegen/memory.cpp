@@ -1,0 +1,147 @@
+#include "codegen/memory.h"
+
+#include "lower/tile.h"
+
+namespace hone::codegen {
+namespace {
+
+Index lane_address(const Access& access, int lane) {
+  return access.address.substitute([&](Var var) { return var.id == lane_id ? Index(lane) : Index(var); });
+}
+
+/// Interleaves groups of `group` lanes from the low or high halves of each `block` lanes of two vectors.
+Value* interleave(Builder& b, Value* x, Value* y, int group, int block, bool high) {
+  const int width = Builder::width_of(x);
+  llvm::SmallVector<int> picks;
+  for (int lane = 0; lane < width; ++lane) {
+    const int within = lane % block;
+    const int source = lane - within + (high ? block / 2 : 0) + within / (2 * group) * group + within % group;
+    picks.push_back(within / group % 2 == 0 ? source : source + width);
+  }
+  return b.CreateShuffleVector(x, y, picks);
+}
+
+/// Transposes 16-byte blocks in place, and then moves the blocks: each step is one instruction on x86 and on Arm.
+void transpose(Builder& b, std::vector<Value*>& rows, int element_bytes) {
+  const int width = count_of(rows);
+  const int block = std::min(width, 16 / element_bytes);
+  const auto rounds = [&](int count, int group, int span, int distance) {
+    for (int round = 1; round < count; round *= 2) {
+      std::vector<Value*> next(rows.size());
+      for (int row = 0; row < width; ++row) {
+        const int position = row / distance % count;
+        const int first = row + (position / 2 - position) * distance;
+        next[row] = interleave(b, rows[first], rows[first + count / 2 * distance], group, span, position % 2 == 1);
+      }
+      rows = std::move(next);
+    }
+  };
+  rounds(block, 1, block, 1);
+  rounds(width / block, block, width, block);
+}
+
+}  // namespace
+
+Value* Memory::pointer(int buffer, const Index& address) {
+  Index moving = address.without_constant();
+  Value*& base = bases_[{buffer, moving}];
+  if (!base) base = b_.CreateGEP(element_type(buffer), env_.buffers[buffer], env_.emit(moving));
+  return address.constant() == 0 ? base : b_.CreateGEP(element_type(buffer), base, b_.index(address.constant()));
+}
+
+Value* Memory::pointer_or_zeros(Value* wanted, Value* enabled) {
+  if (!enabled || enabled == b_.getTrue()) return wanted;
+  auto* type = llvm::ArrayType::get(b_.getInt64Ty(), 256);
+  Value* zeros = b_.module().getOrInsertGlobal("zeros", type, [&] {
+    return new llvm::GlobalVariable(b_.module(), type, true, llvm::GlobalValue::PrivateLinkage,
+                                    llvm::ConstantAggregateZero::get(type), "zeros");
+  });
+  return b_.CreateSelect(enabled, wanted, zeros);
+}
+
+Value* Memory::load_run(int buffer, const Index& first, int count, int width, Value* enabled) {
+  llvm::Type* type = Builder::widened(element_type(buffer), width);
+  const bool by_lane = enabled && Builder::width_of(enabled) > 1;
+  Value* from = pointer_or_zeros(pointer(buffer, first), by_lane ? nullptr : enabled);
+  if (by_lane || (count < width && env_.target.masked_loads && alignment(buffer).value() >= 4)) {
+    Value* mask = by_lane ? b_.CreateAnd(enabled, b_.first_lanes(count, width)) : b_.first_lanes(count, width);
+    return b_.CreateMaskedLoad(type, from, alignment(buffer), mask, llvm::Constant::getNullValue(type));
+  }
+  Value* run = b_.CreateAlignedLoad(Builder::widened(element_type(buffer), count), from, alignment(buffer));
+  return b_.lanes_of(run, 0, width);
+}
+
+Value* Memory::load_fresh(const Access& access, Value* enabled) {
+  const int lanes = access.lanes;
+  const int width = width_for(lanes);
+  const std::optional<i64> stride = access.address.stride_of(lane_id);
+  const bool by_lane = enabled && Builder::width_of(enabled) > 1;
+  if (stride == 0) {
+    if (by_lane) enabled = b_.CreateOrReduce(b_.CreateAnd(enabled, b_.first_lanes(lanes, width)));
+    return load_run(access.buffer, access.address, 1, 1, enabled);
+  }
+  if (stride == 1) return load_run(access.buffer, lane_address(access, 0), lanes, width, enabled);
+  if (stride && (*stride == -1 || *stride == 2) && !by_lane) {
+    const int count = static_cast<int>(std::abs(*stride)) * (lanes - 1) + 1;
+    Value* run = load_run(access.buffer, lane_address(access, *stride < 0 ? lanes - 1 : 0), count, width_for(count), enabled);
+    llvm::SmallVector<int> picks(width, -1);
+    for (int lane = 0; lane < lanes; ++lane) picks[lane] = *stride < 0 ? lanes - 1 - lane : 2 * lane;
+    return b_.CreateShuffleVector(run, picks);
+  }
+  Value* vector = llvm::Constant::getNullValue(Builder::widened(element_type(access.buffer), width));
+  for (int lane = 0; lane < lanes; ++lane) {
+    Value* lane_enabled = by_lane ? b_.CreateExtractElement(enabled, lane) : enabled;
+    if (lane_enabled == b_.getFalse()) continue;
+    vector = b_.CreateInsertElement(vector, load({access.buffer, lane_address(access, lane)}, lane_enabled), lane);
+  }
+  return vector;
+}
+
+Value* Memory::load(const Access& access, Value* enabled) {
+  if (enabled && enabled != b_.getTrue()) return load_fresh(access, enabled);
+  Value*& known = loaded_[{access.buffer, access.address, access.address.uses(lane_id) ? access.lanes : 1}];
+  if (!known) known = load_fresh(access, nullptr);
+  return known;
+}
+
+Value* Memory::load_column(const Access& access, int column) {
+  if (const auto known = loaded_.find({access.buffer, access.address, access.lanes}); known != loaded_.end()) {
+    return known->second;
+  }
+  std::vector<Value*> rows;
+  rows.reserve(access.lanes);
+  for (int lane = 0; lane < access.lanes; ++lane) {
+    rows.push_back(load_run(access.buffer, lane_address(access, lane) - column, access.lanes, access.lanes, nullptr));
+  }
+  transpose(b_, rows, static_cast<int>(alignment(access.buffer).value()));
+  for (int at = 0; at < access.lanes; ++at) loaded_[{access.buffer, access.address + (at - column), access.lanes}] = rows[at];
+  return rows[column];
+}
+
+void Memory::store(const Access& access, Value* value) {
+  const int width = width_for(access.lanes);
+  const llvm::Align align = alignment(access.buffer);
+  if (access.address.stride_of(lane_id) != 1) {
+    for (int lane = 0; lane < access.lanes; ++lane) {
+      Value* element = Builder::width_of(value) == 1 ? value : b_.CreateExtractElement(value, lane);
+      b_.CreateAlignedStore(element, pointer(access.buffer, lane_address(access, lane)), align);
+    }
+    return;
+  }
+  Value* to = pointer(access.buffer, lane_address(access, 0));
+  value = b_.splat(value, width);
+  if (access.lanes < width && env_.target.masked_stores) {
+    b_.CreateMaskedStore(value, to, align, b_.first_lanes(access.lanes, width));
+  } else {
+    b_.CreateAlignedStore(b_.lanes_of(value, 0, access.lanes), to, align);
+  }
+}
+
+void Memory::prefetch(int buffer, const Index& address) {
+  Value* read = b_.getInt32(0);
+  Value* into_every_level = b_.getInt32(3);
+  Value* data = b_.getInt32(1);
+  b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()}, {pointer(buffer, address), read, into_every_level, data});
+}
+
+}  // namespace hone::codegen

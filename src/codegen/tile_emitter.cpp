@@ -1,0 +1,131 @@
+#include "codegen/tile_emitter.h"
+
+#include "codegen/operations.h"
+
+namespace hone::codegen {
+
+TileEmitter::AxisSet TileEmitter::axes_of(const Index& index) const {
+  AxisSet axes = 0;
+  for (size_t axis = 0; axis < nest_.axes.size(); ++axis) {
+    if (index.uses(nest_.axes[axis].offset.id)) axes |= AxisSet{1} << axis;
+  }
+  return axes;
+}
+
+TileEmitter::AxisSet TileEmitter::axes_of(const Node& node) {
+  if (const auto known = axes_.find(&node); known != axes_.end()) return known->second;
+  AxisSet axes = node.op == Op::accumulator ? ~AxisSet{0} : 0;
+  for (const Index& index : node.indices) axes |= axes_of(index);
+  for (const Condition& condition : node.conditions) axes |= axes_of(condition.value);
+  for (const Expr& arg : node.args) axes |= axes_of(*arg);
+  return axes_[&node] = axes;
+}
+
+Access TileEmitter::access(const Node& load, const TilePoint& point) {
+  auto [address, is_new] = addresses_.try_emplace(&load);
+  if (is_new) address->second = env_.tree.address_of(load);
+  return {load.tensor, at_point(address->second, nest_, point), point.lanes};
+}
+
+Value* TileEmitter::evaluate(const Expr& expr, const TilePoint& point, Value* result) {
+  return visit(expr, {point, result});
+}
+
+void TileEmitter::store(const Expr& place, const TilePoint& point, Value* value) {
+  memory_.store(access(*place, point), value);
+}
+
+void TileEmitter::prefetch(const Expr& place, const TilePoint& point) {
+  memory_.prefetch(place->tensor, access(*place, {point.offsets}).address);
+}
+
+Value* TileEmitter::visit(const Expr& expr, const Context& context) {
+  if (context.enabled) return compute(*expr, context);
+  std::vector<i64> offsets;
+  const AxisSet axes = axes_of(*expr);
+  for (size_t axis = 0; axis < nest_.axes.size(); ++axis) {
+    if ((axes >> axis & 1) != 0) offsets.push_back(context.point.offsets[axis]);
+  }
+  Value*& known = values_[{expr.get(), std::move(offsets)}];
+  if (!known) known = compute(*expr, context);
+  return known;
+}
+
+Value* TileEmitter::compute(const Node& node, const Context& context) {
+  const auto index_value = [&](const Node& index) {
+    return env_.emit(at_point(index.indices[0], nest_, context.point), width_for(context.point.lanes));
+  };
+  switch (node.op) {
+    case Op::constant: return emit_constant(b_, node);
+    case Op::accumulator: return context.result;
+    case Op::index: return emit_cast(b_, Type::i64, Type::i64, index_value(node));
+    case Op::load: return load(node, context);
+    case Op::guarded: return guarded(node, context);
+    case Op::cast: {
+      // An index may come as i32 lanes, which convert far faster than i64 ones.
+      const Expr& from = node.args[0];
+      return emit_cast(b_, from->type, node.type, from->op == Op::index ? index_value(*from) : visit(from, context));
+    }
+    default: break;
+  }
+  llvm::SmallVector<Value*, 3> args;
+  for (const Expr& arg : node.args) args.push_back(visit(arg, context));
+  return emit_operation(b_, node.op, node.args.back()->type, std::move(args));
+}
+
+Value* TileEmitter::guarded(const Node& node, const Context& context) {
+  const TilePoint& point = context.point;
+  const int width = width_for(point.lanes);
+  Context inner = context;
+  AxisSet tested_axes = 0;
+  for (const Condition& condition : node.conditions) tested_axes |= axes_of(condition.value);
+  inner.guarded_axes |= tested_axes;
+  const bool by_lane = point.lanes > 1 && (tested_axes >> nest_.vector_axis & 1) != 0;
+
+  std::vector<const Condition*> open;
+  llvm::SmallVector<llvm::Constant*> known_lanes(width, b_.getFalse());
+  int holding = 0;
+  int failing = 0;
+  const int lanes = by_lane ? point.lanes : 1;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const std::optional<bool> holds = guard_holds(node, nest_, point, lane, facts_, &open);
+    known_lanes[lane] = b_.getInt1(holds == true);
+    holding += holds == true ? 1 : 0;
+    failing += holds == false ? 1 : 0;
+  }
+  if (holding == lanes) return visit(node.args[0], inner);
+  if (failing == lanes) return visit(node.args[1], context);
+
+  const auto both = [&](Value* a, Value* b) { return a ? emit_operation(b_, Op::logical_and, Type::boolean, {a, b}) : b; };
+  Value* holds = nullptr;
+  if (holding + failing == lanes) {
+    holds = llvm::ConstantVector::get(known_lanes);
+  } else {
+    for (const Condition* condition : open) {
+      holds = both(holds, env_.emit(Condition{at_point(condition->value, nest_, point), condition->equality}, width));
+    }
+  }
+  inner.enabled = both(context.enabled, holds);
+  Value* value = visit(node.args[0], inner);
+  const bool zero_already = node.args[0]->op == Op::load && same_constant(node.args[1], make_integer(node.type, 0)) &&
+                            Builder::width_of(value) >= Builder::width_of(holds);
+  return zero_already ? value : emit_operation(b_, Op::select, node.type, {holds, value, visit(node.args[1], context)});
+}
+
+Value* TileEmitter::load(const Node& node, const Context& context) {
+  const TilePoint& point = context.point;
+  const Access wanted = access(node, point);
+  const std::optional<i64> stride = wanted.address.stride_of(lane_id);
+  if (!context.enabled && point.lanes == width_for(point.lanes) && stride && std::abs(*stride) >= point.lanes) {
+    for (int axis = 0; axis < count_of(shape_); ++axis) {
+      const i64 column = point.offsets[axis] % point.lanes;
+      if ((context.guarded_axes >> axis & 1) == 0 && point.offsets[axis] - column + point.lanes <= shape_[axis] &&
+          addresses_[&node].stride_of(nest_.axes[axis].offset.id) == 1) {
+        return memory_.load_column(wanted, static_cast<int>(column));
+      }
+    }
+  }
+  return memory_.load(wanted, context.enabled);
+}
+
+}  // namespace hone::codegen

@@ -1,0 +1,14 @@
+#pragma once
+
+namespace hone {
+
+/// Raise this when the same trace comes to give different code. Records of other versions are then only seeds.
+constexpr int codegen_version = 1;
+
+/// The entry points of a candidate's object file:
+///   void hone_prepare(void** arguments, void* plan, void* workspace);
+///   void hone_run(void** arguments, const void* plan, void* workspace, int threads);
+constexpr const char* prepare_symbol = "hone_prepare";
+constexpr const char* run_symbol = "hone_run";
+
+}  // namespace hone

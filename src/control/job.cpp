@@ -1,0 +1,109 @@
+#include "control/job.h"
+
+namespace hone {
+namespace {
+
+void read(const Json& json, const char* name, auto& field) {
+  if (const auto found = json.find(name); found != json.end() && !found->is_null()) found->get_to(field);
+}
+
+Json unless(bool unknown, Json value) { return unknown ? Json() : std::move(value); }
+
+Json to_json(const TaskStatus& task) {
+  return {{"name", task.name},
+          {"flop", task.flop < 0x1p62 ? Json(static_cast<i64>(task.flop)) : Json(task.flop)},
+          {"weight", 1},
+          {"trials", task.trials},
+          {"failed", task.failed},
+          {"cut", task.cut},
+          {"preloaded", task.preloaded},
+          {"rejected", task.rejected},
+          {"baseline_seconds", unless(task.baseline_seconds == 0, task.baseline_seconds)},
+          {"baseline_estimated", task.baseline_estimated},
+          {"best_seconds", unless(task.best_seconds == 0, task.best_seconds)},
+          {"history", task.history}};
+}
+
+TaskStatus read_task(const Json& json) {
+  TaskStatus task;
+  read(json, "name", task.name);
+  read(json, "flop", task.flop);
+  read(json, "trials", task.trials);
+  read(json, "failed", task.failed);
+  read(json, "cut", task.cut);
+  read(json, "preloaded", task.preloaded);
+  read(json, "rejected", task.rejected);
+  read(json, "baseline_seconds", task.baseline_seconds);
+  read(json, "baseline_estimated", task.baseline_estimated);
+  read(json, "best_seconds", task.best_seconds);
+  read(json, "history", task.history);
+  return task;
+}
+
+}  // namespace
+
+void TaskStatus::set_best(double at_seconds, double best) {
+  best_seconds = best;
+  while (!history.empty() && history.back().second <= best) {
+    at_seconds = history.back().first;
+    history.pop_back();
+  }
+  if (best > 0) history.emplace_back(at_seconds, best);
+}
+
+i64 JobStatus::trials() const {
+  i64 total = 0;
+  for (const TaskStatus& task : tasks) total += task.trials;
+  return total;
+}
+
+void to_json(Json& json, const JobSpec& spec) {
+  Json kernels = Json::array();
+  for (const Source& source : spec.sources) kernels.push_back({{"path", source.path}, {"text", source.text}, {"sizes", source.sizes}});
+  json = {{"kernels", kernels},      {"target", spec.target}, {"threads", spec.threads}, {"cold_cache", spec.cold_cache},
+          {"seconds", spec.seconds}, {"trials", spec.trials}, {"seed", spec.seed},       {"strategy", spec.strategy},
+          {"cost_model", spec.cost_model}};
+}
+
+void from_json(const Json& json, JobSpec& spec) {
+  for (const Json& kernel : json.at("kernels")) {
+    Source& source = spec.sources.emplace_back(Source{kernel.at("path"), kernel.at("text")});
+    read(kernel, "sizes", source.sizes);
+  }
+  read(json, "target", spec.target);
+  read(json, "threads", spec.threads);
+  read(json, "cold_cache", spec.cold_cache);
+  read(json, "seconds", spec.seconds);
+  read(json, "trials", spec.trials);
+  read(json, "seed", spec.seed);
+  read(json, "strategy", spec.strategy);
+  read(json, "cost_model", spec.cost_model);
+}
+
+void to_json(Json& json, const JobStatus& status) {
+  Json tasks = Json::array();
+  for (const TaskStatus& task : status.tasks) tasks.push_back(to_json(task));
+  json = {{"job", status.job},
+          {"state", status.state},
+          {"stop_reason", unless(status.stop_reason.empty(), status.stop_reason)},
+          {"error", unless(status.error.empty(), status.error)},
+          {"seconds", status.seconds},
+          {"time_budget", unless(status.time_budget == 0, status.time_budget)},
+          {"trial_budget", unless(status.trial_budget < 0, status.trial_budget)},
+          {"spent", status.spent},
+          {"tasks", tasks}};
+}
+
+void from_json(const Json& json, JobStatus& status) {
+  read(json, "job", status.job);
+  read(json, "state", status.state);
+  read(json, "stop_reason", status.stop_reason);
+  read(json, "error", status.error);
+  read(json, "seconds", status.seconds);
+  read(json, "time_budget", status.time_budget);
+  read(json, "trial_budget", status.trial_budget);
+  read(json, "spent", status.spent);
+  for (const Json& task : json.at("tasks")) status.tasks.push_back(read_task(task));
+}
+
+}  // namespace hone

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <optional>
+
+#include "measure/measurement.h"
+#include "support/json.h"
+
+namespace hone {
+
+/// What the user asked for. It is sent and stored as JSON.
+struct JobSpec {
+  std::vector<Source> sources;
+  std::string target = "cpu";
+  int threads = 0;  ///< 0 is one for each core.
+  bool cold_cache = false;
+  double seconds = 0;  ///< 0 is no limit.
+  i64 trials = -1;     ///< -1 is no limit.
+  u64 seed = 0;
+  std::string strategy = "evolutionary";
+  std::string cost_model = "xgboost";
+};
+
+struct TaskStatus {
+  std::string name;
+  double flop = 0;
+  i64 trials = 0;
+  std::map<std::string, i64> failed{{"build", 0}, {"crash", 0}, {"timeout", 0}, {"wrong", 0}};
+  i64 cut = 0;
+  i64 preloaded = 0;
+  std::map<std::string, i64> rejected;
+  double baseline_seconds = 0;  ///< Both are 0, and null in JSON, until they are known.
+  double best_seconds = 0;
+  bool baseline_estimated = false;
+  std::vector<std::pair<double, double>> history;
+
+  /// Keeps the history falling, and ending at the best time, even when that is corrected upward.
+  void set_best(double at_seconds, double best);
+};
+
+struct JobStatus {
+  i64 job = 0;
+  std::string state = "queued";
+  std::string stop_reason;
+  std::string error;
+  double seconds = 0;
+  double time_budget = 0;
+  i64 trial_budget = -1;
+  std::vector<TaskStatus> tasks;
+  std::map<std::string, double> spent{{"search", 0}, {"build", 0}, {"run", 0}};
+
+  bool ended() const { return state == "finished" || state == "cancelled" || state == "failed"; }
+  i64 trials() const;
+};
+
+// Fields that are absent keep their defaults, so documents of earlier versions stay readable.
+void to_json(Json& json, const JobSpec& spec);
+void from_json(const Json& json, JobSpec& spec);
+void to_json(Json& json, const JobStatus& status);
+void from_json(const Json& json, JobStatus& status);
+
+}  // namespace hone

@@ -1,0 +1,76 @@
+#include "cost/prior.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedule/balance.h"
+
+namespace hone {
+namespace {
+
+constexpr double call_cycles = 30;
+constexpr double fork_cycles = 3500;
+constexpr double barrier_cycles = 1200;
+constexpr double job_cycles = 200;
+
+double imbalance_of(const Nest& nest, int threads) {
+  if (nest.jobs_per_thread == 0) return 1;
+  std::vector<Loop> loops;
+  std::vector<i64> extents;
+  extents.reserve(nest.axes.size());
+  for (const NestAxis& axis : nest.axes) extents.push_back(axis.extent);
+  for (const NestLoop& loop : nest.loops) {
+    if (loop.parallel) loops.push_back({loop.axis, loop.step, loop.counter.extent});
+  }
+  // Jobs taken on demand even out, but for the last one.
+  const double uneven = imbalance(loops, extents, threads * nest.jobs_per_thread);
+  return nest.jobs_per_thread == 1 ? uneven : std::min<double>(threads, 1.005 + (uneven - 1) / nest.jobs_per_thread);
+}
+
+/// The part of a nest's runs that falls to the busiest thread. A nest outside some of the parallel loops is run by
+/// every job that touches its iteration.
+double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& known, int threads) {
+  const Nest* attached = &nest;
+  while (attached->parent >= 0 && tree.nests[attached->parent].parent >= 0) attached = &tree.nests[attached->parent];
+  const Nest& root = tree.root_of(nest);
+  if (root.jobs_per_thread == 0) return 1;
+  double outside = 1;
+  bool splits_inside = false;
+  for (int depth = 0; depth < count_of(root.loops) && &nest != &root; ++depth) {
+    if (!root.loops[depth].parallel) continue;
+    splits_inside = splits_inside || depth >= attached->depth;
+    if (depth < attached->depth) outside *= static_cast<double>(root.loops[depth].counter.extent);
+  }
+  if (!splits_inside) return known.nests[&root - tree.nests.data()].imbalance / threads;
+  const double per_job = outside / (threads * root.jobs_per_thread);
+  return root.jobs_per_thread * std::ceil(per_job) / outside;
+}
+
+}  // namespace
+
+Estimate estimate(const LoopTree& tree, const Target& target) {
+  Estimate result{std::vector<NestEstimate>(tree.nests.size()), call_cycles};
+  for (const int phase : tree.phases) {
+    const Nest& nest = tree.nests[phase];
+    result.nests[phase].imbalance = imbalance_of(nest, target.threads);
+    if (nest.jobs_per_thread > 0) result.cycles += barrier_cycles + job_cycles * nest.jobs_per_thread;
+  }
+  if (tree.is_parallel()) result.cycles += fork_cycles - barrier_cycles;
+
+  for (size_t index = 0; index < tree.nests.size(); ++index) {
+    const Nest& nest = tree.nests[index];
+    if (tree.runs_ahead_of_time(nest)) continue;
+    NestEstimate& part = result.nests[index];
+    part.tile = tile_cost(tree, nest, target);
+    part.traffic = traffic_of(tree, nest, target);
+    const double runs = nest.runs * busiest_share(tree, nest, result, target.threads);
+    part.compute_cycles = runs * part.tile.cycles;
+    part.memory_cycles = (nest.parent < 0 ? part.imbalance : runs) * part.traffic.cycles;
+    // Memory and arithmetic overlap, but never wholly.
+    part.cycles = std::max(part.compute_cycles, part.memory_cycles) + 0.3 * std::min(part.compute_cycles, part.memory_cycles);
+    result.cycles += part.cycles;
+  }
+  return result;
+}
+
+}  // namespace hone

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "cost/tile_cost.h"
+#include "cost/traffic.h"
+
+namespace hone {
+
+struct NestEstimate {
+  TileCost tile;
+  Traffic traffic;
+  double imbalance = 1;
+  double compute_cycles = 0;  ///< These three are for the busiest thread, over a whole call.
+  double memory_cycles = 0;
+  double cycles = 0;
+};
+
+/// An analytic estimate of a call's time, from registers, caches and cores. It ranks candidates before any is measured.
+struct Estimate {
+  std::vector<NestEstimate> nests;
+  double cycles = 0;
+};
+
+Estimate estimate(const LoopTree& tree, const Target& target);
+
+}  // namespace hone

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "ir/index.h"
+#include "ir/type.h"
+
+namespace hone {
+
+/// Integers wrap. Their `div` and `mod` round toward minus infinity, and give 0 for a divisor of 0. A float `mod` has
+/// the divisor's sign. A multiplication and an addition may be fused. `min` and `max` of a NaN give either operand.
+/// The numbers enter workload keys, so new operations go at the end.
+enum class Op : std::uint8_t {
+  constant,
+  index,        ///< indices[0], as an i64.
+  load,         ///< tensor[indices]. In bounds wherever the enclosing guards hold.
+  accumulator,  ///< In an epilogue, the finished reduction.
+  guarded,      ///< args[0] where all conditions hold, and only there is it evaluated; otherwise args[1].
+  select,
+  cast,
+  negate,
+  abs,
+  sqrt,
+  exp,
+  log,
+  tanh,
+  erf,
+  sigmoid,
+  floor,
+  round,
+  logical_not,
+  add,
+  sub,
+  mul,
+  div,
+  mod,
+  min,
+  max,
+  pow,
+  less,
+  less_equal,
+  equal,
+  not_equal,
+  logical_and,
+  logical_or,
+};
+
+struct Node;
+using Expr = std::shared_ptr<const Node>;
+
+/// Immutable, and made only by the functions below.
+struct Node {
+  Op op = Op::constant;
+  Type type = Type::f32;
+  double real = 0;
+  i64 integer = 0;
+  int tensor = -1;
+  std::vector<Index> indices;
+  std::vector<Condition> conditions;
+  std::vector<Expr> args;
+  i64 size = 1;  ///< Nodes, counting a shared one each time it is reached.
+};
+
+Expr make_real(Type type, double value);
+/// Of any type: the value is converted.
+Expr make_integer(Type type, i64 value);
+Expr make_index(Index index);
+Expr make_load(Type type, int tensor, std::vector<Index> indices);
+Expr make_accumulator(Type type);
+/// Drops the conditions that always hold, and merges with a guard directly inside that has the same fallback.
+Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback);
+Expr make_cast(Type type, Expr value);
+/// `select`, and every operation after `cast`. The operands' types agree already.
+Expr make_op(Op op, std::vector<Expr> args);
+
+constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
+constexpr bool is_transcendental(Op op) { return (op >= Op::exp && op <= Op::sigmoid) || op == Op::pow; }
+bool is_zero(const Expr& expr);
+bool same_constant(const Expr& a, const Expr& b);
+
+/// Visits parents before their children.
+void for_each_node(const Expr& expr, const std::function<void(const Node&)>& visit);
+/// Visits the indices of loads, index values and guards.
+void for_each_index(const Expr& expr, const std::function<void(const Index&)>& visit);
+bool uses_var(const Expr& expr, VarId id);
+
+/// Replaces, from the top, each node for which `replacement` gives a value, and does not look inside it.
+/// An untouched subtree comes back as the same pointer.
+Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replacement);
+Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement);
+
+/// Equal structures give equal words.
+void append_to(Words& words, const Expr& expr);
+Words words_of(const Expr& expr);
+
+}  // namespace hone

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "support/arithmetic.h"
+
+namespace hone {
+
+/// A kernel as the user gave it. This, not the parsed form, is what is sent and stored.
+struct Source {
+  std::string path;  ///< Names the kernel, and the place of an error. It is never opened.
+  std::string text;
+  std::map<std::string, i64> sizes;  ///< Replacements, from -D.
+
+  friend bool operator==(const Source&, const Source&) = default;
+};
+
+namespace limits {
+constexpr size_t source_bytes = 1 << 20;
+constexpr int nesting = 200;
+constexpr int statement_terms = 10'000;
+constexpr int rank = 12;
+constexpr int tensors = 1000;
+constexpr int name_length = 128;
+constexpr i64 tensor_bytes = i64{1} << 38;
+constexpr i64 index_magnitude = i64{1} << 40;
+constexpr double stage_points = 0x1p56;
+}  // namespace limits
+
+}  // namespace hone

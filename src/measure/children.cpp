@@ -1,0 +1,66 @@
+#include "measure/children.h"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "measure/wire.h"
+#include "support/stopwatch.h"
+
+namespace hone {
+namespace {
+
+using Kind = ChildProcess::Reply::Kind;
+
+constexpr double build_timeout_seconds = 120;
+/// The runner enforces each call's deadline itself. This is for the reference, and for a runner that is stuck.
+constexpr double runner_patience_seconds = 600;
+
+ChildProcess::Reply call(ChildProcess& child, const std::string& request, double timeout_seconds, const Abandon& abandon) {
+  try {
+    return child.call(request, timeout_seconds, abandon);
+  } catch (const std::exception& error) {
+    return {Kind::died, error.what()};
+  }
+}
+
+}  // namespace
+
+BuildResult BuilderProcess::build(const BuildRequest& request, const Abandon& abandon) {
+  const Stopwatch watch;
+  const ChildProcess::Reply reply = call(child_, encode(request), build_timeout_seconds, abandon);
+  BuildResult result{reply.kind == Kind::abandoned ? Outcome::dropped : Outcome::build};
+  if (reply.kind == Kind::answered) {
+    result = decode<BuildResult>(reply.text);
+  } else {
+    result.message = "the builder failed: " + reply.text;
+  }
+  result.seconds = watch.seconds();
+  return result;
+}
+
+// Each thread gets a core of its own, whatever the daemon's environment says.
+RunnerProcess::RunnerProcess(const std::filesystem::path& program)
+    : child_(program, {"OMP_PROC_BIND=spread", "OMP_PLACES=cores", "OMP_DYNAMIC=false", "OMP_THREAD_LIMIT=4096"}) {}
+
+RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) {
+  const Stopwatch watch;
+  const double patience = runner_patience_seconds + request.budget_seconds + 20 * request.deadline_seconds;
+  const ChildProcess::Reply reply = call(child_, encode(request), patience, abandon);
+  RunResult result;
+  if (reply.kind == Kind::answered) {
+    result = decode<RunResult>(reply.text);
+  } else if (reply.signal == SIGALRM) {
+    const bool has_rival = request.purpose == RunRequest::Purpose::trial && request.artifacts.size() > 1;
+    result.measurements = {{has_rival ? Outcome::cut : Outcome::timeout,
+                            fmt::format("stopped after {:.3g} s", request.deadline_seconds), request.deadline_seconds}};
+  } else if (reply.kind == Kind::abandoned) {
+    result.measurements = {{Outcome::dropped}};
+  } else {
+    result.measurements = {{reply.kind == Kind::died ? Outcome::crash : Outcome::timeout, reply.text}};
+  }
+  result.seconds = watch.seconds();
+  return result;
+}
+
+}  // namespace hone

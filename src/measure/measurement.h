@@ -1,0 +1,92 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "lang/source.h"
+#include "schedule/trace.h"
+#include "target/target.h"
+
+/// What builders and runners are asked, and what they answer. A failure is a value.
+namespace hone {
+
+enum class Outcome : std::uint8_t {
+  ok,
+  cut,  ///< Stopped for being far slower than the best. Its time is a lower bound, and it was not checked.
+  build,
+  crash,
+  timeout,
+  wrong,
+  dropped,  ///< Its job no longer wanted it. This is no trial.
+};
+
+inline constexpr std::array<std::string_view, 7> outcome_names{"ok", "cut", "build", "crash", "timeout", "wrong", "dropped"};
+constexpr std::string_view name_of(Outcome outcome) { return outcome_names[static_cast<size_t>(outcome)]; }
+
+struct BuildRequest {
+  enum class Product : std::uint8_t {
+    candidate,
+    baseline,  ///< The unscheduled kernel, or a slice of it if it is large.
+    assembly,
+    llvm_ir,
+    library,
+    processor,  ///< Only describe `target.processor.name`.
+  };
+  i64 owner = 0;  ///< Requests of one owner can be dropped together.
+  Product product = Product::candidate;
+  Source source;
+  Trace trace;
+  Target target;
+};
+
+struct Artifact {
+  u64 program = 0;
+  std::string object;
+  i64 plan_bytes = 0;
+  i64 workspace_bytes = 0;
+  double fraction = 1;  ///< Of the kernel's work that it does.
+};
+
+struct BuildResult {
+  Outcome outcome = Outcome::ok;
+  std::string message;
+  bool input_at_fault = false;
+  Artifact artifact;
+  std::map<std::string, std::string> files;  ///< By name, for products other than an artifact.
+  Processor processor;
+  double seconds = 0;
+};
+
+struct RunRequest {
+  enum class Purpose : std::uint8_t {
+    baseline,  ///< Time the artifact, unchecked.
+    trial,     ///< Check and time the first artifact. A second is the best so far, to time beside it.
+    finals,    ///< Check them all on real values, and time them in turns.
+  };
+  i64 owner = 0;
+  Purpose purpose = Purpose::trial;
+  Source source;  ///< Describes the arguments, and is the reference.
+  int threads = 1;
+  bool cold_cache = false;
+  std::vector<Artifact> artifacts;
+  double deadline_seconds = 10;  ///< For one call.
+  double budget_seconds = 0;     ///< For the finals.
+};
+
+struct Measurement {
+  Outcome outcome = Outcome::ok;
+  std::string message;
+  double seconds = 0;  ///< In the finals the median, and otherwise the least.
+  std::vector<double> times;
+  double rival_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
+};
+
+struct RunResult {
+  /// One for each finalist, and otherwise just one. Also just one if the runner died.
+  std::vector<Measurement> measurements;
+  std::string device;
+  double seconds = 0;
+};
+
+}  // namespace hone

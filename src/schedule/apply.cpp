@@ -1,0 +1,49 @@
+#include "schedule/primitives.h"
+
+namespace hone {
+namespace {
+
+Rejection dispatch(Schedule& schedule, const Step& step) {
+  using enum Step::Kind;
+  const int tensor = step.tensor;
+  const std::span<const i64> args = step.args;
+  switch (step.kind) {
+    case inline_stage: return primitive::inline_stage(schedule, tensor);
+    case fuse_epilogue: return primitive::fuse_epilogue(schedule, tensor, args[0]);
+    case factor_reduction: return primitive::factor_reduction(schedule, tensor, args[0], args[1]);
+    case stage_padding: return primitive::stage_padding(schedule, tensor, args[0]);
+    case compute_at: return primitive::compute_at(schedule, tensor, args[0], args[1]);
+    case split_axis: return primitive::split_axis(schedule, tensor, args[0], args[1]);
+    case fuse_axes: return primitive::fuse_axes(schedule, tensor, args[0], args[1]);
+    case tile: return primitive::tile(schedule, tensor, args[0], args.subspan(1));
+    case reorder: return primitive::reorder(schedule, tensor, args);
+    case vectorize: return primitive::vectorize(schedule, tensor, args[0], args[1]);
+    case border: return primitive::border(schedule, tensor, args[0]);
+    case parallel: return primitive::parallel(schedule, tensor, args[0], args[1]);
+    case pack: return primitive::pack(schedule, tensor, args[0], args[1]);
+    case cache_write: return primitive::cache_write(schedule, tensor);
+  }
+  return Rejection::bad_argument;
+}
+
+}  // namespace
+
+Rejection apply(Schedule& schedule, const Step& step) {
+  if (!is_position(step.tensor, schedule.stages) || !schedule.stages[step.tensor].body || !has_valid_arity(step)) {
+    return Rejection::bad_argument;
+  }
+  const bool changes_graph = step.kind <= Step::Kind::stage_padding;
+  if (changes_graph && schedule.loops_begun) return Rejection::out_of_order;
+  const Rejection verdict = dispatch(schedule, step);
+  if (verdict == Rejection::none && !changes_graph) schedule.loops_begun = true;
+  return verdict;
+}
+
+Rejection apply(Schedule& schedule, const std::vector<Step>& steps) {
+  for (const Step& step : steps) {
+    if (const Rejection verdict = apply(schedule, step); verdict != Rejection::none) return verdict;
+  }
+  return Rejection::none;
+}
+
+}  // namespace hone

@@ -1,0 +1,59 @@
+#include "schedule/balance.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+/// The fraction of the work that comes before an iteration.
+double work_before(i64 iteration, i64 iterations, std::span<const Loop> loops, std::vector<i64> left) {
+  double before = 0;
+  double current = 1;
+  for (const Loop& loop : loops) {
+    iterations /= loop.trips;
+    const i64 skipped = std::min(iteration / iterations * loop.step, left[loop.axis]);
+    iteration %= iterations;
+    const double per_element = current / static_cast<double>(left[loop.axis]);
+    before += per_element * static_cast<double>(skipped);
+    left[loop.axis] = std::min(left[loop.axis] - skipped, loop.step);
+    if (left[loop.axis] == 0) break;
+    current = per_element * static_cast<double>(left[loop.axis]);
+  }
+  return before;
+}
+
+}  // namespace
+
+double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int jobs) {
+  i64 iterations = 1;
+  for (const Loop& loop : parallel_loops) iterations = checked_mul(iterations, loop.trips);
+  double largest = 0;
+  double start = 0;
+  for (int job = 1; job <= jobs; ++job) {
+    const double end = job == jobs ? 1 : work_before(checked_mul(job, iterations) / jobs, iterations, parallel_loops, extents);
+    largest = std::max(largest, end - start);
+    start = end;
+  }
+  return largest * jobs;
+}
+
+int loops_to_share(const Stage& stage, int jobs) {
+  std::vector<i64> extents;
+  extents.reserve(stage.axes.size());
+  for (const StageAxis& axis : stage.axes) extents.push_back(axis.extent);
+  std::vector<Loop> shared;
+  int best = 0;
+  double least = 1e300;
+  for (const Loop& loop : stage.loops) {
+    if (stage.axes[loop.axis].reduce) continue;
+    shared.push_back(loop);
+    if (const double uneven = imbalance(shared, extents, jobs); uneven < least - 0.005) {
+      least = uneven;
+      best = count_of(shared);
+    }
+    if (least < 1.01) break;
+  }
+  return best;
+}
+
+}  // namespace hone

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "schedule/schedule.h"
+
+namespace hone {
+
+/// The largest of `jobs` shares of the loops' iterations, over the mean share. Short tiles count for what they hold.
+double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int jobs);
+
+/// How many spatial loops to share so that the jobs come out even, and no more. 0 if there is none.
+int loops_to_share(const Stage& stage, int jobs);
+
+}  // namespace hone

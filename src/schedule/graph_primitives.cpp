@@ -1,0 +1,179 @@
+#include <algorithm>
+
+#include "schedule/primitives.h"
+
+namespace hone::primitive {
+namespace {
+
+/// Inlining a chain of stages that each read the last one twice would double the code at every link.
+constexpr i64 max_merged_nodes = 2000;
+
+i64 reads_of(const Stage& stage, int tensor) {
+  i64 count = 0;
+  const auto note = [&](const Node& node) { count += node.op == Op::load && node.tensor == tensor ? 1 : 0; };
+  for_each_node(stage.body, note);
+  for_each_node(stage.epilogue, note);
+  return count;
+}
+
+Expr replace_reads(const Expr& expr, int tensor, const std::function<Expr(const Node&)>& replacement) {
+  return rewrite(expr, [&](const Expr& node) {
+    return node->op == Op::load && node->tensor == tensor ? replacement(*node) : nullptr;
+  });
+}
+
+/// Drops a stage that nothing reads any more, and with it the producers that only it needed.
+void retire(Schedule& schedule, int tensor) {
+  Stage& stage = schedule.stages[tensor];
+  if (stage.role != Role::intermediate || !schedule.consumers_of(tensor).empty()) return;
+  stage.body = stage.epilogue = nullptr;
+  for (const int producer : std::exchange(stage.reads, {})) retire(schedule, producer);
+}
+
+void refresh(Schedule& schedule, int tensor) {
+  Stage& stage = schedule.stages[tensor];
+  const std::vector<int> before = stage.reads;
+  stage.find_reads();
+  stage.reset_loops();
+  for (const int producer : before) retire(schedule, producer);
+}
+
+Stage new_stage(std::string name, Type type, std::vector<StageAxis> axes) {
+  Stage stage{.name = std::move(name), .role = Role::intermediate, .type = type, .axes = std::move(axes)};
+  for (int axis = 0; axis < count_of(stage.axes) && !stage.axes[axis].reduce; ++axis) {
+    stage.shape.push_back(stage.axes[axis].extent);
+    stage.element.push_back(stage.axis(axis));
+  }
+  return stage;
+}
+
+int add_stage(Schedule& schedule, Stage stage) {
+  stage.find_reads();
+  stage.reset_loops();
+  schedule.stages.push_back(std::move(stage));
+  return count_of(schedule.stages) - 1;
+}
+
+/// A read with a guard that tests its bounds and nothing else.
+bool is_padded_read(const Node& node, int source, const std::vector<i64>& shape) {
+  return node.op == Op::guarded && node.args[0]->op == Op::load && node.args[0]->tensor == source &&
+         node.args[1]->op == Op::constant && node.conditions == inside(node.args[0]->indices, shape);
+}
+
+}  // namespace
+
+Rejection inline_stage(Schedule& schedule, int tensor) {
+  const Stage& stage = schedule.stages[tensor];
+  if (stage.role == Role::output || stage.reducer != Reducer::none) return Rejection::not_inlinable;
+  const std::vector<int> consumers = schedule.consumers_of(tensor);
+  for (const int id : consumers) {
+    const Stage& consumer = schedule.stages[id];
+    const i64 size = consumer.body->size + (consumer.epilogue ? consumer.epilogue->size : 0);
+    if (size + reads_of(consumer, tensor) * stage.body->size > max_merged_nodes) return Rejection::code_size;
+  }
+  const auto expand = [body = stage.body](const Node& read) {
+    return substitute(body, [&](Var axis) { return read.indices[axis.id]; });
+  };
+  for (const int id : consumers) {
+    Stage& consumer = schedule.stages[id];
+    consumer.body = replace_reads(consumer.body, tensor, expand);
+    consumer.epilogue = replace_reads(consumer.epilogue, tensor, expand);
+    refresh(schedule, id);
+  }
+  return Rejection::none;
+}
+
+Rejection fuse_epilogue(Schedule& schedule, int tensor, i64 producer) {
+  if (!is_position(producer, schedule.stages)) return Rejection::bad_argument;
+  const int source = static_cast<int>(producer);
+  Stage& consumer = schedule.stages[tensor];
+  const Stage& reduction = schedule.stages[source];
+  if (!reduction.body || reduction.reducer == Reducer::none) return Rejection::not_a_reduction;
+  bool elementwise = reduction.role == Role::intermediate && consumer.reducer == Reducer::none &&
+                     reduction.shape == consumer.shape && schedule.consumers_of(source) == std::vector{tensor};
+  for_each_node(consumer.body, [&](const Node& node) {
+    if (node.op == Op::load && node.tensor == source && node.indices != consumer.element) elementwise = false;
+  });
+  if (!elementwise) return Rejection::not_an_epilogue;
+  const Expr result = reduction.epilogue ? reduction.epilogue : make_accumulator(reduction.type);
+  if (consumer.body->size + reads_of(consumer, source) * result->size > max_merged_nodes) return Rejection::code_size;
+
+  consumer.epilogue = replace_reads(consumer.body, source, [&](const Node&) { return Expr(result); });
+  consumer.body = reduction.body;
+  consumer.reducer = reduction.reducer;
+  consumer.axes = reduction.axes;
+  refresh(schedule, tensor);
+  return Rejection::none;
+}
+
+Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts) {
+  const Stage whole = schedule.stages[tensor];
+  if (!is_position(axis, whole.axes) || !whole.axes[axis].reduce) return Rejection::not_a_reduction;
+  const i64 extent = whole.axes[axis].extent;
+  if (parts < 2 || parts > extent || count_of(whole.axes) >= max_axes) return Rejection::bad_argument;
+  const i64 length = ceil_div(extent, parts);
+
+  std::vector<StageAxis> axes = whole.axes;
+  axes[axis].extent = length;
+  axes.insert(axes.begin(), {.name = "part", .extent = ceil_div(extent, length)});
+  const Type type = whole.body->type;
+  Stage partial = new_stage(whole.name + ".parts", type, axes);
+  const Index position = partial.axis(0) * length + partial.axis(static_cast<int>(axis) + 1);
+  const Expr term = substitute(whole.body, [&](Var var) { return var.id == axis ? position : partial.axis(var.id + 1); });
+  partial.body = make_guarded({{extent - 1 - position}}, term, identity_of(whole.reducer, type));
+  partial.reducer = whole.reducer;
+  const int added = add_stage(schedule, std::move(partial));
+
+  Stage& total = schedule.stages[tensor];
+  total.axes.resize(total.shape.size());
+  total.axes.push_back({.name = "part", .extent = axes[0].extent, .reduce = true});
+  std::vector<Index> indices = total.element;
+  indices.insert(indices.begin(), total.axis(count_of(total.shape)));
+  total.body = make_load(type, added, std::move(indices));
+  refresh(schedule, tensor);
+  return Rejection::none;
+}
+
+Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
+  if (!is_position(source, schedule.stages)) return Rejection::bad_argument;
+  const int from = static_cast<int>(source);
+  const std::vector<i64> shape = schedule.stages[from].shape;
+  Expr filler;
+  std::vector<Interval> box(shape.size(), {INT64_MAX, INT64_MIN});
+  const auto is_staged = [&](const Node& node) {
+    return is_padded_read(node, from, shape) && (!filler || same_constant(filler, node.args[1]));
+  };
+  for_each_node(schedule.stages[tensor].body, [&](const Node& node) {
+    if (!is_staged(node)) return;
+    filler = node.args[1];
+    for (size_t dim = 0; dim < shape.size(); ++dim) {
+      const Interval range = node.args[0]->indices[dim].bounds();
+      box[dim] = {std::min(box[dim].low, range.low), std::max(box[dim].high, range.high)};
+    }
+  });
+  if (!filler) return Rejection::not_padded;
+
+  std::vector<StageAxis> axes;
+  axes.reserve(box.size());
+  for (const auto& [low, high] : box) axes.push_back({.name = "d" + std::to_string(axes.size()), .extent = high - low + 1});
+  Stage padded = new_stage(schedule.stages[from].name + ".padded", filler->type, std::move(axes));
+  std::vector<Index> original = padded.element;
+  for (size_t dim = 0; dim < shape.size(); ++dim) original[dim] = original[dim] + box[dim].low;
+  padded.body = make_guarded(inside(original, shape), make_load(filler->type, from, original), filler);
+  const int added = add_stage(schedule, std::move(padded));
+
+  Stage& stage = schedule.stages[tensor];
+  stage.body = rewrite(stage.body, [&](const Expr& node) -> Expr {
+    // Reads that need no guard move too if the copy holds them, so that one tensor stays one stream.
+    const Node* read = is_staged(*node) ? node->args[0].get() : node.get();
+    if (read->op != Op::load || read->tensor != from) return nullptr;
+    std::vector<Index> indices = read->indices;
+    for (size_t dim = 0; dim < shape.size(); ++dim) indices[dim] = indices[dim] - box[dim].low;
+    if (!inside(indices, schedule.stages[added].shape).empty()) return nullptr;
+    return make_load(read->type, added, std::move(indices));
+  });
+  refresh(schedule, tensor);
+  return Rejection::none;
+}
+
+}  // namespace hone::primitive

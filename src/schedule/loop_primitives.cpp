@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <bit>
+
+#include "schedule/primitives.h"
+
+namespace hone::primitive {
+namespace {
+
+using Progress = Stage::Progress;
+
+constexpr size_t max_tile_levels = 4;
+constexpr i64 max_register_tile = 1024;
+constexpr i64 max_lanes = 128;
+constexpr i64 max_jobs = 1024;
+
+void rewrite_axes(Stage& stage, const std::function<Index(Var)>& replacement) {
+  stage.body = substitute(stage.body, replacement);
+  stage.epilogue = substitute(stage.epilogue, replacement);
+  for (Index& index : stage.element) index = index.substitute(replacement);
+  stage.progress = Progress::reshaped;
+  stage.reset_loops();
+}
+
+/// The box of an attached stage is laid out along its spatial axes, so those must stay as they are.
+bool can_reshape(const Stage& stage, i64 axis) {
+  return is_position(axis, stage.axes) && (stage.host < 0 || stage.axes[axis].reduce);
+}
+
+}  // namespace
+
+Rejection split_axis(Schedule& schedule, int tensor, i64 axis, i64 factor) {
+  Stage& stage = schedule.stages[tensor];
+  if (stage.progress > Progress::reshaped) return Rejection::out_of_order;
+  if (!can_reshape(stage, axis) || count_of(stage.axes) >= max_axes) return Rejection::bad_argument;
+  const StageAxis whole = stage.axes[axis];
+  if (factor < 2 || factor >= whole.extent || whole.extent % factor != 0) return Rejection::bad_tile;
+  stage.axes[axis].extent /= factor;
+  stage.axes.push_back({.name = whole.name + "'", .extent = factor, .reduce = whole.reduce});
+  const Index joined = stage.axis(static_cast<int>(axis)) * factor + stage.axis(count_of(stage.axes) - 1);
+  rewrite_axes(stage, [&](Var var) { return var.id == axis ? joined : Index(var); });
+  return Rejection::none;
+}
+
+Rejection fuse_axes(Schedule& schedule, int tensor, i64 outer, i64 inner) {
+  Stage& stage = schedule.stages[tensor];
+  if (stage.progress > Progress::reshaped) return Rejection::out_of_order;
+  if (!can_reshape(stage, outer) || !can_reshape(stage, inner)) return Rejection::bad_argument;
+  if (!can_fuse_axes(schedule, tensor, static_cast<int>(outer), static_cast<int>(inner))) return Rejection::not_contiguous;
+  stage.axes[inner].extent *= std::exchange(stage.axes[outer].extent, 1);
+  stage.axes[inner].name = stage.axes[outer].name + stage.axes[inner].name;
+  stage.has_fused_axes = true;
+  rewrite_axes(stage, [&](Var var) { return var.id == outer || var.id == inner ? stage.axis(var.id) : Index(var); });
+  return Rejection::none;
+}
+
+Rejection tile(Schedule& schedule, int tensor, i64 axis, std::span<const i64> sizes) {
+  Stage& stage = schedule.stages[tensor];
+  if (stage.progress > Progress::tiled) return Rejection::out_of_order;
+  if (!is_position(axis, stage.axes) || sizes.size() > max_tile_levels) return Rejection::bad_argument;
+  if (sizes.back() < 1 || sizes.back() > max_register_tile || sizes[0] > stage.axes[axis].extent ||
+      stage.loops.size() + sizes.size() > max_loops) {
+    return Rejection::bad_tile;
+  }
+  for (size_t level = sizes.size() - 1; level > 0; --level) {
+    if (sizes[level - 1] <= sizes[level] || sizes[level - 1] % sizes[level] != 0) return Rejection::bad_tile;
+  }
+  stage.axes[axis].tiles.assign(sizes.begin(), sizes.end());
+  stage.progress = Progress::tiled;
+  stage.reset_loops();
+  return Rejection::none;
+}
+
+Rejection reorder(Schedule& schedule, int tensor, std::span<const i64> axes) {
+  Stage& stage = schedule.stages[tensor];
+  if (stage.progress > Progress::tiled) return Rejection::out_of_order;
+  std::vector<Loop> left = stage.loops;
+  std::vector<Loop> ordered;
+  for (const i64 axis : axes) {
+    const auto next = std::ranges::find(left, axis, &Loop::axis);
+    if (next == left.end()) return Rejection::bad_order;
+    ordered.push_back(*next);
+    left.erase(next);
+  }
+  if (!left.empty()) return Rejection::bad_order;
+  stage.loops = std::move(ordered);
+  stage.progress = Progress::ordered;
+  return Rejection::none;
+}
+
+Rejection vectorize(Schedule& schedule, int tensor, i64 axis, i64 lanes) {
+  Stage& stage = schedule.stages[tensor];
+  if (!is_position(axis, stage.axes) || lanes < 2 || lanes > max_lanes || !std::has_single_bit(static_cast<u64>(lanes))) {
+    return Rejection::bad_argument;
+  }
+  stage.vector_axis = static_cast<int>(axis);
+  stage.lanes = static_cast<int>(lanes);
+  return Rejection::none;
+}
+
+Rejection border(Schedule& schedule, int tensor, i64 mode) {
+  if (mode < 0 || mode > static_cast<i64>(Border::specialize)) return Rejection::bad_argument;
+  schedule.stages[tensor].border = static_cast<Border>(mode);
+  return Rejection::none;
+}
+
+Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 jobs) {
+  Stage& stage = schedule.stages[tensor];
+  const auto is_spatial = [&](const Loop& loop) { return !stage.axes[loop.axis].reduce; };
+  if (stage.host >= 0 || loops < 1 || loops > std::ranges::count_if(stage.loops, is_spatial) || jobs < 1 || jobs > max_jobs) {
+    return Rejection::bad_argument;
+  }
+  for (Loop& loop : stage.loops) loop.parallel = is_spatial(loop) && loops-- > 0;
+  stage.jobs_per_thread = static_cast<int>(jobs);
+  stage.progress = Progress::ordered;
+  return Rejection::none;
+}
+
+Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth) {
+  Stage& stage = schedule.stages[tensor];
+  if (!is_position(operand, operands_of(stage.body)) || depth < Pack::hoisted || depth > stage.accumulate_depth() ||
+      std::ranges::find(stage.packs, operand, &Pack::operand) != stage.packs.end()) {
+    return Rejection::bad_argument;
+  }
+  stage.packs.push_back({static_cast<int>(operand), static_cast<int>(depth)});
+  stage.progress = Progress::ordered;
+  return Rejection::none;
+}
+
+Rejection cache_write(Schedule& schedule, int tensor) {
+  Stage& stage = schedule.stages[tensor];
+  if (!stage.has_partial_results()) return Rejection::not_a_reduction;
+  stage.cache_write = true;
+  stage.progress = Progress::ordered;
+  return Rejection::none;
+}
+
+}  // namespace hone::primitive
+
+bool hone::can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner) {
+  const Stage& stage = schedule.stages[tensor];
+  const i64 length = stage.axes[inner].extent;
+  const auto continues = [&](const Index& index) {
+    const std::optional<i64> step = index.stride_of(inner);
+    return step && index.stride_of(outer) == checked_mul(*step, length);
+  };
+  bool fusable = outer != inner && length > 1 && stage.axes[outer].reduce == stage.axes[inner].reduce &&
+                 continues(flatten(stage.element, stage.shape));
+  const auto check = [&](const Node& node) {
+    if (node.op == Op::load) fusable = fusable && continues(flatten(node.indices, schedule.stages[node.tensor].shape));
+    if (node.op == Op::index) fusable = fusable && continues(node.indices[0]);
+    for (const Condition& condition : node.conditions) fusable = fusable && continues(condition.value);
+  };
+  for_each_node(stage.body, check);
+  for_each_node(stage.epilogue, check);
+  return fusable;
+}

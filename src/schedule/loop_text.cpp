@@ -1,0 +1,89 @@
+#include <fmt/format.h>
+
+#include <map>
+
+#include "ir/print.h"
+#include "schedule/loop_tree.h"
+
+namespace hone {
+namespace {
+
+class LoopPrinter {
+ public:
+  explicit LoopPrinter(const LoopTree& tree) : tree_(tree) {}
+
+  std::string run() {
+    for (const Buffer& buffer : tree_.buffers) {
+      static constexpr std::array places{"", "", "plan", "shared", "local"};
+      const std::string_view place = places[static_cast<size_t>(buffer.storage)];
+      if (!place.empty()) {
+        line(0, fmt::format("{} {}: {}[{}]", place, buffer.name, name_of(buffer.type), fmt::join(buffer.shape, ", ")));
+      }
+    }
+    if (!tree_.prepare.empty()) line(0, "ahead of time:");
+    for (const int nest : tree_.prepare) print(tree_.nests[nest], 1);
+    for (const int nest : tree_.phases) print(tree_.nests[nest], 0);
+    return std::move(text_);
+  }
+
+ private:
+  void line(size_t indent, const std::string& text) { text_ += std::string(2 * indent, ' ') + text + "\n"; }
+
+  void name_variables(const Nest& nest) {
+    // An attached stage's axes often have the names of its host's.
+    const std::string prefix = nest.parent < 0 || nest.is_pack ? "" : tree_.buffers[nest.result->tensor].name + ".";
+    std::vector<int> levels(nest.axes.size());
+    for (const NestAxis& axis : nest.axes) names_.emplace(axis.offset.id, prefix + axis.name);
+    for (const NestLoop& loop : nest.loops) {
+      names_.emplace(loop.counter.id, fmt::format("{}{}.{}", prefix, nest.axes[loop.axis].name, levels[loop.axis]++));
+    }
+  }
+
+  void print(const Nest& nest, size_t indent) {
+    for (const Nest& each : tree_.nests) {
+      if (!each.is_pack) name_variables(each);
+    }
+    for (int depth = 0; depth <= count_of(nest.loops); ++depth) {
+      for (const int child : nest.children) {
+        if (tree_.nests[child].depth == depth) print(tree_.nests[child], indent + depth);
+      }
+      if (depth == count_of(nest.loops)) break;
+      const NestLoop& loop = nest.loops[depth];
+      const char* sharing = nest.jobs_per_thread > 1 ? "parallel (on demand) " : "parallel ";
+      line(indent + depth, fmt::format("{}for {} < {}:", loop.parallel ? sharing : "", names_[loop.counter.id], loop.counter.extent));
+    }
+    print_tile(nest, indent + nest.loops.size());
+  }
+
+  void print_tile(const Nest& nest, size_t indent) {
+    std::vector<std::string> parts;
+    for (int at = 0; at < count_of(nest.axes); ++at) {
+      const NestAxis& axis = nest.axes[at];
+      if (axis.tile() == 1) continue;
+      parts.push_back(fmt::format("{} < {}", names_[axis.offset.id], axis.tile()));
+      if (axis.tail() > 0) parts.back() += fmt::format(" (last {})", axis.tail());
+      if (at == nest.vector_axis) parts.back() += fmt::format(" in vectors of {}", nest.lanes);
+    }
+    if (nest.border != Border::predicate) parts.emplace_back(nest.border == Border::split ? "border split" : "border specialized");
+    if (!parts.empty()) line(indent++, fmt::format("tile {}:", fmt::join(parts, ", ")));
+
+    const Names names{[&](VarId id) { return names_[id]; }, [&](int id) { return tree_.buffers[id].name; }};
+    const std::string result = to_text(nest.result, names);
+    if (nest.reducer == Reducer::none) return line(indent, fmt::format("{} = {}", result, to_text(nest.value, names)));
+    const std::string running = nest.partial ? to_text(nest.partial, names) : (nest.epilogue ? "result" : result);
+    line(indent, fmt::format("{} {}= {}", running, spelling_of(nest.reducer), to_text(nest.value, names)));
+    if (running != result || nest.epilogue) {
+      line(indent, fmt::format("finally {} = {}", result, nest.epilogue ? to_text(nest.epilogue, names) : "result"));
+    }
+  }
+
+  const LoopTree& tree_;
+  std::map<VarId, std::string> names_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string to_text(const LoopTree& tree) { return LoopPrinter(tree).run(); }
+
+}  // namespace hone

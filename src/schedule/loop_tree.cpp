@@ -1,0 +1,60 @@
+#include "schedule/loop_tree.h"
+
+#include <algorithm>
+
+namespace hone {
+
+i64 Buffer::bytes() const {
+  i64 product = bytes_of(type);
+  for (const i64 extent : shape) product = checked_mul(product, extent);
+  return product;
+}
+
+Index Nest::position(int axis, int loop_count) const {
+  Index sum = axes[axis].start;
+  for (int at = 0; at < loop_count; ++at) {
+    if (loops[at].axis == axis) sum.add(loops[at].counter, loops[at].step);
+  }
+  return sum;
+}
+
+double Nest::iterations(int loop_count) const {
+  double product = 1;
+  for (int axis = 0; axis < count_of(axes); ++axis) {
+    double trips = 1;
+    for (int at = 0; at < loop_count; ++at) {
+      if (loops[at].axis != axis) continue;
+      trips = std::min(trips * static_cast<double>(loops[at].counter.extent),
+                       static_cast<double>(ceil_div(axes[axis].extent, loops[at].step)));
+    }
+    product *= trips;
+  }
+  return product;
+}
+
+const Nest& LoopTree::root_of(const Nest& nest) const { return nest.parent < 0 ? nest : root_of(nests[nest.parent]); }
+
+bool LoopTree::runs_ahead_of_time(const Nest& nest) const {
+  return buffers[root_of(nest).result->tensor].storage == Storage::plan;
+}
+
+bool LoopTree::is_parallel() const {
+  return std::ranges::any_of(phases, [&](int phase) { return nests[phase].jobs_per_thread > 0; });
+}
+
+u64 LoopTree::hash() const {
+  Words words;
+  for (const Nest& nest : nests) {
+    const bool is_vector = nest.vector_axis >= 0;
+    words.insert(words.end(), {nest.parent, nest.depth, nest.vector_axis, is_vector ? nest.lanes : 1,
+                               static_cast<i64>(nest.border), nest.jobs_per_thread, static_cast<i64>(nest.reducer)});
+    for (const NestAxis& axis : nest.axes) words.insert(words.end(), {axis.extent, axis.tile()});
+    for (const NestLoop& loop : nest.loops) {
+      words.insert(words.end(), {loop.axis, loop.step, loop.counter.extent, loop.parallel ? 1 : 0});
+    }
+    for (const Expr& expr : {nest.value, nest.epilogue, nest.result, nest.partial}) append_to(words, expr);
+  }
+  return hash_of(words);
+}
+
+}  // namespace hone

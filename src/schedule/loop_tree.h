@@ -1,0 +1,109 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "schedule/rejection.h"
+#include "schedule/schedule.h"
+#include "schedule/trace.h"
+
+namespace hone {
+
+enum class Storage : std::uint8_t {
+  unused,
+  argument,  ///< The caller's.
+  plan,      ///< Filled once, from the weights.
+  shared,    ///< In the workspace, for all threads.
+  local,     ///< In the workspace, one for each thread.
+};
+
+struct Buffer {
+  std::string name;
+  Type type = Type::f32;
+  std::vector<i64> shape;
+  Storage storage = Storage::unused;
+  int argument = -1;  ///< Its place among the arguments. A buffer of the plan that has one is a copy of that weight.
+  i64 offset = 0;     ///< In bytes, within its storage.
+
+  i64 bytes() const;
+};
+
+struct NestAxis {
+  std::string name;
+  bool reduce = false;
+  /// start + the axis's loops + `offset` stays below `extent`: that is what cuts the last tile short.
+  i64 extent = 1;
+  Index start;
+  Var offset;  ///< Runs through the register tile.
+
+  i64 tile() const { return offset.extent; }
+  i64 tail() const { return extent % tile(); }
+};
+
+struct NestLoop {
+  Var counter;
+  int axis = 0;
+  i64 step = 1;
+  bool parallel = false;
+};
+
+/// Loops around one register tile that stores to one buffer. In its expressions, a tensor id is a buffer's, and the
+/// variables are loop counters and tile offsets.
+struct Nest {
+  std::vector<NestAxis> axes;
+  std::vector<NestLoop> loops;
+  int accumulate_depth = 0;
+  int vector_axis = -1;
+  int lanes = 1;
+  Border border = Border::predicate;
+  int jobs_per_thread = 0;
+
+  Reducer reducer = Reducer::none;
+  Expr value;
+  Expr epilogue;
+  Expr result;   ///< A load that names where the element goes.
+  Expr partial;  ///< Likewise for partial results. Null if a tile's reduction finishes in one go.
+
+  bool is_pack = false;
+  int parent = -1;
+  int depth = 0;              ///< How many of the parent's loops are around this nest.
+  std::vector<int> children;  ///< Those of equal depth run in this order.
+  double runs = 1;            ///< In one call. A run over a short tile counts as a fraction.
+
+  /// Where the axis stands once the first `loop_count` loops have their values.
+  Index position(int axis, int loop_count) const;
+  /// How often, in one run, the inside of the first `loop_count` loops is reached.
+  double iterations(int loop_count) const;
+};
+
+/// What a schedule comes to. Features, legality and duplicate detection work on this, and code is generated from it.
+struct LoopTree {
+  std::vector<Buffer> buffers;
+  std::vector<Nest> nests;
+  std::vector<int> prepare;  ///< The nests that fill the plan.
+  std::vector<int> phases;   ///< The outermost nests of a call. Threads wait for each other between them.
+  int argument_count = 0;
+  i64 tensor_bytes = 0;  ///< Of the kernel as written.
+  i64 plan_bytes = 0;
+  i64 shared_bytes = 0;
+  i64 local_bytes = 0;
+
+  const Nest& root_of(const Nest& nest) const;
+  bool runs_ahead_of_time(const Nest& nest) const;
+  bool is_parallel() const;
+  i64 workspace_bytes(int threads) const { return checked_add(shared_bytes, checked_mul(local_bytes, is_parallel() ? threads : 1)); }
+  /// The position of a load's element in its buffer.
+  Index address_of(const Node& load) const { return flatten(load.indices, buffers[load.tensor].shape); }
+  /// Equal for schedules that give the same code.
+  u64 hash() const;
+};
+
+[[nodiscard]] Rejection resolve(const Schedule& schedule, LoopTree& tree);
+
+/// Applies a trace's steps to a kernel and resolves them.
+[[nodiscard]] Rejection replay(const Kernel& kernel, const Trace& trace, LoopTree& tree);
+
+/// The loops, indented, for people to read.
+std::string to_text(const LoopTree& tree);
+
+}  // namespace hone

@@ -1,0 +1,133 @@
+#include "schedule/packing.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+/// An operand that is loaded as vectors has the tile innermost. One that is broadcast keeps its reduction axes
+/// innermost instead: it is read no slower, and can be copied as vectors.
+std::vector<Var> layout_of(const Nest& reader, const Expr& operand, int depth) {
+  const bool as_vectors = reader.vector_axis >= 0 && uses_var(operand, reader.axes[reader.vector_axis].offset.id);
+  std::vector<Var> vars;
+  const auto add = [&](Var var) {
+    if (uses_var(operand, var.id)) vars.push_back(var);
+  };
+  const auto add_offsets = [&](bool reduce) {
+    for (int axis = 0; axis < count_of(reader.axes); ++axis) {
+      if (reader.axes[axis].reduce == reduce && axis != reader.vector_axis) add(reader.axes[axis].offset);
+    }
+  };
+  for (int at = depth; at < reader.accumulate_depth; ++at) add(reader.loops[at].counter);
+  if (!as_vectors) add_offsets(false);
+  for (int at = reader.accumulate_depth; at < count_of(reader.loops); ++at) add(reader.loops[at].counter);
+  add_offsets(true);
+  if (as_vectors) {
+    add_offsets(false);
+    add(reader.axes[reader.vector_axis].offset);
+  }
+  return vars;
+}
+
+NestLoop* finest_loop(Nest& nest, int axis) {
+  const auto found = std::find_if(nest.loops.rbegin(), nest.loops.rend(), [&](auto& loop) { return loop.axis == axis; });
+  return found == nest.loops.rend() ? nullptr : &*found;
+}
+
+/// The axis along which the source is contiguous, or -1.
+int contiguous_axis(Nest& nest, const Index& address) {
+  for (int axis = 0; axis < count_of(nest.axes); ++axis) {
+    const NestLoop* loop = finest_loop(nest, axis);
+    const VarId finest = loop && nest.axes[axis].tile() == 1 ? loop->counter.id : nest.axes[axis].offset.id;
+    if (address.stride_of(finest) == 1) return axis;
+  }
+  return -1;
+}
+
+/// Moves iterations from an axis's finest loop into its tile, if that leaves the last tile as the only short one.
+bool widen_tile(Nest& nest, int axis, i64 wanted) {
+  NestLoop* loop = finest_loop(nest, axis);
+  NestAxis& widened = nest.axes[axis];
+  if (!loop || loop->step != widened.tile() || wanted <= widened.tile()) return false;
+  const i64 span = std::min(loop->step * loop->counter.extent, widened.extent);
+  if (wanted > span || (span < widened.extent && span % wanted != 0)) return false;
+
+  const i64 before = widened.tile();
+  loop->counter.extent = ceil_div(span, wanted);
+  loop->step = widened.offset.extent = wanted;
+  const Index within = Index(loop->counter) * wanted + widened.offset;
+  const auto replacement = [&](Var var) {
+    if (var.id == loop->counter.id) return within / before;
+    return var.id == widened.offset.id ? within % before : Index(var);
+  };
+  nest.value = substitute(nest.value, replacement);
+  nest.result = substitute(nest.result, replacement);
+  std::erase_if(nest.loops, [](const NestLoop& each) { return each.counter.extent == 1; });
+  return true;
+}
+
+/// Makes the copy read whole vectors. If it writes along another axis, the tile is a square that gets transposed.
+void vectorize_copy(Nest& nest, const Index& address) {
+  const int along = contiguous_axis(nest, address);
+  if (along < 0 || along == nest.vector_axis || nest.lanes == 1) return;
+  if (nest.vector_axis >= 0) {
+    widen_tile(nest, along, nest.lanes);
+    return;
+  }
+  nest.vector_axis = along;
+  for (const i64 wanted : {i64{2} * nest.lanes, i64{nest.lanes}, std::min<i64>(nest.axes[along].extent, nest.lanes)}) {
+    if (widen_tile(nest, along, wanted)) return;
+  }
+}
+
+/// Reading in the source's order suits the prefetcher, and the source is the one that is not in cache.
+void order_by_source(Nest& nest, const Index& address) {
+  const auto stride = [&](const NestLoop& loop) {
+    return std::abs(address.evaluate([&](VarId id) { return id == loop.counter.id ? 1 : 0; }) -
+                    address.evaluate([](VarId) { return 0; }));
+  };
+  for (int next = 1; next < count_of(nest.loops); ++next) {
+    for (int at = next; at > 0; --at) {
+      NestLoop& outer = nest.loops[at - 1];
+      NestLoop& inner = nest.loops[at];
+      if (outer.axis == inner.axis || stride(outer) >= stride(inner)) break;
+      std::swap(outer, inner);
+    }
+  }
+}
+
+}  // namespace
+
+Expr add_dense_buffer(LoopTree& tree, std::string name, Type type, Storage storage, const std::vector<Var>& vars) {
+  Buffer buffer{.name = std::move(name), .type = type, .storage = storage};
+  for (const Var& var : vars) buffer.shape.push_back(var.extent);
+  tree.buffers.push_back(std::move(buffer));
+  return make_load(type, count_of(tree.buffers) - 1, {vars.begin(), vars.end()});
+}
+
+Nest make_pack_nest(LoopTree& tree, const Nest& reader, const Expr& operand, int depth, Storage storage) {
+  const int source = load_of(operand).tensor;
+  Nest nest{.lanes = reader.lanes, .border = Border::split, .value = operand, .is_pack = true, .depth = depth};
+  nest.result =
+      add_dense_buffer(tree, tree.buffers[source].name + ".packed", operand->type, storage, layout_of(reader, operand, depth));
+  for (int axis = 0; axis < count_of(reader.axes); ++axis) {
+    NestAxis& copy = nest.axes.emplace_back(reader.axes[axis]);
+    copy.reduce = false;
+    copy.start = reader.position(axis, depth);
+    if (!uses_var(operand, copy.offset.id)) copy.offset.extent = 1;
+    if (axis == reader.vector_axis && copy.tile() > 1) nest.vector_axis = axis;
+  }
+  for (int at = depth; at < count_of(reader.loops); ++at) {
+    const NestLoop& loop = reader.loops[at];
+    if (uses_var(operand, loop.counter.id)) nest.loops.push_back({loop.counter, loop.axis, loop.step});
+  }
+  return nest;
+}
+
+void arrange_copy(const LoopTree& tree, Nest& nest) {
+  vectorize_copy(nest, tree.address_of(load_of(nest.value)));
+  if (nest.value->op != Op::constant) order_by_source(nest, tree.address_of(load_of(nest.value)));
+  nest.accumulate_depth = count_of(nest.loops);
+}
+
+}  // namespace hone

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <span>
+
+#include "schedule/rejection.h"
+#include "schedule/schedule.h"
+#include "schedule/trace.h"
+
+namespace hone {
+
+/// Checks a step and carries it out. A refused step leaves the schedule as it was, whatever its arguments.
+[[nodiscard]] Rejection apply(Schedule& schedule, const Step& step);
+
+/// Applies steps until one is refused.
+[[nodiscard]] Rejection apply(Schedule& schedule, const std::vector<Step>& steps);
+
+/// The primitives themselves. `apply` has checked that `tensor` is computed, and the number of arguments.
+namespace primitive {
+
+// The graph of stages. These come before any step on loops.
+
+/// Puts an elementwise intermediate's body in the place of each read of it.
+Rejection inline_stage(Schedule& schedule, int tensor);
+
+/// Merges a reduction into its only consumer, which reads it element for element.
+///   P[i] = sum(k) f;  C[i] = g(P[i])   becomes   C[i] = g(sum(k) f)
+Rejection fuse_epilogue(Schedule& schedule, int tensor, i64 producer);
+
+/// Reduces parts of an axis on their own, in a new stage, so that threads can share a long reduction.
+///   C[i] = sum(k) f   becomes   P[p, i] = sum(k in part p) f;  C[i] = sum(p) P[p, i]
+Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts);
+
+/// Makes the stage's padded reads of `source` plain reads of a new, padded copy.
+Rejection stage_padding(Schedule& schedule, int tensor, i64 source);
+
+// Placement and axes.
+
+/// Computes an intermediate inside the first `depth` loops of `host`: just the box that is read there, in a buffer of
+/// each thread's own. Every consumer is the host or already inside those loops, and its loops are then final.
+Rejection compute_at(Schedule& schedule, int tensor, i64 host, i64 depth);
+
+/// a:[0,12) becomes a:[0,3) and a new last axis b:[0,4), standing for 4a + b. That removes `/ 4` and `% 4`.
+Rejection split_axis(Schedule& schedule, int tensor, i64 axis, i64 factor);
+
+/// a:[0,3) and b:[0,4) become a:[0,1) and b:[0,12), if in every access a step of `a` goes as far as four of `b`.
+Rejection fuse_axes(Schedule& schedule, int tensor, i64 outer, i64 inner);
+
+// Loops.
+
+/// With sizes 48, 6:  i:[0,100)  becomes  3 steps of 48 { 8 steps of 6 { a register tile of 6, or at the end 4 } }
+Rejection tile(Schedule& schedule, int tensor, i64 axis, std::span<const i64> sizes);
+
+/// Orders the loops. An axis is named once for each of its loops, which keep their order among themselves.
+Rejection reorder(Schedule& schedule, int tensor, std::span<const i64> axes);
+
+/// Covers an axis of the register tile with vectors. On a reduction axis, each lane has its own accumulator.
+Rejection vectorize(Schedule& schedule, int tensor, i64 axis, i64 lanes);
+
+Rejection border(Schedule& schedule, int tensor, i64 mode);
+
+/// Shares the iterations of the first `loops` spatial loops among threads.
+Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 jobs);
+
+/// Inside the first `depth` loops, copies an operand into the order in which the inner loops read it.
+/// Depth -1 copies all of it once, for all threads, and ahead of time if it is a weight.
+Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth);
+
+/// Keeps partial results in a compact buffer rather than in the tensor.
+Rejection cache_write(Schedule& schedule, int tensor);
+
+}  // namespace primitive
+
+bool can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner);
+bool can_compute_at(const Schedule& schedule, int tensor, int host, int depth);
+
+constexpr bool is_position(i64 position, const auto& container) {
+  return position >= 0 && position < count_of(container);
+}
+
+}  // namespace hone

@@ -1,0 +1,301 @@
+#include <algorithm>
+
+#include "schedule/loop_tree.h"
+#include "schedule/packing.h"
+#include "schedule/primitives.h"
+
+namespace hone {
+namespace {
+
+constexpr i64 cache_line = 64;
+/// Below this, a second thread saves less than it costs to move the copy between caches.
+constexpr i64 parallel_copy_bytes = 16 << 10;
+
+/// Puts a stage's expressions in terms of loop counters, tile offsets and buffers.
+class Localizer {
+ public:
+  Localizer(const Schedule& schedule, int tensor)
+      : schedule_(schedule), stage_(schedule.stages[tensor]), values_(axis_values(stage_, tensor)) {}
+
+  Expr operator()(const Expr& expr) const {
+    return rewrite(stage_.host < 0 ? over_loops(expr) : over_box(expr),
+                   [&](const Expr& node) { return node->op == Op::load ? within_box(*node) : nullptr; });
+  }
+
+  Expr result(int tensor) const {
+    std::vector<Index> indices;
+    for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
+      indices.push_back(stage_.host >= 0 ? values_[dim] - stage_.axes[dim].origin
+                                         : stage_.element[dim].substitute([&](Var axis) { return values_[axis.id]; }));
+    }
+    return make_load(stage_.type, tensor, std::move(indices));
+  }
+
+ private:
+  Expr over_loops(const Expr& expr) const {
+    return substitute(expr, [&](Var axis) { return values_[axis.id]; });
+  }
+
+  /// An attached stage always computes its whole box, which may stick out of the tensor. Nothing uses those
+  /// elements, but computing them must not read out of bounds.
+  Expr over_box(const Expr& expr) const {
+    return rewrite(expr, [&](const Expr& node) -> Expr {
+      if (node->op == Op::index) return over_loops(node);
+      if (node->op != Op::load && node->op != Op::guarded) return nullptr;
+      std::vector<Condition> conditions;
+      for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
+        if (!uses_var(node, dim)) continue;
+        const Interval origin = stage_.axes[dim].origin.bounds();
+        const i64 last = stage_.shape[dim] - 1;
+        if (origin.low < 0) conditions.push_back({values_[dim]});
+        if (origin.high + stage_.axes[dim].extent - 1 > last) conditions.push_back({last - values_[dim]});
+      }
+      return make_guarded(std::move(conditions), over_loops(node), make_integer(node->type, 0));
+    });
+  }
+
+  Expr within_box(const Node& load) const {
+    const Stage& producer = schedule_.stages[load.tensor];
+    if (producer.host < 0) return nullptr;
+    std::vector<Index> indices = load.indices;
+    for (size_t dim = 0; dim < indices.size(); ++dim) indices[dim].add(producer.axes[dim].origin, -1);
+    return make_load(load.type, load.tensor, std::move(indices));
+  }
+
+  const Schedule& schedule_;
+  const Stage& stage_;
+  std::vector<Index> values_;
+};
+
+bool has_guards(const Nest& nest) {
+  bool found = false;
+  for_each_node(nest.value, [&](const Node& node) { found = found || node.op == Op::guarded; });
+  return found;
+}
+
+class Resolver {
+ public:
+  Resolver(const Schedule& schedule, LoopTree& tree)
+      : schedule_(schedule), order_(schedule.order()), tree_(tree), nest_of_(schedule.stages.size(), -1) {}
+
+  Rejection run() {
+    tree_ = {.tensor_bytes = schedule_.tensor_bytes};
+    add_buffers();
+    for (const int tensor : order_) add_nest(tensor);
+    for (const int tensor : order_) attach(tensor);
+    for (const int tensor : order_) {
+      if (const Rejection verdict = add_packs(tensor); verdict != Rejection::none) return verdict;
+      if (schedule_.stages[tensor].host < 0) add_outermost(nest_of_[tensor]);
+    }
+    for (Nest& nest : tree_.nests) {
+      if (!has_guards(nest)) nest.border = Border::predicate;
+      if (nest.parent < 0) count_runs(nest);
+    }
+    place_buffers();
+    return Rejection::none;
+  }
+
+ private:
+  void add_buffers() {
+    for (const Stage& stage : schedule_.stages) {
+      Buffer& buffer = tree_.buffers.emplace_back(Buffer{stage.name, stage.type, stage.shape});
+      if (stage.role == Role::input || stage.role == Role::weight) buffer.argument = tree_.argument_count++;
+      if (stage.role != Role::intermediate) buffer.storage = Storage::argument;
+      is_constant_.push_back(stage.role == Role::weight);
+    }
+    for (size_t tensor = 0; tensor < schedule_.stages.size(); ++tensor) {
+      if (schedule_.stages[tensor].role == Role::output) tree_.buffers[tensor].argument = tree_.argument_count++;
+    }
+    const bool has_plan = std::ranges::find(is_constant_, true) != is_constant_.end();
+    for (const int tensor : order_) {
+      const Stage& stage = schedule_.stages[tensor];
+      if (stage.role == Role::output) continue;
+      Buffer& buffer = tree_.buffers[tensor];
+      is_constant_[tensor] = has_plan && std::ranges::all_of(stage.reads, [&](int id) { return is_constant_[id]; });
+      buffer.storage = is_constant_[tensor] ? Storage::plan : Storage::shared;
+      if (stage.host < 0) continue;
+      buffer.storage = Storage::local;
+      for (size_t dim = 0; dim < buffer.shape.size(); ++dim) buffer.shape[dim] = stage.axes[dim].extent;
+    }
+  }
+
+  void add_nest(int tensor) {
+    const Stage& stage = schedule_.stages[tensor];
+    const Localizer localize(schedule_, tensor);
+    Nest nest{.accumulate_depth = stage.accumulate_depth(),
+              .lanes = stage.lanes,
+              .border = stage.border,
+              .jobs_per_thread = stage.jobs_per_thread,
+              .reducer = stage.reducer,
+              .value = localize(stage.body),
+              .epilogue = localize(stage.epilogue),
+              .result = localize.result(tensor),
+              .depth = stage.depth};
+    for (int at = 0; at < count_of(stage.axes); ++at) {
+      const StageAxis& axis = stage.axes[at];
+      nest.axes.push_back({axis.name, axis.reduce, axis.extent, 0, {offset_id(tensor, at), axis.register_tile()}});
+      if (at == stage.vector_axis && axis.register_tile() > 1) nest.vector_axis = at;
+    }
+    for (int at = 0; at < count_of(stage.loops); ++at) {
+      const Loop& loop = stage.loops[at];
+      nest.loops.push_back({{counter_id(tensor, at), loop.trips}, loop.axis, loop.step, loop.parallel});
+    }
+    if (stage.has_partial_results()) {
+      const bool fits_tensor = stage.body->type == stage.type;
+      nest.partial = fits_tensor && !stage.cache_write ? nest.result : add_write_cache(stage, nest);
+    }
+    nest_of_[tensor] = count_of(tree_.nests);
+    tree_.nests.push_back(std::move(nest));
+  }
+
+  Expr add_write_cache(const Stage& stage, const Nest& nest) {
+    std::vector<Var> vars;
+    bool inside_reduction = false;
+    for (const NestLoop& loop : nest.loops) {
+      inside_reduction = inside_reduction || nest.axes[loop.axis].reduce;
+      if (inside_reduction && !nest.axes[loop.axis].reduce) vars.push_back(loop.counter);
+    }
+    for (const bool vector : {false, true}) {
+      for (int at = 0; at < count_of(nest.axes); ++at) {
+        const NestAxis& axis = nest.axes[at];
+        if (!axis.reduce && axis.tile() > 1 && vector == (at == nest.vector_axis)) vars.push_back(axis.offset);
+      }
+    }
+    return add_dense_buffer(tree_, stage.name + ".partial", stage.body->type, Storage::local, vars);
+  }
+
+  void attach(int tensor) {
+    const int host = schedule_.stages[tensor].host;
+    if (host < 0) return;
+    tree_.nests[nest_of_[tensor]].parent = nest_of_[host];
+    tree_.nests[nest_of_[host]].children.push_back(nest_of_[tensor]);
+  }
+
+  bool can_pack(int tensor, const Expr& operand, int depth) const {
+    const Stage& source = schedule_.stages[load_of(operand).tensor];
+    if (depth != Pack::hoisted) return source.host != tensor || source.depth <= depth;
+    bool own_loops_only = source.host < 0;
+    for_each_index(operand, [&](const Index& index) {
+      index.for_each_var([&](Var var) { own_loops_only = own_loops_only && owner_of(var.id) == tensor; });
+    });
+    return own_loops_only;
+  }
+
+  Rejection add_packs(int tensor) {
+    const Stage& stage = schedule_.stages[tensor];
+    if (stage.packs.empty()) return Rejection::none;
+    const std::vector<Expr> operands = operands_of(stage.body);
+    const Localizer localize(schedule_, tensor);
+    const int reader = nest_of_[tensor];
+    for (const auto& [position, depth] : stage.packs) {
+      const Expr operand = localize(operands[position]);
+      if (operands_of(operand) != std::vector{operand} || !can_pack(tensor, operand, depth)) {
+        return Rejection::operand_unavailable;
+      }
+      Storage storage = Storage::local;
+      if (depth == Pack::hoisted) storage = is_constant_[load_of(operand).tensor] ? Storage::plan : Storage::shared;
+      Nest copy = make_pack_nest(tree_, tree_.nests[reader], operand, std::max(depth, 0), storage);
+      Expr& value = tree_.nests[reader].value;
+      value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
+      arrange_copy(tree_, copy);
+
+      const int added = count_of(tree_.nests);
+      if (depth != Pack::hoisted) {
+        copy.parent = reader;
+        tree_.nests[reader].children.push_back(added);
+      } else if (tree_.root_of(tree_.nests[reader]).jobs_per_thread > 0) {
+        share_among_threads(copy);
+      }
+      tree_.nests.push_back(std::move(copy));
+      if (depth == Pack::hoisted) add_outermost(added);
+    }
+    return Rejection::none;
+  }
+
+  void share_among_threads(Nest& copy) const {
+    if (tree_.buffers[copy.result->tensor].bytes() < parallel_copy_bytes) return;
+    i64 tasks = 1;
+    for (NestLoop& loop : copy.loops) {
+      if (tasks >= 64) break;
+      loop.parallel = true;
+      tasks *= loop.counter.extent;
+      copy.jobs_per_thread = 1;
+    }
+  }
+
+  void add_outermost(int index) {
+    Nest& nest = tree_.nests[index];
+    const bool ahead_of_time = tree_.runs_ahead_of_time(nest);
+    (ahead_of_time ? tree_.prepare : tree_.phases).push_back(index);
+    if (!ahead_of_time) return;
+    nest.jobs_per_thread = 0;
+    for (NestLoop& loop : nest.loops) loop.parallel = false;
+  }
+
+  void count_runs(const Nest& nest) {
+    for (const int index : nest.children) {
+      Nest& child = tree_.nests[index];
+      child.runs = nest.runs * nest.iterations(child.depth);
+      for (int at = 0; child.is_pack && at < count_of(child.axes); ++at) {
+        const auto loop = std::ranges::find(child.loops, at, &NestLoop::axis);
+        if (loop == child.loops.end() || child.axes[at].start.is_constant()) continue;
+        const i64 extent = child.axes[at].extent;
+        child.runs *= static_cast<double>(extent) / static_cast<double>(round_up(extent, loop->step * loop->counter.extent));
+      }
+      count_runs(child);
+    }
+  }
+
+  void place_buffers() {
+    // Phases run one after another, so their local buffers can share memory.
+    std::vector<i64> local_used(tree_.nests.size());
+    const auto place = [](Buffer& buffer, i64& used) {
+      buffer.offset = used;
+      used = checked_add(used, round_up(buffer.bytes(), cache_line));
+    };
+    for (const Nest& nest : tree_.nests) {
+      i64& used = local_used[&tree_.root_of(nest) - tree_.nests.data()];
+      for (const Expr& place_written : {nest.result, nest.partial == nest.result ? nullptr : nest.partial}) {
+        if (place_written && tree_.buffers[place_written->tensor].storage == Storage::local) {
+          place(tree_.buffers[place_written->tensor], used);
+        }
+      }
+      tree_.local_bytes = std::max(tree_.local_bytes, used);
+      if (tree_.runs_ahead_of_time(nest)) continue;
+      const auto keep_weight = [&](const Node& node) {
+        if (node.op == Op::load && is_position(node.tensor, schedule_.stages) &&
+            schedule_.stages[node.tensor].role == Role::weight) {
+          tree_.buffers[node.tensor].storage = Storage::plan;
+        }
+      };
+      for_each_node(nest.value, keep_weight);
+      for_each_node(nest.epilogue, keep_weight);
+    }
+    for (Buffer& buffer : tree_.buffers) {
+      if (buffer.storage == Storage::plan) place(buffer, tree_.plan_bytes);
+      if (buffer.storage == Storage::shared) place(buffer, tree_.shared_bytes);
+    }
+  }
+
+  const Schedule& schedule_;
+  std::vector<int> order_;
+  LoopTree& tree_;
+  std::vector<int> nest_of_;
+  std::vector<bool> is_constant_;
+};
+
+}  // namespace
+
+Rejection resolve(const Schedule& schedule, LoopTree& tree) { return Resolver(schedule, tree).run(); }
+
+Rejection replay(const Kernel& kernel, const Trace& trace, LoopTree& tree) {
+  try {
+    Schedule schedule(kernel);
+    const Rejection verdict = apply(schedule, trace.steps);
+    return verdict == Rejection::none ? resolve(schedule, tree) : verdict;
+  } catch (const std::overflow_error&) {
+    return Rejection::overflow;
+  }
+}
+
+}  // namespace hone

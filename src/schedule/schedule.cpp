@@ -1,0 +1,144 @@
+#include "schedule/schedule.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+constexpr size_t max_operands = 8;
+
+bool is_operand(const Expr& expr) {
+  return expr->op == Op::load ||
+         (expr->op == Op::guarded && expr->args[0]->op == Op::load && expr->args[1]->op == Op::constant);
+}
+
+void collect_operands(const Expr& expr, std::vector<Expr>& found) {
+  if (found.size() == max_operands) return;
+  if (is_operand(expr)) {
+    if (std::ranges::none_of(found, [&](const Expr& known) { return same_operand(known, expr); })) found.push_back(expr);
+  } else if (expr->op != Op::guarded) {  // A read under some other guard may be unsafe without it.
+    for (const Expr& arg : expr->args) collect_operands(arg, found);
+  }
+}
+
+}  // namespace
+
+int Stage::accumulate_depth() const {
+  int outside = count_of(loops);
+  while (outside > 0 && axes[loops[outside - 1].axis].reduce) --outside;
+  return outside;
+}
+
+bool Stage::has_partial_results() const {
+  return std::any_of(loops.begin(), loops.begin() + accumulate_depth(),
+                     [&](const Loop& loop) { return axes[loop.axis].reduce; });
+}
+
+void Stage::reset_loops() {
+  loops.clear();
+  size_t levels = 0;
+  for (const StageAxis& each : axes) levels = std::max(levels, each.tiles.size());
+  for (const bool reduce : {false, true}) {
+    for (size_t level = 0; level < levels; ++level) {
+      for (int position = 0; position < count_of(axes); ++position) {
+        const StageAxis& each = axes[position];
+        if (each.reduce != reduce || level >= each.tiles.size()) continue;
+        const i64 trips = ceil_div(level == 0 ? each.extent : each.tiles[level - 1], each.tiles[level]);
+        if (trips > 1) loops.push_back({position, each.tiles[level], trips});
+      }
+    }
+  }
+}
+
+void Stage::find_reads() {
+  reads.clear();
+  const auto note = [&](const Node& node) {
+    if (node.op == Op::load && std::ranges::find(reads, node.tensor) == reads.end()) reads.push_back(node.tensor);
+  };
+  for_each_node(body, note);
+  for_each_node(epilogue, note);
+}
+
+Schedule::Schedule(const Kernel& kernel) {
+  for (const Tensor& tensor : kernel.tensors) {
+    Stage stage{.name = tensor.name, .role = tensor.role, .type = tensor.type, .shape = tensor.shape};
+    tensor_bytes += tensor.bytes();
+    stage.reducer = tensor.reducer;
+    stage.body = tensor.body;
+    for (const Axis& axis : tensor.axes) {
+      stage.axes.push_back({.name = axis.name, .extent = axis.extent, .reduce = axis.reduce});
+      if (!axis.reduce) stage.element.push_back(stage.axis(count_of(stage.element)));
+    }
+    stage.reset_loops();
+    stage.find_reads();
+    stages.push_back(std::move(stage));
+  }
+  const std::vector<int> needed = order();
+  for (int tensor = 0; tensor < count_of(stages); ++tensor) {
+    if (std::ranges::find(needed, tensor) != needed.end()) continue;
+    stages[tensor].body = nullptr;
+    stages[tensor].reads.clear();
+  }
+}
+
+std::vector<int> Schedule::order() const {
+  std::vector<int> sorted;
+  std::vector<bool> seen(stages.size());
+  const std::function<void(int)> visit = [&](int tensor) {
+    if (seen[tensor] || !stages[tensor].body) return;
+    seen[tensor] = true;
+    for (const int producer : stages[tensor].reads) visit(producer);
+    sorted.push_back(tensor);
+  };
+  for (int tensor = 0; tensor < count_of(stages); ++tensor) {
+    if (stages[tensor].role == Role::output) visit(tensor);
+  }
+  return sorted;
+}
+
+std::vector<int> Schedule::consumers_of(int tensor) const {
+  std::vector<int> consumers;
+  for (int id = 0; id < count_of(stages); ++id) {
+    if (std::ranges::find(stages[id].reads, tensor) != stages[id].reads.end()) consumers.push_back(id);
+  }
+  return consumers;
+}
+
+std::vector<Index> axis_values(const Stage& stage, int tensor) {
+  std::vector<Index> values;
+  values.reserve(stage.axes.size());
+  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+    values.push_back(stage.axes[axis].origin + Var{offset_id(tensor, axis), stage.axes[axis].register_tile()});
+  }
+  for (int position = 0; position < count_of(stage.loops); ++position) {
+    const Loop& loop = stage.loops[position];
+    values[loop.axis].add(Var{counter_id(tensor, position), loop.trips}, loop.step);
+  }
+  return values;
+}
+
+std::vector<Expr> operands_of(const Expr& body) {
+  std::vector<Expr> found;
+  collect_operands(body, found);
+  return found;
+}
+
+bool same_operand(const Expr& a, const Expr& b) {
+  if (a->op != b->op || !is_operand(a) || !is_operand(b)) return false;
+  if (a->op == Op::load) return a->tensor == b->tensor && a->indices == b->indices;
+  return a->conditions == b->conditions && same_operand(a->args[0], b->args[0]) && same_constant(a->args[1], b->args[1]);
+}
+
+const Node& load_of(const Expr& operand) { return operand->op == Op::load ? *operand : load_of(operand->args[0]); }
+
+std::vector<Condition> inside(const std::vector<Index>& indices, const std::vector<i64>& shape) {
+  std::vector<Condition> conditions;
+  for (size_t dim = 0; dim < indices.size(); ++dim) {
+    const Interval range = indices[dim].bounds();
+    if (range.low < 0) conditions.push_back({indices[dim]});
+    if (range.high >= shape[dim]) conditions.push_back({shape[dim] - 1 - indices[dim]});
+  }
+  return conditions;
+}
+
+}  // namespace hone

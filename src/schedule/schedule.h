@@ -1,0 +1,114 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace hone {
+
+/// How a register tile deals with guards, such as those of `pad`.
+enum class Border : std::uint8_t {
+  predicate,   ///< Test each access.
+  split,       ///< One copy of the code for where all guards hold, and a predicated one for the border.
+  specialize,  ///< A copy for each pattern of guards that occurs. Padded terms of a sum cost nothing.
+};
+
+struct StageAxis {
+  std::string name;
+  i64 extent = 1;
+  bool reduce = false;
+  /// Where the axis starts, in terms of the loops around an attached stage.
+  Index origin;
+  /// Tile sizes, outermost first, each a multiple of the next. The last is the register tile. None need divide the
+  /// extent, so only the very last register tile can be short.
+  std::vector<i64> tiles{1};
+
+  i64 register_tile() const { return tiles.back(); }
+};
+
+/// Runs an axis through one tile, in steps of the next smaller one.
+struct Loop {
+  int axis = 0;
+  i64 step = 1;
+  i64 trips = 1;
+  bool parallel = false;
+};
+
+struct Pack {
+  static constexpr int hoisted = -1;
+  int operand = 0;
+  int depth = 0;
+};
+
+/// A tensor, and how it is computed. In its expressions, variable n is axes[n].
+struct Stage {
+  /// Steps on one stage come in this order, since each builds on the ones before.
+  enum class Progress : std::uint8_t { fresh, attached, reshaped, tiled, ordered };
+
+  std::string name;
+  Role role = Role::input;
+  Type type = Type::f32;
+  std::vector<i64> shape;
+
+  std::vector<StageAxis> axes;
+  Reducer reducer = Reducer::none;
+  Expr body;      ///< Null for an input, and for a stage that was inlined or is not needed.
+  Expr epilogue;  ///< Turns the finished reduction into the element. Null if they are the same.
+  std::vector<Index> element;  ///< Which element the spatial axes stand for.
+  std::vector<int> reads;
+
+  std::vector<Loop> loops;  ///< Outermost first. Inside them is the register tile, which is fully unrolled.
+  int vector_axis = -1;
+  int lanes = 1;
+  Border border = Border::predicate;
+  int jobs_per_thread = 0;  ///< 0 is serial, 1 an even share for each thread; more are handed out on demand.
+  std::vector<Pack> packs;
+  bool cache_write = false;
+  bool has_fused_axes = false;  ///< Its indices then run past their dimensions, and only whole addresses are right.
+  int host = -1;  ///< The stage in whose loops this one is computed.
+  int depth = 0;  ///< How many of the host's loops are around it.
+  Progress progress = Progress::fresh;
+
+  Index axis(int position) const { return Var{position, axes[position].extent}; }
+  /// The loops from here inward all reduce, so the tile's accumulators stay in registers across them.
+  int accumulate_depth() const;
+  /// Whether a reduction loop stands outside a spatial one, so that partial results go through memory.
+  bool has_partial_results() const;
+  /// Derives the loops from the tiles: spatial ones first, level by level.
+  void reset_loops();
+  void find_reads();
+};
+
+/// A kernel in the course of being scheduled. Stages keep their tensors' ids, and new ones go at the end.
+struct Schedule {
+  explicit Schedule(const Kernel& kernel);
+
+  /// The stages that outputs need, producers first.
+  std::vector<int> order() const;
+  std::vector<int> consumers_of(int tensor) const;
+
+  std::vector<Stage> stages;
+  i64 tensor_bytes = 0;  ///< Of the kernel as written.
+  bool loops_begun = false;  ///< From then on, stages can no longer be merged or added.
+};
+
+// Every loop counter and register-tile offset of a schedule has a variable of its own.
+constexpr int max_axes = 64;
+constexpr int max_loops = 128;
+constexpr VarId counter_id(int tensor, int loop) { return (tensor + 1) * 256 + loop; }
+constexpr VarId offset_id(int tensor, int axis) { return counter_id(tensor, max_loops + axis); }
+constexpr int owner_of(VarId id) { return id / 256 - 1; }
+
+/// The value of each axis of a stage, in terms of those variables.
+std::vector<Index> axis_values(const Stage& stage, int tensor);
+
+/// The first few distinct reads in a body, each with its `pad`. These are what can be packed.
+std::vector<Expr> operands_of(const Expr& body);
+bool same_operand(const Expr& a, const Expr& b);
+const Node& load_of(const Expr& operand);
+
+/// The conditions for an element to be inside a tensor.
+std::vector<Condition> inside(const std::vector<Index>& indices, const std::vector<i64>& shape);
+
+}  // namespace hone

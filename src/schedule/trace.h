@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/kernel.h"
+
+namespace hone {
+
+/// One primitive, applied to the stage that computes `tensor`. `primitives.h` gives the meaning of each.
+struct Step {
+  enum class Kind : std::uint8_t {
+    inline_stage,
+    fuse_epilogue,
+    factor_reduction,
+    stage_padding,
+    compute_at,
+    split_axis,
+    fuse_axes,
+    tile,
+    reorder,
+    vectorize,
+    border,
+    parallel,
+    pack,
+    cache_write,
+  };
+  Kind kind = Kind::inline_stage;
+  int tensor = 0;
+  std::vector<i64> args;
+
+  friend bool operator==(const Step&, const Step&) = default;
+};
+
+/// One sampled choice. Its key stays the same when other choices change, and from one size of a kernel to another.
+struct Decision {
+  enum class Kind : std::uint8_t {
+    inline_stage,
+    factor_reduction,
+    padding,
+    location,
+    reshape,
+    vector_axis,
+    register_tile,
+    unroll,
+    cache_tile,
+    order,
+    border,
+    parallel,
+    pack,
+    cache_write,
+  };
+  struct Key {
+    Kind kind = Kind::inline_stage;
+    int tensor = 0;
+    int slot = 0;  ///< Tells apart a stage's decisions of one kind: an axis, an operand or a band of loops.
+
+    friend auto operator<=>(const Key&, const Key&) = default;
+  };
+  Key key;
+  i64 value = 0;
+  std::vector<i64> options;  ///< What a mutator may choose from. Known only while the rules' output is at hand.
+
+  friend bool operator==(const Decision& a, const Decision& b) { return a.key == b.key && a.value == b.value; }
+};
+
+/// A schedule as data. The steps alone determine the program, so a stored trace outlives the rules that made it.
+/// The decisions are what led the rules to those steps, and are what a search mutates.
+struct Trace {
+  std::vector<Decision> decisions;
+  std::vector<Step> steps;
+
+  friend bool operator==(const Trace&, const Trace&) = default;
+};
+
+std::string_view name_of(Step::Kind kind);
+std::string_view name_of(Decision::Kind kind);
+/// Whether the step has as many arguments as its kind takes.
+bool has_valid_arity(const Step& step);
+
+/// A line for each decision and step, such as `tile tensor=2 axis=1 sizes=96,6`.
+/// Given the names of the tensors, lines end in a comment with theirs.
+std::string to_text(const Trace& trace, const std::vector<std::string>& tensor_names = {});
+
+/// Throws InputError.
+Trace parse_trace(std::string_view text);
+
+}  // namespace hone

@@ -1,0 +1,31 @@
+#include "search/callbacks.h"
+
+#include <algorithm>
+
+#include "codegen/version.h"
+
+namespace hone {
+
+void PreloadRecords::before_search(SearchPolicy& policy) {
+  constexpr int most_stale = 8;
+  std::vector<Observation> measured;
+  std::vector<const Record*> stale;
+  for (const Record& record : records_) {
+    if (record.key != key_) continue;
+    if (record.codegen == codegen_version) {
+      measured.push_back({parse_trace(record.trace), record.outcome, record.seconds});
+    } else if (record.outcome == Outcome::ok) {
+      stale.push_back(&record);
+    }
+  }
+  std::ranges::sort(stale, {}, [](const Record* record) { return std::pair(record->confirmed_seconds == 0, record->seconds); });
+  stale.resize(std::min<size_t>(stale.size(), most_stale));
+  for (const Record* record : stale) policy.suggest(parse_trace(record->trace));
+  loaded_ = policy.tell(measured) + count_of(stale);
+}
+
+void AdaptRelatives::before_search(SearchPolicy& policy) {
+  for (const Record& winner : winners_) policy.adapt(parse_trace(winner.trace));
+}
+
+}  // namespace hone

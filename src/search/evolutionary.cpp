@@ -1,0 +1,195 @@
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "search/policy.h"
+#include "space/mutator.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t population_size = 128;
+constexpr int members_per_niche = 4;
+constexpr size_t elite_size = 24;
+constexpr int first_generations = 8;
+constexpr int first_generation_size = 200;
+/// The chance that a trial goes to a neighbour of a measured elite, whatever the model thinks of it.
+constexpr double descent_share = 0.3;
+
+struct Member {
+  Candidate candidate;
+  Features features;
+  u64 niche = 0;
+  double score = 0;
+};
+
+struct Elite {
+  Trace trace;
+  u64 niche = 0;
+  double seconds = 0;
+};
+
+/// Candidates of one niche share their register tiles and copies, and differ in the loops around them. A model's
+/// errors are alike within a niche, so the search spreads its trials over several.
+u64 niche_of(const LoopTree& tree) {
+  Words words;
+  for (const Nest& nest : tree.nests) {
+    words.insert(words.end(), {nest.result->tensor, nest.parent, nest.jobs_per_thread > 0 ? 1 : 0});
+    if (nest.is_pack) words.push_back(load_of(nest.value).tensor);
+    for (int axis = 0; axis < count_of(nest.axes) && nest.reducer != Reducer::none; ++axis) {
+      if (!nest.axes[axis].reduce) words.push_back(axis == nest.vector_axis ? -nest.axes[axis].tile() : nest.axes[axis].tile());
+    }
+  }
+  return hash_of(words);
+}
+
+/// Keeps a population of unmeasured candidates from round to round. It breeds them with the best measured ones, lets
+/// the cost model choose the survivors, and proposes the best of those.
+class EvolutionaryPolicy : public SearchPolicy {
+ public:
+  EvolutionaryPolicy(const Task& task, CostModel& model, u64 seed) : SearchPolicy(task, seed), model_(model), mutators_(task) {}
+
+ private:
+  void propose(std::vector<Candidate>& round, int count) override {
+    if (!started_) {
+      started_ = true;
+      // A kernel of many stages takes longer to sample.
+      effort_ = std::clamp(4.0 / count_of(Schedule(task_.kernel).order()), 0.02, 1.0);
+      breed(2 * first_generation_size, 1);
+      for (int generation = 0; generation < first_generations; ++generation) breed(first_generation_size, 0.1);
+    }
+    // The longer a trial takes, the more thought it deserves.
+    const double per_trial = std::clamp(elites_.empty() ? 0 : elites_[0].seconds * 4000, 16.0, 300.0);
+    breed(static_cast<int>(per_trial) * (count - count_of(round)), 0.1);
+    while (count_of(round) < count) {
+      std::optional<Candidate> next = rng_.chance(descent_share) ? neighbour() : std::nullopt;
+      if (!next) next = best_member();
+      if (!next) next = anything_new();
+      if (!next) return;
+      claim(*next);
+      ++niche_trials_[niche_of(next->tree)];
+      round.push_back(std::move(*next));
+    }
+  }
+
+  void learn(std::vector<std::pair<Candidate, double>> timed) override {
+    std::vector<Sample> samples;
+    for (auto& [candidate, seconds] : timed) {
+      samples.push_back({extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target), seconds});
+      if (!elites_.empty() && elites_.size() >= elite_size && seconds >= elites_.back().seconds) continue;
+      // Running the rules again restores the options of its decisions, which mutators need.
+      if (candidate.trace.decisions.empty()) continue;
+      if (std::optional<Candidate> again = space_.sample(rng_, candidate.trace.decisions)) {
+        elites_.push_back({std::move(again->trace), niche_of(candidate.tree), seconds});
+        keep_best(elites_, elite_size, [](const Elite& elite) { return -elite.seconds; });
+      }
+    }
+    if (!samples.empty()) model_.update(std::move(samples));
+  }
+
+  static void keep_best(auto& items, size_t most, const auto& score) {
+    std::ranges::stable_sort(items, std::greater(), score);
+    std::unordered_map<u64, int> in_niche;
+    size_t kept = 0;
+    std::erase_if(items, [&](const auto& item) { return ++in_niche[item.niche] > members_per_niche || ++kept > most; });
+  }
+
+  /// A position in a sorted list, most often near the front.
+  int draw_rank(size_t size) { return static_cast<int>(std::pow(rng_.unit(), 2.5) * static_cast<double>(size)); }
+
+  std::optional<Candidate> mutate(const Trace& parent) {
+    const std::optional<Decisions> decisions = mutators_.apply(parent, rng_);
+    return decisions ? space_.sample(rng_, *decisions) : std::nullopt;
+  }
+
+  std::optional<Candidate> offspring(double fresh_share) {
+    if (rng_.chance(fresh_share) || (population_.empty() && elites_.empty())) return space_.sample(rng_);
+    const bool from_elite = !elites_.empty() && (population_.empty() || rng_.chance(0.5));
+    const Trace& parent = from_elite ? elites_[draw_rank(elites_.size())].trace : population_[draw_rank(population_.size())].candidate.trace;
+    std::optional<Candidate> child = mutate(parent);
+    // Some changes pay only together, such as a new tile and its place in the order.
+    while (child && rng_.chance(0.3)) child = mutate(child->trace);
+    return child;
+  }
+
+  void breed(int children, double fresh_share) {
+    std::erase_if(population_, [&](const Member& member) { return !is_new(member.candidate); });
+    std::unordered_set<u64> present;
+    for (const Member& member : population_) present.insert(member.candidate.hash);
+    std::vector<Member> born;
+    for (int child = 0; child < children * effort_; ++child) {
+      std::optional<Candidate> candidate = offspring(fresh_share);
+      if (candidate && is_new(*candidate) && present.insert(candidate->hash).second) born.push_back(member_for(std::move(*candidate)));
+    }
+    std::ranges::move(born, std::back_inserter(population_));
+    score(population_);
+    keep_best(population_, population_size, [](const Member& member) { return member.score; });
+  }
+
+  Member member_for(Candidate candidate) const {
+    Features features = extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target);
+    const u64 niche = niche_of(candidate.tree);
+    return {std::move(candidate), std::move(features), niche};
+  }
+
+  void score(std::vector<Member>& members) {
+    std::vector<Features> features;
+    features.reserve(members.size());
+    for (const Member& member : members) features.push_back(member.features);
+    const std::vector<double> scores = model_.predict(features);
+    for (size_t at = 0; at < members.size(); ++at) members[at].score = scores[at];
+  }
+
+  std::optional<Candidate> best_member() {
+    std::erase_if(population_, [&](const Member& member) { return !is_new(member.candidate); });
+    if (population_.empty()) return std::nullopt;
+    std::vector<double> appeal;
+    appeal.reserve(population_.size());
+    for (const Member& member : population_) {
+      const auto tried = niche_trials_.find(member.niche);
+      const double doubt = 0.08 / (1 + (tried == niche_trials_.end() ? 0 : tried->second));
+      appeal.push_back(member.score + doubt + 0.02 * rng_.unit());
+    }
+    const auto chosen = population_.begin() + (std::ranges::max_element(appeal) - appeal.begin());
+    Candidate candidate = std::move(chosen->candidate);
+    population_.erase(chosen);
+    return candidate;
+  }
+
+  /// One step from a leader. The analytic estimate only screens out steps that are plainly bad.
+  std::optional<Candidate> neighbour() {
+    if (elites_.empty()) return std::nullopt;
+    const Trace& leader = elites_[draw_rank(std::min<size_t>(elites_.size(), 6))].trace;
+    const std::optional<Candidate> start = space_.replay(leader);
+    const double limit = start ? 1.15 * estimate(start->tree, task_.target).cycles : 0;
+    for (int attempt = 0; attempt < 12; ++attempt) {
+      std::optional<Candidate> step = mutate(leader);
+      if (step && is_new(*step) && estimate(step->tree, task_.target).cycles < limit) return step;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Candidate> anything_new() {
+    for (int attempt = 0; attempt < 2 * patience; ++attempt) {
+      std::optional<Candidate> drawn = attempt % 2 == 0 ? offspring(0.5) : space_.sample_uniformly(rng_);
+      if (drawn && is_new(*drawn)) return drawn;
+    }
+    return std::nullopt;
+  }
+
+  CostModel& model_;
+  MutatorSet mutators_;
+  bool started_ = false;
+  double effort_ = 1;
+  std::vector<Member> population_;  ///< Best first.
+  std::vector<Elite> elites_;       ///< Fastest first.
+  std::unordered_map<u64, int> niche_trials_;
+};
+
+}  // namespace
+
+std::unique_ptr<SearchPolicy> make_evolutionary_policy(const Task& task, CostModel& model, u64 seed) {
+  return std::make_unique<EvolutionaryPolicy>(task, model, seed);
+}
+
+}  // namespace hone

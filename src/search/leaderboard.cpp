@@ -1,0 +1,57 @@
+#include "search/leaderboard.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+constexpr size_t kept_contenders = 16;
+constexpr double finalist_margin = 1.08;
+
+}  // namespace
+
+double Leaderboard::enter(Contender contender, u64 rival, double rival_seconds) {
+  const double measured = contender.seconds;
+  const auto anchor = anchors_.find(rival);
+  if (anchor != anchors_.end() && rival_seconds > 0) {
+    // The machine is faster than it has been so far, so all earlier times were too long.
+    if (const double gain = rival_seconds / anchor->second; gain < 1) {
+      for (Contender& earlier : contenders_) earlier.seconds *= gain;
+      for (auto& [program, seconds] : anchors_) seconds *= gain;
+    }
+    contender.seconds *= anchor->second / rival_seconds;
+  }
+  const double corrected = contender.seconds;
+  const double to_beat = contenders_.empty() ? measured : anchors_.at(contenders_.front().artifact.program);
+  if (contenders_.empty() || corrected < 0.997 * to_beat) {
+    // A lucky ratio must not lower the anchor, or each new leader would be harder to beat than the last.
+    anchors_[contender.artifact.program] = std::min(measured, to_beat);
+    contenders_.insert(contenders_.begin(), std::move(contender));
+  } else {
+    contenders_.push_back(std::move(contender));
+  }
+  std::stable_sort(contenders_.begin() + 1, contenders_.end(), [](auto& a, auto& b) { return a.seconds < b.seconds; });
+  if (contenders_.size() > kept_contenders) contenders_.erase(contenders_.end() - (contenders_.back().artifact.program == champion_ ? 2 : 1));
+  return corrected;
+}
+
+void Leaderboard::enter_champion(Contender champion) {
+  champion_ = champion.artifact.program;
+  enter(std::move(champion), 0, 0);
+}
+
+void Leaderboard::disqualify(u64 program) {
+  std::erase_if(contenders_, [&](const Contender& contender) { return contender.artifact.program == program; });
+  if (const Contender* first = leader()) anchors_.try_emplace(first->artifact.program, first->seconds);
+}
+
+std::vector<Contender> Leaderboard::finalists(size_t most) const {
+  std::vector<Contender> chosen;
+  for (const Contender& contender : contenders_) {
+    const bool close = chosen.size() < most && contender.seconds <= finalist_margin * contenders_.front().seconds;
+    if (close || (contender.artifact.program == champion_ && most > 1)) chosen.push_back(contender);
+  }
+  return chosen;
+}
+
+}  // namespace hone

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "measure/measurement.h"
+
+namespace hone {
+
+struct Contender {
+  Trace trace;
+  Artifact artifact;
+  double seconds = 0;
+};
+
+/// The best few programs of one task.
+///
+/// Other load slows a machine for seconds at a time. So a candidate's time is taken relative to the leader's at the
+/// same moment, and scaled by the best that the leader has really done.
+class Leaderboard {
+ public:
+  /// Gives the corrected time. `rival` is the program that was timed beside it, if any.
+  double enter(Contender contender, u64 rival, double rival_seconds);
+  /// A winner of an earlier job. It is always among the finalists.
+  void enter_champion(Contender champion);
+  void disqualify(u64 program);
+
+  const Contender* leader() const { return contenders_.empty() ? nullptr : &contenders_.front(); }
+  /// The leader, and those close enough that noise may hide a better one among them.
+  std::vector<Contender> finalists(size_t most) const;
+
+ private:
+  std::vector<Contender> contenders_;  ///< The leader, and then the rest by time.
+  std::map<u64, double> anchors_;      ///< For each that has led, the time that comparisons with it are scaled by.
+  u64 champion_ = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "schedule/loop_tree.h"
+#include "target/target.h"
+
+/// Checks on a finished loop tree. They turn away what is legal but not worth building.
+namespace hone::postprocessor {
+
+using Check = Rejection (*)(const LoopTree&, const Target&);
+
+/// A register tile so large that compiling it would take longer than many trials.
+Rejection code_size(const LoopTree& tree, const Target& target);
+/// More accumulators than registers.
+Rejection registers(const LoopTree& tree, const Target& target);
+/// Copies that take far more memory than the kernel's own tensors.
+Rejection workspace(const LoopTree& tree, const Target& target);
+
+}  // namespace hone::postprocessor

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "space/sampler.h"
+
+/// The rules that span a search space. A target lists them by name. None looks at names or at particular sizes.
+namespace hone::rule {
+
+// Graph rules run first, each once, over all stages.
+using GraphRule = void (*)(Sampler&);
+
+void inline_stages(Sampler& sampler);
+void factor_reductions(Sampler& sampler);
+void stage_padding(Sampler& sampler);
+
+/// What the rules for one stage have settled but not yet applied.
+struct Draft {
+  int tensor = 0;
+  std::vector<i64> register_tile;
+  std::vector<int> outer_reductions;  ///< Reduction axes whose outermost loop may stand among the spatial ones.
+};
+
+// Stage rules then run in order on each stage, consumers first.
+using StageRule = void (*)(Sampler&, Draft&);
+
+void compute_location(Sampler& sampler, Draft& draft);
+void reshape_axes(Sampler& sampler, Draft& draft);
+void register_tile(Sampler& sampler, Draft& draft);
+void cache_tile(Sampler& sampler, Draft& draft);
+void loop_order(Sampler& sampler, Draft& draft);
+void border(Sampler& sampler, Draft& draft);
+void parallel(Sampler& sampler, Draft& draft);
+void pack(Sampler& sampler, Draft& draft);
+void cache_write(Sampler& sampler, Draft& draft);
+
+/// Slots of `order` decisions from here up are for the reduction loops around the register tile.
+constexpr int inner_order_slot = 1000;
+
+/// The lanes of a vector of the stage's widest type.
+int lanes_for(const Stage& stage, const Target& target);
+double points_of(const Stage& stage, bool spatial_only = false);
+
+}  // namespace hone::rule

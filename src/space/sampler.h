@@ -1,0 +1,46 @@
+#pragma once
+
+#include <span>
+
+#include "schedule/primitives.h"
+#include "support/rng.h"
+#include "target/target.h"
+
+namespace hone {
+
+/// What rules work through: it makes their choices, applies their steps, and records both as a trace.
+class Sampler {
+ public:
+  /// Choices follow `earlier` decisions where those still apply. With `uniform`, the rules' preferences are ignored.
+  Sampler(Schedule start, const Target& machine, Rng& random, std::span<const Decision> earlier, bool uniform)
+      : schedule(std::move(start)), target(machine), rng(random), earlier_(earlier), uniform_(uniform) {}
+
+  struct Option {
+    i64 value;
+    double weight;
+  };
+
+  /// One of unrelated options.
+  i64 choose(Decision::Key key, const std::vector<Option>& options);
+  bool choose_whether(Decision::Key key, double probability);
+  /// One of ascending options. An earlier value, or else the preferred one, gives way to the nearest option.
+  i64 choose_size(Decision::Key key, std::vector<i64> options, i64 preferred);
+  /// Any number. Only its order among others matters.
+  i64 choose_rank(Decision::Key key, i64 preferred);
+
+  /// Whether the step was accepted.
+  bool apply(Step::Kind kind, int tensor, std::vector<i64> args = {});
+
+  Schedule schedule;
+  const Target& target;
+  Rng& rng;
+  Trace trace;
+
+ private:
+  const Decision* earlier(Decision::Key key) const;
+
+  std::span<const Decision> earlier_;
+  bool uniform_;
+};
+
+}  // namespace hone

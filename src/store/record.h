@@ -1,0 +1,49 @@
+#pragma once
+
+#include "measure/measurement.h"
+
+namespace hone {
+
+/// Times are ranked together only within one key.
+struct RecordKey {
+  std::string workload;
+  std::string processor;
+  int threads = 1;
+  bool cold_cache = false;
+
+  friend bool operator==(const RecordKey&, const RecordKey&) = default;
+};
+
+/// One trial.
+struct Record {
+  RecordKey key;
+  int codegen = 0;
+  std::string program;  ///< A hash of the loop tree. With the key and `codegen`, it identifies the record.
+  std::string trace;
+  Outcome outcome = Outcome::ok;
+  std::string message;
+  double seconds = 0;
+  std::vector<double> times;
+  /// Set on the winner of the latest finals for this key, and 0 on all others.
+  double confirmed_seconds = 0;
+
+  std::string kernel;
+  std::string family;
+  double flop = 0;
+  std::string node;
+  std::string device;
+  i64 unix_time = 0;
+
+  friend bool operator==(const Record&, const Record&) = default;
+};
+
+constexpr int record_format = 1;
+constexpr size_t max_record_bytes = 4 << 20;
+
+/// A line of a record file, without its end.
+std::string to_line(const Record& record);
+
+/// Throws InputError.
+Record parse_record(std::string_view line);
+
+}  // namespace hone

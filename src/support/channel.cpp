@@ -1,0 +1,67 @@
+#include "support/channel.h"
+
+#include <arpa/inet.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <system_error>
+
+#include "support/error.h"
+
+namespace hone {
+namespace {
+
+void check_size(size_t bytes) {
+  if (bytes <= Channel::max_message_bytes) return;
+  throw InputError(fmt::format("a message of {} bytes is beyond the limit of {}", bytes, Channel::max_message_bytes));
+}
+
+}  // namespace
+
+int check_call(int result, const std::string& action) {
+  if (result == -1) throw std::system_error(errno, std::generic_category(), "cannot " + action);
+  return result;
+}
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+bool Descriptor::wait_readable(double seconds) const {
+  pollfd watched{number_, POLLIN, 0};
+  return poll(&watched, 1, static_cast<int>(1000 * seconds)) > 0;
+}
+
+bool Channel::send(std::string_view message) {
+  check_size(message.size());
+  const std::uint32_t length = htonl(static_cast<std::uint32_t>(message.size()));
+  const std::string frame = std::string(reinterpret_cast<const char*>(&length), sizeof length).append(message);
+  for (std::string_view left = frame; !left.empty();) {
+    const ssize_t sent = TEMP_FAILURE_RETRY(::send(socket_.get(), left.data(), left.size(), MSG_NOSIGNAL));
+    if (sent < 0) return false;
+    left.remove_prefix(sent);
+  }
+  return true;
+}
+
+bool Channel::read_exactly(char* into, size_t count) {
+  for (size_t done = 0; done < count;) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(socket_.get(), into + done, count - done));
+    if (got <= 0) return false;
+    done += got;
+  }
+  return true;
+}
+
+std::optional<std::string> Channel::receive() {
+  std::uint32_t length = 0;
+  if (!read_exactly(reinterpret_cast<char*>(&length), sizeof length)) return std::nullopt;
+  check_size(ntohl(length));
+  std::string message(ntohl(length), '\0');
+  if (!read_exactly(message.data(), message.size())) return std::nullopt;
+  return message;
+}
+
+}  // namespace hone

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+namespace hone {
+
+/// Throws InputError, also for a file of more than `limit` bytes.
+std::string read_file(const std::filesystem::path& path, size_t limit = SIZE_MAX);
+
+/// Replaces the file in one step, so that a failure loses nothing and a library in use is not disturbed.
+/// Throws InputError.
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace hone

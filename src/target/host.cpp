@@ -1,0 +1,46 @@
+#include <fmt/format.h>
+#include <hwloc.h>
+
+#include <memory>
+
+#include "target/target.h"
+
+namespace hone {
+namespace {
+
+std::string model_of(hwloc_obj_t package) {
+  std::vector<std::string> parts;
+  // Virtual machines often share one marketing name, so the numbers are part of the identity.
+  for (const char* key : {"CPUModel", "CPUFamilyNumber", "CPUModelNumber", "CPUImplementer", "CPUPart"}) {
+    if (const char* value = hwloc_obj_get_info_by_name(package, key)) parts.emplace_back(value);
+  }
+  return fmt::format("{}", fmt::join(parts, "/"));
+}
+
+}  // namespace
+
+Host detect_host() {
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) throw std::runtime_error("cannot start hwloc");
+  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology, hwloc_topology_destroy);
+  hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING);
+  if (hwloc_topology_load(topology) != 0) throw std::runtime_error("cannot read the machine's topology");
+
+  const auto first = [&](hwloc_obj_type_t type) { return hwloc_get_obj_by_type(topology, type, 0); };
+  const auto read_cache = [&](hwloc_obj_type_t type, i64& bytes) {
+    if (const hwloc_obj* cache = first(type); cache && cache->attr->cache.size > 0) {
+      bytes = static_cast<i64>(cache->attr->cache.size);
+    }
+  };
+  Host host;
+  host.model = model_of(first(HWLOC_OBJ_PACKAGE) ? first(HWLOC_OBJ_PACKAGE) : hwloc_get_root_obj(topology));
+  host.cores = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE));
+  host.threads = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU));
+  host.memory_bytes = static_cast<i64>(hwloc_get_root_obj(topology)->total_memory);
+  read_cache(HWLOC_OBJ_L1CACHE, host.l1_bytes);
+  read_cache(HWLOC_OBJ_L2CACHE, host.l2_bytes);
+  read_cache(HWLOC_OBJ_L3CACHE, host.l3_bytes);
+  return host;
+}
+
+}  // namespace hone

@@ -1,0 +1,68 @@
+#include "target/target.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <stdexcept>
+
+namespace hone {
+namespace {
+
+struct InstructionSet {
+  std::string_view name;
+  int vector_bytes;
+  int vector_registers;
+  bool fused_multiply_add;
+  bool masked_loads;
+  bool masked_stores;
+};
+
+/// Within an architecture, each set includes those before it. AVX2 has masked stores, but they are slow on AMD.
+constexpr std::array<InstructionSet, 5> instruction_sets{{
+    {"x86-64", 16, 16, false, false, false},
+    {"x86-64-v2", 16, 16, false, false, false},
+    {"x86-64-v3", 32, 16, true, true, false},
+    {"x86-64-v4", 64, 32, true, true, true},
+    {"neon", 16, 32, true, false, false},
+}};
+
+const InstructionSet* instruction_set_of(const Processor& processor) {
+  const auto* found = std::ranges::find(instruction_sets, processor.instruction_set, &InstructionSet::name);
+  if (found == instruction_sets.end()) throw std::invalid_argument("unknown instruction set " + processor.instruction_set);
+  return found;
+}
+
+}  // namespace
+
+std::string Target::identity() const {
+  return fmt::format("{} ({}) on {}", processor.name, processor.instruction_set, host.model);
+}
+
+Target make_cpu_target(const Processor& processor, const Host& host, int threads) {
+  const InstructionSet& set = *instruction_set_of(processor);
+  return {
+      .processor = processor,
+      .host = host,
+      .threads = threads,
+      .vector_bytes = set.vector_bytes,
+      .vector_registers = set.vector_registers,
+      .fused_multiply_add = set.fused_multiply_add,
+      .masked_loads = set.masked_loads,
+      .masked_stores = set.masked_stores,
+      .graph_rules = {"inline", "factor-reduction", "stage-padding"},
+      .stage_rules = {"compute-location", "reshape-axes", "register-tile", "cache-tile", "loop-order", "border",
+                      "parallel", "pack", "cache-write"},
+      .postprocessors = {"code-size", "registers", "workspace"},
+      .mutators = {{"tile-size", 0.24}, {"register-tile", 0.15}, {"loop-order", 0.17}, {"unroll", 0.09},
+                   {"pack", 0.11}, {"parallel", 0.04}, {"compute-location", 0.05}, {"vector-axis", 0.03},
+                   {"border", 0.03}, {"padding", 0.03}, {"inline", 0.015}, {"factor-reduction", 0.015},
+                   {"reshape-axes", 0.015}, {"cache-write", 0.015}},
+  };
+}
+
+bool can_run(const Processor& host, const Processor& wanted) {
+  return host.triple == wanted.triple && instruction_set_of(wanted) <= instruction_set_of(host);
+}
+
+}  // namespace hone

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "support/arithmetic.h"
+
+namespace hone {
+
+/// A processor as the compiler knows it.
+struct Processor {
+  std::string triple;
+  std::string name;             ///< LLVM's name, which steers instruction scheduling.
+  std::string instruction_set;  ///< x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or neon. Code uses nothing beyond it.
+};
+
+/// The machine that times candidates.
+struct Host {
+  std::string model;
+  int cores = 1;    ///< Physical cores that this process may use.
+  int threads = 1;  ///< Hardware threads, likewise.
+  i64 memory_bytes = i64{4} << 30;
+  i64 l1_bytes = 32 << 10;
+  i64 l2_bytes = 512 << 10;
+  i64 l3_bytes = 8 << 20;
+};
+
+/// What a search needs to know about where the kernel will run. The search itself is the same for every target.
+struct Target {
+  Processor processor;
+  Host host;
+  int threads = 1;
+
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  bool fused_multiply_add = false;
+  bool masked_loads = false;   ///< Of 32-bit and 64-bit elements, and about as fast as plain ones.
+  bool masked_stores = false;  ///< Likewise.
+
+  int max_jobs_per_core = 16;
+  i64 max_tile_operations = 1200;  ///< Bounds the time to compile.
+  std::vector<std::string> graph_rules;
+  std::vector<std::string> stage_rules;
+  std::vector<std::string> postprocessors;
+  std::map<std::string, double> mutators;  ///< Each with its probability.
+
+  /// Times are comparable only within one identity.
+  std::string identity() const;
+};
+
+Target make_cpu_target(const Processor& processor, const Host& host, int threads);
+
+/// Whether `host` has every instruction that code for `wanted` may use.
+bool can_run(const Processor& host, const Processor& wanted);
+
+Host detect_host();
+
+}  // namespace hone

@@ -1,0 +1,209 @@
+#include "tuning/session.h"
+
+#include <fmt/format.h>
+
+#include "codegen/version.h"
+
+namespace hone {
+namespace {
+
+constexpr double gain_that_matters = 0.99;
+constexpr i64 trials_without_gain = 160;
+/// A kernel none of whose first candidates works has a fault that more of them will not mend.
+constexpr i64 trials_without_result = 24;
+
+}  // namespace
+
+Session::Session(JobPlan plan, JobStatus earlier) : plan_(std::move(plan)), status_(std::move(earlier)) {
+  status_.state = "running";
+  for (int task = 0; task < count_of(plan_.tasks); ++task) {
+    const Kernel& kernel = plan_.tasks[task].kernel;
+    tasks_.push_back({.blank = {.key = plan_.key_of(task), .codegen = codegen_version, .kernel = kernel.name,
+                                .family = kernel.family(), .flop = kernel.flop()}});
+  }
+}
+
+double Session::finals_seconds(int task) const {
+  const double best = status_.tasks[task].best_seconds;
+  return (0.15 + 0.04 * plan_.spec.seconds) / count_of(tasks_) + 0.1 + 10 * best;
+}
+
+bool Session::out_of_time(double now) const {
+  double reserved = 0;
+  for (int task = 0; task < count_of(tasks_); ++task) reserved += finals_seconds(task);
+  return plan_.spec.seconds > 0 && now >= plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
+}
+
+bool Session::needs_first_result(int task) const {
+  return !tasks_[task].board.leader() && !tasks_[task].exhausted && status_.tasks[task].trials < trials_without_result;
+}
+
+bool Session::converged(int task) const {
+  const i64 settled = tasks_[task].settled_trials;
+  return !has_budget() && status_.tasks[task].trials - settled >= std::max(trials_without_gain, settled / 2);
+}
+
+int Session::in_flight() const {
+  int total = 0;
+  for (const TaskState& task : tasks_) total += task.in_flight;
+  return total;
+}
+
+std::optional<Session::Round> Session::next_round(int most, double now) {
+  if (plan_.spec.trials >= 0) most = static_cast<int>(std::min<i64>(most, plan_.spec.trials - status_.trials() - in_flight()));
+  for (int tried = 0; tried < count_of(tasks_) && most > 0; ++tried) {
+    const int task = last_task_ = (last_task_ + 1) % count_of(tasks_);
+    TaskState& state = tasks_[task];
+    // Until there is a result, there is no deadline to hold the others to.
+    const bool first = needs_first_result(task);
+    const bool others_wait = std::ranges::any_of(tasks_, [](const TaskState& other) { return !other.board.leader() && other.in_flight > 0; });
+    if (first ? state.in_flight > 0 : others_wait || !state.board.leader() || state.exhausted || converged(task) || out_of_time(now)) continue;
+    const int count = first ? 1 : most;
+    state.in_flight += count;
+    return Round{task, count};
+  }
+  return std::nullopt;
+}
+
+std::string Session::stop_reason(double now) const {
+  if (plan_.spec.trials >= 0 && status_.trials() >= plan_.spec.trials) return "trials";
+  bool any_converged = false;
+  bool any_open = false;
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    if (needs_first_result(task)) return "";
+    if (tasks_[task].exhausted || !tasks_[task].board.leader()) continue;
+    (converged(task) ? any_converged : any_open) = true;
+  }
+  if (out_of_time(now)) return "time";
+  if (any_open || in_flight() > 0) return "";
+  return any_converged ? "converged" : "exhausted";
+}
+
+BuildRequest Session::build_request(int task, BuildRequest::Product product, Trace trace) const {
+  return {status_.job, product, plan_.spec.sources[task], std::move(trace), plan_.tasks[task].target};
+}
+
+RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const {
+  RunRequest request{status_.job, purpose, plan_.spec.sources[task], plan_.tasks[task].target.threads, plan_.spec.cold_cache, std::move(artifacts)};
+  request.deadline_seconds = 5 + 4 * status_.tasks[task].baseline_seconds;
+  const Contender* leader = tasks_[task].board.leader();
+  if (purpose == RunRequest::Purpose::trial && leader) {
+    request.artifacts.push_back(leader->artifact);
+    // Passing it costs a new runner and a new reference, so it is worth waiting about as long as those take.
+    request.deadline_seconds = 0.3 + 6 * leader->seconds;
+  }
+  return request;
+}
+
+void Session::record_baseline(int task, const Artifact& artifact, const Measurement& measurement) {
+  if (measurement.outcome != Outcome::ok) return;
+  status_.tasks[task].baseline_seconds = measurement.seconds;
+  status_.tasks[task].baseline_estimated = artifact.fraction < 1;
+}
+
+void Session::record_champion(int task, Contender champion, double now) {
+  tasks_[task].board.enter_champion(std::move(champion));
+  update_best(task, now);
+}
+
+void Session::update_best(int task, double now) {
+  TaskState& state = tasks_[task];
+  const double best = state.board.leader() ? state.board.leader()->seconds : 0;
+  status_.tasks[task].set_best(now, best);
+  if (state.settled_seconds > 0 && best > gain_that_matters * state.settled_seconds) return;
+  state.settled_seconds = best;
+  state.settled_trials = status_.tasks[task].trials;
+}
+
+Record Session::make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const {
+  Record record = tasks_[task].blank;
+  record.program = fmt::format("{:016x}", program);
+  record.trace = to_text(trace);
+  record.outcome = measurement.outcome;
+  record.message = measurement.message;
+  record.seconds = measurement.seconds;
+  record.times = measurement.times;
+  return record;
+}
+
+Record Session::record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
+                             const Measurement& measurement, double now) {
+  TaskState& state = tasks_[task];
+  TaskStatus& shown = status_.tasks[task];
+  --state.in_flight;
+  ++shown.trials;
+  Record record = make_record(task, proposal.trace, proposal.program, measurement);
+  if (measurement.outcome == Outcome::ok) {
+    record.seconds = state.board.enter({proposal.trace, artifacts[0], measurement.seconds},
+                                       artifacts.size() > 1 ? artifacts[1].program : 0, measurement.rival_seconds);
+    update_best(task, now);
+  } else if (measurement.outcome == Outcome::cut) {
+    ++shown.cut;
+  } else {
+    ++shown.failed[std::string(name_of(measurement.outcome))];
+    state.last_failure = fmt::format("{}: {}", name_of(measurement.outcome), measurement.message);
+  }
+  state.untold.push_back({proposal.trace, measurement.outcome, record.seconds});
+  return record;
+}
+
+std::optional<RunRequest> Session::finals_request(int task, double now) {
+  TaskState& state = tasks_[task];
+  if (state.confirmed || !state.board.leader()) return std::nullopt;
+  double budget = finals_seconds(task);
+  if (plan_.spec.seconds > 0) budget = std::clamp((plan_.spec.seconds - now) / (count_of(tasks_) - task), 0.0, 1.5 * budget);
+  // Each finalist needs a checked call and a few timed ones.
+  const auto affordable = static_cast<size_t>(std::clamp(budget / (4 * state.board.leader()->seconds), 1.0, 100.0));
+  std::vector<Artifact> artifacts;
+  state.finalists = state.board.finalists(std::min(state.finals_width, std::max<size_t>(affordable, 2)));
+  artifacts.reserve(state.finalists.size());
+  for (const Contender& finalist : state.finalists) artifacts.push_back(finalist.artifact);
+  RunRequest request = run_request(task, RunRequest::Purpose::finals, std::move(artifacts));
+  request.budget_seconds = budget;
+  return request;
+}
+
+std::vector<Record> Session::record_finals(int task, const RunResult& result, double now) {
+  TaskState& state = tasks_[task];
+  const size_t entrants = state.finalists.size();
+  if (result.measurements.size() != entrants) {  // One of them took the runner down. Alone, each shows whether it was.
+    state.finals_width = 1;
+    return {};
+  }
+  std::vector<Record> changed;
+  std::optional<Record> winner;
+  for (size_t at = 0; at < entrants; ++at) {
+    const Measurement& measurement = result.measurements[at];
+    const Contender& finalist = state.finalists[at];
+    Record record = make_record(task, finalist.trace, finalist.artifact.program, measurement);
+    if (measurement.outcome != Outcome::ok) {
+      ++status_.tasks[task].failed[std::string(name_of(measurement.outcome))];
+      state.last_failure = fmt::format("{}: {}", name_of(measurement.outcome), measurement.message);
+      state.board.disqualify(finalist.artifact.program);
+      changed.push_back(std::move(record));
+    } else if (!winner || record.seconds < winner->seconds) {
+      winner = std::move(record);
+    }
+  }
+  status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
+  if (!winner) return changed;
+  state.confirmed = true;
+  winner->confirmed_seconds = winner->seconds;
+  changed.push_back(std::move(*winner));
+  return changed;
+}
+
+void Session::end(const std::string& reason, double now) {
+  status_.seconds = now;
+  status_.stop_reason = reason;
+  status_.state = reason == "cancelled" ? "cancelled" : "finished";
+  for (int task = 0; task < count_of(tasks_) && status_.error.empty() && reason != "cancelled"; ++task) {
+    if (tasks_[task].confirmed) continue;
+    status_.error = fmt::format("no candidate for {} worked; the last failure was {}", status_.tasks[task].name, tasks_[task].last_failure);
+  }
+  if (status_.error.empty()) return;
+  status_.state = "failed";
+  status_.stop_reason = "error";
+}
+
+}  // namespace hone

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "search/leaderboard.h"
+#include "search/policy.h"
+#include "tuning/job_plan.h"
+
+namespace hone {
+
+struct Proposal {
+  Trace trace;
+  u64 program = 0;
+};
+
+/// One job's bookkeeping and budgets. It has no clock and does no I/O: `now` is the job's running time, in seconds.
+class Session {
+ public:
+  /// `earlier` is the job's initial status, or its last one if it is being taken up again.
+  Session(JobPlan plan, JobStatus earlier);
+
+  struct Round {
+    int task;
+    int count;
+  };
+
+  const JobPlan& plan() const { return plan_; }
+  const JobStatus& status() const { return status_; }
+  JobStatus& status() { return status_; }
+
+  /// What to propose next, if anything. Those trials count as in flight until they are recorded or released.
+  std::optional<Round> next_round(int most, double now);
+  void release(int task, int count) { tasks_[task].in_flight -= count; }
+  void mark_exhausted(int task) { tasks_[task].exhausted = true; }
+  /// The results that the task's search has not been told yet.
+  std::vector<Observation> take_observations(int task) { return std::exchange(tasks_[task].untold, {}); }
+
+  BuildRequest build_request(int task, BuildRequest::Product product, Trace trace) const;
+  RunRequest run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const;
+  void record_baseline(int task, const Artifact& artifact, const Measurement& measurement);
+  void record_champion(int task, Contender champion, double now);
+  /// `artifacts` are those of the run's request, and empty if the build failed.
+  Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts, const Measurement& measurement, double now);
+
+  /// Why the search should end, or empty. Trials may still be in flight.
+  std::string stop_reason(double now) const;
+  int in_flight() const;
+
+  /// Empty once the task has a confirmed winner, or has no contender left.
+  std::optional<RunRequest> finals_request(int task, double now);
+  /// Gives the records whose verdict has changed.
+  std::vector<Record> record_finals(int task, const RunResult& result, double now);
+  void end(const std::string& reason, double now);
+
+ private:
+  struct TaskState {
+    Record blank;
+    Leaderboard board;
+    std::vector<Observation> untold;
+    int in_flight = 0;
+    bool exhausted = false;
+    bool confirmed = false;
+    size_t finals_width = 6;
+    std::vector<Contender> finalists;
+    double settled_seconds = 0;  ///< The best time when it last fell by enough to matter,
+    i64 settled_trials = 0;      ///< and the trials until then.
+    std::string last_failure;
+  };
+
+  bool has_budget() const { return plan_.spec.seconds > 0 || plan_.spec.trials >= 0; }
+  bool out_of_time(double now) const;
+  bool converged(int task) const;
+  bool needs_first_result(int task) const;
+  double finals_seconds(int task) const;
+  Record make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const;
+  void update_best(int task, double now);
+
+  JobPlan plan_;
+  JobStatus status_;
+  std::vector<TaskState> tasks_;
+  int last_task_ = -1;
+};
+
+}  // namespace hone

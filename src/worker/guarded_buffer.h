@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace hone {
+
+/// Memory between two pages that fault. Its contents touch one of them, so an access just beyond that end is caught.
+class GuardedBuffer {
+ public:
+  enum class Edge : std::uint8_t { start, end };
+
+  /// Keeps the pages that it has if they are enough. Throws std::system_error.
+  void reset(size_t bytes, Edge edge);
+  void set_writable(bool writable);
+  /// Pushes the contents out of every cache.
+  void flush() const;
+
+  std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
+
+ private:
+  std::shared_ptr<std::byte> mapping_;
+  size_t capacity_ = 0;
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+}  // namespace hone

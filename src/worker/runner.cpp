@@ -1,0 +1,133 @@
+#include "worker/runner.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+constexpr size_t kept_bench_bytes = 256 << 20;
+constexpr size_t kept_benches = 32;
+constexpr size_t reported_times = 16;
+constexpr double turn_seconds = 1.2e-3;
+/// A candidate gets another turn beside the best so far while it stays within these factors of it.
+constexpr std::array<double, 3> contention{1.12, 1.03, 1.0};
+
+double median_of(std::vector<double> times) {
+  const auto middle = times.begin() + count_of(times) / 2;
+  std::ranges::nth_element(times, middle);
+  return *middle;
+}
+
+}  // namespace
+
+RunResult Runner::run(const RunRequest& request) {
+  RunResult result;
+  try {
+    if (request.purpose == RunRequest::Purpose::finals) {
+      result.measurements = finals(request);
+    } else {
+      result.measurements = {request.purpose == RunRequest::Purpose::trial ? trial(request) : baseline(request)};
+    }
+  } catch (const std::exception& error) {
+    result.measurements = {{Outcome::crash, error.what()}};
+  }
+  for (Measurement& each : result.measurements) each.times.resize(std::min(each.times.size(), reported_times));
+  return result;
+}
+
+Bench& Runner::bench_for(const Source& source, bool real_values) {
+  const auto known = std::ranges::find_if(benches_, [&](const Bench& b) { return b.source == source && b.real_values == real_values; });
+  if (known != benches_.end()) {
+    benches_.splice(benches_.begin(), benches_, known);
+    return benches_.front();
+  }
+  size_t bytes = 0;
+  size_t count = 0;
+  benches_.remove_if([&](const Bench& bench) {
+    bytes += bench.bytes();
+    return bench.real_values || bytes > kept_bench_bytes || ++count > kept_benches;
+  });
+  rival_identity_.reset();
+  return benches_.emplace_front(source, real_values);
+}
+
+Measurement Runner::baseline(const RunRequest& request) {
+  candidate_.enter(loader_, request.artifacts.at(0), bench_for(request.source, false), request);
+  Measurement measurement;
+  measurement.seconds = candidate_.time_for(0.025, measurement.times) / request.artifacts[0].fraction;
+  return measurement;
+}
+
+void Runner::refresh_rival(const RunRequest& request, Bench& bench) {
+  const std::tuple<i64, const Bench*, u64> identity{request.owner, &bench, request.artifacts[1].program};
+  const bool is_new = rival_identity_ != identity;
+  if (is_new) {
+    rival_identity_.reset();
+    rival_.enter(loader_, request.artifacts[1], bench, request);
+    rival_identity_ = identity;
+  }
+  if (!is_new && since_rival_timed_.seconds() < 0.08 + 8 * rival_seconds_) return;
+  std::vector<double> times;
+  rival_seconds_ = rival_.time_for(2 * turn_seconds, times);
+  since_rival_timed_ = {};
+}
+
+Measurement Runner::trial(const RunRequest& request) {
+  Bench& bench = bench_for(request.source, false);
+  const bool has_rival = request.artifacts.size() > 1;
+  if (has_rival) refresh_rival(request, bench);
+  candidate_.enter(loader_, request.artifacts.at(0), bench, request);
+  Measurement measurement = candidate_.checked_call();
+  if (measurement.outcome != Outcome::ok) return measurement;
+  measurement.rival_seconds = has_rival ? rival_seconds_ : 0;
+
+  // The checked call starts with cold caches and sleeping threads, which matters little once it is long.
+  const double first = measurement.seconds;
+  const bool first_is_enough = has_rival ? first > 2e-3 + (first > 20e-3 ? 1.15 : 2) * rival_seconds_ : first > 0.1;
+  if (first_is_enough) {
+    measurement.times = {first};
+    return measurement;
+  }
+  measurement.seconds = candidate_.time_for(turn_seconds, measurement.times);
+  if (first > 20e-3) measurement.seconds = std::min(measurement.seconds, first);
+
+  std::vector<double> rival_times;
+  for (const double factor : contention) {
+    if (!has_rival || measurement.seconds > factor * measurement.rival_seconds) break;
+    rival_.time_for(turn_seconds, rival_times);
+    measurement.rival_seconds = rival_seconds_ = std::ranges::min(rival_times);
+    since_rival_timed_ = {};
+    // Slow kernels time steadily, and their turns are dear.
+    if (first > 20e-3) break;
+    measurement.seconds = std::min(measurement.seconds, candidate_.time_for(turn_seconds, measurement.times));
+  }
+  return measurement;
+}
+
+std::vector<Measurement> Runner::finals(const RunRequest& request) {
+  const Stopwatch watch;
+  Bench& bench = bench_for(request.source, true);
+  std::vector<Contestant> finalists(request.artifacts.size());
+  std::vector<Measurement> measurements;
+  for (size_t at = 0; at < finalists.size(); ++at) {
+    finalists[at].enter(loader_, request.artifacts[at], bench, request);
+    measurements.push_back(finalists[at].checked_call());
+  }
+  constexpr int fewest_rounds = 3;
+  double round_seconds = 0;
+  for (int round = 0; round == 0 || watch.seconds() + round_seconds < request.budget_seconds + (round < fewest_rounds ? 0.3 : 0); ++round) {
+    const Stopwatch this_round;
+    for (size_t at = 0; at < finalists.size(); ++at) {
+      if (measurements[at].outcome != Outcome::ok) continue;
+      std::vector<double> times;
+      finalists[at].time_for(std::min(4 * measurements[at].seconds, 20e-3) + 2e-3, times);
+      measurements[at].times.push_back(median_of(times));
+      measurements[at].seconds = median_of(measurements[at].times);
+    }
+    round_seconds = this_round.seconds();
+    if (std::ranges::count(measurements, Outcome::ok, &Measurement::outcome) == 0) break;
+  }
+  return measurements;
+}
+
+}  // namespace hone

@@ -1,0 +1,111 @@
+#include <catch2/catch.hpp>
+
+#include "check/checker.h"
+#include "check/inputs.h"
+#include "measure/wire.h"
+#include "space/mutator.h"
+#include "tests/fuzz/random_kernel.h"
+#include "tests/support/execution.h"
+#include "worker/guarded_buffer.h"
+
+namespace hone::test {
+namespace {
+
+/// `--rng-seed N` moves on to other cases.
+u64 seed_of(int round) { return u64{Catch::rngSeed()} * 1'000'000 + round; }
+
+/// A kernel's arguments on small integers, with the reference's result for every element.
+class Oracle {
+ public:
+  Oracle(const Kernel& kernel, GuardedBuffer::Edge edge) : buffers_(kernel.tensors.size()) {
+    std::vector<void*> by_tensor(kernel.tensors.size());
+    for (const int id : kernel.arguments()) {
+      buffers_[id].reset(kernel.tensors[id].bytes(), edge);
+      arguments_.push_back(by_tensor[id] = buffers_[id].data());
+      fill(kernel.tensors[id], by_tensor[id], Pattern::small_integers, id);
+    }
+    checker_ = std::make_unique<Checker>(kernel, by_tensor, 1e18);
+    REQUIRE(checker_->is_exact());
+  }
+
+  void require_agreement(const Candidate& candidate, const Target& target, int threads) {
+    INFO(to_text(Trace{{}, candidate.trace.steps}) << to_text(candidate.tree));
+    checker_->poison_outputs();
+    execute(candidate.tree, target, arguments_.data(), threads);
+    REQUIRE(checker_->check().value_or("right") == "right");
+  }
+
+ private:
+  std::vector<GuardedBuffer> buffers_;
+  std::vector<void*> arguments_;
+  std::unique_ptr<Checker> checker_;
+};
+
+Task random_task(Rng& rng, std::string& text) {
+  text = random_kernel(rng);
+  INFO(text);
+  return {kernel_of(text), host_target(1 + rng.below(3), rng.pick(std::array{0, 0, 16, 64}))};
+}
+
+}  // namespace
+
+TEST_CASE("random schedules of random kernels agree exactly with the reference", "[fuzz]") {
+  int executed = 0;
+  for (int round = 0; round < 120; ++round) {
+    Rng rng(seed_of(round));
+    std::string text;
+    const Task task = random_task(rng, text);
+    INFO("seed " << seed_of(round) << "\n" << text);
+    Oracle oracle(task.kernel, round % 2 == 0 ? GuardedBuffer::Edge::end : GuardedBuffer::Edge::start);
+    Space space(task);
+    const MutatorSet mutators(task);
+    std::optional<Candidate> candidate = space.replay(round % 4 == 0 ? Trace() : safe_schedule(task));
+    REQUIRE(candidate);
+    for (int draw = 0; draw < 6; ++draw) {
+      if (candidate) {
+        oracle.require_agreement(*candidate, task.target, 1 + rng.below(task.target.threads));
+        const std::optional<Candidate> sent = space.replay(decode<Trace>(encode(parse_trace(to_text(candidate->trace)))));
+        REQUIRE((sent && sent->trace == candidate->trace && sent->hash == candidate->hash));
+        ++executed;
+      }
+      const auto mutated = candidate && draw % 3 == 2 ? mutators.apply(candidate->trace, rng) : std::nullopt;
+      candidate = draw % 3 == 0 ? space.sample_uniformly(rng) : space.sample(rng, mutated.value_or(Decisions()));
+    }
+  }
+  CHECK(executed > 500);
+}
+
+TEST_CASE("a damaged trace is refused or still gives right results", "[fuzz]") {
+  int accepted = 0;
+  int refused = 0;
+  for (int round = 0; round < 100; ++round) {
+    Rng rng(seed_of(round) + 500'000);
+    std::string text;
+    const Task task = random_task(rng, text);
+    INFO("seed " << seed_of(round) << "\n" << text);
+    Oracle oracle(task.kernel, GuardedBuffer::Edge::end);
+    Space space(task);
+    for (int draw = 0; draw < 5; ++draw) {
+      std::optional<Candidate> candidate = space.sample(rng);
+      if (!candidate || candidate->trace.steps.empty()) continue;
+      std::vector<Step> steps = candidate->trace.steps;
+      const int at = rng.below(count_of(steps));
+      const i64 number = rng.chance(0.8) ? rng.between(-1, 9) : rng.pick(std::array<i64, 3>{INT64_MIN, INT64_MAX, i64{1} << 32});
+      switch (rng.below(5)) {
+        case 0: steps.erase(steps.begin() + at); break;
+        case 1: std::swap(steps[at], steps[rng.below(count_of(steps))]); break;
+        case 2: steps[at].tensor = rng.below(count_of(task.kernel.tensors) + 2); break;
+        case 3: steps[at].kind = static_cast<Step::Kind>(rng.below(static_cast<int>(Step::Kind::cache_write) + 1)); break;
+        default:
+          if (!steps[at].args.empty()) steps[at].args[rng.below(count_of(steps[at].args))] = number;
+      }
+      candidate = space.replay({{}, steps});
+      ++(candidate ? accepted : refused);
+      if (candidate) oracle.require_agreement(*candidate, task.target, task.target.threads);
+    }
+  }
+  CHECK(accepted > 50);
+  CHECK(refused > 50);
+}
+
+}  // namespace hone::test

@@ -1,0 +1,33 @@
+#include "tests/support/execution.h"
+
+#include <cstring>
+
+#include "check/checker.h"
+#include "worker/guarded_buffer.h"
+
+namespace hone::test {
+
+Target host_target(int threads, int vector_bytes) {
+  Target target = make_cpu_target(describe_processor(""), Host(), threads);
+  if (vector_bytes == 0) return target;
+  target.vector_bytes = vector_bytes;
+  target.vector_registers = 32;
+  target.masked_loads = target.masked_stores = vector_bytes == 64;
+  return target;
+}
+
+void execute(const LoopTree& tree, const Target& target, void** arguments, int threads) {
+  static Compiler compiler;
+  static Loader loader;
+  const LoadedCode code = loader.load(compiler.compile(tree, target, Compiler::Output::object));
+  GuardedBuffer plan;
+  GuardedBuffer workspace;
+  plan.reset(tree.plan_bytes, GuardedBuffer::Edge::end);
+  workspace.reset(tree.workspace_bytes(threads), GuardedBuffer::Edge::end);
+  std::memset(plan.data(), Checker::poison, plan.size());
+  code.prepare(arguments, plan.data(), workspace.data());
+  std::memset(workspace.data(), Checker::poison, workspace.size());
+  code.run(arguments, plan.data(), workspace.data(), threads);
+}
+
+}  // namespace hone::test

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "tests/support/kernels.h"
+#include "worker/builder.h"
+#include "worker/loader.h"
+
+namespace hone::test {
+
+/// This machine. `vector_bytes` other than 0 makes the rules plan for another width, which LLVM then splits or joins.
+Target host_target(int threads, int vector_bytes = 0);
+
+/// Compiles a schedule and calls it in this process, on the given arguments.
+void execute(const LoopTree& tree, const Target& target, void** arguments, int threads);
+
+/// Runs a kernel of one input and one output, with the safe schedule.
+template <class Out, class In>
+std::vector<Out> run_on(const std::string& text, std::vector<In> input) {
+  const Task task{kernel_of(text), host_target(1)};
+  std::vector<Out> output(task.kernel.tensors.back().elements());
+  std::array<void*, 2> arguments{input.data(), output.data()};
+  execute(tree_of(task.kernel, to_text(safe_schedule(task))), task.target, arguments.data(), 1);
+  return output;
+}
+
+}  // namespace hone::test

@@ -1,0 +1,10 @@
+#include "measure/wire.h"
+#include "support/process.h"
+#include "worker/builder.h"
+
+int main() {
+  using namespace hone;
+  allow_deep_recursion();
+  Builder builder;
+  return serve_parent([&](std::string_view request) { return encode(builder.build(decode<BuildRequest>(request))); });
+}

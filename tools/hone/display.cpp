@@ -1,0 +1,92 @@
+#include "tools/hone/display.h"
+
+#include <fmt/format.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+namespace hone::cli {
+namespace {
+
+std::string speed_of(const TaskStatus& task) {
+  if (task.best_seconds == 0) return "no result yet";
+  const std::string time = duration_text(task.best_seconds);
+  return task.flop == 0 ? time : fmt::format("{}, {:.1f} GFLOP/s", time, task.flop / task.best_seconds / 1e9);
+}
+
+std::string counts_of(const auto& counts) {
+  std::vector<std::string> parts;
+  for (const auto& [name, count] : counts) {
+    if (count > 0) parts.push_back(fmt::format("{} {}", count, name));
+  }
+  return parts.empty() ? "none" : fmt::format("{}", fmt::join(parts, ", "));
+}
+
+std::string bar_of(const JobStatus& status) {
+  constexpr int width = 20;
+  double done = status.time_budget > 0 ? status.seconds / status.time_budget : -1;
+  if (status.trial_budget > 0) done = std::max(done, static_cast<double>(status.trials()) / static_cast<double>(status.trial_budget));
+  std::string bar(width, ' ');
+  if (done < 0) {  // With no budget there is no end to measure against.
+    bar.replace(static_cast<size_t>(status.seconds * 5) % (width - 2), 3, "===");
+  } else {
+    std::fill_n(bar.begin(), static_cast<int>(std::min(done, 1.0) * width), '=');
+  }
+  return "[" + bar + "]";
+}
+
+}  // namespace
+
+std::string duration_text(double seconds) {
+  for (const auto& [unit, size] : {std::pair("s", 1.0), std::pair("ms", 1e-3), std::pair("us", 1e-6)}) {
+    if (seconds >= size) return fmt::format("{:.4g} {}", seconds / size, unit);
+  }
+  return fmt::format("{:.3g} ns", seconds * 1e9);
+}
+
+std::string summary_of(const JobStatus& status, bool verbose) {
+  const bool has_reason = !status.stop_reason.empty() && status.stop_reason != status.state;
+  std::string text = fmt::format("job {} {}{}: {} trials in {:.1f} s\n", status.job, status.state,
+                                 has_reason ? " (" + status.stop_reason + ")" : "", status.trials(), status.seconds);
+  for (const TaskStatus& task : status.tasks) {
+    text += fmt::format("  {}: {}", task.name, speed_of(task));
+    if (task.best_seconds > 0 && task.baseline_seconds > 0) {
+      text += fmt::format(", {}{:.1f}x as fast as the plain loops", task.baseline_estimated ? "about " : "", task.baseline_seconds / task.best_seconds);
+    }
+    const std::string failed = counts_of(task.failed);
+    text += failed == "none" ? "\n" : fmt::format("; failed: {}\n", failed);
+    if (verbose) text += fmt::format("    rejected before building: {}\n", counts_of(task.rejected));
+  }
+  if (!verbose) return text;
+  return text + fmt::format("  searching took {:.1f} s, building {:.1f} s and running {:.1f} s\n", status.spent.at("search"),
+                            status.spent.at("build"), status.spent.at("run"));
+}
+
+std::string trial_line(i64 number, const Json& record) {
+  const auto seconds = record["seconds"].get<double>();
+  const auto text = [&](const char* field) { return record[field].get<std::string>(); };
+  return fmt::format("{:>5}  {}  {:<7} {:>9}  {}/{}  {}  {}", number, text("program"), text("outcome"),
+                     seconds > 0 ? duration_text(seconds) : "-", text("node"), text("device"), text("kernel"),
+                     record["confirmed_seconds"] > 0 ? "winner" : text("message"));
+}
+
+Progress::Progress(bool quiet) : quiet_(quiet), terminal_(isatty(STDERR_FILENO) != 0) {}
+
+void Progress::update(const JobStatus& status) {
+  if (quiet_ || status.tasks.empty() || (!terminal_ && status.seconds < next_line_seconds_)) return;
+  std::string line = fmt::format("{:5.1f} s {:5} trials", status.seconds, status.trials());
+  for (const TaskStatus& task : status.tasks) line += fmt::format("  {}: {}", task.name, speed_of(task));
+  if (!terminal_) {
+    next_line_seconds_ = status.seconds + std::max(1.0, status.seconds / 10);
+    return fmt::print(stderr, "{}\n", line);
+  }
+  winsize size{};
+  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+  fmt::print(stderr, "\r{:.{}}\x1b[K", bar_of(status) + line, size.ws_col > 1 ? size.ws_col - 1 : 79);
+  drawn_ = true;
+}
+
+void Progress::clear() {
+  if (std::exchange(drawn_, false)) std::fputs("\r\x1b[K", stderr);
+}
+
+}  // namespace hone::cli

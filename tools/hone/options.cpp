@@ -1,0 +1,122 @@
+#include "tools/hone/options.h"
+
+#include <CLI/CLI.hpp>
+
+#include "support/error.h"
+
+namespace hone::cli {
+namespace {
+
+class Grammar {
+ public:
+  Grammar() {
+    app_.set_version_flag("--version", HONE_VERSION);
+    app_.require_subcommand(0, 1);
+    app_.footer("Example: hone tune examples/dense.hone -D M=64 --time 10s -o out\n"
+                "Exit status: 0 done, 1 the job or the daemon failed, 2 bad usage or input, 130 interrupted.");
+    common(app_);
+    for (const bool waits : {true, false}) {
+      CLI::App& job = waits ? command(app_, "tune", "Search for the fastest code, show progress, and print the result")
+                            : command(app_, "submit", "Start the same search, print the job's id, and return");
+      kernels(job, true);
+      search(job);
+      if (waits) job.add_option("-o,--output", options_.output, "Export the libraries to this folder")->type_name("DIR");
+    }
+    command(app_, "jobs", "List the jobs");
+    job_id(command(app_, "status", "Show one job, or the daemon with its pools and devices"));
+    job_id(command(app_, "watch", "Show a job's progress until it ends; Ctrl-C only detaches"))->required();
+    job_id(command(app_, "cancel", "End a job, keeping its best so far"))->required();
+    job_id(command(app_, "trials", "List every trial of a job"))->required();
+    stored_kernels();
+    CLI::App& db = *app_.add_subcommand("db", "Move records in and out of the database, as JSON lines")->require_subcommand(1);
+    command(db, "export", "Write all records").add_option("FILE", options_.output, "The record file")->required();
+    command(db, "import", "Merge records; repeating it is harmless").add_option("FILE", options_.preload, "Record files")->required();
+    command(app_, "stop", "Stop the daemon, keeping its jobs, and wait until it has gone");
+  }
+
+  std::optional<Options> parse(int argc, char** argv) {
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::Success& done) {
+      app_.exit(done);
+      return std::nullopt;
+    } catch (const CLI::ParseError& error) {
+      throw InputError(std::string(error.what()) + "; see --help");
+    }
+    if (options_.command.empty()) throw InputError("a command is needed\n\n" + app_.help());
+    return options_;
+  }
+
+ private:
+  void common(CLI::App& app) {
+    const std::string group = "Options of every command";
+    app.add_option("--state", options_.state, "The daemon's folder [$HONE_STATE, else $XDG_STATE_HOME/hone]")->type_name("DIR")->group(group);
+    app.add_flag("--no-start", options_.no_start, "Fail if no daemon is running, rather than start one")->group(group);
+    app.add_flag("--json", options_.json, "Print one JSON document on stdout")->group(group);
+    app.add_flag("-v,--verbose", options_.verbose, "Also show each trial, and where the time went")->group(group);
+    app.add_flag("-q,--quiet", options_.quiet, "Show no progress")->group(group);
+  }
+
+  CLI::App& command(CLI::App& parent, const std::string& name, const std::string& description) {
+    CLI::App& added = *parent.add_subcommand(name, description)->footer("");
+    added.callback([this, full = &parent == &app_ ? name : parent.get_name() + " " + name] { options_.command = full; });
+    common(added);
+    return added;
+  }
+
+  CLI::Option* job_id(CLI::App& app) {
+    return app.add_option_function<i64>("JOB", [this](i64 id) { options_.job = id; }, "A job's id");
+  }
+
+  void kernels(CLI::App& app, bool several) {
+    CLI::Option* files = app.add_option("FILE", options_.files, several ? "Kernel files (.hone)" : "A kernel file (.hone)")->required();
+    if (!several) files->expected(1);
+    app.add_option("-D", options_.sizes, "Replace a size")->type_name("NAME=VALUE")->allow_extra_args(false);
+    app.add_option("--target", options_.target, "cpu for this host, or cpu:NAME with an LLVM CPU name [cpu]")->type_name("T");
+    app.add_option("--threads", options_.threads, "Threads that the kernel will run on [the cores allowed]")->check(CLI::Range(1, 1024));
+    app.add_flag("--cold-cache", options_.cold_cache, "Time with the inputs out of cache");
+  }
+
+  void seed(CLI::App& app) {
+    app.add_option_function<u64>("--seed", [this](u64 value) { options_.seed = value; }, "Seed of the random choices [a new one]");
+  }
+
+  void search(CLI::App& app) {
+    const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
+    app.add_option("--time", options_.seconds, "Time budget, such as 20s or 5m [until it stops improving]")
+        ->transform(CLI::AsNumberWithUnit(units).description(""))
+        ->check(CLI::Range(1e-3, 1e8).description(""))
+        ->type_name("TIME");
+    app.add_option("--trials", options_.trials, "Budget of new trials")->check(CLI::Range(i64{1}, i64{1'000'000'000}).description(""));
+    seed(app);
+    app.add_option("--preload", options_.preload, "Merge a record file into the database first")->type_name("FILE")->allow_extra_args(false);
+    app.add_option("--strategy", options_.strategy, "evolutionary, replay-trace or random [evolutionary]")->type_name("NAME");
+    app.add_option("--cost-model", options_.cost_model, "xgboost, prior or random [xgboost]")->type_name("NAME");
+  }
+
+  void stored_kernels() {
+    const auto form = [&](CLI::App& app) { app.add_option("--as", options_.form, "trace, loops, llvm or asm [loops]")->type_name("FORM"); };
+    const auto folder = [&](CLI::App& app) { app.add_option("-o,--output", options_.output, "The folder to write to")->type_name("DIR")->required(); };
+    CLI::App& show = command(app_, "show", "Print the best known schedule");
+    kernels(show, false);
+    form(show);
+    CLI::App& sample = command(app_, "sample", "Write distinct valid candidates, built but not run");
+    kernels(sample, false);
+    form(sample);
+    folder(sample);
+    seed(sample);
+    sample.add_option("--count", options_.count, "How many at most [10]");
+    CLI::App& library = command(app_, "export", "Write the best known kernel as NAME.h, libNAME.so and libNAME.a");
+    kernels(library, true);
+    folder(library);
+  }
+
+  CLI::App app_{"Hone finds the fastest correct code for tensor kernels.", "hone"};
+  Options options_;
+};
+
+}  // namespace
+
+std::optional<Options> parse_options(int argc, char** argv) { return Grammar().parse(argc, argv); }
+
+}  // namespace hone::cli

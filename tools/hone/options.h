@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/arithmetic.h"
+
+namespace hone::cli {
+
+struct Options {
+  std::string command;  ///< Such as "tune" or "db import".
+  std::string state;
+  bool no_start = false;
+  bool json = false;
+  bool verbose = false;
+  bool quiet = false;
+
+  std::vector<std::string> files;
+  std::vector<std::string> sizes;
+  std::string target = "cpu";
+  int threads = 0;
+  bool cold_cache = false;
+  double seconds = 0;
+  i64 trials = -1;
+  std::optional<u64> seed;
+  std::vector<std::string> preload;
+  std::string strategy = "evolutionary";
+  std::string cost_model = "xgboost";
+
+  std::optional<i64> job;
+  std::string output;
+  std::string form = "loops";
+  i64 count = 10;
+};
+
+/// Empty if it has printed the help or the version. Throws InputError.
+std::optional<Options> parse_options(int argc, char** argv);
+
+}  // namespace hone::cli
