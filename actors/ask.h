@@ -5,10 +5,13 @@
 namespace hone::actors {
 
 /// An exception's message, as an actor's answer.
-inline caf::error failure(const std::exception& error) { return caf::make_error(caf::sec::runtime_error, std::string(error.what())); }
+inline caf::error failure(const std::exception& error) {
+  return caf::make_error(caf::sec::runtime_error, std::string(error.what()));
+}
 
 inline std::string describe(const caf::actor_system& system, const caf::error& error) {
-  return error.context().match_elements<std::string>() ? error.context().get_as<std::string>(0) : system.render(error);
+  return error.context().match_elements<std::string>() ? error.context().get_as<std::string>(0)
+                                                       : system.render(error);
 }
 
 /// Answers with what `work` gives, or with its exception as an error, which would otherwise end the actor.
@@ -28,7 +31,8 @@ Answer ask(caf::actor_system& system, const Handle& actor, Request request) {
   Answer answer{};
   std::optional<std::string> fault;
   self->request(actor, patience, std::move(request))
-      .receive([&](Answer& value) { answer = std::move(value); }, [&](const caf::error& error) { fault = describe(system, error); });
+      .receive([&](Answer& value) { answer = std::move(value); },
+               [&](const caf::error& error) { fault = describe(system, error); });
   if (fault) throw std::runtime_error(*fault);
   return answer;
 }

@@ -5,8 +5,8 @@
 
 #include "actors/ask.h"
 #include "actors/node.h"
-#include "lower/c_header.h"
 #include "codegen/version.h"
+#include "lower/c_header.h"
 #include "support/error.h"
 
 namespace hone::actors {
@@ -21,7 +21,8 @@ constexpr double longest_wait_seconds = 5;
 JobPlan plan_of(Node& node, const Json& request) { return node.plan(request.at("spec").get<JobSpec>()); }
 
 std::vector<Record> records_of(Node& node, const JobPlan& plan, int task) {
-  std::vector<Record> records = ask<RecordPage>(node.system(), node.services().store, FindRecords{plan.key_of(task)}).records;
+  std::vector<Record> records =
+      ask<RecordPage>(node.system(), node.services().store, FindRecords{plan.key_of(task)}).records;
   std::erase_if(records, [](const Record& record) { return record.outcome != Outcome::ok; });
   return records;
 }
@@ -31,12 +32,15 @@ Record best_record(Node& node, const JobPlan& plan, int task) {
     const std::vector<Record> records = records_of(node, plan, task);
     for (const Record& record : records) {
       LoopTree tree;
-      if (record.codegen == codegen_version && replay(plan.tasks[task].kernel, parse_trace(record.trace), tree) == Rejection::none) return record;
+      if (record.codegen == codegen_version &&
+          replay(plan.tasks[task].kernel, parse_trace(record.trace), tree) == Rejection::none)
+        return record;
     }
     if (records.empty() || rechecked) {
       const RecordKey key = plan.key_of(task);
-      throw std::runtime_error(fmt::format("{} has not been tuned with these sizes for {} thread(s){} of {}; run 'hone tune' first",
-                                           plan.tasks[task].kernel.name, key.threads, key.cold_cache ? " and a cold cache" : "", key.processor));
+      throw std::runtime_error(fmt::format(
+          "{} has not been tuned with these sizes for {} thread(s){} of {}; run 'hone tune' first",
+          plan.tasks[task].kernel.name, key.threads, key.cold_cache ? " and a cold cache" : "", key.processor));
     }
     // Only another code generator has built it. A short job checks and times its best schedules again.
     JobPlan recheck{plan.spec, {plan.tasks[task]}};
@@ -51,29 +55,37 @@ Record best_record(Node& node, const JobPlan& plan, int task) {
 }
 
 /// Gives a file's extension and its text.
-std::pair<std::string, std::string> render(Node& node, const JobPlan& plan, const Trace& trace, const std::string& form) {
+std::pair<std::string, std::string> render(Node& node, const JobPlan& plan, const Trace& trace,
+                                           const std::string& form) {
   const Task& task = plan.tasks[0];
   if (form == "llvm" || form == "asm") {
     const Product product = form == "asm" ? Product::assembly : Product::llvm_ir;
-    return {form == "asm" ? "s" : "ll", node.build({0, product, plan.spec.sources[0], trace, task.target}).files.begin()->second};
+    return {form == "asm" ? "s" : "ll",
+            node.build({0, product, plan.spec.sources[0], trace, task.target}).files.begin()->second};
   }
   LoopTree tree;
-  if (replay(task.kernel, trace, tree) != Rejection::none) throw std::runtime_error("the schedule does not fit the kernel");
+  if (replay(task.kernel, trace, tree) != Rejection::none)
+    throw std::runtime_error("the schedule does not fit the kernel");
   if (form == "loops") return {"loops", to_text(tree)};
-  if (form != "trace") throw InputError(fmt::format("a CPU schedule cannot be shown as '{}'; use trace, loops, llvm or asm", form));
+  if (form != "trace")
+    throw InputError(fmt::format("a CPU schedule cannot be shown as '{}'; use trace, loops, llvm or asm", form));
   std::vector<std::string> names;
   names.reserve(tree.buffers.size());
   for (const Buffer& buffer : tree.buffers) names.push_back(buffer.name);
   return {"trace", to_text(trace, names)};
 }
 
-double seconds_of(const Record& record) { return record.confirmed_seconds > 0 ? record.confirmed_seconds : record.seconds; }
+double seconds_of(const Record& record) {
+  return record.confirmed_seconds > 0 ? record.confirmed_seconds : record.seconds;
+}
 
 Json show(Node& node, const Json& request) {
   const JobPlan plan = plan_of(node, request);
   const Record best = best_record(node, plan, 0);
   const auto form = request.at("as").get<std::string>();
-  return {{"name", plan.tasks[0].kernel.name}, {"best_seconds", seconds_of(best)}, {"as", form},
+  return {{"name", plan.tasks[0].kernel.name},
+          {"best_seconds", seconds_of(best)},
+          {"as", form},
           {"text", render(node, plan, parse_trace(best.trace), form).second}};
 }
 
@@ -84,8 +96,10 @@ Json sample(Node& node, const Json& request) {
   const auto form = request.at("as").get<std::string>();
   const auto model = make_cost_model("prior", plan.spec.seed);
   Json files = Json::object();
-  for (const Candidate& candidate : make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed)->ask(static_cast<int>(count))) {
-    if (form != "asm") node.build({0, Product::candidate, plan.spec.sources[0], candidate.trace, plan.tasks[0].target});
+  for (const Candidate& candidate :
+       make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed)->ask(static_cast<int>(count))) {
+    if (form != "asm")
+      node.build({0, Product::candidate, plan.spec.sources[0], candidate.trace, plan.tasks[0].target});
     const auto [extension, text] = render(node, plan, candidate.trace, form);
     files[fmt::format("{}_{:04}.{}", plan.tasks[0].kernel.name, files.size(), extension)] = text;
   }
@@ -97,7 +111,8 @@ Json export_libraries(Node& node, const Json& request) {
   Json files = Json::object();
   for (int task = 0; task < count_of(plan.tasks); ++task) {
     const Trace trace = parse_trace(best_record(node, plan, task).trace);
-    for (const auto& [name, bytes] : node.build({0, Product::library, plan.spec.sources[task], trace, plan.tasks[task].target}).files) {
+    for (const auto& [name, bytes] :
+         node.build({0, Product::library, plan.spec.sources[task], trace, plan.tasks[task].target}).files) {
       files[name] = Json::binary({bytes.begin(), bytes.end()});
     }
   }
@@ -113,7 +128,8 @@ Json submit(Node& node, const Json& request) {
 }
 
 Json job_status(Node& node, const Json& request) {
-  return node.status(request.at("job").get<i64>(), std::clamp(request.value("wait", 0.0), 0.0, longest_wait_seconds));
+  return node.status(request.at("job").get<i64>(),
+                     std::clamp(request.value("wait", 0.0), 0.0, longest_wait_seconds));
 }
 
 Json cancel(Node& node, const Json& request) {
@@ -125,10 +141,18 @@ Json daemon_status(Node& node, const Json& /*request*/) {
   const auto builders = ask<PoolStatus>(node.system(), node.services().builders, caf::get_atom_v);
   const auto runners = ask<PoolStatus>(node.system(), node.services().runners, caf::get_atom_v);
   const Processor processor = node.processor("");
-  const Json device{{"node", node.services().node}, {"name", "cpu"}, {"processor", processor.name},
-                    {"instruction_set", processor.instruction_set}, {"cores", node.host().cores}, {"busy", runners.busy > 0},
-                    {"queued", runners.queued}, {"credits", runners.credits}, {"credits_in_use", runners.credits_in_use}};
-  return {{"pid", getpid()}, {"version", HONE_VERSION}, {"running_jobs", node.running_jobs()},
+  const Json device{{"node", node.services().node},
+                    {"name", "cpu"},
+                    {"processor", processor.name},
+                    {"instruction_set", processor.instruction_set},
+                    {"cores", node.host().cores},
+                    {"busy", runners.busy > 0},
+                    {"queued", runners.queued},
+                    {"credits", runners.credits},
+                    {"credits_in_use", runners.credits_in_use}};
+  return {{"pid", getpid()},
+          {"version", HONE_VERSION},
+          {"running_jobs", node.running_jobs()},
           {"builders", {{"count", builders.workers}, {"busy", builders.busy}, {"queued", builders.queued}}},
           {"devices", Json::array({device})}};
 }
@@ -136,7 +160,8 @@ Json daemon_status(Node& node, const Json& /*request*/) {
 Json list_records(Node& node, const Json& request) {
   const auto job = request.value("job", i64{0});
   if (request.contains("job")) node.status(job, 0);
-  const auto page = ask<RecordPage>(node.system(), node.services().store, ListRecords{job, request.value("after", i64{0}), page_records});
+  const auto page = ask<RecordPage>(node.system(), node.services().store,
+                                    ListRecords{job, request.value("after", i64{0}), page_records});
   std::vector<std::string> lines(page.records.size());
   std::ranges::transform(page.records, lines.begin(), to_line);
   return {{"lines", lines}, {"last", page.last_id}};
@@ -155,7 +180,9 @@ Json import_records(Node& node, const Json& request) {
     }
   }
   const size_t valid = merge.records.size();
-  return {{"valid", valid}, {"added", ask<i64>(node.system(), node.services().store, std::move(merge))}, {"damaged", damaged}};
+  return {{"valid", valid},
+          {"added", ask<i64>(node.system(), node.services().store, std::move(merge))},
+          {"damaged", damaged}};
 }
 
 }  // namespace
@@ -163,9 +190,15 @@ Json import_records(Node& node, const Json& request) {
 Json execute(Node& node, const std::string& command, const Json& request) {
   if (command == "hello") return {{"version", HONE_VERSION}};
   if (command == "jobs") return {{"jobs", node.jobs()}};
-  static const std::map<std::string, Json (*)(Node&, const Json&)> commands{
-      {"submit", submit}, {"job", job_status}, {"cancel", cancel},           {"status", daemon_status}, {"show", show},
-      {"sample", sample}, {"export", export_libraries}, {"records", list_records}, {"import", import_records}};
+  static const std::map<std::string, Json (*)(Node&, const Json&)> commands{{"submit", submit},
+                                                                            {"job", job_status},
+                                                                            {"cancel", cancel},
+                                                                            {"status", daemon_status},
+                                                                            {"show", show},
+                                                                            {"sample", sample},
+                                                                            {"export", export_libraries},
+                                                                            {"records", list_records},
+                                                                            {"import", import_records}};
   const auto found = commands.find(command);
   if (found == commands.end()) throw InputError(fmt::format("the daemon has no command '{:.40}'", command));
   return found->second(node, request);

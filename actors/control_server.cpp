@@ -22,7 +22,9 @@ constexpr size_t most_clients = 256;
 /// Long enough that the commands of a script find the daemon still warm.
 constexpr double idle_seconds = 1;
 
-Json refusal(const std::string& message, bool input_at_fault) { return {{"error", message}, {"input_at_fault", input_at_fault}}; }
+Json refusal(const std::string& message, bool input_at_fault) {
+  return {{"error", message}, {"input_at_fault", input_at_fault}};
+}
 
 class Server {
  public:
@@ -30,7 +32,8 @@ class Server {
 
   void run(const Descriptor& listener, const Descriptor& signals, bool exit_when_idle) {
     for (Stopwatch idle; !stop_asked_;) {
-      std::array<pollfd, 3> watched{{{listener.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
+      std::array<pollfd, 3> watched{
+          {{listener.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
       poll(watched.data(), watched.size(), exit_when_idle ? 500 : -1);
       if (watched[2].revents != 0) return;
       if (eventfd_t count = 0; watched[1].revents != 0) eventfd_read(wake_.get(), &count);
@@ -57,7 +60,8 @@ class Server {
     if (!socket) return;
     Channel channel(std::move(socket));
     if (clients_.size() >= most_clients) {
-      channel.send(control::pack(refusal(fmt::format("the daemon serves {} clients at most", most_clients), false)));
+      channel.send(
+          control::pack(refusal(fmt::format("the daemon serves {} clients at most", most_clients), false)));
       return;
     }
     Connection& client = clients_.emplace_back();
@@ -86,7 +90,8 @@ class Server {
     try {
       const Json request = control::unpack(bytes);
       if (request.at("version") != control::version) {
-        throw std::runtime_error(fmt::format("this daemon speaks version {} of the control protocol", control::version));
+        throw std::runtime_error(
+            fmt::format("this daemon speaks version {} of the control protocol", control::version));
       }
       const auto command = request.at("command").get<std::string>();
       stop = command == "stop";

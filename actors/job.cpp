@@ -18,7 +18,10 @@ constexpr i64 relatives_wanted = 4;
 class Job {
  public:
   Job(JobActor::pointer self, Services services, JobPlan plan, JobStatus status)
-      : self_(self), services_(std::move(services)), earlier_seconds_(status.seconds), session_(std::move(plan), std::move(status)) {}
+      : self_(self),
+        services_(std::move(services)),
+        earlier_seconds_(status.seconds),
+        session_(std::move(plan), std::move(status)) {}
 
   void start() {
     spdlog::info("job {} starts, with {} kernel(s)", id(), session_.plan().tasks.size());
@@ -68,7 +71,8 @@ class Job {
   /// Every request goes through here, so the job knows when nothing is left in flight. `undo` gives back what the
   /// job holds if the other actor fails.
   template <class Answer, class Handle, class Request>
-  void call(const Handle& actor, Request request, std::function<void(Answer&)> then, std::function<void()> undo = [] {}) {
+  void call(
+      const Handle& actor, Request request, std::function<void(Answer&)> then, std::function<void()> undo = [] {}) {
     ++pending_;
     self_->request(actor, patience, std::move(request))
         .then(
@@ -123,22 +127,26 @@ class Job {
   void preload(int task) {
     const RecordKey key = session_.plan().key_of(task);
     const Kernel& kernel = session_.plan().tasks[task].kernel;
-    call<RecordPage>(services_.store, FindRecords{key, relatives_wanted, kernel.family(), kernel.flop()}, [=, this](RecordPage& kin) {
-      call<RecordPage>(services_.store, FindRecords{key}, [=, this, relatives = kin.records](RecordPage& own) {
-        const auto best = std::ranges::find(own.records, codegen_version, &Record::codegen);
-        if (best != own.records.end() && best->outcome == Outcome::ok) rebuild_champion(task, *best);
-        call<i64>(searches_[task], Preload{key, std::move(own.records), relatives},
-                  [=, this](i64& loaded) { session_.status().tasks[task].preloaded = loaded; });
-      });
-    });
+    call<RecordPage>(
+        services_.store, FindRecords{key, relatives_wanted, kernel.family(), kernel.flop()},
+        [=, this](RecordPage& kin) {
+          call<RecordPage>(services_.store, FindRecords{key}, [=, this, relatives = kin.records](RecordPage& own) {
+            const auto best = std::ranges::find(own.records, codegen_version, &Record::codegen);
+            if (best != own.records.end() && best->outcome == Outcome::ok) rebuild_champion(task, *best);
+            call<i64>(searches_[task], Preload{key, std::move(own.records), relatives},
+                      [=, this](i64& loaded) { session_.status().tasks[task].preloaded = loaded; });
+          });
+        });
   }
 
   void rebuild_champion(int task, const Record& record) {
     const Trace trace = parse_trace(record.trace);
     const double seconds = record.confirmed_seconds > 0 ? record.confirmed_seconds : record.seconds;
-    call<BuildResult>(services_.builders, session_.build_request(task, Product::candidate, trace), [=, this](BuildResult& built) {
-      if (built.outcome == Outcome::ok) session_.record_champion(task, {trace, std::move(built.artifact), seconds}, now());
-    });
+    call<BuildResult>(services_.builders, session_.build_request(task, Product::candidate, trace),
+                      [=, this](BuildResult& built) {
+                        if (built.outcome == Outcome::ok)
+                          session_.record_champion(task, {trace, std::move(built.artifact), seconds}, now());
+                      });
   }
 
   void with_credits(int count, const std::function<void()>& then) {
@@ -153,13 +161,15 @@ class Job {
   }
 
   void measure_baseline(int task) {
-    call<BuildResult>(services_.builders, session_.build_request(task, Product::baseline, {}), [=, this](BuildResult& built) {
-      if (built.outcome != Outcome::ok || phase_ > Phase::searching) return;
-      with_credits(1, [=, this] {
-        run(session_.run_request(task, Purpose::baseline, {built.artifact}),
-            [=, this](RunResult& result) { session_.record_baseline(task, built.artifact, result.measurements[0]); });
-      });
-    });
+    call<BuildResult>(
+        services_.builders, session_.build_request(task, Product::baseline, {}), [=, this](BuildResult& built) {
+          if (built.outcome != Outcome::ok || phase_ > Phase::searching) return;
+          with_credits(1, [=, this] {
+            run(session_.run_request(task, Purpose::baseline, {built.artifact}), [=, this](RunResult& result) {
+              session_.record_baseline(task, built.artifact, result.measurements[0]);
+            });
+          });
+        });
   }
 
   void give_back(int task, int count) {
@@ -178,7 +188,8 @@ class Job {
     with_credits(round.count, [=, this] {
       call<caf::ok_atom>(services_.cores, AcquireCores{}, [=, this](caf::ok_atom&) {
         if (phase_ != Phase::searching) return finish(round.count);
-        call<Proposals>(searches_[round.task], Propose{session_.take_observations(round.task), round.count},
+        call<Proposals>(
+            searches_[round.task], Propose{session_.take_observations(round.task), round.count},
             [=, this](Proposals& proposals) {
               session_.status().spent["search"] += proposals.seconds;
               session_.status().tasks[round.task].rejected = proposals.rejected;
@@ -193,19 +204,21 @@ class Job {
   }
 
   void try_candidate(int task, const Proposal& proposal) {
-    call<BuildResult>(services_.builders, session_.build_request(task, Product::candidate, proposal.trace), [=, this](BuildResult& built) {
-      session_.status().spent["build"] += built.seconds;
-      if (built.outcome == Outcome::dropped || phase_ != Phase::searching) return give_back(task, 1);
-      if (built.outcome != Outcome::ok) {
-        self_->send(services_.runners, RefundCredits{1});
-        return save({session_.record_trial(task, proposal, {}, {built.outcome, built.message}, now())});
-      }
-      const RunRequest request = session_.run_request(task, Purpose::trial, {std::move(built.artifact)});
-      run(request, [=, this, artifacts = request.artifacts](RunResult& result) {
-        if (result.measurements[0].outcome == Outcome::dropped) return session_.release(task, 1);
-        save({session_.record_trial(task, proposal, artifacts, result.measurements[0], now())}, result.device);
-      });
-    });
+    call<BuildResult>(
+        services_.builders, session_.build_request(task, Product::candidate, proposal.trace),
+        [=, this](BuildResult& built) {
+          session_.status().spent["build"] += built.seconds;
+          if (built.outcome == Outcome::dropped || phase_ != Phase::searching) return give_back(task, 1);
+          if (built.outcome != Outcome::ok) {
+            self_->send(services_.runners, RefundCredits{1});
+            return save({session_.record_trial(task, proposal, {}, {built.outcome, built.message}, now())});
+          }
+          const RunRequest request = session_.run_request(task, Purpose::trial, {std::move(built.artifact)});
+          run(request, [=, this, artifacts = request.artifacts](RunResult& result) {
+            if (result.measurements[0].outcome == Outcome::dropped) return session_.release(task, 1);
+            save({session_.record_trial(task, proposal, artifacts, result.measurements[0], now())}, result.device);
+          });
+        });
   }
 
   void next_finals() {
@@ -213,14 +226,16 @@ class Job {
       if (std::optional<RunRequest> request = session_.finals_request(task, now())) {
         return with_credits(1, [=, this] {
           run(*request, [=, this](RunResult& result) {
-            if (result.measurements[0].outcome != Outcome::dropped) save(session_.record_finals(task, result, now()), result.device);
+            if (result.measurements[0].outcome != Outcome::dropped)
+              save(session_.record_finals(task, result, now()), result.device);
           });
         });
       }
     }
     phase_ = Phase::saving;
     session_.end(reason_, now());
-    spdlog::info("job {} {} ({}) after {} trials in {:.1f} s", id(), session_.status().state, reason_, session_.status().trials(), now());
+    spdlog::info("job {} {} ({}) after {} trials in {:.1f} s", id(), session_.status().state, reason_,
+                 session_.status().trials(), now());
     save({});
   }
 
@@ -230,8 +245,8 @@ class Job {
       record.device = device;
       record.unix_time = std::time(nullptr);
       const bool failed = record.outcome != Outcome::ok && record.outcome != Outcome::cut;
-      spdlog::log(failed ? spdlog::level::warn : spdlog::level::debug, "job {}: {} {}: {} {:.3g} s {}", id(), record.kernel,
-                  record.program, name_of(record.outcome), record.seconds, record.message);
+      spdlog::log(failed ? spdlog::level::warn : spdlog::level::debug, "job {}: {} {}: {} {:.3g} s {}", id(),
+                  record.kernel, record.program, name_of(record.outcome), record.seconds, record.message);
     }
     if (phase_ < Phase::saving) session_.status().seconds = now();
     call<caf::ok_atom>(services_.store, SaveProgress{session_.status(), std::move(records)}, [](caf::ok_atom&) {});
@@ -265,7 +280,8 @@ class Job {
 }  // namespace
 
 JobActor spawn_job(caf::actor_system& system, Services services, JobPlan plan, JobStatus status) {
-  return system.spawn([services = std::move(services), plan = std::move(plan), status = std::move(status)](JobActor::pointer self) -> JobActor::behavior_type {
+  return system.spawn([services = std::move(services), plan = std::move(plan),
+                       status = std::move(status)](JobActor::pointer self) -> JobActor::behavior_type {
     auto job = std::make_shared<Job>(self, services, plan, status);
     job->start();
     return {[job](AwaitJob request) { return job->await(request.seconds); }, [job](Cancel) { job->cancel(); },

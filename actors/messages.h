@@ -91,13 +91,15 @@ struct Cancel {
 
 }  // namespace hone::actors
 
-HONE_WIRE(hone::JobSpec, x.sources, x.target, x.threads, x.cold_cache, x.seconds, x.trials, x.seed, x.strategy, x.cost_model);
+HONE_WIRE(hone::JobSpec, x.sources, x.target, x.threads, x.cold_cache, x.seconds, x.trials, x.seed, x.strategy,
+          x.cost_model);
 HONE_WIRE(hone::TaskStatus, x.name, x.flop, x.trials, x.failed, x.cut, x.preloaded, x.rejected, x.baseline_seconds,
           x.best_seconds, x.baseline_estimated, x.history);
-HONE_WIRE(hone::JobStatus, x.job, x.state, x.stop_reason, x.error, x.seconds, x.time_budget, x.trial_budget, x.tasks, x.spent);
+HONE_WIRE(hone::JobStatus, x.job, x.state, x.stop_reason, x.error, x.seconds, x.time_budget, x.trial_budget,
+          x.tasks, x.spent);
 HONE_WIRE(hone::RecordKey, x.workload, x.processor, x.threads, x.cold_cache);
-HONE_WIRE(hone::Record, x.key, x.codegen, x.program, x.trace, x.outcome, x.message, x.seconds, x.times, x.confirmed_seconds,
-          x.kernel, x.family, x.flop, x.node, x.device, x.unix_time);
+HONE_WIRE(hone::Record, x.key, x.codegen, x.program, x.trace, x.outcome, x.message, x.seconds, x.times,
+          x.confirmed_seconds, x.kernel, x.family, x.flop, x.node, x.device, x.unix_time);
 HONE_WIRE(hone::RecordPage, x.records, x.last_id);
 HONE_WIRE(hone::StoredJob, x.id, x.ended, x.spec, x.status);
 HONE_WIRE(hone::Features, x.width, x.values, x.prior_cycles);

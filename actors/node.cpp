@@ -112,7 +112,8 @@ Processor Node::processor(const std::string& name) {
     const std::scoped_lock lock(shared_->mutex);
     if (shared_->processors.contains(name)) return shared_->processors[name];
   }
-  Processor described = build({.product = BuildRequest::Product::processor, .target = {.processor = {.name = name}}}).processor;
+  Processor described =
+      build({.product = BuildRequest::Product::processor, .target = {.processor = {.name = name}}}).processor;
   const std::scoped_lock lock(shared_->mutex);
   return shared_->processors[name] = std::move(described);
 }
@@ -125,7 +126,8 @@ JobPlan Node::plan(JobSpec spec) {
 i64 Node::submit(const JobPlan& plan) {
   check_runnable(plan, processor(""));
   if (running_jobs() >= static_cast<int>(most_running_jobs)) {
-    throw std::runtime_error(fmt::format("the daemon runs {} jobs at most; wait for one to end", most_running_jobs));
+    throw std::runtime_error(
+        fmt::format("the daemon runs {} jobs at most; wait for one to end", most_running_jobs));
   }
   const auto id = ask<i64>(system_, services_.store, plan.spec);
   start(plan, initial_status(id, plan));
@@ -172,7 +174,8 @@ JobStatus Node::status(i64 job, double wait_seconds) {
     std::optional<JobStatus> live;
     const caf::scoped_actor self(system_);
     // If the job exits meanwhile, the store has its last word.
-    self->request(actor, std::chrono::milliseconds(static_cast<i64>(1000 * wait_seconds) + 2000), AwaitJob{wait_seconds})
+    self->request(actor, std::chrono::milliseconds(static_cast<i64>(1000 * wait_seconds) + 2000),
+                  AwaitJob{wait_seconds})
         .receive([&](JobStatus& answer) { live = std::move(answer); }, [](const caf::error&) {});
     if (live) return *live;
   }
@@ -187,7 +190,8 @@ void Node::cancel(i64 job) {
 
 std::vector<JobStatus> Node::jobs() {
   std::vector<JobStatus> all;
-  for (const StoredJob& job : ask<Jobs>(system_, services_.store, FindJobs{}).jobs) all.push_back(job.ended ? status_of(job) : status(job.id, 0));
+  for (const StoredJob& job : ask<Jobs>(system_, services_.store, FindJobs{}).jobs)
+    all.push_back(job.ended ? status_of(job) : status(job.id, 0));
   return all;
 }
 

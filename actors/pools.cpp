@@ -12,8 +12,12 @@ class WorkQueue {
  public:
   WorkQueue(typename Pool::pointer self, std::vector<Worker> workers, CoresActor cores, bool for_timing,
             std::function<Result(Outcome, std::string)> failed)
-      : self_(self), idle_(std::move(workers)), workers_(count_of(idle_)), cores_(std::move(cores)),
-        for_timing_(for_timing), failed_(std::move(failed)) {}
+      : self_(self),
+        idle_(std::move(workers)),
+        workers_(count_of(idle_)),
+        cores_(std::move(cores)),
+        for_timing_(for_timing),
+        failed_(std::move(failed)) {}
 
   caf::result<Result> submit(Request request) {
     auto promise = self_->template make_response_promise<Result>();
@@ -69,7 +73,9 @@ class WorkQueue {
       };
       self_->request(idle_.back(), patience, std::move(queue_.front().request))
           .then([finish](Result& result) { finish(std::move(result)); },
-                [this, finish](const caf::error& error) { finish(failed_(for_timing_ ? Outcome::crash : Outcome::build, describe(self_->system(), error))); });
+                [this, finish](const caf::error& error) {
+                  finish(failed_(for_timing_ ? Outcome::crash : Outcome::build, describe(self_->system(), error)));
+                });
     }
     if (count_of(idle_) < workers_) return;
     cores_state_ = Cores::free;
@@ -126,8 +132,10 @@ class Turns {
 
  private:
   void grant() {
-    for (; timing_ == 0 && !want_other_.empty(); want_other_.pop_front(), ++other_) want_other_.front().deliver(caf::ok_atom_v);
-    for (; timing_ + other_ == 0 && !want_timing_.empty(); want_timing_.pop_front(), ++timing_) want_timing_.front().deliver(caf::ok_atom_v);
+    for (; timing_ == 0 && !want_other_.empty(); want_other_.pop_front(), ++other_)
+      want_other_.front().deliver(caf::ok_atom_v);
+    for (; timing_ + other_ == 0 && !want_timing_.empty(); want_timing_.pop_front(), ++timing_)
+      want_timing_.front().deliver(caf::ok_atom_v);
   }
 
   int timing_ = 0;
@@ -150,19 +158,25 @@ CoresActor spawn_cores(caf::actor_system& system) {
   });
 }
 
-BuilderPoolActor spawn_builder_pool(caf::actor_system& system, std::vector<BuilderActor> builders, CoresActor cores) {
-  return system.spawn([builders = std::move(builders), cores = std::move(cores)](BuilderPoolActor::pointer self) -> BuilderPoolActor::behavior_type {
+BuilderPoolActor spawn_builder_pool(caf::actor_system& system, std::vector<BuilderActor> builders,
+                                    CoresActor cores) {
+  return system.spawn([builders = std::move(builders), cores = std::move(cores)](
+                          BuilderPoolActor::pointer self) -> BuilderPoolActor::behavior_type {
     auto queue = std::make_shared<WorkQueue<BuilderPoolActor, BuilderActor, BuildRequest, BuildResult>>(
-        self, builders, cores, false, [](Outcome outcome, std::string message) { return BuildResult{outcome, std::move(message)}; });
+        self, builders, cores, false,
+        [](Outcome outcome, std::string message) { return BuildResult{outcome, std::move(message)}; });
     return {[=](DropWork request) { queue->drop(request.owner); }, [=](caf::get_atom) { return queue->status(); },
             [=](BuildRequest& request) { return queue->submit(std::move(request)); }};
   });
 }
 
-RunnerPoolActor spawn_runner_pool(caf::actor_system& system, std::vector<DeviceActor> devices, int credits_per_device, CoresActor cores) {
-  return system.spawn([devices = std::move(devices), credits_per_device, cores = std::move(cores)](RunnerPoolActor::pointer self) -> RunnerPoolActor::behavior_type {
+RunnerPoolActor spawn_runner_pool(caf::actor_system& system, std::vector<DeviceActor> devices,
+                                  int credits_per_device, CoresActor cores) {
+  return system.spawn([devices = std::move(devices), credits_per_device,
+                       cores = std::move(cores)](RunnerPoolActor::pointer self) -> RunnerPoolActor::behavior_type {
     auto queue = std::make_shared<WorkQueue<RunnerPoolActor, DeviceActor, RunRequest, RunResult>>(
-        self, devices, cores, true, [](Outcome outcome, std::string message) { return RunResult{{{outcome, std::move(message)}}}; });
+        self, devices, cores, true,
+        [](Outcome outcome, std::string message) { return RunResult{{{outcome, std::move(message)}}}; });
     auto credits = std::make_shared<Credits>(credits_per_device * count_of(devices));
     queue->on_answer = [credits] { credits->refund(1); };
     return {[=](DropWork request) { queue->drop(request.owner); },

@@ -102,14 +102,14 @@ using SearchActor = caf::typed_actor<
     // Takes results in any order, and gives one more round. A short round means that the space has run out.
     caf::replies_to<Propose>::with<Proposals>>;
 
-using StoreActor = caf::typed_actor<
-    caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<ListRecords>::with<RecordPage>,
-    // Answers with how many were new. Repeating it is harmless.
-    caf::replies_to<MergeRecords>::with<i64>,
-    // Stores records and status in one transaction. Repeating it is harmless.
-    caf::replies_to<SaveProgress>::with<caf::ok_atom>,
-    // Adds a job, and answers with its id.
-    caf::replies_to<JobSpec>::with<i64>, caf::replies_to<FindJobs>::with<Jobs>>;
+using StoreActor =
+    caf::typed_actor<caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<ListRecords>::with<RecordPage>,
+                     // Answers with how many were new. Repeating it is harmless.
+                     caf::replies_to<MergeRecords>::with<i64>,
+                     // Stores records and status in one transaction. Repeating it is harmless.
+                     caf::replies_to<SaveProgress>::with<caf::ok_atom>,
+                     // Adds a job, and answers with its id.
+                     caf::replies_to<JobSpec>::with<i64>, caf::replies_to<FindJobs>::with<Jobs>>;
 
 /// One job. It exits once it has ended and its last status is stored.
 using JobActor = caf::typed_actor<

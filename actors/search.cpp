@@ -14,7 +14,9 @@ class ModelProxy : public CostModel {
   std::vector<double> predict(const std::vector<Features>& candidates) override {
     return ask<Scores>(system_, model_, Predict{candidates}).values;
   }
-  void update(std::vector<Sample> samples) override { ask<caf::ok_atom>(system_, model_, Train{std::move(samples)}); }
+  void update(std::vector<Sample> samples) override {
+    ask<caf::ok_atom>(system_, model_, Train{std::move(samples)});
+  }
 
  private:
   caf::actor_system& system_;
@@ -24,13 +26,16 @@ class ModelProxy : public CostModel {
 class Search {
  public:
   Search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model, u64 seed)
-      : task_(std::move(task)), model_(system, std::move(model)), policy_(make_policy(strategy, task_, model_, seed)) {}
+      : task_(std::move(task)),
+        model_(system, std::move(model)),
+        policy_(make_policy(strategy, task_, model_, seed)) {}
 
   i64 preload(Preload& request) {
     PreloadRecords records(request.key, std::move(request.records));
     StartSafely safe;
     AdaptRelatives relatives(std::move(request.relatives));
-    for (SearchCallback* callback : std::initializer_list<SearchCallback*>{&records, &safe, &relatives}) callback->before_search(*policy_);
+    for (SearchCallback* callback : std::initializer_list<SearchCallback*>{&records, &safe, &relatives})
+      callback->before_search(*policy_);
     return records.loaded();
   }
 
@@ -38,8 +43,10 @@ class Search {
     const Stopwatch watch;
     Proposals proposals;
     policy_->tell(request.observations);
-    for (Candidate& candidate : policy_->ask(request.count)) proposals.round.push_back({std::move(candidate.trace), candidate.hash});
-    for (const auto& [reason, count] : policy_->space().rejections()) proposals.rejected.emplace(name_of(reason), count);
+    for (Candidate& candidate : policy_->ask(request.count))
+      proposals.round.push_back({std::move(candidate.trace), candidate.hash});
+    for (const auto& [reason, count] : policy_->space().rejections())
+      proposals.rejected.emplace(name_of(reason), count);
     proposals.seconds = watch.seconds();
     return proposals;
   }
@@ -53,18 +60,22 @@ class Search {
 }  // namespace
 
 CostModelActor spawn_cost_model(caf::actor_system& system, const std::string& name, u64 seed) {
-  return system.spawn<caf::detached>([model = std::shared_ptr(make_cost_model(name, seed))]() -> CostModelActor::behavior_type {
-    return {[model](const Predict& request) { return guarded([&] { return Scores{model->predict(request.candidates)}; }); },
-            [model](Train& request) {
-              return guarded([&] {
-                model->update(std::move(request.samples));
-                return caf::ok_atom_v;
-              });
-            }};
-  });
+  return system.spawn<caf::detached>(
+      [model = std::shared_ptr(make_cost_model(name, seed))]() -> CostModelActor::behavior_type {
+        return {[model](const Predict& request) {
+                  return guarded([&] { return Scores{model->predict(request.candidates)}; });
+                },
+                [model](Train& request) {
+                  return guarded([&] {
+                    model->update(std::move(request.samples));
+                    return caf::ok_atom_v;
+                  });
+                }};
+      });
 }
 
-SearchActor spawn_search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model, u64 seed) {
+SearchActor spawn_search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model,
+                         u64 seed) {
   auto search = std::make_shared<Search>(system, std::move(task), strategy, std::move(model), seed);
   return system.spawn<caf::detached>([search]() -> SearchActor::behavior_type {
     return {[search](Preload& request) { return guarded([&] { return search->preload(request); }); },

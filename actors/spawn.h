@@ -14,11 +14,14 @@ CoresActor spawn_cores(caf::actor_system& system);
 BuilderActor spawn_builder(caf::actor_system& system, std::function<BuildResult(const BuildRequest&)> build);
 DeviceActor spawn_device(caf::actor_system& system, std::function<RunResult(const RunRequest&)> run);
 
-BuilderPoolActor spawn_builder_pool(caf::actor_system& system, std::vector<BuilderActor> builders, CoresActor cores);
-RunnerPoolActor spawn_runner_pool(caf::actor_system& system, std::vector<DeviceActor> devices, int credits_per_device, CoresActor cores);
+BuilderPoolActor spawn_builder_pool(caf::actor_system& system, std::vector<BuilderActor> builders,
+                                    CoresActor cores);
+RunnerPoolActor spawn_runner_pool(caf::actor_system& system, std::vector<DeviceActor> devices,
+                                  int credits_per_device, CoresActor cores);
 
 CostModelActor spawn_cost_model(caf::actor_system& system, const std::string& name, u64 seed);
-SearchActor spawn_search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model, u64 seed);
+SearchActor spawn_search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model,
+                         u64 seed);
 
 /// Throws if the database cannot be opened.
 StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& database);

@@ -26,11 +26,14 @@ StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& d
   return system.spawn<caf::detached>([store = std::make_shared<Store>(database)]() -> StoreActor::behavior_type {
     return {[store](const FindRecords& query) {
               return guarded([&] {
-                return RecordPage{query.family.empty() ? store->records_for(query.key, query.limit)
-                                                       : store->relatives(query.key, query.family, query.flop, query.limit)};
+                return RecordPage{query.family.empty()
+                                      ? store->records_for(query.key, query.limit)
+                                      : store->relatives(query.key, query.family, query.flop, query.limit)};
               });
             },
-            [store](const ListRecords& query) { return guarded([&] { return store->page(query.job, query.after_id, query.limit); }); },
+            [store](const ListRecords& query) {
+              return guarded([&] { return store->page(query.job, query.after_id, query.limit); });
+            },
             [store](const MergeRecords& request) { return guarded([&] { return store->merge(request.records); }); },
             [store](const SaveProgress& request) {
               return guarded([&] {
@@ -40,7 +43,9 @@ StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& d
               });
             },
             [store](const JobSpec& spec) { return guarded([&] { return store->add_job(to_text(Json(spec))); }); },
-            [store](const FindJobs& query) { return guarded([&] { return Jobs{store->jobs(query.id, query.unfinished_only)}; }); }};
+            [store](const FindJobs& query) {
+              return guarded([&] { return Jobs{store->jobs(query.id, query.unfinished_only)}; });
+            }};
   });
 }
 

@@ -69,7 +69,8 @@ void Checker::sample(Output& output, double work_limit, Rng& rng) {
   const auto affordable = [&] { return reference_.work() < work_limit && output.samples.size() < most_samples; };
   take(0);
   take(elements - 1);
-  for (i64 draw = 0; draw < fewest_runs || (affordable() && draw < 2 * elements && count_of(output.samples) < elements); ++draw) {
+  for (i64 draw = 0;
+       draw < fewest_runs || (affordable() && draw < 2 * elements && count_of(output.samples) < elements); ++draw) {
     take(draw_position(tensor.shape, draw % 2 == 0 ? 0.7 : 0.1, rng));
   }
   for (i64 position = 0; position < elements && affordable(); ++position) take(position);
@@ -86,7 +87,8 @@ double Checker::decisiveness() const {
   double least = 1;
   for (const Output& output : outputs_) {
     const auto decisive = std::ranges::count_if(output.samples, [](const auto& sample) {
-      return std::isfinite(sample.second.error) && sample.second.error <= 1e-3 + 0.25 * std::abs(sample.second.real);
+      return std::isfinite(sample.second.error) &&
+             sample.second.error <= 1e-3 + 0.25 * std::abs(sample.second.real);
     });
     least = std::min(least, static_cast<double>(decisive) / count_of(output.samples));
   }
@@ -100,7 +102,8 @@ bool Checker::is_exact() const {
 }
 
 void Checker::poison_outputs() {
-  for (const Output& output : outputs_) std::memset(data_[output.tensor], poison, kernel_.tensors[output.tensor].bytes());
+  for (const Output& output : outputs_)
+    std::memset(data_[output.tensor], poison, kernel_.tensors[output.tensor].bytes());
 }
 
 std::vector<i64> Checker::suspects(const Output& output) const {
@@ -115,7 +118,8 @@ std::vector<i64> Checker::suspects(const Output& output) const {
   for (i64 segment = 0; segment < segments; ++segment) {
     const i64 begin = tensor.elements() * segment / segments;
     const i64 end = tensor.elements() * (segment + 1) / segments;
-    if (const i64 at = search(data_[output.tensor], output.witness, begin, end, output.usual_error); at >= 0) found.push_back(at);
+    if (const i64 at = search(data_[output.tensor], output.witness, begin, end, output.usual_error); at >= 0)
+      found.push_back(at);
   }
   return found;
 }
@@ -125,7 +129,8 @@ std::optional<std::string> Checker::judge(int id, i64 position, const Number& ex
   const Number actual = read_number(tensor.type, data_[id], position);
   if (expected.admits(actual, tensor.type)) return std::nullopt;
   std::vector<i64> indices(tensor.shape.size());
-  for (int dim = count_of(indices) - 1; dim >= 0; position /= tensor.shape[dim--]) indices[dim] = position % tensor.shape[dim];
+  for (int dim = count_of(indices) - 1; dim >= 0; position /= tensor.shape[dim--])
+    indices[dim] = position % tensor.shape[dim];
   const std::string element = fmt::format("{}[{}]", tensor.name, fmt::join(indices, ", "));
   if (!is_float(tensor.type)) return fmt::format("{} is {}, not {}", element, actual.integer, expected.integer);
   return fmt::format("{} is {:.9g}, not {:.9g} within {:.2g}", element, actual.real, expected.real, expected.error);
@@ -147,7 +152,8 @@ std::optional<std::string> Checker::check() {
     if (replace) better_witnesses.push_back(&output);
   }
   for (Output* output : better_witnesses) {
-    output->witness.assign(static_cast<const char*>(data_[output->tensor]), kernel_.tensors[output->tensor].bytes());
+    output->witness.assign(static_cast<const char*>(data_[output->tensor]),
+                           kernel_.tensors[output->tensor].bytes());
   }
   return std::nullopt;
 }

@@ -9,7 +9,8 @@ namespace {
 template <class T>
 void fill_as(void* elements, i64 count, u64 seed, const auto& draw) {
   // One multiplication a value, since tensors can be large. The high half of the state is the random one.
-  std::linear_congruential_engine<u64, 6364136223846793005U, 1442695040888963407U, 0> engine(std::mt19937_64{seed}());
+  std::linear_congruential_engine<u64, 6364136223846793005U, 1442695040888963407U, 0> engine(
+      std::mt19937_64{seed}());
   for (T& element : std::span(static_cast<T*>(elements), count)) element = static_cast<T>(draw(engine() >> 32));
 }
 
@@ -23,7 +24,8 @@ std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
   bool has_product = false;
   bool has_extreme = false;
   for (const Tensor& tensor : kernel.tensors) {
-    if (tensor.reducer == Reducer::sum) longest_sum = std::max(longest_sum, tensor.points() / static_cast<double>(tensor.elements()));
+    if (tensor.reducer == Reducer::sum)
+      longest_sum = std::max(longest_sum, tensor.points() / static_cast<double>(tensor.elements()));
     has_product = has_product || tensor.reducer == Reducer::prod;
     has_extreme = has_extreme || tensor.reducer == Reducer::min || tensor.reducer == Reducer::max;
   }

@@ -18,16 +18,20 @@ struct Format {
 
 Format format_of(Type type) {
   // The reference rounds too, as much as f64 code does.
-  return type == Type::f32 ? Format{0x1.01p-24, 0x1p24, 0x1.fffffep127, 0x1p-124} : Format{0x1.01p-52, 0x1p53, 0x1.fp1023, 0x1p-1020};
+  return type == Type::f32 ? Format{0x1.01p-24, 0x1p24, 0x1.fffffep127, 0x1p-124}
+                           : Format{0x1.01p-52, 0x1p53, 0x1.fp1023, 0x1p-1020};
 }
 
-bool is_whole(double value) { return std::abs(value) < 0x1p53 && static_cast<double>(static_cast<i64>(value)) == value; }
+bool is_whole(double value) {
+  return std::abs(value) < 0x1p53 && static_cast<double>(static_cast<i64>(value)) == value;
+}
 
 /// Adds the error of rounding to the type, this many times.
 Number rounded(Type type, double value, double error, double roundings) {
   const Format format = format_of(type);
   if (!(std::abs(value) + error <= format.largest)) return {value, 0, unknown};
-  return {value, 0, roundings == 0 ? error : error + roundings * format.roundoff * (std::abs(value) + error) + format.tiny};
+  return {value, 0,
+          roundings == 0 ? error : error + roundings * format.roundoff * (std::abs(value) + error) + format.tiny};
 }
 
 /// How far a function that is monotonic near the operands can move while they stay within their errors.
@@ -50,8 +54,10 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
     return {0, value != 0 ? 1 : 0, certain || std::abs(a.real - b.real) > a.error + b.error ? 0 : unknown};
   }
   if (a.error == unknown || b.error == unknown) return {value, 0, unknown};
-  const bool exact = certain && (type == Type::f32 ? static_cast<float>(value) == value && op != Op::sqrt && op != Op::div
-                                                  : is_whole(a.real) && is_whole(b.real) && is_whole(value) && op >= Op::add && op <= Op::mul);
+  const bool exact =
+      certain && (type == Type::f32
+                      ? static_cast<float>(value) == value && op != Op::sqrt && op != Op::div
+                      : is_whole(a.real) && is_whole(b.real) && is_whole(value) && op >= Op::add && op <= Op::mul);
   const double once = exact ? 0 : 1;
   switch (op) {
     case Op::negate:
@@ -60,7 +66,8 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
     case Op::max: return {value, 0, std::max(a.error, b.error)};
     case Op::add:
     case Op::sub: return rounded(type, value, a.error + b.error, once);
-    case Op::mul: return rounded(type, value, (std::abs(a.real) + a.error) * b.error + std::abs(b.real) * a.error, once);
+    case Op::mul:
+      return rounded(type, value, (std::abs(a.real) + a.error) * b.error + std::abs(b.real) * a.error, once);
     default: break;
   }
   const double moved = certain ? 0 : spread(op, a, b, value);
@@ -69,7 +76,8 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
   if (divides && std::abs(b.real) <= b.error) return {value, 0, unknown};
   if (op == Op::mod && !certain) {
     const double quotient = a.real / b.real;
-    if (std::abs(quotient - std::round(quotient)) <= 2 * spread(Op::div, a, b, quotient)) return {value, 0, unknown};
+    if (std::abs(quotient - std::round(quotient)) <= 2 * spread(Op::div, a, b, quotient))
+      return {value, 0, unknown};
   }
   if (op == Op::pow && !certain && std::abs(a.real) <= a.error) return {value, 0, unknown};
   return rounded(type, value, moved, is_transcendental(op) ? 12 : once);
@@ -107,7 +115,9 @@ bool Number::admits(const Number& actual, Type type) const {
   return is_float(type) ? std::abs(actual.real - real) <= error : actual.integer == integer;
 }
 
-Number number_of(const Node& constant) { return {constant.real, constant.integer, std::isfinite(constant.real) ? 0 : unknown}; }
+Number number_of(const Node& constant) {
+  return {constant.real, constant.integer, std::isfinite(constant.real) ? 0 : unknown};
+}
 
 Number read_number(Type type, const void* elements, i64 position) {
   switch (type) {
@@ -136,11 +146,13 @@ Number operate(Op op, Type type, const Number& a, const Number& b, const Number&
 Number convert(Type from, Type to, const Number& value) {
   if (!is_float(from) && !is_float(to)) return {0, wrap_to(to, value.integer), value.error};
   if (!is_float(to)) {
-    const bool settled = value.error != unknown && saturate_to(to, value.real - value.error) == saturate_to(to, value.real + value.error);
+    const bool settled = value.error != unknown &&
+                         saturate_to(to, value.real - value.error) == saturate_to(to, value.real + value.error);
     return {0, saturate_to(to, value.real), settled ? 0 : unknown};
   }
   const double real = is_float(from) ? value.real : static_cast<double>(value.integer);
-  const bool exact = (is_float(from) || is_whole(real)) && (to == Type::f64 || (value.error == 0 && static_cast<float>(real) == real));
+  const bool exact = (is_float(from) || is_whole(real)) &&
+                     (to == Type::f64 || (value.error == 0 && static_cast<float>(real) == real));
   return rounded(to, real, value.error, exact ? 0 : 1);
 }
 

@@ -19,7 +19,8 @@ Reference::Reference(const Kernel& kernel, std::vector<const void*> data)
     int longest = -1;
     i64 length = std::min<i64>(31, tensor.shape.empty() ? 0 : tensor.shape.back());
     for (int axis = count_of(tensor.axes) - 1; axis >= count_of(tensor.shape); --axis) {
-      if (std::min(tensor.axes[axis].extent, line_length) > length) std::tie(longest, length) = std::pair(axis, tensor.axes[axis].extent);
+      if (std::min(tensor.axes[axis].extent, line_length) > length)
+        std::tie(longest, length) = std::pair(axis, tensor.axes[axis].extent);
     }
     long_reduction_.push_back(longest);
   }
@@ -44,14 +45,17 @@ Reference::Numbers Reference::compute_run(int id, Interval run) {
   const Tensor& tensor = kernel_.tensors[id];
   const int rank = count_of(tensor.shape);
   const int along = long_reduction_[id];
-  Line line{std::vector<i64>(tensor.axes.size()), along >= 0 ? along : rank - 1, static_cast<int>(run.high - run.low + 1)};
+  Line line{std::vector<i64>(tensor.axes.size()), along >= 0 ? along : rank - 1,
+            static_cast<int>(run.high - run.low + 1)};
   i64 position = run.low;
-  for (int dim = rank - 1; dim >= 0; position /= tensor.shape[dim--]) line.start[dim] = position % tensor.shape[dim];
+  for (int dim = rank - 1; dim >= 0; position /= tensor.shape[dim--])
+    line.start[dim] = position % tensor.shape[dim];
   if (tensor.reducer == Reducer::none) return evaluate(tensor.body, line);
 
   std::vector<Reduction> reductions(line.count, Reduction(tensor.reducer, tensor.type));
   for (int moved = rank; moved >= rank;) {
-    if (along >= 0) line.count = static_cast<int>(std::min(line_length, tensor.axes[along].extent - line.start[along]));
+    if (along >= 0)
+      line.count = static_cast<int>(std::min(line_length, tensor.axes[along].extent - line.start[along]));
     const Numbers terms = evaluate(tensor.body, line);
     for (int at = 0; at < line.count; ++at) reductions[along >= 0 ? 0 : at].add(terms[at]);
     work_ += line.count;
@@ -70,8 +74,9 @@ std::vector<i64> Reference::values_of(const Index& index, const Line& line) {
   std::vector<i64> values(line.count);
   const std::optional<i64> stride = index.stride_of(line.axis);
   for (int at = 0; at < line.count; ++at) {
-    values[at] = at > 0 && stride ? values[at - 1] + *stride
-                                  : index.evaluate([&](VarId axis) { return line.start[axis] + (axis == line.axis ? at : 0); });
+    values[at] = at > 0 && stride
+                     ? values[at - 1] + *stride
+                     : index.evaluate([&](VarId axis) { return line.start[axis] + (axis == line.axis ? at : 0); });
   }
   return values;
 }
@@ -88,7 +93,8 @@ Reference::Numbers Reference::load(const Node& node, const Line& line) {
   Numbers numbers(line.count);
   for (int point = 0; point < line.count; ++point) {
     if (!line.skipped.empty() && line.skipped[point]) continue;
-    numbers[point] = tensor.body ? at(node.tensor, positions[point]) : read_number(tensor.type, data_[node.tensor], positions[point]);
+    numbers[point] = tensor.body ? at(node.tensor, positions[point])
+                                 : read_number(tensor.type, data_[node.tensor], positions[point]);
   }
   return numbers;
 }
@@ -117,7 +123,8 @@ Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
   if (node.op == Op::guarded) return guarded(node, line);
   if (node.args.empty()) {
     Numbers numbers(line.count, number_of(node));
-    if (node.op == Op::index) std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
+    if (node.op == Op::index)
+      std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
     return numbers;
   }
   std::array<Numbers, 3> args;
@@ -127,7 +134,8 @@ Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
   for (int at = 0; at < line.count; ++at) {
     Number& first = args[0][at];
     first = node.op == Op::cast ? convert(operands, node.type, first)
-                                : operate(node.op, operands, first, args[1].empty() ? none : args[1][at], args[2].empty() ? none : args[2][at]);
+                                : operate(node.op, operands, first, args[1].empty() ? none : args[1][at],
+                                          args[2].empty() ? none : args[2][at]);
   }
   return std::move(args[0]);
 }

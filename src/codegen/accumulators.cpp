@@ -59,7 +59,8 @@ Value* Accumulators::across_lanes(std::vector<Value*> vectors) {
     vectors.pop_back();
     return combine(across_lanes(std::move(vectors)), across_lanes({last}));
   }
-  for (size_t done = 0; done + 1 < vectors.size(); done += 2) vectors.push_back(combine(vectors[done], vectors[done + 1]));
+  for (size_t done = 0; done + 1 < vectors.size(); done += 2)
+    vectors.push_back(combine(vectors[done], vectors[done + 1]));
   Value* result = vectors.back();
   for (int half = Builder::width_of(result) / 2; half >= 1; half /= 2) {
     result = combine(b_.lanes_of(result, 0, half), b_.lanes_of(result, half, half));
@@ -84,10 +85,11 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
   }
 
   const Facts no_facts;
-  const auto for_each_result = [&](const std::function<void(TileEmitter&, const TilePoint&, llvm::AllocaInst*)>& emit) {
-    TileEmitter tile(env_, nest_, shape_, no_facts);
-    for (size_t at = 0; at < results_.size(); ++at) emit(tile, results_[at], totals[at]);
-  };
+  const auto for_each_result =
+      [&](const std::function<void(TileEmitter&, const TilePoint&, llvm::AllocaInst*)>& emit) {
+        TileEmitter tile(env_, nest_, shape_, no_facts);
+        for (size_t at = 0; at < results_.size(); ++at) emit(tile, results_[at], totals[at]);
+      };
   const auto write = [&](const Expr& place, const Expr& epilogue) {
     for_each_result([&](TileEmitter& tile, const TilePoint& point, llvm::AllocaInst* total) {
       tile.store(place, point, epilogue ? tile.evaluate(epilogue, point, read(total)) : read(total));
@@ -100,7 +102,8 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
       });
     });
   }
-  if (!nest_.partial || (nest_.partial == nest_.result && !nest_.epilogue)) return write(nest_.result, nest_.epilogue);
+  if (!nest_.partial || (nest_.partial == nest_.result && !nest_.epilogue))
+    return write(nest_.result, nest_.epilogue);
   b_.branch(last_pass, [&] { write(nest_.result, nest_.epilogue); }, [&] { write(nest_.partial, nullptr); });
 }
 

@@ -12,7 +12,8 @@ class Accumulators {
 
   /// Adds the terms of one step. Its shape differs from the tile's only along reduction axes.
   void update(const TileShape& step, const Facts& facts);
-  /// Stores the results. With partial results, the flags say whether this is the first and the last pass over the tile.
+  /// Stores the results. With partial results, the flags say whether this is the first and the last pass over the
+  /// tile.
   void finish(Value* first_pass, Value* last_pass);
   void prefetch_results();
 

@@ -44,7 +44,8 @@ Value* Builder::call(const std::string& name, llvm::Type* result, llvm::ArrayRef
 llvm::Function* Builder::begin_function(const std::string& name, llvm::Type* result,
                                         llvm::ArrayRef<llvm::Type*> parameters, bool exported) {
   const auto linkage = exported ? llvm::Function::ExternalLinkage : llvm::Function::InternalLinkage;
-  auto* function = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false), linkage, name, module_);
+  auto* function =
+      llvm::Function::Create(llvm::FunctionType::get(result, parameters, false), linkage, name, module_);
   function->setDoesNotThrow();
   SetInsertPoint(llvm::BasicBlock::Create(getContext(), "", function));
   return function;
@@ -89,7 +90,6 @@ void Builder::repeat(Value* begin, Value* end, const std::function<void(Value*)>
   Value* next = CreateAdd(counter, index(1), "", true, true);
   counter->addIncoming(next, GetInsertBlock());
   auto* after = llvm::BasicBlock::Create(getContext(), "", before->getParent());
-  // Testing for inequality lets strength reduction replace the counter with one of the pointers.
   CreateCondBr(CreateICmpNE(next, end), head, after);
   SetInsertPoint(after);
 }

@@ -34,8 +34,8 @@ class Builder : public llvm::IRBuilder<> {
   Value* call(const std::string& name, llvm::Type* result, llvm::ArrayRef<Value*> args);
 
   /// Adds a function, and moves to its start.
-  llvm::Function* begin_function(const std::string& name, llvm::Type* result, llvm::ArrayRef<llvm::Type*> parameters,
-                                 bool exported);
+  llvm::Function* begin_function(const std::string& name, llvm::Type* result,
+                                 llvm::ArrayRef<llvm::Type*> parameters, bool exported);
   llvm::AllocaInst* variable(llvm::Type* type);
   void branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
   /// Runs the body for each value in [begin, end), and at least once.

@@ -23,10 +23,10 @@ constexpr std::uint32_t bits(std::initializer_list<int> positions) {
   return mask;
 }
 
-constexpr std::uint32_t sse4 = bits({0, 9, 13, 19, 20, 23});           // SSE3, SSSE3, CX16, SSE4.1, SSE4.2, POPCNT
-constexpr std::uint32_t avx = sse4 | bits({12, 22, 27, 28, 29});       // FMA, MOVBE, OSXSAVE, AVX, F16C
-constexpr std::uint32_t avx2 = bits({3, 5, 8});                        // BMI1, AVX2, BMI2
-constexpr std::uint32_t avx512 = avx2 | bits({16, 17, 28, 30, 31});    // F, DQ, CD, BW, VL
+constexpr std::uint32_t sse4 = bits({0, 9, 13, 19, 20, 23});         // SSE3, SSSE3, CX16, SSE4.1, SSE4.2, POPCNT
+constexpr std::uint32_t avx = sse4 | bits({12, 22, 27, 28, 29});     // FMA, MOVBE, OSXSAVE, AVX, F16C
+constexpr std::uint32_t avx2 = bits({3, 5, 8});                      // BMI1, AVX2, BMI2
+constexpr std::uint32_t avx512 = avx2 | bits({16, 17, 28, 30, 31});  // F, DQ, CD, BW, VL
 constexpr std::array<X86Level, 3> x86_levels{{
     {"x86-64-v2", sse4, 0, bits({0}), 0},
     {"x86-64-v3", avx, avx2, bits({0, 5}), bits({1, 2})},
@@ -35,7 +35,8 @@ constexpr std::array<X86Level, 3> x86_levels{{
 
 class InterfaceEmitter {
  public:
-  InterfaceEmitter(Builder& b, const Kernel& kernel, const LoopTree& tree, const Target& target, EntryPoints entries)
+  InterfaceEmitter(Builder& b, const Kernel& kernel, const LoopTree& tree, const Target& target,
+                   EntryPoints entries)
       : b_(b), kernel_(kernel), tree_(tree), target_(target), entries_(entries), arguments_(kernel.arguments()) {}
 
   void run() {
@@ -53,24 +54,29 @@ class InterfaceEmitter {
   }
   Value* null() { return llvm::ConstantPointerNull::get(b_.getPtrTy()); }
   Value* status(Status code) { return b_.getInt32(static_cast<std::uint32_t>(code)); }
-  Value* allocate(i64 bytes) { return b_.call("aligned_alloc", b_.getPtrTy(), {b_.index(64), b_.index(round_up(bytes + 1, 64))}); }
+  Value* allocate(i64 bytes) {
+    return b_.call("aligned_alloc", b_.getPtrTy(), {b_.index(64), b_.index(round_up(bytes + 1, 64))});
+  }
   void release(Value* memory) { b_.call("free", b_.getVoidTy(), {memory}); }
   void return_if(Value* condition, Value* result) {
     b_.branch(condition, [&] { b_.CreateRet(result); });
   }
   bool is_weight(size_t position) const { return kernel_.tensors[arguments_[position]].role == Role::weight; }
   size_t count_arguments(bool weights) const {
-    return std::ranges::count_if(arguments_, [&](int id) { return (kernel_.tensors[id].role == Role::weight) == weights; });
+    return std::ranges::count_if(arguments_,
+                                 [&](int id) { return (kernel_.tensors[id].role == Role::weight) == weights; });
   }
   llvm::Function* begin(const std::string& suffix, llvm::Type* result, size_t pointers) {
-    return b_.begin_function(kernel_.name + suffix, result, std::vector<llvm::Type*>(pointers, b_.getPtrTy()), true);
+    return b_.begin_function(kernel_.name + suffix, result, std::vector<llvm::Type*>(pointers, b_.getPtrTy()),
+                             true);
   }
 
   Value* has_bits(const char* instruction, std::uint32_t leaf, unsigned output, std::uint32_t wanted) {
     llvm::Type* word = b_.getInt32Ty();
     auto* type = llvm::FunctionType::get(llvm::StructType::get(word, word, word, word), {word, word}, false);
-    Value* registers = b_.CreateCall(llvm::InlineAsm::get(type, instruction, "={ax},={bx},={cx},={dx},{ax},{cx}", true),
-                                     {b_.getInt32(leaf), b_.getInt32(0)});
+    Value* registers =
+        b_.CreateCall(llvm::InlineAsm::get(type, instruction, "={ax},={bx},={cx},={dx},{ax},{cx}", true),
+                      {b_.getInt32(leaf), b_.getInt32(0)});
     return b_.CreateICmpEQ(b_.CreateAnd(b_.CreateExtractValue(registers, output), wanted), b_.getInt32(wanted));
   }
 
@@ -126,21 +132,27 @@ class InterfaceEmitter {
   Value* gather_arguments(llvm::Function* function, unsigned first, bool weights) {
     Value* array = b_.variable(llvm::ArrayType::get(b_.getPtrTy(), arguments_.size()));
     for (size_t at = 0; at < arguments_.size(); ++at) {
-      b_.CreateStore(is_weight(at) == weights ? function->getArg(first++) : null(), b_.advance(array, 8 * static_cast<i64>(at)));
+      b_.CreateStore(is_weight(at) == weights ? function->getArg(first++) : null(),
+                     b_.advance(array, 8 * static_cast<i64>(at)));
     }
     return array;
   }
 
   llvm::Function* run_function(bool takes_plan) {
-    llvm::Function* function = begin(takes_plan ? "_run" : "", b_.getInt32Ty(), count_arguments(false) + (takes_plan ? 1 : 0));
+    llvm::Function* function =
+        begin(takes_plan ? "_run" : "", b_.getInt32Ty(), count_arguments(false) + (takes_plan ? 1 : 0));
     return_if(b_.CreateNot(b_.CreateCall(supported_)), status(Status::unsupported_processor));
-    for (llvm::Argument& pointer : function->args()) return_if(b_.CreateIsNull(&pointer), status(Status::null_pointer));
+    for (llvm::Argument& pointer : function->args())
+      return_if(b_.CreateIsNull(&pointer), status(Status::null_pointer));
     Value* arguments = gather_arguments(function, takes_plan ? 1 : 0, false);
     Value* threads = b_.getInt32(1);
-    if (tree_.is_parallel()) threads = b_.smaller(b_.call("omp_get_max_threads", b_.getInt32Ty(), {}), b_.getInt32(target_.threads));
-    with_workspace([&] { b_.CreateRet(status(Status::out_of_memory)); }, [&](Value* workspace) {
-      b_.CreateCall(entries_.run, {arguments, takes_plan ? function->getArg(0) : null(), workspace, threads});
-    });
+    if (tree_.is_parallel())
+      threads = b_.smaller(b_.call("omp_get_max_threads", b_.getInt32Ty(), {}), b_.getInt32(target_.threads));
+    with_workspace([&] { b_.CreateRet(status(Status::out_of_memory)); },
+                   [&](Value* workspace) {
+                     b_.CreateCall(entries_.run,
+                                   {arguments, takes_plan ? function->getArg(0) : null(), workspace, threads});
+                   });
     b_.CreateRet(status(Status::success));
     return function;
   }
@@ -197,7 +209,8 @@ class InterfaceEmitter {
 
 }  // namespace
 
-void emit_c_interface(Builder& b, const Kernel& kernel, const LoopTree& tree, const Target& target, EntryPoints entries) {
+void emit_c_interface(Builder& b, const Kernel& kernel, const LoopTree& tree, const Target& target,
+                      EntryPoints entries) {
   for (llvm::Function* entry : {entries.prepare, entries.run}) {
     entry->setLinkage(llvm::Function::InternalLinkage);
     entry->setName("entry." + entry->getName());

@@ -6,6 +6,7 @@
 namespace hone::codegen {
 
 /// Adds the functions that `c_header` declares, and hides the entry points behind them.
-void emit_c_interface(Builder& b, const Kernel& kernel, const LoopTree& tree, const Target& target, EntryPoints entries);
+void emit_c_interface(Builder& b, const Kernel& kernel, const LoopTree& tree, const Target& target,
+                      EntryPoints entries);
 
 }  // namespace hone::codegen

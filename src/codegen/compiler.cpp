@@ -5,6 +5,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -24,6 +25,10 @@ const llvm::Target& backend_for(const std::string& triple) {
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
     llvm::InitializeAllAsmParsers();
+    // Hone steps its own pointers, and an out-of-order core needs no second scheduling. These two passes would take
+    // nearly half of a build.
+    const std::array options{"hone", "-disable-lsr", "-post-RA-scheduler=false"};
+    llvm::cl::ParseCommandLineOptions(count_of(options), options.data());
     return true;
   }();
   std::string error;
@@ -61,9 +66,11 @@ void aim_at(llvm::Function& function, const Target& target) {
 }  // namespace
 
 Processor describe_processor(const std::string& name) {
-  Processor processor{llvm::sys::getProcessTriple(), name.empty() ? llvm::sys::getHostCPUName().str() : name, "neon"};
+  Processor processor{llvm::sys::getProcessTriple(), name.empty() ? llvm::sys::getHostCPUName().str() : name,
+                      "neon"};
   const auto describe = [&](const std::string& cpu) {
-    return std::unique_ptr<llvm::MCSubtargetInfo>(backend_for(processor.triple).createMCSubtargetInfo(processor.triple, cpu, ""));
+    return std::unique_ptr<llvm::MCSubtargetInfo>(
+        backend_for(processor.triple).createMCSubtargetInfo(processor.triple, cpu, ""));
   };
   if (!describe("")->isCPUStringValid(processor.name)) {
     throw InputError("LLVM knows no processor '" + name + "' for " + processor.triple);
@@ -86,8 +93,9 @@ llvm::TargetMachine& Compiler::machine_for(const Processor& processor) {
   if (!machine) {
     llvm::TargetOptions options;
     options.UseInitArray = true;
-    machine.reset(backend_for(processor.triple)
-                      .createTargetMachine(processor.triple, baseline_of(processor.triple), "", options, llvm::Reloc::PIC_));
+    machine.reset(
+        backend_for(processor.triple)
+            .createTargetMachine(processor.triple, baseline_of(processor.triple), "", options, llvm::Reloc::PIC_));
   }
   return *machine;
 }
@@ -118,8 +126,10 @@ std::string Compiler::compile(const LoopTree& tree, const Target& target, Output
   passes.add(llvm::createCFGSimplificationPass());
   passes.add(llvm::createLICMPass());
   if (output != Output::llvm_ir) {
-    const auto kind = output == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
-    if (machine.addPassesToEmitFile(passes, stream, nullptr, kind)) throw std::runtime_error("LLVM cannot emit this file");
+    const auto kind =
+        output == Output::object ? llvm::CodeGenFileType::ObjectFile : llvm::CodeGenFileType::AssemblyFile;
+    if (machine.addPassesToEmitFile(passes, stream, nullptr, kind))
+      throw std::runtime_error("LLVM cannot emit this file");
   }
   passes.run(module);
   if (output == Output::llvm_ir) module.print(stream, nullptr);

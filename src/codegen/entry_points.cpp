@@ -22,11 +22,13 @@ class EntryEmitter {
   EntryEmitter(Builder& b, const LoopTree& tree, const Target& target) : b_(b), tree_(tree), target_(target) {}
 
   llvm::Function* prepare() {
-    llvm::Function* function = b_.begin_function(prepare_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer()}, true);
+    llvm::Function* function =
+        b_.begin_function(prepare_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer()}, true);
     const Frame frame{function->getArg(0), function->getArg(1), function->getArg(2), b_.index(0)};
     for (const Buffer& buffer : tree_.buffers) {
       if (buffer.storage != Storage::plan || buffer.argument < 0) continue;
-      b_.call("memcpy", pointer(), {address_of(buffer, frame), argument(frame, buffer.argument), b_.index(buffer.bytes())});
+      b_.call("memcpy", pointer(),
+              {address_of(buffer, frame), argument(frame, buffer.argument), b_.index(buffer.bytes())});
     }
     for (const int nest : tree_.prepare) call_nest(nest, frame, {});
     b_.CreateRetVoid();
@@ -51,7 +53,9 @@ class EntryEmitter {
  private:
   llvm::Type* pointer() { return b_.getPtrTy(); }
   Value* word(Value* array, i64 position) { return b_.advance(array, 8 * position); }
-  Value* argument(const Frame& frame, int position) { return b_.CreateLoad(pointer(), word(frame.arguments, position)); }
+  Value* argument(const Frame& frame, int position) {
+    return b_.CreateLoad(pointer(), word(frame.arguments, position));
+  }
 
   Value* address_of(const Buffer& buffer, const Frame& frame) {
     switch (buffer.storage) {
@@ -87,8 +91,8 @@ class EntryEmitter {
     for (const Value* arg : args) parameters.push_back(arg->getType());
 
     Builder inner(b_.module());
-    llvm::Function* function =
-        inner.begin_function("compute." + tree_.buffers[nest.result->tensor].name, b_.getVoidTy(), parameters, false);
+    llvm::Function* function = inner.begin_function("compute." + tree_.buffers[nest.result->tensor].name,
+                                                    b_.getVoidTy(), parameters, false);
     Environment environment(inner, tree_, target_);
     unsigned position = 0;
     for (const int buffer : used) {
@@ -96,7 +100,8 @@ class EntryEmitter {
       environment.buffers[buffer] = function->getArg(position++);
       environment.buffers[buffer]->setName(tree_.buffers[buffer].name);
     }
-    emit_nest(environment, nest, share.begin ? Share{function->getArg(position), function->getArg(position + 1)} : Share{});
+    emit_nest(environment, nest,
+              share.begin ? Share{function->getArg(position), function->getArg(position + 1)} : Share{});
     inner.CreateRetVoid();
     b_.CreateCall(function, args);
   }
@@ -114,7 +119,9 @@ class EntryEmitter {
     const llvm::IRBuilderBase::InsertPointGuard restore(b_);
     llvm::Function* function = b_.begin_function("team.member", b_.getVoidTy(), {pointer()}, false);
     Value* shared = function->getArg(0);
-    const auto ask = [&](const char* name) { return b_.CreateZExt(b_.call(name, b_.getInt32Ty(), {}), b_.getInt64Ty()); };
+    const auto ask = [&](const char* name) {
+      return b_.CreateZExt(b_.call(name, b_.getInt32Ty(), {}), b_.getInt64Ty());
+    };
     const auto field = [&](int position) { return b_.CreateLoad(pointer(), word(shared, position)); };
     const Frame frame{field(0), field(1), field(2), ask("omp_get_thread_num")};
     // OpenMP may give fewer threads than were asked for.
@@ -148,8 +155,8 @@ class EntryEmitter {
     b_.SetInsertPoint(again);
     llvm::PHINode* job = b_.CreatePHI(b_.getInt64Ty(), 2);
     run_job(job);
-    Value* next = b_.CreateAdd(threads, b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, jobs_taken, b_.index(1), llvm::Align(8),
-                                                           llvm::AtomicOrdering::Monotonic));
+    Value* next = b_.CreateAdd(threads, b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, jobs_taken, b_.index(1),
+                                                           llvm::Align(8), llvm::AtomicOrdering::Monotonic));
     job->addIncoming(frame.thread, before);
     job->addIncoming(next, b_.GetInsertBlock());
     b_.CreateCondBr(b_.CreateICmpSLT(next, jobs), again, done);

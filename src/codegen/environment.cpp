@@ -5,9 +5,42 @@
 namespace hone::codegen {
 
 void Environment::with(VarId id, Value* value, const std::function<void()>& body) {
-  counters_.emplace_back(id, value);
+  counters_.push_back({id, value});
   body();
   counters_.pop_back();
+}
+
+void Environment::loop(VarId id, Value* begin, Value* end, const std::function<void(Value*)>& body) {
+  llvm::BasicBlock* before = b.GetInsertBlock();
+  b.repeat(begin, end, [&](Value* counter) {
+    counters_.push_back({id, counter, begin, counter == begin ? nullptr : before});
+    body(counter);
+    for (const auto& [place, pointer] : counters_.back().pointers) {
+      const i64 bytes = place.second.stride_of(id).value_or(0) * bytes_of(tree.buffers[place.first].type);
+      pointer->addIncoming(b.advance(pointer, bytes), b.GetInsertBlock());
+    }
+    counters_.pop_back();
+  });
+}
+
+Value* Environment::pointer(int buffer, const Index& address) {
+  const auto computed = [&] {
+    return b.CreateGEP(b.type_of(tree.buffers[buffer].type), buffers[buffer], emit(address));
+  };
+  if (counters_.empty() || !counters_.back().before || address.stride_of(counters_.back().id).value_or(0) == 0)
+    return computed();
+  Counter& innermost = counters_.back();
+  llvm::PHINode*& stepped = innermost.pointers[{buffer, address}];
+  if (stepped) return stepped;
+  const llvm::IRBuilderBase::InsertPointGuard restore(b);
+  auto* counter = llvm::cast<llvm::PHINode>(std::exchange(innermost.value, innermost.begin));
+  b.SetInsertPoint(innermost.before->getTerminator());
+  Value* first = computed();
+  innermost.value = counter;
+  b.SetInsertPoint(counter);
+  stepped = b.CreatePHI(b.getPtrTy(), 2);
+  stepped->addIncoming(first, innermost.before);
+  return stepped;
 }
 
 Value* Environment::emit_division(const Index::Term& term, int width) {
@@ -30,10 +63,11 @@ Value* Environment::emit(const Index& index, int width) {
   const std::vector<Index::Term>& terms = index.terms();
   size_t found = 0;
   i64 lane_stride = 0;
-  for (const auto& [id, value] : counters_) {
-    const auto term = std::ranges::find_if(terms, [&, id = id](auto& each) { return !each.dividend && each.id == id; });
+  for (const Counter& counter : counters_) {
+    const auto term =
+        std::ranges::find_if(terms, [&](auto& each) { return !each.dividend && each.id == counter.id; });
     if (term == terms.end()) continue;
-    add(value, term->coefficient);
+    add(counter.value, term->coefficient);
     ++found;
   }
   for (const Index::Term& term : terms) {

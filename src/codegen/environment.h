@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "codegen/builder.h"
@@ -16,6 +17,10 @@ class Environment {
 
   /// Emits `body` with a loop counter bound.
   void with(VarId id, Value* value, const std::function<void()>& body);
+  /// Emits a loop over [begin, end), which is not empty, with its counter bound.
+  void loop(VarId id, Value* begin, Value* end, const std::function<void(Value*)>& body);
+  /// An element's address. One that moves evenly with the innermost loop is stepped along with it.
+  Value* pointer(int buffer, const Index& address);
 
   /// An i64, or for an index that uses `lane_id`, a vector of `width` integers that may be narrower.
   Value* emit(const Index& index, int width = 1);
@@ -29,7 +34,14 @@ class Environment {
  private:
   Value* emit_division(const Index::Term& term, int width);
 
-  std::vector<std::pair<VarId, Value*>> counters_;  ///< Outermost first.
+  struct Counter {
+    VarId id;
+    Value* value;
+    Value* begin = nullptr;  ///< These three are set only for a real loop.
+    llvm::BasicBlock* before = nullptr;
+    std::map<std::pair<int, Index>, llvm::PHINode*> pointers;
+  };
+  std::vector<Counter> counters_;  ///< Outermost first.
 };
 
 }  // namespace hone::codegen

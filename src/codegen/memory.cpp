@@ -45,7 +45,7 @@ void transpose(Builder& b, std::vector<Value*>& rows, int element_bytes) {
 Value* Memory::pointer(int buffer, const Index& address) {
   Index moving = address.without_constant();
   Value*& base = bases_[{buffer, moving}];
-  if (!base) base = b_.CreateGEP(element_type(buffer), env_.buffers[buffer], env_.emit(moving));
+  if (!base) base = env_.pointer(buffer, moving);
   return address.constant() == 0 ? base : b_.CreateGEP(element_type(buffer), base, b_.index(address.constant()));
 }
 
@@ -83,7 +83,8 @@ Value* Memory::load_fresh(const Access& access, Value* enabled) {
   if (stride == 1) return load_run(access.buffer, lane_address(access, 0), lanes, width, enabled);
   if (stride && (*stride == -1 || *stride == 2) && !by_lane) {
     const int count = static_cast<int>(std::abs(*stride)) * (lanes - 1) + 1;
-    Value* run = load_run(access.buffer, lane_address(access, *stride < 0 ? lanes - 1 : 0), count, width_for(count), enabled);
+    Value* run = load_run(access.buffer, lane_address(access, *stride < 0 ? lanes - 1 : 0), count, width_for(count),
+                          enabled);
     llvm::SmallVector<int> picks(width, -1);
     for (int lane = 0; lane < lanes; ++lane) picks[lane] = *stride < 0 ? lanes - 1 - lane : 2 * lane;
     return b_.CreateShuffleVector(run, picks);
@@ -111,10 +112,12 @@ Value* Memory::load_column(const Access& access, int column) {
   std::vector<Value*> rows;
   rows.reserve(access.lanes);
   for (int lane = 0; lane < access.lanes; ++lane) {
-    rows.push_back(load_run(access.buffer, lane_address(access, lane) - column, access.lanes, access.lanes, nullptr));
+    rows.push_back(
+        load_run(access.buffer, lane_address(access, lane) - column, access.lanes, access.lanes, nullptr));
   }
   transpose(b_, rows, static_cast<int>(alignment(access.buffer).value()));
-  for (int at = 0; at < access.lanes; ++at) loaded_[{access.buffer, access.address + (at - column), access.lanes}] = rows[at];
+  for (int at = 0; at < access.lanes; ++at)
+    loaded_[{access.buffer, access.address + (at - column), access.lanes}] = rows[at];
   return rows[column];
 }
 
@@ -141,7 +144,8 @@ void Memory::prefetch(int buffer, const Index& address) {
   Value* read = b_.getInt32(0);
   Value* into_every_level = b_.getInt32(3);
   Value* data = b_.getInt32(1);
-  b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()}, {pointer(buffer, address), read, into_every_level, data});
+  b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
+                     {pointer(buffer, address), read, into_every_level, data});
 }
 
 }  // namespace hone::codegen

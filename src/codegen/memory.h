@@ -24,8 +24,8 @@ class Memory {
 
   /// Gives a scalar if all lanes have one address. Where `enabled` is given and false, reads nothing and gives 0.
   Value* load(const Access& access, Value* enabled = nullptr);
-  /// Loads a square whose lanes are far apart but whose `column` runs along memory, as whole vectors, and transposes it.
-  /// The other columns are kept for later loads.
+  /// Loads a square whose lanes are far apart but whose `column` runs along memory, as whole vectors, and
+  /// transposes it. The other columns are kept for later loads.
   Value* load_column(const Access& access, int column);
   void store(const Access& access, Value* value);
   void prefetch(int buffer, const Index& address);

@@ -24,9 +24,9 @@ class NestEmitter {
     const NestLoop& loop = nest_.loops[depth];
     Value* trips = trips_of(depth);
     if (!loop.parallel) {
-      return b_.repeat(b_.index(0), trips, [&](Value* counter) {
+      return env_.loop(loop.counter.id, b_.index(0), trips, [&](Value* counter) {
         if (nest_.axes[loop.axis].reduce) passes_.emplace_back(counter, trips);
-        env_.with(loop.counter.id, counter, [&] { outer_loops(depth + 1, share); });
+        outer_loops(depth + 1, share);
         if (nest_.axes[loop.axis].reduce) passes_.pop_back();
       });
     }
@@ -34,10 +34,11 @@ class NestEmitter {
     Value* begin = b_.CreateUDiv(share.begin, b_.index(inner));
     Value* end = b_.smaller(trips, b_.CreateUDiv(b_.CreateAdd(share.end, b_.index(inner - 1)), b_.index(inner)));
     b_.branch(b_.CreateICmpSLT(begin, end), [&] {
-      b_.repeat(begin, end, [&](Value* counter) {
+      env_.loop(loop.counter.id, begin, end, [&](Value* counter) {
         Value* before = b_.CreateMul(counter, b_.index(inner));
-        const Share rest{b_.larger(b_.CreateSub(share.begin, before), b_.index(0)), b_.CreateSub(share.end, before)};
-        env_.with(loop.counter.id, counter, [&] { outer_loops(depth + 1, rest); });
+        const Share rest{b_.larger(b_.CreateSub(share.begin, before), b_.index(0)),
+                         b_.CreateSub(share.end, before)};
+        outer_loops(depth + 1, rest);
       });
     });
   }
@@ -56,11 +57,13 @@ class NestEmitter {
   Value* trips_of(int depth) {
     const NestLoop& loop = nest_.loops[depth];
     const Index trips = (remaining(depth) + (loop.step - 1)) / loop.step;
-    return trips.is_constant() ? b_.index(std::min(trips.constant(), loop.counter.extent)) : limited(trips, loop.counter.extent);
+    return trips.is_constant() ? b_.index(std::min(trips.constant(), loop.counter.extent))
+                               : limited(trips, loop.counter.extent);
   }
 
   bool has_loop_from(int axis, int depth) const {
-    return std::any_of(nest_.loops.begin() + depth, nest_.loops.end(), [&](auto& loop) { return loop.axis == axis; });
+    return std::any_of(nest_.loops.begin() + depth, nest_.loops.end(),
+                       [&](auto& loop) { return loop.axis == axis; });
   }
 
   void with_tail(int axis, const std::function<void()>& body) {
@@ -91,7 +94,8 @@ class NestEmitter {
     Accumulators accumulators(env_, nest_, shape_);
     double steps = nest_.iterations(count_of(nest_.loops)) / nest_.iterations(nest_.accumulate_depth);
     for (const NestAxis& axis : nest_.axes) steps *= axis.reduce ? static_cast<double>(axis.tile()) : 1;
-    if (steps >= prefetch_steps && env_.tree.buffers[nest_.result->tensor].bytes() > env_.target.host.l2_bytes / 2) {
+    if (steps >= prefetch_steps &&
+        env_.tree.buffers[nest_.result->tensor].bytes() > env_.target.host.l2_bytes / 2) {
       accumulators.prefetch_results();
     }
     inner_loops(nest_.accumulate_depth, accumulators);
@@ -107,7 +111,8 @@ class NestEmitter {
   void inner_loops(int depth, Accumulators& accumulators) {
     settle_guards(depth, [&] {
       const std::vector<TilePoint> points = points_of(nest_, shape_);
-      if (std::ranges::all_of(points, [&](const TilePoint& point) { return adds_nothing(nest_, point, facts_); })) return;
+      if (std::ranges::all_of(points, [&](const TilePoint& point) { return adds_nothing(nest_, point, facts_); }))
+        return;
       if (depth < count_of(nest_.loops)) return reduction_loop(depth, accumulators);
       spend(points);
       accumulators.update(shape_, facts_);
@@ -116,17 +121,20 @@ class NestEmitter {
 
   void reduction_loop(int depth, Accumulators& accumulators) {
     const NestLoop& loop = nest_.loops[depth];
-    const auto body = [&](Value* counter) {
-      env_.with(loop.counter.id, counter, [&] { inner_loops(depth + 1, accumulators); });
+    const auto body = [&] { inner_loops(depth + 1, accumulators); };
+    const auto repeat = [&](Value* trips) {
+      env_.loop(loop.counter.id, b_.index(0), trips, [&](Value*) { body(); });
     };
     if (nest_.axes[loop.axis].tail() == 0 || has_loop_from(loop.axis, depth + 1)) {
-      return b_.repeat(b_.index(0), trips_of(depth), body);
+      return repeat(trips_of(depth));
     }
     // The short step is peeled, so the hot loop tests nothing.
     const Index whole_steps = remaining(depth) / loop.step;
-    Value* whole = whole_steps.is_constant() ? b_.index(whole_steps.constant()) : limited(whole_steps, loop.counter.extent);
-    b_.branch(b_.CreateICmpSGT(whole, b_.index(0)), [&] { b_.repeat(b_.index(0), whole, body); });
-    b_.branch(b_.CreateICmpSLT(whole, b_.index(loop.counter.extent)), [&] { with_tail(loop.axis, [&] { body(whole); }); });
+    Value* whole =
+        whole_steps.is_constant() ? b_.index(whole_steps.constant()) : limited(whole_steps, loop.counter.extent);
+    b_.branch(b_.CreateICmpSGT(whole, b_.index(0)), [&] { repeat(whole); });
+    b_.branch(b_.CreateICmpSLT(whole, b_.index(loop.counter.extent)),
+              [&] { with_tail(loop.axis, [&] { env_.with(loop.counter.id, whole, body); }); });
   }
 
   std::vector<TilePoint> spend(std::vector<TilePoint> points) {
@@ -145,7 +153,8 @@ class NestEmitter {
     from(0);
   }
 
-  void assuming(const std::vector<Condition>& tests, const std::vector<bool>& answers, const std::function<void()>& body) {
+  void assuming(const std::vector<Condition>& tests, const std::vector<bool>& answers,
+                const std::function<void()>& body) {
     const Facts before = facts_;
     for (size_t at = 0; at < tests.size(); ++at) facts_[tests[at]] = answers[at];
     body();
@@ -174,13 +183,17 @@ class NestEmitter {
     size_t chosen = 0;
     i64 most_failures = 0;
     for (size_t at = 0; at < tests.size(); ++at) {
-      const i64 failures = std::ranges::count_if(patterns, [&](const std::vector<bool>& answers) { return !answers[at]; });
-      if (failures > most_failures && failures < count_of(patterns)) std::tie(chosen, most_failures) = std::pair(at, failures);
+      const i64 failures =
+          std::ranges::count_if(patterns, [&](const std::vector<bool>& answers) { return !answers[at]; });
+      if (failures > most_failures && failures < count_of(patterns))
+        std::tie(chosen, most_failures) = std::pair(at, failures);
     }
     std::vector<std::vector<bool>> holding;
     std::vector<std::vector<bool>> failing;
     for (const std::vector<bool>& answers : patterns) (answers[chosen] ? holding : failing).push_back(answers);
-    b_.branch(env_.emit(tests[chosen]), [&] { tell_apart(tests, holding, body); }, [&] { tell_apart(tests, failing, body); });
+    b_.branch(
+        env_.emit(tests[chosen]), [&] { tell_apart(tests, holding, body); },
+        [&] { tell_apart(tests, failing, body); });
   }
 
   Environment& env_;
@@ -188,7 +201,8 @@ class NestEmitter {
   const Nest& nest_;
   TileShape shape_;
   Facts facts_;
-  std::vector<std::pair<Value*, Value*>> passes_;  ///< The counter and trips of each reduction loop outside the tile.
+  std::vector<std::pair<Value*, Value*>>
+      passes_;  ///< The counter and trips of each reduction loop outside the tile.
   i64 emitted_ = 0;
 };
 

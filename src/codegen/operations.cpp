@@ -36,7 +36,8 @@ Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
     case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);
     case Op::tanh: return single ? f32::tanh(b, x) : libm_by_lane(b, "tanh", x);
     case Op::erf: return single ? f32::erf(b, x) : libm_by_lane(b, "erf", x);
-    case Op::sigmoid: return b.CreateFDiv(one, b.CreateFAdd(one, real_operation(b, Op::exp, type, b.CreateFNeg(x), y)));
+    case Op::sigmoid:
+      return b.CreateFDiv(one, b.CreateFAdd(one, real_operation(b, Op::exp, type, b.CreateFNeg(x), y)));
     case Op::add: return fusable(b.CreateFAdd(x, y));
     case Op::sub: return fusable(b.CreateFSub(x, y));
     case Op::mul: return fusable(b.CreateFMul(x, y));
@@ -69,8 +70,10 @@ Value* divide_integers(Builder& b, Op op, Type type, Value* x, Value* y) {
   Value* quotient = is_signed ? b.CreateSDiv(x, divisor) : b.CreateUDiv(x, divisor);
   Value* rest = b.CreateSub(x, b.CreateMul(quotient, divisor));
   if (is_signed) {
-    Value* rounded_up = b.CreateAnd(b.CreateICmpNE(rest, constant(0)), b.CreateICmpSLT(b.CreateXor(rest, divisor), constant(0)));
-    quotient = b.CreateSelect(by_minus_one, b.CreateNeg(x), b.CreateAdd(quotient, b.CreateSExt(rounded_up, x->getType())));
+    Value* rounded_up =
+        b.CreateAnd(b.CreateICmpNE(rest, constant(0)), b.CreateICmpSLT(b.CreateXor(rest, divisor), constant(0)));
+    quotient =
+        b.CreateSelect(by_minus_one, b.CreateNeg(x), b.CreateAdd(quotient, b.CreateSExt(rounded_up, x->getType())));
     rest = b.CreateSelect(rounded_up, b.CreateAdd(rest, divisor), rest);
   }
   return op == Op::mod ? rest : b.CreateSelect(by_zero, constant(0), quotient);
@@ -122,7 +125,8 @@ Value* emit_cast(Builder& b, Type from, Type to, Value* value) {
   Value* too_high = b.CreateFCmpOGE(value, real(static_cast<double>(highest_of(to))));
   Value* safe = b.CreateSelect(b.CreateOr({too_low, too_high, b.CreateFCmpUNO(value, value)}), real(0), value);
   llvm::Type* wide = result->getWithNewBitWidth(to == Type::i64 ? 64 : 32);
-  Value* whole = b.CreateSelect(too_low, llvm::ConstantInt::getSigned(wide, lowest_of(to)), b.CreateFPToSI(safe, wide));
+  Value* whole =
+      b.CreateSelect(too_low, llvm::ConstantInt::getSigned(wide, lowest_of(to)), b.CreateFPToSI(safe, wide));
   return b.CreateTrunc(b.CreateSelect(too_high, llvm::ConstantInt::getSigned(wide, highest_of(to)), whole), result);
 }
 

@@ -64,7 +64,8 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
     case Op::cast: {
       // An index may come as i32 lanes, which convert far faster than i64 ones.
       const Expr& from = node.args[0];
-      return emit_cast(b_, from->type, node.type, from->op == Op::index ? index_value(*from) : visit(from, context));
+      return emit_cast(b_, from->type, node.type,
+                       from->op == Op::index ? index_value(*from) : visit(from, context));
     }
     default: break;
   }
@@ -96,20 +97,25 @@ Value* TileEmitter::guarded(const Node& node, const Context& context) {
   if (holding == lanes) return visit(node.args[0], inner);
   if (failing == lanes) return visit(node.args[1], context);
 
-  const auto both = [&](Value* a, Value* b) { return a ? emit_operation(b_, Op::logical_and, Type::boolean, {a, b}) : b; };
+  const auto both = [&](Value* a, Value* b) {
+    return a ? emit_operation(b_, Op::logical_and, Type::boolean, {a, b}) : b;
+  };
   Value* holds = nullptr;
   if (holding + failing == lanes) {
     holds = llvm::ConstantVector::get(known_lanes);
   } else {
     for (const Condition* condition : open) {
-      holds = both(holds, env_.emit(Condition{at_point(condition->value, nest_, point), condition->equality}, width));
+      holds =
+          both(holds, env_.emit(Condition{at_point(condition->value, nest_, point), condition->equality}, width));
     }
   }
   inner.enabled = both(context.enabled, holds);
   Value* value = visit(node.args[0], inner);
-  const bool zero_already = node.args[0]->op == Op::load && same_constant(node.args[1], make_integer(node.type, 0)) &&
+  const bool zero_already = node.args[0]->op == Op::load &&
+                            same_constant(node.args[1], make_integer(node.type, 0)) &&
                             Builder::width_of(value) >= Builder::width_of(holds);
-  return zero_already ? value : emit_operation(b_, Op::select, node.type, {holds, value, visit(node.args[1], context)});
+  return zero_already ? value
+                      : emit_operation(b_, Op::select, node.type, {holds, value, visit(node.args[1], context)});
 }
 
 Value* TileEmitter::load(const Node& node, const Context& context) {

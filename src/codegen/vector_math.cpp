@@ -25,8 +25,12 @@ class Math {
     return b_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {real_}, {x, y, z});
   }
   // These two keep a NaN, and are one instruction each.
-  Value* at_most(Value* x, double limit) const { return b_.CreateSelect(b_.CreateFCmpOLT(real(limit), x), real(limit), x); }
-  Value* at_least(Value* x, double limit) const { return b_.CreateSelect(b_.CreateFCmpOGT(real(limit), x), real(limit), x); }
+  Value* at_most(Value* x, double limit) const {
+    return b_.CreateSelect(b_.CreateFCmpOLT(real(limit), x), real(limit), x);
+  }
+  Value* at_least(Value* x, double limit) const {
+    return b_.CreateSelect(b_.CreateFCmpOGT(real(limit), x), real(limit), x);
+  }
 
   /// Coefficients from the constant term up.
   Value* polynomial(Value* x, std::initializer_list<double> coefficients, double scale = 1) const {
@@ -48,7 +52,8 @@ class Math {
 Value* exp(Builder& b, Value* x) {
   const Math m(b, x);
   x = m.at_most(m.at_least(x, -87.5), 89);
-  // Adding 1.5 * 2^23 rounds x / ln 2 to an integer n, and leaves n + 126 in the low bits: the exponent of 2^(n - 1).
+  // Adding 1.5 * 2^23 rounds x / ln 2 to an integer n, and leaves n + 126 in the low bits: the exponent of 2^(n -
+  // 1).
   constexpr double rounder = 0x1.8p23 + 126;
   Value* shifted = m.mul_add(x, m.real(std::numbers::log2e), m.real(rounder));
   Value* n = b.CreateFSub(shifted, m.real(rounder));
@@ -67,8 +72,8 @@ Value* log(Builder& b, Value* x) {
   Value* f = b.CreateFSub(m.from_bits(b.CreateSub(bits, b.CreateShl(power, mantissa_bits))), m.real(1));
   Value* n = b.CreateFSub(b.CreateSIToFP(power, x->getType()), b.CreateSelect(subnormal, m.real(24), m.real(0)));
   // (log(1 + f) - f) / f^2.
-  Value* curve = m.polynomial(
-      f, {-0.499999916, 0.333339502, -0.250017552, 0.199620721, -0.165705083, 0.149179739, -0.14307521, 0.087348411});
+  Value* curve = m.polynomial(f, {-0.499999916, 0.333339502, -0.250017552, 0.199620721, -0.165705083, 0.149179739,
+                                  -0.14307521, 0.087348411});
   Value* small = m.mul_add(b.CreateFMul(f, f), curve, b.CreateFMul(n, m.real(ln2_low)));
   Value* result = m.mul_add(n, m.real(ln2_high), b.CreateFAdd(f, small));
   Value* infinity = llvm::ConstantFP::getInfinity(x->getType());
@@ -93,11 +98,11 @@ Value* erf(Builder& b, Value* x) {
   const Math m(b, x);
   Value* size = m.abs(x);
   // erf(x) / x for |x| <= 1, in powers of x^2.
-  Value* slope = m.polynomial(b.CreateFMul(x, x), {1.12837917, -0.376126271, 0.112836002, -0.0268544447, 0.00518953546,
-                                                   -0.000802084232, 7.889123e-05});
+  Value* slope = m.polynomial(b.CreateFMul(x, x), {1.12837917, -0.376126271, 0.112836002, -0.0268544447,
+                                                   0.00518953546, -0.000802084232, 7.889123e-05});
   // log(1 - erf(x)) for x in [1, 4]. Beyond that, erf rounds to 1.
-  Value* decay = m.polynomial(m.at_most(size, 4), {-0.000353719309, -1.12704004, -0.638225676, -0.10303737, 0.0218053189,
-                                                   -0.00293960745, 0.000185574025});
+  Value* decay = m.polynomial(m.at_most(size, 4), {-0.000353719309, -1.12704004, -0.638225676, -0.10303737,
+                                                   0.0218053189, -0.00293960745, 0.000185574025});
   Value* far = b.CreateFSub(m.real(1), exp(b, decay));
   return m.with_sign_of(b.CreateSelect(b.CreateFCmpOLT(size, m.real(1)), b.CreateFMul(size, slope), far), x);
 }

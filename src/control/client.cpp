@@ -23,7 +23,8 @@ class ConnectionLost : public std::runtime_error {
 };
 
 pid_t start_daemon(const StateFolder& state) {
-  const Descriptor log(check_call(open(state.log().c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), "open " + state.log().string()));
+  const Descriptor log(check_call(open(state.log().c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
+                                  "open " + state.log().string()));
   return spawn({sibling_program("honed"), "--state", state.path(), "--on-demand"}, {{STDERR_FILENO, log.get()}});
 }
 
@@ -49,7 +50,8 @@ std::optional<Client> Client::connect(const StateFolder& state) {
 
 Client Client::connect_or_start(const StateFolder& state) {
   pid_t daemon = -1;
-  for (const Stopwatch waited; waited.seconds() < start_timeout_seconds; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
+  for (const Stopwatch waited; waited.seconds() < start_timeout_seconds;
+       std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     if (std::optional<Client> client = connect(state)) return std::move(*client);
     int status = 0;
     if (daemon > 0 && waitpid(daemon, &status, WNOHANG) == 0) continue;
@@ -65,7 +67,8 @@ Client Client::connect_or_start(const StateFolder& state) {
 Json Client::call(const std::string& command, Json arguments) {
   arguments["version"] = control::version;
   arguments["command"] = command;
-  const std::optional<std::string> bytes = channel_.send(control::pack(arguments)) ? channel_.receive() : std::nullopt;
+  const std::optional<std::string> bytes =
+      channel_.send(control::pack(arguments)) ? channel_.receive() : std::nullopt;
   if (!bytes) throw ConnectionLost();
   Json reply = control::unpack(*bytes);
   if (!reply.contains("error")) return std::move(reply["result"]);

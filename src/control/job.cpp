@@ -59,9 +59,16 @@ i64 JobStatus::trials() const {
 
 void to_json(Json& json, const JobSpec& spec) {
   Json kernels = Json::array();
-  for (const Source& source : spec.sources) kernels.push_back({{"path", source.path}, {"text", source.text}, {"sizes", source.sizes}});
-  json = {{"kernels", kernels},      {"target", spec.target}, {"threads", spec.threads}, {"cold_cache", spec.cold_cache},
-          {"seconds", spec.seconds}, {"trials", spec.trials}, {"seed", spec.seed},       {"strategy", spec.strategy},
+  for (const Source& source : spec.sources)
+    kernels.push_back({{"path", source.path}, {"text", source.text}, {"sizes", source.sizes}});
+  json = {{"kernels", kernels},
+          {"target", spec.target},
+          {"threads", spec.threads},
+          {"cold_cache", spec.cold_cache},
+          {"seconds", spec.seconds},
+          {"trials", spec.trials},
+          {"seed", spec.seed},
+          {"strategy", spec.strategy},
           {"cost_model", spec.cost_model}};
 }
 

@@ -16,7 +16,9 @@ namespace {
 constexpr const char* socket_name = "control.sock";
 
 std::filesystem::path default_path() {
-  const auto variable = [](const char* name) -> std::filesystem::path { return std::getenv(name) ? std::getenv(name) : ""; };
+  const auto variable = [](const char* name) -> std::filesystem::path {
+    return std::getenv(name) ? std::getenv(name) : "";
+  };
   if (auto path = variable("HONE_STATE"); !path.empty()) return path;
   if (const auto base = variable("XDG_STATE_HOME"); !base.empty()) return base / "hone";
   if (const auto home = variable("HOME"); !home.empty()) return home / ".local/state/hone";
@@ -24,7 +26,8 @@ std::filesystem::path default_path() {
 }
 
 /// Calls bind or connect. A socket's address holds only 107 bytes, so it goes through a descriptor of the folder.
-int with_address(const std::filesystem::path& folder, const Descriptor& socket, int (*call)(int, const sockaddr*, socklen_t)) {
+int with_address(const std::filesystem::path& folder, const Descriptor& socket,
+                 int (*call)(int, const sockaddr*, socklen_t)) {
   const Descriptor opened(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
   if (!opened) return -1;
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -32,11 +35,14 @@ int with_address(const std::filesystem::path& folder, const Descriptor& socket, 
   return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address);
 }
 
-Descriptor new_socket() { return Descriptor(check_call(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket")); }
+Descriptor new_socket() {
+  return Descriptor(check_call(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+}
 
 }  // namespace
 
-StateFolder::StateFolder(const std::string& given) : path_(absolute(given.empty() ? default_path() : std::filesystem::path(given))) {}
+StateFolder::StateFolder(const std::string& given)
+    : path_(absolute(given.empty() ? default_path() : std::filesystem::path(given))) {}
 
 void StateFolder::create() const {
   std::error_code error;

@@ -30,8 +30,10 @@ class FixedModel : public CostModel {
 
 std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed) {
   if (name == "xgboost") return make_xgboost_model(seed);
-  if (name == "prior") return std::make_unique<FixedModel>([](const Features& of) { return -std::log(of.prior_cycles); });
-  if (name == "random") return std::make_unique<FixedModel>([rng = Rng(seed)](const Features&) mutable { return rng.unit(); });
+  if (name == "prior")
+    return std::make_unique<FixedModel>([](const Features& of) { return -std::log(of.prior_cycles); });
+  if (name == "random")
+    return std::make_unique<FixedModel>([rng = Rng(seed)](const Features&) mutable { return rng.unit(); });
   throw InputError(fmt::format("unknown cost model '{}'; there are {}", name, fmt::join(cost_model_names, ", ")));
 }
 

@@ -4,7 +4,8 @@
 
 namespace hone {
 
-void append_machine_features(const LoopTree& tree, int index, const Estimate& estimate, const Target& target, std::vector<float>& row) {
+void append_machine_features(const LoopTree& tree, int index, const Estimate& estimate, const Target& target,
+                             std::vector<float>& row) {
   const Nest& nest = tree.nests[index];
   const NestEstimate& part = estimate.nests[index];
   const auto add = [&](auto... values) { (row.push_back(static_cast<float>(values)), ...); };
@@ -19,7 +20,8 @@ void append_machine_features(const LoopTree& tree, int index, const Estimate& es
   }
   const bool is_vector = nest.vector_axis >= 0;
   const TileCost& tile = part.tile;
-  add(tile.accumulators, tile.spills, tile.arithmetic, tile.loads / (tile.arithmetic + 1), unrolled, tiled_axes, log(tile.steps));
+  add(tile.accumulators, tile.spills, tile.arithmetic, tile.loads / (tile.arithmetic + 1), unrolled, tiled_axes,
+      log(tile.steps));
   add(nest.vector_axis, is_vector ? nest.axes[nest.vector_axis].tile() : 1, tile.lane_use);
   add(tile.tail_share, tile.overhead_share, tile.live, static_cast<int>(nest.border));
 
@@ -31,15 +33,18 @@ void append_machine_features(const LoopTree& tree, int index, const Estimate& es
   const Buffer& written = tree.buffers[nest.result->tensor];
   int packed_operands = 0;
   for_each_node(nest.value, [&](const Node& node) {
-    if (node.op == Op::load) packed_operands = (4 * packed_operands + static_cast<int>(tree.buffers[node.tensor].storage)) % 4096;
+    if (node.op == Op::load)
+      packed_operands = (4 * packed_operands + static_cast<int>(tree.buffers[node.tensor].storage)) % 4096;
   });
-  add(nest.is_pack, packed_operands, static_cast<int>(written.storage), nest.partial ? (nest.partial == nest.result ? 1 : 2) : 0);
+  add(nest.is_pack, packed_operands, static_cast<int>(written.storage),
+      nest.partial ? (nest.partial == nest.result ? 1 : 2) : 0);
   add(nest.jobs_per_thread, part.imbalance, nest.loops.empty() ? -1 : nest.loops[0].axis,
       nest.accumulate_depth > 0 ? nest.loops[nest.accumulate_depth - 1].axis : -1, log(tree.local_bytes));
   add(log(part.compute_cycles), log(part.memory_cycles), part.cycles / estimate.cycles, log(estimate.cycles));
 }
 
-Features extract_features(const LoopTree& tree, const Estimate& estimate, const Target& target, const PerStoreOptions& options) {
+Features extract_features(const LoopTree& tree, const Estimate& estimate, const Target& target,
+                          const PerStoreOptions& options) {
   Features features{.prior_cycles = estimate.cycles};
   for (int index = 0; index < count_of(tree.nests); ++index) {
     if (tree.runs_ahead_of_time(tree.nests[index])) continue;

@@ -14,7 +14,9 @@ struct Features {
   double prior_cycles = 1;
 
   int rows() const { return width == 0 ? 0 : count_of(values) / width; }
-  std::span<const float> row(int position) const { return std::span(values).subspan(static_cast<size_t>(position) * width, width); }
+  std::span<const float> row(int position) const {
+    return std::span(values).subspan(static_cast<size_t>(position) * width, width);
+  }
 };
 
 struct PerStoreOptions {
@@ -27,11 +29,14 @@ struct PerStoreOptions {
 };
 
 /// The columns of MetaSchedule's per-store extractor, for one nest. `docs/search.md` lists them.
-void append_per_store_features(const LoopTree& tree, const Nest& nest, const PerStoreOptions& options, std::vector<float>& row);
+void append_per_store_features(const LoopTree& tree, const Nest& nest, const PerStoreOptions& options,
+                               std::vector<float>& row);
 
 /// What those are blind to: registers, vector width, cache fit and tails.
-void append_machine_features(const LoopTree& tree, int nest, const Estimate& estimate, const Target& target, std::vector<float>& row);
+void append_machine_features(const LoopTree& tree, int nest, const Estimate& estimate, const Target& target,
+                             std::vector<float>& row);
 
-Features extract_features(const LoopTree& tree, const Estimate& estimate, const Target& target, const PerStoreOptions& options = {});
+Features extract_features(const LoopTree& tree, const Estimate& estimate, const Target& target,
+                          const PerStoreOptions& options = {});
 
 }  // namespace hone

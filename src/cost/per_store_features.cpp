@@ -34,11 +34,13 @@ class StoreExtractor {
     for (const bool vector : {false, true}) {
       for (int axis = 0; axis < count_of(nest.axes); ++axis) {
         if (nest.axes[axis].tile() == 1 || vector != (axis == nest.vector_axis)) continue;
-        levels_.push_back({nest.axes[axis].offset.id, static_cast<double>(nest.axes[axis].tile()), vector ? Mark::vectorized : Mark::unrolled});
+        levels_.push_back({nest.axes[axis].offset.id, static_cast<double>(nest.axes[axis].tile()),
+                           vector ? Mark::vectorized : Mark::unrolled});
       }
     }
     inside_.assign(levels_.size() + 1, 1);
-    for (int level = count_of(levels_) - 1; level >= 0; --level) inside_[level] = inside_[level + 1] * levels_[level].extent;
+    for (int level = count_of(levels_) - 1; level >= 0; --level)
+      inside_[level] = inside_[level + 1] * levels_[level].extent;
 
     for_each_node(nest.value, [&](const Node& node) {
       if (node.op == Op::load) note_access(node, true, false);
@@ -72,7 +74,8 @@ class StoreExtractor {
     if (nest.parent >= 0) add_loops(tree_.nests[nest.parent], nest.depth);
     if (&nest == &nest_) outer_levels_ = count_of(levels_);
     for (const NestLoop& loop : std::span(nest.loops).first(count)) {
-      levels_.push_back({loop.counter.id, static_cast<double>(loop.counter.extent), loop.parallel ? Mark::parallel : Mark::none});
+      levels_.push_back(
+          {loop.counter.id, static_cast<double>(loop.counter.extent), loop.parallel ? Mark::parallel : Mark::none});
     }
   }
 
@@ -90,13 +93,15 @@ class StoreExtractor {
     accessed.elements.assign(levels_.size() + 1, 1);
     std::vector<Interval> ranges(accessed.places.size());
     for (size_t dim = 0; dim < shape.size(); ++dim) {
-      for (size_t at = 0; at < ranges.size(); ++at) ranges[at].low = ranges[at].high = accessed.places[at]->indices[dim].constant();
+      for (size_t at = 0; at < ranges.size(); ++at)
+        ranges[at].low = ranges[at].high = accessed.places[at]->indices[dim].constant();
       i64 length = 1;
       for (int level = count_of(levels_); level >= 0; --level) {
         Interval all{INT64_MAX, INT64_MIN};
         for (size_t at = 0; at < ranges.size(); ++at) {
           if (level < count_of(levels_)) {
-            const i64 travel = coefficient(accessed.places[at]->indices[dim], levels_[level].id) * (static_cast<i64>(levels_[level].extent) - 1);
+            const i64 travel = coefficient(accessed.places[at]->indices[dim], levels_[level].id) *
+                               (static_cast<i64>(levels_[level].extent) - 1);
             (travel < 0 ? ranges[at].low : ranges[at].high) += travel;
           }
           all = {std::min(all.low, ranges[at].low), std::max(all.high, ranges[at].high)};
@@ -109,7 +114,8 @@ class StoreExtractor {
     for (int level = count_of(levels_) - 1; level >= 0; --level) {
       const double step = stride(accessed, level);
       if (step == 0) continue;
-      accessed.lines = std::max(1.0, total() / inside_[level + 1] * std::min(1.0, step * element_bytes(accessed) / options_.cache_line_bytes));
+      accessed.lines = std::max(1.0, total() / inside_[level + 1] *
+                                         std::min(1.0, step * element_bytes(accessed) / options_.cache_line_bytes));
       break;
     }
   }
@@ -177,7 +183,8 @@ class StoreExtractor {
   }
 
   void marked_loops(Mark mark) {
-    const auto innermost = std::find_if(levels_.rbegin(), levels_.rend(), [&](const Level& level) { return level.mark == mark; });
+    const auto innermost =
+        std::find_if(levels_.rbegin(), levels_.rend(), [&](const Level& level) { return level.mark == mark; });
     const bool any = innermost != levels_.rend();
     value(static_cast<double>(std::ranges::count(levels_, mark, &Level::mark)));
     value(any ? marked_product(mark) : 0);
@@ -186,9 +193,11 @@ class StoreExtractor {
   }
 
   void buffers() {
-    std::ranges::stable_sort(accessed_, std::greater(), [&](const Accessed& a) { return std::pair(a.lines, element_bytes(a)); });
+    std::ranges::stable_sort(accessed_, std::greater(),
+                             [&](const Accessed& a) { return std::pair(a.lines, element_bytes(a)); });
     const size_t end = row_.size() + size_t{18} * options_.buffers_per_store;
-    for (const Accessed& accessed : std::span(accessed_).first(std::min<size_t>(accessed_.size(), options_.buffers_per_store))) {
+    for (const Accessed& accessed :
+         std::span(accessed_).first(std::min<size_t>(accessed_.size(), options_.buffers_per_store))) {
       buffer_slot(accessed);
     }
     row_.resize(end);
@@ -199,8 +208,9 @@ class StoreExtractor {
     flag(!accessed.read);
     flag(accessed.read && accessed.written);
     const double unique_bytes = accessed.elements[0] * element_bytes(accessed);
-    std::array amounts{total() * element_bytes(accessed), unique_bytes, accessed.lines,
-                       std::max(1.0, unique_bytes / std::min<double>(options_.cache_line_bytes, accessed.contiguous))};
+    std::array amounts{
+        total() * element_bytes(accessed), unique_bytes, accessed.lines,
+        std::max(1.0, unique_bytes / std::min<double>(options_.cache_line_bytes, accessed.contiguous))};
     if (levels_.empty()) amounts = {amounts[0], 1, 1, 1};
     for (const double amount : amounts) value(amount);
 
@@ -227,7 +237,8 @@ class StoreExtractor {
       if (level < 0 || level == count_of(levels_) - 1) {
         value(level < 0 ? 0 : intensity(level));
       } else {
-        value(std::lerp(intensity(level + 1), intensity(level), (wanted - inside_[level + 1]) / (inside_[level] - inside_[level + 1])));
+        value(std::lerp(intensity(level + 1), intensity(level),
+                        (wanted - inside_[level + 1]) / (inside_[level] - inside_[level + 1])));
       }
     }
   }
@@ -246,7 +257,8 @@ class StoreExtractor {
     value(total() / allocations);
   }
 
-  /// MetaSchedule takes these from the names of blocks. Hone's search never sees names, so they come from the structure.
+  /// MetaSchedule takes these from the names of blocks. Hone's search never sees names, so they come from the
+  /// structure.
   void workload() {
     bool exponential = false;
     bool adds = false;
@@ -255,7 +267,8 @@ class StoreExtractor {
       adds = adds || node.op == Op::add;
     });
     const auto axis_of = [&](VarId id) {
-      const auto loop = std::ranges::find_if(nest_.loops, [&](const NestLoop& each) { return each.counter.id == id; });
+      const auto loop =
+          std::ranges::find_if(nest_.loops, [&](const NestLoop& each) { return each.counter.id == id; });
       return loop == nest_.loops.end() ? id - nest_.axes[0].offset.id : loop->axis;
     };
     std::vector<int> readers(nest_.axes.size());
@@ -268,17 +281,24 @@ class StoreExtractor {
       for (const Index& index : node.indices) {
         std::array<bool, 2> kinds{};
         index.for_each_var([&](Var var) {
-          if (const int axis = axis_of(var.id); is_axis(axis)) used[axis] = kinds[nest_.axes[axis].reduce ? 1 : 0] = true;
+          if (const int axis = axis_of(var.id); is_axis(axis))
+            used[axis] = kinds[nest_.axes[axis].reduce ? 1 : 0] = true;
         });
         windowed = windowed || (kinds[0] && kinds[1]);
       }
-      for (size_t axis = 0; axis < used.size(); ++axis) readers[axis] += used[axis] && !nest_.axes[axis].reduce ? 1 : 0;
+      for (size_t axis = 0; axis < used.size(); ++axis)
+        readers[axis] += used[axis] && !nest_.axes[axis].reduce ? 1 : 0;
     });
     const bool contraction = nest_.reducer == Reducer::sum && operands > 1;
     const bool batched = std::ranges::count(readers, operands) > 0;
-    const std::array kinds{exponential, nest_.reducer == Reducer::max || nest_.reducer == Reducer::min,
-                           adds && !contraction, contraction && !windowed && batched, contraction && !windowed,
-                           contraction && batched, /* Winograd */ false, contraction};
+    const std::array kinds{exponential,
+                           nest_.reducer == Reducer::max || nest_.reducer == Reducer::min,
+                           adds && !contraction,
+                           contraction && !windowed && batched,
+                           contraction && !windowed,
+                           contraction && batched,
+                           /* Winograd */ false,
+                           contraction};
     const auto* first = std::ranges::find(kinds, true);
     for (const bool& kind : kinds) flag(&kind == first);
   }
@@ -297,7 +317,8 @@ class StoreExtractor {
 
 }  // namespace
 
-void append_per_store_features(const LoopTree& tree, const Nest& nest, const PerStoreOptions& options, std::vector<float>& row) {
+void append_per_store_features(const LoopTree& tree, const Nest& nest, const PerStoreOptions& options,
+                               std::vector<float>& row) {
   StoreExtractor(tree, nest, options, row).run();
 }
 

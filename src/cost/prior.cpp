@@ -24,14 +24,16 @@ double imbalance_of(const Nest& nest, int threads) {
   }
   // Jobs taken on demand even out, but for the last one.
   const double uneven = imbalance(loops, extents, threads * nest.jobs_per_thread);
-  return nest.jobs_per_thread == 1 ? uneven : std::min<double>(threads, 1.005 + (uneven - 1) / nest.jobs_per_thread);
+  return nest.jobs_per_thread == 1 ? uneven
+                                   : std::min<double>(threads, 1.005 + (uneven - 1) / nest.jobs_per_thread);
 }
 
 /// The part of a nest's runs that falls to the busiest thread. A nest outside some of the parallel loops is run by
 /// every job that touches its iteration.
 double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& known, int threads) {
   const Nest* attached = &nest;
-  while (attached->parent >= 0 && tree.nests[attached->parent].parent >= 0) attached = &tree.nests[attached->parent];
+  while (attached->parent >= 0 && tree.nests[attached->parent].parent >= 0)
+    attached = &tree.nests[attached->parent];
   const Nest& root = tree.root_of(nest);
   if (root.jobs_per_thread == 0) return 1;
   double outside = 1;
@@ -67,7 +69,8 @@ Estimate estimate(const LoopTree& tree, const Target& target) {
     part.compute_cycles = runs * part.tile.cycles;
     part.memory_cycles = (nest.parent < 0 ? part.imbalance : runs) * part.traffic.cycles;
     // Memory and arithmetic overlap, but never wholly.
-    part.cycles = std::max(part.compute_cycles, part.memory_cycles) + 0.3 * std::min(part.compute_cycles, part.memory_cycles);
+    part.cycles =
+        std::max(part.compute_cycles, part.memory_cycles) + 0.3 * std::min(part.compute_cycles, part.memory_cycles);
     result.cycles += part.cycles;
   }
   return result;

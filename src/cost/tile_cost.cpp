@@ -42,7 +42,12 @@ struct Totals {
 class TileModel {
  public:
   TileModel(const LoopTree& tree, const Nest& nest, const Target& target)
-      : tree_(tree), nest_(nest), target_(target), lanes_(nest.vector_axis < 0 ? 1 : static_cast<double>(std::min<i64>(nest.lanes, nest.axes[nest.vector_axis].tile()))) {
+      : tree_(tree),
+        nest_(nest),
+        target_(target),
+        lanes_(nest.vector_axis < 0
+                   ? 1
+                   : static_cast<double>(std::min<i64>(nest.lanes, nest.axes[nest.vector_axis].tile()))) {
     for (int axis = 0; axis < count_of(nest.axes); ++axis) {
       if (nest.axes[axis].tile() == 1) continue;
       all_ |= bit(axis);
@@ -64,26 +69,35 @@ class TileModel {
     cost_.steps = nest_.iterations(count_of(nest_.loops)) / nest_.iterations(nest_.accumulate_depth);
     for (int depth = nest_.accumulate_depth; depth < count_of(nest_.loops); ++depth) {
       const double entries = nest_.iterations(depth) / nest_.iterations(nest_.accumulate_depth);
-      loop_cycles_ += entries * (3 + (guarded_ ? 3 : 0) + (nest_.loops[depth].counter.extent > 40 ? mispredicted_exit : 0));
+      loop_cycles_ += entries * (3 + (guarded_ ? 3 : 0) + exit_cycles(depth));
     }
     std::vector<i64> shape;
     shape.reserve(nest_.axes.size());
     for (const NestAxis& axis : nest_.axes) shape.push_back(axis.tile());
     add_shapes(0, shape, nest_.iterations(nest_.accumulate_depth), true);
     for (int depth = 0; depth < nest_.accumulate_depth; ++depth) {
-      add_overhead(nest_.iterations(depth) * (6 + (nest_.loops[depth].counter.extent > 40 ? mispredicted_exit : 0)));
+      add_overhead(nest_.iterations(depth) * (6 + exit_cycles(depth)));
     }
+    // Among equals the smaller code wins: it stays in the core's decoded cache, and is quicker to build.
+    const double copies = guarded_ && nest_.border != Border::predicate ? 3 : 1;
+    add_overhead(cost_.cycles * copies * code_operations_ / 15'000);
     cost_.tail_share /= cost_.cycles;
     cost_.overhead_share /= cost_.cycles;
     if (nest_.vector_axis >= 0) {
       const NestAxis& axis = nest_.axes[nest_.vector_axis];
-      const i64 lanes = axis.extent / axis.tile() * round_up(axis.tile(), nest_.lanes) + round_up(axis.tail(), nest_.lanes);
+      const i64 lanes =
+          axis.extent / axis.tile() * round_up(axis.tile(), nest_.lanes) + round_up(axis.tail(), nest_.lanes);
       cost_.lane_use = static_cast<double>(axis.extent) / static_cast<double>(lanes);
     }
     return cost_;
   }
 
  private:
+  /// The longer a loop, the less likely that its end is predicted.
+  double exit_cycles(int depth) const {
+    return mispredicted_exit * std::min(1.0, static_cast<double>(nest_.loops[depth].counter.extent) / 128);
+  }
+
   static AxisSet bit(int axis) { return AxisSet{1} << axis; }
   bool is_vector(AxisSet axes) const { return nest_.vector_axis >= 0 && (axes & bit(nest_.vector_axis)) != 0; }
 
@@ -137,7 +151,8 @@ class TileModel {
       if (settled && !is_vector(along) && nest_.reducer == Reducer::sum) cost_.live *= 1 - failing;
       if (settled && !is_vector(along)) continue;
       double tile = 1;
-      for (AxisSet left = along; left != 0; left &= left - 1) tile *= static_cast<double>(nest_.axes[std::countr_zero(left)].tile());
+      for (AxisSet left = along; left != 0; left &= left - 1)
+        tile *= static_cast<double>(nest_.axes[std::countr_zero(left)].tile());
       tested += (settled ? 0.3 : 1) * failing * tile;
     }
     works.push_back({axes, 0, 0, 0, 5 * std::min(tested, 1.0)});
@@ -164,7 +179,8 @@ class TileModel {
 
   bool is_aligned(const Index& address) const {
     const VarId along = nest_.axes[nest_.vector_axis].offset.id;
-    return address.constant() % nest_.lanes == 0 && std::ranges::all_of(address.terms(), [&](const Index::Term& term) {
+    return address.constant() % nest_.lanes == 0 &&
+           std::ranges::all_of(address.terms(), [&](const Index::Term& term) {
              return (!term.dividend && term.id == along) || term.coefficient % nest_.lanes == 0;
            });
   }
@@ -177,7 +193,8 @@ class TileModel {
 
   void add_store(std::vector<Work>& works) const {
     Work work{spatial_, 0, 0, 1};
-    if (is_vector(spatial_) && tree_.address_of(*nest_.result).stride_of(nest_.axes[nest_.vector_axis].offset.id) != 1) {
+    if (is_vector(spatial_) &&
+        tree_.address_of(*nest_.result).stride_of(nest_.axes[nest_.vector_axis].offset.id) != 1) {
       work.arithmetic = work.stores = lanes_;
     }
     works.push_back(work);
@@ -222,6 +239,7 @@ class TileModel {
 
   void add_shape(const std::vector<i64>& shape, double tiles, bool full) {
     Totals step = total(step_, shape);
+    code_operations_ += step.arithmetic + step.loads;
     step.scalar += 3;
     double cycles = step.cycles();
     double spills = 0;
@@ -238,7 +256,8 @@ class TileModel {
       step.loads += 2 * spills * unrolled;
       step.stores += spills * unrolled;
       // A chain of accumulations hides its latency only if there are a few more chains than that needs.
-      const double chain = unrolled * (is_float(nest_.value->type) ? accumulate_latency : 1) * std::min(1.0, cost_.steps * unrolled / 24);
+      const double chain = unrolled * (is_float(nest_.value->type) ? accumulate_latency : 1) *
+                           std::min(1.0, cost_.steps * unrolled / 24);
       cycles = std::pow(std::pow(step.cycles(), 12) + std::pow(chain, 12), 1.0 / 12) * (1 + 0.05 * spills);
       add_overhead(tiles * (total(finish_, shape).cycles() + 8 + loop_cycles_ * cost_.live));
     }
@@ -266,11 +285,14 @@ class TileModel {
   std::vector<AxisSet> operands_;
   bool guarded_ = false;
   double loop_cycles_ = 0;
+  double code_operations_ = 0;
   TileCost cost_;
 };
 
 }  // namespace
 
-TileCost tile_cost(const LoopTree& tree, const Nest& nest, const Target& target) { return TileModel(tree, nest, target).run(); }
+TileCost tile_cost(const LoopTree& tree, const Nest& nest, const Target& target) {
+  return TileModel(tree, nest, target).run();
+}
 
 }  // namespace hone

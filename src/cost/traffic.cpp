@@ -57,15 +57,18 @@ Footprint footprint(const Stream& stream, int depth) {
   }
   rows *= row.count;
   const double lines_per_run = alignment % 64 == 0 ? std::ceil(run / line_bytes) : run / line_bytes + 0.9;
-  const double lines = std::min(rows * lines_per_run, std::ceil(static_cast<double>(stream.buffer->bytes()) / line_bytes));
+  const double lines =
+      std::min(rows * lines_per_run, std::ceil(static_cast<double>(stream.buffer->bytes()) / line_bytes));
   // Rows a power of two apart share a few of a cache's sets, and so fill it as if they were longer.
-  const double crowding = rows > 8 ? std::max(1.0, static_cast<double>(alignment) / (lines_per_run * line_bytes)) : 1;
+  const double crowding =
+      rows > 8 ? std::max(1.0, static_cast<double>(alignment) / (lines_per_run * line_bytes)) : 1;
   return {lines, rows, lines * line_bytes * crowding};
 }
 
 class TrafficModel {
  public:
-  TrafficModel(const LoopTree& tree, const Nest& nest, const Target& target) : tree_(tree), nest_(nest), target_(target) {
+  TrafficModel(const LoopTree& tree, const Nest& nest, const Target& target)
+      : tree_(tree), nest_(nest), target_(target) {
     double sharers = nest.jobs_per_thread > 0 ? target.threads : 1;
     for (int depth = 0; depth < count_of(nest.loops); ++depth) {
       const double trips = nest.iterations(depth + 1) / nest.iterations(depth);
@@ -88,7 +91,8 @@ class TrafficModel {
     const std::array<i64, 3> capacities{host.l1_bytes, host.l2_bytes, host.l3_bytes / std::max(2, target_.threads)};
     for (size_t level = 0; level < capacities.size(); ++level) {
       // A cache does not go from holding everything to holding nothing at one size.
-      for (const double usable : {0.55, 0.95}) add_misses(level, usable * static_cast<double>(capacities[level]), 0.5, traffic);
+      for (const double usable : {0.55, 0.95})
+        add_misses(level, usable * static_cast<double>(capacities[level]), 0.5, traffic);
     }
     const int around = std::max(0, nest_.accumulate_depth - 1);
     for (const Stream& stream : streams_) {
@@ -110,10 +114,13 @@ class TrafficModel {
     const auto add = [&](Var var, double count, int depth) {
       std::optional<i64> stride = stream.moving.stride_of(var.id);
       if (!stride) {
-        const auto at = [&](i64 value) { return stream.moving.evaluate([&](VarId id) { return id == var.id ? value : 0; }); };
+        const auto at = [&](i64 value) {
+          return stream.moving.evaluate([&](VarId id) { return id == var.id ? value : 0; });
+        };
         stride = (at(var.extent - 1) - at(0)) / (var.extent - 1);
       }
-      if (*stride != 0) stream.movements.push_back({std::abs(*stride) * bytes_of(stream.buffer->type), count, depth});
+      if (*stride != 0)
+        stream.movements.push_back({std::abs(*stride) * bytes_of(stream.buffer->type), count, depth});
     };
     const int loops = count_of(nest_.loops);
     for (int depth = 0; depth < loops; ++depth) add(nest_.loops[depth].counter, trips_[depth], depth);
@@ -136,21 +143,26 @@ class TrafficModel {
     int depth = 0;
     double executions = 1;
     while (depth < count_of(trips_) && crowded_bytes(depth + 1) > capacity) executions *= trips_[depth++];
-    const double share_of_all = static_cast<double>(tree_.tensor_bytes) / (tree_.is_parallel() ? target_.threads : 1);
+    const double share_of_all =
+        static_cast<double>(tree_.tensor_bytes) / (tree_.is_parallel() ? target_.threads : 1);
     const bool stays_between_runs = share_of_all <= capacity && crowded_bytes(0) <= capacity;
     for (const Stream& stream : streams_) {
-      const bool is_warm = stream.buffer->storage == Storage::local && static_cast<double>(stream.buffer->bytes()) <= capacity / 2;
+      const bool is_warm =
+          stream.buffer->storage == Storage::local && static_cast<double>(stream.buffer->bytes()) <= capacity / 2;
       // What one thread wrote for all comes through the shared cache.
       const bool from_other_core = level < 2 && stream.buffer->storage == Storage::shared && tree_.is_parallel();
       if (depth == 0 && (is_warm || stays_between_runs) && !from_other_core) continue;
       if (is_warm && level > 0) continue;
       const Footprint& touched = stream.inside[depth];
-      const double times = weight * executions * (stream.written ? 1.5 : 1) * (from_other_core && level == 1 ? 2 : 1);
+      const double times =
+          weight * executions * (stream.written ? 1.5 : 1) * (from_other_core && level == 1 ? 2 : 1);
       // Runs count as the inner loops meet them: a prefetcher sees short ones even if they join up later.
       const Footprint& seen = stream.inside[std::max(depth, nest_.accumulate_depth - 1)];
       const double runs = touched.lines * (seen.runs > 12 ? seen.runs : 1) / seen.lines;
       traffic.missed_lines[level] += times * touched.lines;
-      traffic.cycles += times * (touched.lines * streamed_cycles[level] + std::min(runs, touched.lines) * run_start_cycles[level] * (seen.lines > 4 ? 1 : 0.2));
+      traffic.cycles +=
+          times * (touched.lines * streamed_cycles[level] +
+                   std::min(runs, touched.lines) * run_start_cycles[level] * (seen.lines > 4 ? 1 : 0.2));
     }
   }
 
@@ -163,6 +175,8 @@ class TrafficModel {
 
 }  // namespace
 
-Traffic traffic_of(const LoopTree& tree, const Nest& nest, const Target& target) { return TrafficModel(tree, nest, target).run(); }
+Traffic traffic_of(const LoopTree& tree, const Nest& nest, const Target& target) {
+  return TrafficModel(tree, nest, target).run();
+}
 
 }  // namespace hone

@@ -42,7 +42,8 @@ class Batch {
 
   /// A candidate's score is the sum of its rows' outputs.
   std::vector<double> pack_sums(BoosterHandle booster) const {
-    constexpr const char* raw_margins = R"({"type":1,"training":false,"iteration_begin":0,"iteration_end":0,"strict_shape":false})";
+    constexpr const char* raw_margins =
+        R"({"type":1,"training":false,"iteration_begin":0,"iteration_end":0,"strict_shape":false})";
     const bst_ulong* shape = nullptr;
     bst_ulong rank = 0;
     const float* outputs = nullptr;
@@ -101,7 +102,8 @@ class XgboostModel : public CostModel {
       for (const Sample& sample : samples_) {
         for (int row = 0; row < sample.features.rows(); ++row) values.push_back(sample.features.row(row)[column]);
       }
-      if (std::ranges::count(values, values[0]) == count_of(values) || std::ranges::count(kept, values) > 0) continue;
+      if (std::ranges::count(values, values[0]) == count_of(values) || std::ranges::count(kept, values) > 0)
+        continue;
       columns_.push_back(column);
       kept.push_back(std::move(values));
     }
@@ -121,7 +123,8 @@ class XgboostModel : public CostModel {
       // The order of fast candidates matters more than that of slow ones.
       weights.push_back(std::max(best / sample.seconds, 0.05));
     }
-    const double mean = std::inner_product(wanted.begin(), wanted.end(), weights.begin(), 0.0) / std::reduce(weights.begin(), weights.end());
+    const double mean = std::inner_product(wanted.begin(), wanted.end(), weights.begin(), 0.0) /
+                        std::reduce(weights.begin(), weights.end());
 
     const Batch batch(all, columns_);
     start_booster(batch.matrix());
@@ -135,7 +138,8 @@ class XgboostModel : public CostModel {
         // All of a candidate's rows move at once, so each takes its part of the step.
         hessians[row] = static_cast<float>(weights[owner] * all[owner]->rows());
       }
-      check(XGBoosterBoostOneIter(booster_.get(), batch.matrix(), gradients.data(), hessians.data(), gradients.size()));
+      check(XGBoosterBoostOneIter(booster_.get(), batch.matrix(), gradients.data(), hessians.data(),
+                                  gradients.size()));
     }
   }
 
@@ -144,8 +148,10 @@ class XgboostModel : public CostModel {
     check(XGBoosterCreate(&matrix, 1, &booster));
     booster_.reset(booster);
     const std::vector<std::pair<const char*, std::string>> settings{
-        {"tree_method", "exact"}, {"max_depth", "4"}, {"eta", "0.3"},    {"colsample_bytree", "0.35"},
-        {"lambda", "2"},          {"base_score", "0"}, {"nthread", "1"}, {"min_child_weight", "1"},
+        {"tree_method", "exact"}, {"max_depth", "4"},
+        {"eta", "0.3"},           {"colsample_bytree", "0.35"},
+        {"lambda", "2"},          {"base_score", "0"},
+        {"nthread", "1"},         {"min_child_weight", "1"},
         {"verbosity", "0"},       {"seed", std::to_string(seed_ % 1'000'000)}};
     for (const auto& [name, value] : settings) check(XGBoosterSetParam(booster, name, value.c_str()));
   }

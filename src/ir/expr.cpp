@@ -56,8 +56,10 @@ Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback) 
   }
   if (open.empty()) return value;
   const Type type = value->type;
-  return finish(
-      {.op = Op::guarded, .type = type, .conditions = std::move(open), .args = {std::move(value), std::move(fallback)}});
+  return finish({.op = Op::guarded,
+                 .type = type,
+                 .conditions = std::move(open),
+                 .args = {std::move(value), std::move(fallback)}});
 }
 
 Expr make_cast(Type type, Expr value) {
@@ -133,8 +135,9 @@ Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement) 
 
 void append_to(Words& words, const Expr& expr) {
   for_each_node(expr, [&](const Node& node) {
-    words.insert(words.end(), {static_cast<i64>(node.op), static_cast<i64>(node.type), std::bit_cast<i64>(node.real),
-                               node.integer, node.tensor, count_of(node.conditions)});
+    words.insert(words.end(),
+                 {static_cast<i64>(node.op), static_cast<i64>(node.type), std::bit_cast<i64>(node.real),
+                  node.integer, node.tensor, count_of(node.conditions)});
     for (const Index& index : node.indices) index.append_to(words);
     for (const Condition& condition : node.conditions) {
       words.push_back(condition.equality ? 1 : 0);

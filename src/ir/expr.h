@@ -9,9 +9,9 @@
 
 namespace hone {
 
-/// Integers wrap. Their `div` and `mod` round toward minus infinity, and give 0 for a divisor of 0. A float `mod` has
-/// the divisor's sign. A multiplication and an addition may be fused. `min` and `max` of a NaN give either operand.
-/// The numbers enter workload keys, so new operations go at the end.
+/// Integers wrap. Their `div` and `mod` round toward minus infinity, and give 0 for a divisor of 0. A float `mod`
+/// has the divisor's sign. A multiplication and an addition may be fused. `min` and `max` of a NaN give either
+/// operand. The numbers enter workload keys, so new operations go at the end.
 enum class Op : std::uint8_t {
   constant,
   index,        ///< indices[0], as an i64.

@@ -93,8 +93,12 @@ i64 Index::evaluate(const std::function<i64(VarId)>& value_of) const {
   for (const Term& term : terms_) {
     switch (term.kind) {
       case Kind::variable: sum += term.coefficient * value_of(term.id); break;
-      case Kind::quotient: sum += term.coefficient * floor_div(term.dividend->evaluate(value_of), term.bound); break;
-      case Kind::remainder: sum += term.coefficient * floor_mod(term.dividend->evaluate(value_of), term.bound); break;
+      case Kind::quotient:
+        sum += term.coefficient * floor_div(term.dividend->evaluate(value_of), term.bound);
+        break;
+      case Kind::remainder:
+        sum += term.coefficient * floor_mod(term.dividend->evaluate(value_of), term.bound);
+        break;
     }
   }
   return sum;
@@ -134,8 +138,9 @@ void Index::rejoin_divisions() {
     const Index quotient = *remainder.dividend / remainder.bound;
     if (quotient.terms_.size() != 1 || quotient.terms_[0].coefficient != 1) continue;
     const i64 wanted = checked_mul(remainder.coefficient, remainder.bound);
-    const bool present = std::ranges::any_of(
-        terms_, [&](const Term& t) { return t.coefficient == wanted && compare_atoms(t, quotient.terms_[0]) == 0; });
+    const bool present = std::ranges::any_of(terms_, [&](const Term& t) {
+      return t.coefficient == wanted && compare_atoms(t, quotient.terms_[0]) == 0;
+    });
     if (!present) continue;
     const Term removed = remainder;
     add_term(removed, -removed.coefficient);
@@ -171,7 +176,8 @@ Index operator/(const Index& a, i64 divisor) {
   const Interval range = rest.bounds();
   if (floor_div(range.low, divisor) == floor_div(range.high, divisor)) return whole + floor_div(range.low, divisor);
   // (x / m + k) / n is (x + k * m) / (m * n).
-  if (const Term& only = rest.terms_[0]; rest.terms_.size() == 1 && only.kind == Kind::quotient && only.coefficient == 1) {
+  if (const Term& only = rest.terms_[0];
+      rest.terms_.size() == 1 && only.kind == Kind::quotient && only.coefficient == 1) {
     return whole + (*only.dividend + checked_mul(rest.constant_, only.bound)) / checked_mul(only.bound, divisor);
   }
   // (g * x + r) / (g * n) is x / n while r stays in [0, g): a tile inside one group has one quotient.
@@ -223,7 +229,8 @@ void collect_vars(const Index& index, std::vector<Var>& vars) {
   });
 }
 
-void for_each_point(const std::vector<Var>& vars, const std::function<void(const std::function<i64(VarId)>&)>& visit) {
+void for_each_point(const std::vector<Var>& vars,
+                    const std::function<void(const std::function<i64(VarId)>&)>& visit) {
   std::vector<i64> values(vars.size());
   const std::function<i64(VarId)> value_of = [&](VarId id) {
     const auto found = std::ranges::find(vars, id, &Var::id);
@@ -231,7 +238,8 @@ void for_each_point(const std::vector<Var>& vars, const std::function<void(const
   };
   for (int moved = 0; moved >= 0;) {
     visit(value_of);
-    for (moved = count_of(vars) - 1; moved >= 0 && ++values[moved] == vars[moved].extent; --moved) values[moved] = 0;
+    for (moved = count_of(vars) - 1; moved >= 0 && ++values[moved] == vars[moved].extent; --moved)
+      values[moved] = 0;
   }
 }
 

@@ -98,7 +98,8 @@ Interval tight_bounds(const Index& index);
 void collect_vars(const Index& index, std::vector<Var>& vars);
 
 /// Visits every combination of values of the variables, the last one moving fastest.
-void for_each_point(const std::vector<Var>& vars, const std::function<void(const std::function<i64(VarId)>&)>& visit);
+void for_each_point(const std::vector<Var>& vars,
+                    const std::function<void(const std::function<i64(VarId)>&)>& visit);
 
 /// The position of an element in a dense row-major array.
 Index flatten(const std::vector<Index>& indices, const std::vector<i64>& shape);

@@ -23,9 +23,10 @@ std::string joined(const auto& items, const Names& names) {
 }  // namespace
 
 std::string_view spelling_of(Op op) {
-  static constexpr std::array spellings{"",    "",    "",     "",    "select",  "select", "",      "-",   "abs", "sqrt", "exp",
-                                        "log", "tanh", "erf", "sigmoid", "floor", "round", "not", "+",   "-",    "*",
-                                        "/",   "%",   "min",  "max", "pow",     "<",      "<=",    "==",  "!=",  "and",  "or"};
+  static constexpr std::array spellings{"",      "",     "",    "",    "select", "select", "",        "-",
+                                        "abs",   "sqrt", "exp", "log", "tanh",   "erf",    "sigmoid", "floor",
+                                        "round", "not",  "+",   "-",   "*",      "/",      "%",       "min",
+                                        "max",   "pow",  "<",   "<=",  "==",     "!=",     "and",     "or"};
   static_assert(spellings.size() == static_cast<size_t>(Op::logical_or) + 1);
   return spellings[static_cast<size_t>(op)];
 }
@@ -47,7 +48,8 @@ std::string to_text(const Index& index, const Names& names) {
   };
   for (const Index::Term& term : index.terms()) {
     const i64 size = std::abs(term.coefficient);
-    append(term.coefficient, size == 1 ? atom_text(term, names) : fmt::format("{}*{}", size, atom_text(term, names)));
+    append(term.coefficient,
+           size == 1 ? atom_text(term, names) : fmt::format("{}*{}", size, atom_text(term, names)));
   }
   if (index.constant() != 0 || text.empty()) append(index.constant(), std::to_string(std::abs(index.constant())));
   return text;

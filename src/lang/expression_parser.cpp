@@ -16,9 +16,19 @@ struct Function {
 };
 
 std::optional<Function> function_named(std::string_view name) {
-  static constexpr std::array<Function, 13> functions{{{Op::min, 2}, {Op::max, 2}, {Op::pow, 2}, {Op::abs, 1},
-      {Op::sqrt, 1}, {Op::exp, 1}, {Op::log, 1}, {Op::tanh, 1}, {Op::erf, 1}, {Op::sigmoid, 1}, {Op::floor, 1},
-      {Op::round, 1}, {Op::select, 3}}};
+  static constexpr std::array<Function, 13> functions{{{Op::min, 2},
+                                                       {Op::max, 2},
+                                                       {Op::pow, 2},
+                                                       {Op::abs, 1},
+                                                       {Op::sqrt, 1},
+                                                       {Op::exp, 1},
+                                                       {Op::log, 1},
+                                                       {Op::tanh, 1},
+                                                       {Op::erf, 1},
+                                                       {Op::sigmoid, 1},
+                                                       {Op::floor, 1},
+                                                       {Op::round, 1},
+                                                       {Op::select, 3}}};
   for (const Function& function : functions) {
     if (spelling_of(function.op) == name) return function;
   }
@@ -74,7 +84,8 @@ Reducer ExpressionParser::reduction_ahead() const {
   if (word == "sum") return Reducer::sum;
   if (word == "prod") return Reducer::prod;
   const Token& first = tokens_.peek(2);
-  if (first.kind != Token::Kind::name || scope_.defines(first.text) || tokens_.peek(3).text != "<") return Reducer::none;
+  if (first.kind != Token::Kind::name || scope_.defines(first.text) || tokens_.peek(3).text != "<")
+    return Reducer::none;
   if (word == "min") return Reducer::min;
   return word == "max" ? Reducer::max : Reducer::none;
 }
@@ -166,7 +177,8 @@ Value ExpressionParser::named(const Token& name) {
   if (scope_.tensor_ids.contains(name.text)) return {read(name, nullptr), name.offset};
   if (!scope_.defines(name.text)) throw SyntaxError{name.offset, fmt::format("'{}' is not defined", name.text)};
   if (tokens_.peek().text == "[") throw SyntaxError{name.offset, fmt::format("'{}' is not a tensor", name.text)};
-  if (const auto size = scope_.sizes.find(name.text); size != scope_.sizes.end()) return {size->second, name.offset};
+  if (const auto size = scope_.sizes.find(name.text); size != scope_.sizes.end())
+    return {size->second, name.offset};
   const auto axis = std::ranges::find(scope_.axes, name.text, &Axis::name);
   return {make_index(Var{static_cast<VarId>(axis - scope_.axes.begin()), axis->extent}), name.offset};
 }
@@ -218,8 +230,9 @@ Expr ExpressionParser::read(const Token& name, std::vector<Condition>* inside) {
   }
   terms_ = std::max(terms_before, terms_ - count_of(written));
   if (written.size() != tensor.shape.size()) {
-    throw SyntaxError{name.offset, fmt::format("{} has rank {}, but is read with {} ind{}", tensor.name,
-                                               tensor.shape.size(), written.size(), written.size() == 1 ? "ex" : "ices")};
+    throw SyntaxError{name.offset,
+                      fmt::format("{} has rank {}, but is read with {} ind{}", tensor.name, tensor.shape.size(),
+                                  written.size(), written.size() == 1 ? "ex" : "ices")};
   }
 
   std::vector<Index> indices;
@@ -232,9 +245,10 @@ Expr ExpressionParser::read(const Token& name, std::vector<Condition>* inside) {
     }
     const auto fits = [&](Interval range) { return range.low >= 0 && range.high <= last; };
     if (const Interval range = fits(index.bounds()) ? index.bounds() : tight_bounds(index); !fits(range)) {
-      throw SyntaxError{written[dim].offset,
-                        fmt::format("this index runs from {} to {}, outside 0 to {} of {}; write pad({}[...], value)",
-                                    range.low, range.high, last, tensor.name, tensor.name)};
+      throw SyntaxError{
+          written[dim].offset,
+          fmt::format("this index runs from {} to {}, outside 0 to {} of {}; write pad({}[...], value)", range.low,
+                      range.high, last, tensor.name, tensor.name)};
     }
   }
   return make_load(tensor.type, id, std::move(indices));

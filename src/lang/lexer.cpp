@@ -26,7 +26,8 @@ class Lexer {
       throw SyntaxError{0, "the file is UTF-16; save it as UTF-8"};
     }
     while (at_ < text_.size()) step();
-    if (!open_.empty()) throw SyntaxError{open_.back(), fmt::format("this '{}' is never closed", text_[open_.back()])};
+    if (!open_.empty())
+      throw SyntaxError{open_.back(), fmt::format("this '{}' is never closed", text_[open_.back()])};
     emit(Token::Kind::end_of_line, at_);
     emit(Token::Kind::end_of_file, at_);
     return std::move(tokens_);
@@ -93,9 +94,10 @@ class Lexer {
       open_.pop_back();
     } else if (std::string_view("+-*/%<>=,:").find(c) == std::string_view::npos) {
       const auto byte = static_cast<unsigned char>(c);
-      throw SyntaxError{start, std::isprint(byte) != 0
-                                   ? fmt::format("unexpected character '{}'", c)
-                                   : fmt::format("unexpected byte 0x{:02X}; only comments may go beyond ASCII", byte)};
+      throw SyntaxError{start,
+                        std::isprint(byte) != 0
+                            ? fmt::format("unexpected character '{}'", c)
+                            : fmt::format("unexpected byte 0x{:02X}; only comments may go beyond ASCII", byte)};
     }
     emit(Token::Kind::symbol, start);
   }

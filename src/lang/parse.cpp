@@ -56,7 +56,8 @@ class StatementParser {
     if (token.kind != Token::Kind::name || token.text == "and" || token.text == "or" || token.text == "not") {
       tokens_.fail_expecting("a name");
     }
-    if (scope_.defines(token.text)) throw SyntaxError{token.offset, fmt::format("'{}' is already defined", token.text)};
+    if (scope_.defines(token.text))
+      throw SyntaxError{token.offset, fmt::format("'{}' is already defined", token.text)};
     return tokens_.take();
   }
 
@@ -141,8 +142,8 @@ class StatementParser {
     double bytes = bytes_of(tensor.type);
     for (const i64 extent : tensor.shape) bytes *= static_cast<double>(extent);
     if (bytes > static_cast<double>(limits::tensor_bytes)) {
-      throw SyntaxError{name.offset, fmt::format("{} takes {:.3g} bytes, more than the limit of {} GiB", name.text, bytes,
-                                                 limits::tensor_bytes >> 30)};
+      throw SyntaxError{name.offset, fmt::format("{} takes {:.3g} bytes, more than the limit of {} GiB", name.text,
+                                                 bytes, limits::tensor_bytes >> 30)};
     }
     if (tensor.points() > limits::stage_points) {
       throw SyntaxError{name.offset, fmt::format("{} takes more than 2^56 steps to compute", name.text)};

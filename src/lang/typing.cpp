@@ -49,9 +49,9 @@ std::pair<Expr, Expr> unify(const Value& left, const Value& right, size_t offset
     const Type other = (*typed(right))->type;
     const auto rank = [](Type t) { return std::pair(is_float(t), bytes_of(t)); };
     const bool widen_left = rank(type) < rank(other);
-    throw SyntaxError{offset, fmt::format("cannot mix {} and {}; write {}(...) around the {} operand", name_of(type),
-                                          name_of(other), name_of(widen_left ? other : type),
-                                          widen_left ? "left" : "right")};
+    throw SyntaxError{
+        offset, fmt::format("cannot mix {} and {}; write {}(...) around the {} operand", name_of(type),
+                            name_of(other), name_of(widen_left ? other : type), widen_left ? "left" : "right")};
   }
   return {to_type(left, type), to_type(right, type)};
 }
@@ -70,7 +70,8 @@ std::optional<i64> fold_integers(Op op, i64 a, i64 b) {
 }
 
 Expr make_test(Index value, bool equality) {
-  return make_guarded({{std::move(value), equality}}, make_integer(Type::boolean, 1), make_integer(Type::boolean, 0));
+  return make_guarded({{std::move(value), equality}}, make_integer(Type::boolean, 1),
+                      make_integer(Type::boolean, 0));
 }
 
 /// Null where the result is not quasi-affine, or too large for an index: it is then plain i64 arithmetic.
@@ -105,8 +106,8 @@ Expr to_expr(const Value& value) {
 Expr to_type(const Value& value, Type type) {
   if (const Expr* expr = typed(value)) {
     if ((*expr)->type == type) return *expr;
-    throw SyntaxError{value.offset, fmt::format("expected {0} but found {1}; write {0}(...) around it", name_of(type),
-                                                name_of((*expr)->type))};
+    throw SyntaxError{value.offset, fmt::format("expected {0} but found {1}; write {0}(...) around it",
+                                                name_of(type), name_of((*expr)->type))};
   }
   if (type == Type::boolean) return to_condition(value);
   if (is_float(type)) return whole(value) ? make_integer(type, *whole(value)) : make_real(type, real_of(value));
@@ -115,8 +116,9 @@ Expr to_type(const Value& value, Type type) {
                                                 real_of(value), name_of(type))};
   }
   if (wrap_to(type, *whole(value)) != *whole(value)) {
-    throw SyntaxError{value.offset, fmt::format("{0} does not fit in {1}; write {1}({0}) to wrap it, or use a wider type",
-                                                *whole(value), name_of(type))};
+    throw SyntaxError{value.offset,
+                      fmt::format("{0} does not fit in {1}; write {1}({0}) to wrap it, or use a wider type",
+                                  *whole(value), name_of(type))};
   }
   return make_integer(type, *whole(value));
 }

@@ -17,10 +17,12 @@ int depth_of(const Condition& condition, const Nest& nest) {
 }
 
 /// Adds the condition as it reads at each offset in the tile. Says whether there is more than one.
-bool add_instances(const Condition& condition, const Nest& nest, const TileShape& shape, std::set<Condition>& tests) {
+bool add_instances(const Condition& condition, const Nest& nest, const TileShape& shape,
+                   std::set<Condition>& tests) {
   std::vector<Var> offsets;
   for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (condition.value.uses(nest.axes[axis].offset.id)) offsets.push_back({nest.axes[axis].offset.id, shape[axis]});
+    if (condition.value.uses(nest.axes[axis].offset.id))
+      offsets.push_back({nest.axes[axis].offset.id, shape[axis]});
   }
   TilePoint point{std::vector<i64>(shape.size())};
   for_each_point(offsets, [&](const auto& value_of) {
@@ -62,7 +64,8 @@ std::vector<Reach> reaches_of(const Nest& nest, const TileShape& shape, int dept
     Index position = nest.position(axis, count_of(nest.loops));
     // Counters outside `vars` are taken as 0, which gives only a lower bound on the position.
     bool exact = true;
-    position.for_each_var([&](Var var) { exact = exact && std::ranges::find(vars, var.id, &Var::id) != vars.end(); });
+    position.for_each_var(
+        [&](Var var) { exact = exact && std::ranges::find(vars, var.id, &Var::id) != vars.end(); });
     const bool size_settled = position == nest.position(axis, depth);
     const i64 last = nest.axes[axis].extent - (size_settled ? shape[axis] : 1);
     const bool is_tail = shape[axis] < nest.axes[axis].tile();
@@ -71,8 +74,8 @@ std::vector<Reach> reaches_of(const Nest& nest, const TileShape& shape, int dept
   return reaches;
 }
 
-std::vector<std::vector<bool>> patterns_of(const std::vector<Condition>& tests, const Nest& nest, const TileShape& shape,
-                                           int depth) {
+std::vector<std::vector<bool>> patterns_of(const std::vector<Condition>& tests, const Nest& nest,
+                                           const TileShape& shape, int depth) {
   std::vector<Var> vars;
   for (const Condition& test : tests) collect_vars(test.value, vars);
   double points = 1;
@@ -102,7 +105,8 @@ bool never_holds(const Node& guard, const Nest& nest, const TilePoint& point, co
   return true;
 }
 
-bool is_neutral(const Expr& expr, const Expr& identity, const Nest& nest, const TilePoint& point, const Facts& facts) {
+bool is_neutral(const Expr& expr, const Expr& identity, const Nest& nest, const TilePoint& point,
+                const Facts& facts) {
   const auto neutral = [&](const Expr& arg) { return is_neutral(arg, identity, nest, point, facts); };
   const bool in_sum = nest.reducer == Reducer::sum;
   if (expr->op == Op::guarded) {
@@ -127,7 +131,8 @@ std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, i
   std::vector<GuardGroup> groups;
   GuardGroup unlisted;
   // A guard that is the same for a whole tile of a reduction mostly skips it, which costs no second copy.
-  const bool list_patterns = nest.border == Border::specialize || (!varies_in_tile && nest.reducer != Reducer::none);
+  const bool list_patterns =
+      nest.border == Border::specialize || (!varies_in_tile && nest.reducer != Reducer::none);
   for (std::vector<Condition>& set : independent_sets(tests)) {
     auto patterns = list_patterns ? patterns_of(set, nest, shape, depth) : std::vector<std::vector<bool>>();
     if (patterns.empty()) {
@@ -140,8 +145,8 @@ std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, i
   return groups;
 }
 
-std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TilePoint& point, int lane, const Facts& facts,
-                                std::vector<const Condition*>* open) {
+std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TilePoint& point, int lane,
+                                const Facts& facts, std::vector<const Condition*>* open) {
   std::optional<bool> all = true;
   for (const Condition& condition : guard.conditions) {
     const Condition instance{at_lane(condition.value, nest, point, lane), condition.equality};

@@ -21,8 +21,8 @@ struct GuardGroup {
 std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, int depth);
 
 /// Whether a guard's conditions hold in one lane. If that is open, `open` gains the ones to test at run time.
-std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TilePoint& point, int lane, const Facts& facts,
-                                std::vector<const Condition*>* open = nullptr);
+std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TilePoint& point, int lane,
+                                const Facts& facts, std::vector<const Condition*>* open = nullptr);
 
 /// Whether a point leaves its accumulator as it is. In a sum, a product with a padding zero counts as zero.
 bool adds_nothing(const Nest& nest, const TilePoint& point, const Facts& facts);

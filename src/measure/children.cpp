@@ -16,7 +16,8 @@ constexpr double build_timeout_seconds = 120;
 /// The runner enforces each call's deadline itself. This is for the reference, and for a runner that is stuck.
 constexpr double runner_patience_seconds = 600;
 
-ChildProcess::Reply call(ChildProcess& child, const std::string& request, double timeout_seconds, const Abandon& abandon) {
+ChildProcess::Reply call(ChildProcess& child, const std::string& request, double timeout_seconds,
+                         const Abandon& abandon) {
   try {
     return child.call(request, timeout_seconds, abandon);
   } catch (const std::exception& error) {
@@ -53,7 +54,8 @@ RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) 
   } else if (reply.signal == SIGALRM) {
     const bool has_rival = request.purpose == RunRequest::Purpose::trial && request.artifacts.size() > 1;
     result.measurements = {{has_rival ? Outcome::cut : Outcome::timeout,
-                            fmt::format("stopped after {:.3g} s", request.deadline_seconds), request.deadline_seconds}};
+                            fmt::format("stopped after {:.3g} s", request.deadline_seconds),
+                            request.deadline_seconds}};
   } else if (reply.kind == Kind::abandoned) {
     result.measurements = {{Outcome::dropped}};
   } else {

@@ -21,7 +21,8 @@ enum class Outcome : std::uint8_t {
   dropped,  ///< Its job no longer wanted it. This is no trial.
 };
 
-inline constexpr std::array<std::string_view, 7> outcome_names{"ok", "cut", "build", "crash", "timeout", "wrong", "dropped"};
+inline constexpr std::array<std::string_view, 7> outcome_names{"ok",      "cut",   "build",  "crash",
+                                                               "timeout", "wrong", "dropped"};
 constexpr std::string_view name_of(Outcome outcome) { return outcome_names[static_cast<size_t>(outcome)]; }
 
 struct BuildRequest {
@@ -70,6 +71,7 @@ struct RunRequest {
   int threads = 1;
   bool cold_cache = false;
   std::vector<Artifact> artifacts;
+  double rival_seconds = 0;      ///< What the best so far is known to take.
   double deadline_seconds = 10;  ///< For one call.
   double budget_seconds = 0;     ///< For the finals.
 };

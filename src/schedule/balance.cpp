@@ -30,7 +30,8 @@ double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& e
   double largest = 0;
   double start = 0;
   for (int job = 1; job <= jobs; ++job) {
-    const double end = job == jobs ? 1 : work_before(checked_mul(job, iterations) / jobs, iterations, parallel_loops, extents);
+    const double end =
+        job == jobs ? 1 : work_before(checked_mul(job, iterations) / jobs, iterations, parallel_loops, extents);
     largest = std::max(largest, end - start);
     start = end;
   }

@@ -6,7 +6,8 @@
 
 namespace hone {
 
-/// The largest of `jobs` shares of the loops' iterations, over the mean share. Short tiles count for what they hold.
+/// The largest of `jobs` shares of the loops' iterations, over the mean share. Short tiles count for what they
+/// hold.
 double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int jobs);
 
 /// How many spatial loops to share so that the jobs come out even, and no more. 0 if there is none.

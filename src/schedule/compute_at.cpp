@@ -107,7 +107,8 @@ Rejection primitive::compute_at(Schedule& schedule, int tensor, i64 host, i64 de
   stage.progress = Stage::Progress::attached;
   stage.reset_loops();
   for (const int consumer : schedule.consumers_of(tensor)) {
-    for (int at = consumer; at >= 0; at = schedule.stages[at].host) schedule.stages[at].progress = Stage::Progress::ordered;
+    for (int at = consumer; at >= 0; at = schedule.stages[at].host)
+      schedule.stages[at].progress = Stage::Progress::ordered;
   }
   return Rejection::none;
 }

@@ -96,7 +96,8 @@ Rejection fuse_epilogue(Schedule& schedule, int tensor, i64 producer) {
   });
   if (!elementwise) return Rejection::not_an_epilogue;
   const Expr result = reduction.epilogue ? reduction.epilogue : make_accumulator(reduction.type);
-  if (consumer.body->size + reads_of(consumer, source) * result->size > max_merged_nodes) return Rejection::code_size;
+  if (consumer.body->size + reads_of(consumer, source) * result->size > max_merged_nodes)
+    return Rejection::code_size;
 
   consumer.epilogue = replace_reads(consumer.body, source, [&](const Node&) { return Expr(result); });
   consumer.body = reduction.body;
@@ -119,7 +120,8 @@ Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts) 
   const Type type = whole.body->type;
   Stage partial = new_stage(whole.name + ".parts", type, axes);
   const Index position = partial.axis(0) * length + partial.axis(static_cast<int>(axis) + 1);
-  const Expr term = substitute(whole.body, [&](Var var) { return var.id == axis ? position : partial.axis(var.id + 1); });
+  const Expr term =
+      substitute(whole.body, [&](Var var) { return var.id == axis ? position : partial.axis(var.id + 1); });
   partial.body = make_guarded({{extent - 1 - position}}, term, identity_of(whole.reducer, type));
   partial.reducer = whole.reducer;
   const int added = add_stage(schedule, std::move(partial));
@@ -155,7 +157,8 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
 
   std::vector<StageAxis> axes;
   axes.reserve(box.size());
-  for (const auto& [low, high] : box) axes.push_back({.name = "d" + std::to_string(axes.size()), .extent = high - low + 1});
+  for (const auto& [low, high] : box)
+    axes.push_back({.name = "d" + std::to_string(axes.size()), .extent = high - low + 1});
   Stage padded = new_stage(schedule.stages[from].name + ".padded", filler->type, std::move(axes));
   std::vector<Index> original = padded.element;
   for (size_t dim = 0; dim < shape.size(); ++dim) original[dim] = original[dim] + box[dim].low;

@@ -45,11 +45,13 @@ Rejection fuse_axes(Schedule& schedule, int tensor, i64 outer, i64 inner) {
   Stage& stage = schedule.stages[tensor];
   if (stage.progress > Progress::reshaped) return Rejection::out_of_order;
   if (!can_reshape(stage, outer) || !can_reshape(stage, inner)) return Rejection::bad_argument;
-  if (!can_fuse_axes(schedule, tensor, static_cast<int>(outer), static_cast<int>(inner))) return Rejection::not_contiguous;
+  if (!can_fuse_axes(schedule, tensor, static_cast<int>(outer), static_cast<int>(inner)))
+    return Rejection::not_contiguous;
   stage.axes[inner].extent *= std::exchange(stage.axes[outer].extent, 1);
   stage.axes[inner].name = stage.axes[outer].name + stage.axes[inner].name;
   stage.has_fused_axes = true;
-  rewrite_axes(stage, [&](Var var) { return var.id == outer || var.id == inner ? stage.axis(var.id) : Index(var); });
+  rewrite_axes(stage,
+               [&](Var var) { return var.id == outer || var.id == inner ? stage.axis(var.id) : Index(var); });
   return Rejection::none;
 }
 
@@ -89,7 +91,8 @@ Rejection reorder(Schedule& schedule, int tensor, std::span<const i64> axes) {
 
 Rejection vectorize(Schedule& schedule, int tensor, i64 axis, i64 lanes) {
   Stage& stage = schedule.stages[tensor];
-  if (!is_position(axis, stage.axes) || lanes < 2 || lanes > max_lanes || !std::has_single_bit(static_cast<u64>(lanes))) {
+  if (!is_position(axis, stage.axes) || lanes < 2 || lanes > max_lanes ||
+      !std::has_single_bit(static_cast<u64>(lanes))) {
     return Rejection::bad_argument;
   }
   stage.vector_axis = static_cast<int>(axis);
@@ -106,7 +109,8 @@ Rejection border(Schedule& schedule, int tensor, i64 mode) {
 Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 jobs) {
   Stage& stage = schedule.stages[tensor];
   const auto is_spatial = [&](const Loop& loop) { return !stage.axes[loop.axis].reduce; };
-  if (stage.host >= 0 || loops < 1 || loops > std::ranges::count_if(stage.loops, is_spatial) || jobs < 1 || jobs > max_jobs) {
+  if (stage.host >= 0 || loops < 1 || loops > std::ranges::count_if(stage.loops, is_spatial) || jobs < 1 ||
+      jobs > max_jobs) {
     return Rejection::bad_argument;
   }
   for (Loop& loop : stage.loops) loop.parallel = is_spatial(loop) && loops-- > 0;
@@ -146,7 +150,8 @@ bool hone::can_fuse_axes(const Schedule& schedule, int tensor, int outer, int in
   bool fusable = outer != inner && length > 1 && stage.axes[outer].reduce == stage.axes[inner].reduce &&
                  continues(flatten(stage.element, stage.shape));
   const auto check = [&](const Node& node) {
-    if (node.op == Op::load) fusable = fusable && continues(flatten(node.indices, schedule.stages[node.tensor].shape));
+    if (node.op == Op::load)
+      fusable = fusable && continues(flatten(node.indices, schedule.stages[node.tensor].shape));
     if (node.op == Op::index) fusable = fusable && continues(node.indices[0]);
     for (const Condition& condition : node.conditions) fusable = fusable && continues(condition.value);
   };

@@ -17,7 +17,8 @@ class LoopPrinter {
       static constexpr std::array places{"", "", "plan", "shared", "local"};
       const std::string_view place = places[static_cast<size_t>(buffer.storage)];
       if (!place.empty()) {
-        line(0, fmt::format("{} {}: {}[{}]", place, buffer.name, name_of(buffer.type), fmt::join(buffer.shape, ", ")));
+        line(0,
+             fmt::format("{} {}: {}[{}]", place, buffer.name, name_of(buffer.type), fmt::join(buffer.shape, ", ")));
       }
     }
     if (!tree_.prepare.empty()) line(0, "ahead of time:");
@@ -35,7 +36,8 @@ class LoopPrinter {
     std::vector<int> levels(nest.axes.size());
     for (const NestAxis& axis : nest.axes) names_.emplace(axis.offset.id, prefix + axis.name);
     for (const NestLoop& loop : nest.loops) {
-      names_.emplace(loop.counter.id, fmt::format("{}{}.{}", prefix, nest.axes[loop.axis].name, levels[loop.axis]++));
+      names_.emplace(loop.counter.id,
+                     fmt::format("{}{}.{}", prefix, nest.axes[loop.axis].name, levels[loop.axis]++));
     }
   }
 
@@ -50,7 +52,8 @@ class LoopPrinter {
       if (depth == count_of(nest.loops)) break;
       const NestLoop& loop = nest.loops[depth];
       const char* sharing = nest.jobs_per_thread > 1 ? "parallel (on demand) " : "parallel ";
-      line(indent + depth, fmt::format("{}for {} < {}:", loop.parallel ? sharing : "", names_[loop.counter.id], loop.counter.extent));
+      line(indent + depth, fmt::format("{}for {} < {}:", loop.parallel ? sharing : "", names_[loop.counter.id],
+                                       loop.counter.extent));
     }
     print_tile(nest, indent + nest.loops.size());
   }
@@ -64,16 +67,19 @@ class LoopPrinter {
       if (axis.tail() > 0) parts.back() += fmt::format(" (last {})", axis.tail());
       if (at == nest.vector_axis) parts.back() += fmt::format(" in vectors of {}", nest.lanes);
     }
-    if (nest.border != Border::predicate) parts.emplace_back(nest.border == Border::split ? "border split" : "border specialized");
+    if (nest.border != Border::predicate)
+      parts.emplace_back(nest.border == Border::split ? "border split" : "border specialized");
     if (!parts.empty()) line(indent++, fmt::format("tile {}:", fmt::join(parts, ", ")));
 
     const Names names{[&](VarId id) { return names_[id]; }, [&](int id) { return tree_.buffers[id].name; }};
     const std::string result = to_text(nest.result, names);
-    if (nest.reducer == Reducer::none) return line(indent, fmt::format("{} = {}", result, to_text(nest.value, names)));
+    if (nest.reducer == Reducer::none)
+      return line(indent, fmt::format("{} = {}", result, to_text(nest.value, names)));
     const std::string running = nest.partial ? to_text(nest.partial, names) : (nest.epilogue ? "result" : result);
     line(indent, fmt::format("{} {}= {}", running, spelling_of(nest.reducer), to_text(nest.value, names)));
     if (running != result || nest.epilogue) {
-      line(indent, fmt::format("finally {} = {}", result, nest.epilogue ? to_text(nest.epilogue, names) : "result"));
+      line(indent,
+           fmt::format("finally {} = {}", result, nest.epilogue ? to_text(nest.epilogue, names) : "result"));
     }
   }
 

@@ -32,7 +32,9 @@ double Nest::iterations(int loop_count) const {
   return product;
 }
 
-const Nest& LoopTree::root_of(const Nest& nest) const { return nest.parent < 0 ? nest : root_of(nests[nest.parent]); }
+const Nest& LoopTree::root_of(const Nest& nest) const {
+  return nest.parent < 0 ? nest : root_of(nests[nest.parent]);
+}
 
 bool LoopTree::runs_ahead_of_time(const Nest& nest) const {
   return buffers[root_of(nest).result->tensor].storage == Storage::plan;
@@ -46,8 +48,9 @@ u64 LoopTree::hash() const {
   Words words;
   for (const Nest& nest : nests) {
     const bool is_vector = nest.vector_axis >= 0;
-    words.insert(words.end(), {nest.parent, nest.depth, nest.vector_axis, is_vector ? nest.lanes : 1,
-                               static_cast<i64>(nest.border), nest.jobs_per_thread, static_cast<i64>(nest.reducer)});
+    words.insert(words.end(),
+                 {nest.parent, nest.depth, nest.vector_axis, is_vector ? nest.lanes : 1,
+                  static_cast<i64>(nest.border), nest.jobs_per_thread, static_cast<i64>(nest.reducer)});
     for (const NestAxis& axis : nest.axes) words.insert(words.end(), {axis.extent, axis.tile()});
     for (const NestLoop& loop : nest.loops) {
       words.insert(words.end(), {loop.axis, loop.step, loop.counter.extent, loop.parallel ? 1 : 0});

@@ -22,8 +22,9 @@ struct Buffer {
   Type type = Type::f32;
   std::vector<i64> shape;
   Storage storage = Storage::unused;
-  int argument = -1;  ///< Its place among the arguments. A buffer of the plan that has one is a copy of that weight.
-  i64 offset = 0;     ///< In bytes, within its storage.
+  int argument =
+      -1;          ///< Its place among the arguments. A buffer of the plan that has one is a copy of that weight.
+  i64 offset = 0;  ///< In bytes, within its storage.
 
   i64 bytes() const;
 };
@@ -76,7 +77,8 @@ struct Nest {
   double iterations(int loop_count) const;
 };
 
-/// What a schedule comes to. Features, legality and duplicate detection work on this, and code is generated from it.
+/// What a schedule comes to. Features, legality and duplicate detection work on this, and code is generated from
+/// it.
 struct LoopTree {
   std::vector<Buffer> buffers;
   std::vector<Nest> nests;
@@ -91,7 +93,9 @@ struct LoopTree {
   const Nest& root_of(const Nest& nest) const;
   bool runs_ahead_of_time(const Nest& nest) const;
   bool is_parallel() const;
-  i64 workspace_bytes(int threads) const { return checked_add(shared_bytes, checked_mul(local_bytes, is_parallel() ? threads : 1)); }
+  i64 workspace_bytes(int threads) const {
+    return checked_add(shared_bytes, checked_mul(local_bytes, is_parallel() ? threads : 1));
+  }
   /// The position of a load's element in its buffer.
   Index address_of(const Node& load) const { return flatten(load.indices, buffers[load.tensor].shape); }
   /// Equal for schedules that give the same code.

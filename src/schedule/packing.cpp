@@ -30,7 +30,8 @@ std::vector<Var> layout_of(const Nest& reader, const Expr& operand, int depth) {
 }
 
 NestLoop* finest_loop(Nest& nest, int axis) {
-  const auto found = std::find_if(nest.loops.rbegin(), nest.loops.rend(), [&](auto& loop) { return loop.axis == axis; });
+  const auto found =
+      std::find_if(nest.loops.rbegin(), nest.loops.rend(), [&](auto& loop) { return loop.axis == axis; });
   return found == nest.loops.rend() ? nullptr : &*found;
 }
 
@@ -75,7 +76,8 @@ void vectorize_copy(Nest& nest, const Index& address) {
     return;
   }
   nest.vector_axis = along;
-  for (const i64 wanted : {i64{2} * nest.lanes, i64{nest.lanes}, std::min<i64>(nest.axes[along].extent, nest.lanes)}) {
+  for (const i64 wanted :
+       {i64{2} * nest.lanes, i64{nest.lanes}, std::min<i64>(nest.axes[along].extent, nest.lanes)}) {
     if (widen_tile(nest, along, wanted)) return;
   }
 }
@@ -108,8 +110,8 @@ Expr add_dense_buffer(LoopTree& tree, std::string name, Type type, Storage stora
 Nest make_pack_nest(LoopTree& tree, const Nest& reader, const Expr& operand, int depth, Storage storage) {
   const int source = load_of(operand).tensor;
   Nest nest{.lanes = reader.lanes, .border = Border::split, .value = operand, .is_pack = true, .depth = depth};
-  nest.result =
-      add_dense_buffer(tree, tree.buffers[source].name + ".packed", operand->type, storage, layout_of(reader, operand, depth));
+  nest.result = add_dense_buffer(tree, tree.buffers[source].name + ".packed", operand->type, storage,
+                                 layout_of(reader, operand, depth));
   for (int axis = 0; axis < count_of(reader.axes); ++axis) {
     NestAxis& copy = nest.axes.emplace_back(reader.axes[axis]);
     copy.reduce = false;

@@ -35,8 +35,8 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source);
 
 // Placement and axes.
 
-/// Computes an intermediate inside the first `depth` loops of `host`: just the box that is read there, in a buffer of
-/// each thread's own. Every consumer is the host or already inside those loops, and its loops are then final.
+/// Computes an intermediate inside the first `depth` loops of `host`: just the box that is read there, in a buffer
+/// of each thread's own. Every consumer is the host or already inside those loops, and its loops are then final.
 Rejection compute_at(Schedule& schedule, int tensor, i64 host, i64 depth);
 
 /// a:[0,12) becomes a:[0,3) and a new last axis b:[0,4), standing for 4a + b. That removes `/ 4` and `% 4`.

@@ -27,8 +27,9 @@ enum class Rejection : std::uint8_t {
 };
 
 inline constexpr std::array<std::string_view, 16> rejection_names{
-    "none",      "bad-argument", "out-of-order",        "not-inlinable", "not-an-epilogue", "not-a-reduction", "not-padded",
-    "consumer-elsewhere", "not-contiguous", "bad-tile", "bad-order", "operand-unavailable", "overflow", "code-size", "registers", "workspace"};
+    "none",       "bad-argument",       "out-of-order",   "not-inlinable", "not-an-epilogue", "not-a-reduction",
+    "not-padded", "consumer-elsewhere", "not-contiguous", "bad-tile",      "bad-order",       "operand-unavailable",
+    "overflow",   "code-size",          "registers",      "workspace"};
 
 constexpr std::string_view name_of(Rejection rejection) { return rejection_names[static_cast<size_t>(rejection)]; }
 

@@ -25,8 +25,9 @@ class Localizer {
   Expr result(int tensor) const {
     std::vector<Index> indices;
     for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
-      indices.push_back(stage_.host >= 0 ? values_[dim] - stage_.axes[dim].origin
-                                         : stage_.element[dim].substitute([&](Var axis) { return values_[axis.id]; }));
+      indices.push_back(stage_.host >= 0
+                            ? values_[dim] - stage_.axes[dim].origin
+                            : stage_.element[dim].substitute([&](Var axis) { return values_[axis.id]; }));
     }
     return make_load(stage_.type, tensor, std::move(indices));
   }
@@ -240,7 +241,8 @@ class Resolver {
         const auto loop = std::ranges::find(child.loops, at, &NestLoop::axis);
         if (loop == child.loops.end() || child.axes[at].start.is_constant()) continue;
         const i64 extent = child.axes[at].extent;
-        child.runs *= static_cast<double>(extent) / static_cast<double>(round_up(extent, loop->step * loop->counter.extent));
+        child.runs *=
+            static_cast<double>(extent) / static_cast<double>(round_up(extent, loop->step * loop->counter.extent));
       }
       count_runs(child);
     }

@@ -15,7 +15,8 @@ bool is_operand(const Expr& expr) {
 void collect_operands(const Expr& expr, std::vector<Expr>& found) {
   if (found.size() == max_operands) return;
   if (is_operand(expr)) {
-    if (std::ranges::none_of(found, [&](const Expr& known) { return same_operand(known, expr); })) found.push_back(expr);
+    if (std::ranges::none_of(found, [&](const Expr& known) { return same_operand(known, expr); }))
+      found.push_back(expr);
   } else if (expr->op != Op::guarded) {  // A read under some other guard may be unsafe without it.
     for (const Expr& arg : expr->args) collect_operands(arg, found);
   }
@@ -126,7 +127,8 @@ std::vector<Expr> operands_of(const Expr& body) {
 bool same_operand(const Expr& a, const Expr& b) {
   if (a->op != b->op || !is_operand(a) || !is_operand(b)) return false;
   if (a->op == Op::load) return a->tensor == b->tensor && a->indices == b->indices;
-  return a->conditions == b->conditions && same_operand(a->args[0], b->args[0]) && same_constant(a->args[1], b->args[1]);
+  return a->conditions == b->conditions && same_operand(a->args[0], b->args[0]) &&
+         same_constant(a->args[1], b->args[1]);
 }
 
 const Node& load_of(const Expr& operand) { return operand->op == Op::load ? *operand : load_of(operand->args[0]); }

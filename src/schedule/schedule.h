@@ -53,8 +53,8 @@ struct Stage {
 
   std::vector<StageAxis> axes;
   Reducer reducer = Reducer::none;
-  Expr body;      ///< Null for an input, and for a stage that was inlined or is not needed.
-  Expr epilogue;  ///< Turns the finished reduction into the element. Null if they are the same.
+  Expr body;                   ///< Null for an input, and for a stage that was inlined or is not needed.
+  Expr epilogue;               ///< Turns the finished reduction into the element. Null if they are the same.
   std::vector<Index> element;  ///< Which element the spatial axes stand for.
   std::vector<int> reads;
 
@@ -66,8 +66,8 @@ struct Stage {
   std::vector<Pack> packs;
   bool cache_write = false;
   bool has_fused_axes = false;  ///< Its indices then run past their dimensions, and only whole addresses are right.
-  int host = -1;  ///< The stage in whose loops this one is computed.
-  int depth = 0;  ///< How many of the host's loops are around it.
+  int host = -1;                ///< The stage in whose loops this one is computed.
+  int depth = 0;                ///< How many of the host's loops are around it.
   Progress progress = Progress::fresh;
 
   Index axis(int position) const { return Var{position, axes[position].extent}; }
@@ -89,7 +89,7 @@ struct Schedule {
   std::vector<int> consumers_of(int tensor) const;
 
   std::vector<Stage> stages;
-  i64 tensor_bytes = 0;  ///< Of the kernel as written.
+  i64 tensor_bytes = 0;      ///< Of the kernel as written.
   bool loops_begun = false;  ///< From then on, stages can no longer be merged or added.
 };
 

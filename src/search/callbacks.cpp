@@ -18,7 +18,8 @@ void PreloadRecords::before_search(SearchPolicy& policy) {
       stale.push_back(&record);
     }
   }
-  std::ranges::sort(stale, {}, [](const Record* record) { return std::pair(record->confirmed_seconds == 0, record->seconds); });
+  std::ranges::sort(
+      stale, {}, [](const Record* record) { return std::pair(record->confirmed_seconds == 0, record->seconds); });
   stale.resize(std::min<size_t>(stale.size(), most_stale));
   for (const Record* record : stale) policy.suggest(parse_trace(record->trace));
   loaded_ = policy.tell(measured) + count_of(stale);

@@ -37,17 +37,19 @@ u64 niche_of(const LoopTree& tree) {
     words.insert(words.end(), {nest.result->tensor, nest.parent, nest.jobs_per_thread > 0 ? 1 : 0});
     if (nest.is_pack) words.push_back(load_of(nest.value).tensor);
     for (int axis = 0; axis < count_of(nest.axes) && nest.reducer != Reducer::none; ++axis) {
-      if (!nest.axes[axis].reduce) words.push_back(axis == nest.vector_axis ? -nest.axes[axis].tile() : nest.axes[axis].tile());
+      if (!nest.axes[axis].reduce)
+        words.push_back(axis == nest.vector_axis ? -nest.axes[axis].tile() : nest.axes[axis].tile());
     }
   }
   return hash_of(words);
 }
 
-/// Keeps a population of unmeasured candidates from round to round. It breeds them with the best measured ones, lets
-/// the cost model choose the survivors, and proposes the best of those.
+/// Keeps a population of unmeasured candidates from round to round. It breeds them with the best measured ones,
+/// lets the cost model choose the survivors, and proposes the best of those.
 class EvolutionaryPolicy : public SearchPolicy {
  public:
-  EvolutionaryPolicy(const Task& task, CostModel& model, u64 seed) : SearchPolicy(task, seed), model_(model), mutators_(task) {}
+  EvolutionaryPolicy(const Task& task, CostModel& model, u64 seed)
+      : SearchPolicy(task, seed), model_(model), mutators_(task) {}
 
  private:
   void propose(std::vector<Candidate>& round, int count) override {
@@ -75,7 +77,8 @@ class EvolutionaryPolicy : public SearchPolicy {
   void learn(std::vector<std::pair<Candidate, double>> timed) override {
     std::vector<Sample> samples;
     for (auto& [candidate, seconds] : timed) {
-      samples.push_back({extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target), seconds});
+      samples.push_back(
+          {extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target), seconds});
       if (!elites_.empty() && elites_.size() >= elite_size && seconds >= elites_.back().seconds) continue;
       // Running the rules again restores the options of its decisions, which mutators need.
       if (candidate.trace.decisions.empty()) continue;
@@ -91,7 +94,8 @@ class EvolutionaryPolicy : public SearchPolicy {
     std::ranges::stable_sort(items, std::greater(), score);
     std::unordered_map<u64, int> in_niche;
     size_t kept = 0;
-    std::erase_if(items, [&](const auto& item) { return ++in_niche[item.niche] > members_per_niche || ++kept > most; });
+    std::erase_if(items,
+                  [&](const auto& item) { return ++in_niche[item.niche] > members_per_niche || ++kept > most; });
   }
 
   /// A position in a sorted list, most often near the front.
@@ -105,7 +109,8 @@ class EvolutionaryPolicy : public SearchPolicy {
   std::optional<Candidate> offspring(double fresh_share) {
     if (rng_.chance(fresh_share) || (population_.empty() && elites_.empty())) return space_.sample(rng_);
     const bool from_elite = !elites_.empty() && (population_.empty() || rng_.chance(0.5));
-    const Trace& parent = from_elite ? elites_[draw_rank(elites_.size())].trace : population_[draw_rank(population_.size())].candidate.trace;
+    const Trace& parent = from_elite ? elites_[draw_rank(elites_.size())].trace
+                                     : population_[draw_rank(population_.size())].candidate.trace;
     std::optional<Candidate> child = mutate(parent);
     // Some changes pay only together, such as a new tile and its place in the order.
     while (child && rng_.chance(0.3)) child = mutate(child->trace);
@@ -119,7 +124,8 @@ class EvolutionaryPolicy : public SearchPolicy {
     std::vector<Member> born;
     for (int child = 0; child < children * effort_; ++child) {
       std::optional<Candidate> candidate = offspring(fresh_share);
-      if (candidate && is_new(*candidate) && present.insert(candidate->hash).second) born.push_back(member_for(std::move(*candidate)));
+      if (candidate && is_new(*candidate) && present.insert(candidate->hash).second)
+        born.push_back(member_for(std::move(*candidate)));
     }
     std::ranges::move(born, std::back_inserter(population_));
     score(population_);

@@ -30,8 +30,10 @@ double Leaderboard::enter(Contender contender, u64 rival, double rival_seconds) 
   } else {
     contenders_.push_back(std::move(contender));
   }
-  std::stable_sort(contenders_.begin() + 1, contenders_.end(), [](auto& a, auto& b) { return a.seconds < b.seconds; });
-  if (contenders_.size() > kept_contenders) contenders_.erase(contenders_.end() - (contenders_.back().artifact.program == champion_ ? 2 : 1));
+  std::stable_sort(contenders_.begin() + 1, contenders_.end(),
+                   [](auto& a, auto& b) { return a.seconds < b.seconds; });
+  if (contenders_.size() > kept_contenders)
+    contenders_.erase(contenders_.end() - (contenders_.back().artifact.program == champion_ ? 2 : 1));
   return corrected;
 }
 

@@ -48,7 +48,8 @@ int SearchPolicy::tell(const std::vector<Observation>& observations) {
     if (!candidate) continue;
     ++fitting;
     claim(*candidate);
-    const bool has_time = (outcome == Outcome::ok || outcome == Outcome::cut) && std::isnormal(seconds) && seconds > 0;
+    const bool has_time =
+        (outcome == Outcome::ok || outcome == Outcome::cut) && std::isnormal(seconds) && seconds > 0;
     if (has_time) timed.emplace_back(std::move(*candidate), seconds);
   }
   learn(std::move(timed));
@@ -60,12 +61,14 @@ void SearchPolicy::suggest(const Trace& trace) {
 }
 
 void SearchPolicy::adapt(const Trace& trace) {
-  if (std::optional<Candidate> candidate = space_.sample(rng_, trace.decisions)) suggested_.push_back(std::move(*candidate));
+  if (std::optional<Candidate> candidate = space_.sample(rng_, trace.decisions))
+    suggested_.push_back(std::move(*candidate));
 }
 
 std::unique_ptr<SearchPolicy> make_policy(std::string_view name, const Task& task, CostModel& model, u64 seed) {
   if (name == "evolutionary") return make_evolutionary_policy(task, model, seed);
-  if (name == "replay-trace" || name == "random") return std::make_unique<SamplingPolicy>(task, seed, name == "random");
+  if (name == "replay-trace" || name == "random")
+    return std::make_unique<SamplingPolicy>(task, seed, name == "random");
   throw InputError(fmt::format("unknown strategy '{}'; there are {}", name, fmt::join(strategy_names, ", ")));
 }
 

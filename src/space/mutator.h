@@ -22,7 +22,9 @@ class Mutator {
 template <class Self>
 class CopyableMutator : public Mutator {
  public:
-  std::unique_ptr<Mutator> clone() const override { return std::make_unique<Self>(static_cast<const Self&>(*this)); }
+  std::unique_ptr<Mutator> clone() const override {
+    return std::make_unique<Self>(static_cast<const Self&>(*this));
+  }
 };
 
 /// Throws std::invalid_argument for an unknown name.

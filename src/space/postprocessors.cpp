@@ -30,7 +30,8 @@ Rejection registers(const LoopTree& tree, const Target& target) {
     if (nest.reducer == Reducer::none) continue;
     double accumulators = 1;
     for (int axis = 0; axis < count_of(nest.axes); ++axis) {
-      if (!nest.axes[axis].reduce || axis == nest.vector_axis) accumulators *= static_cast<double>(vectors_along(nest, axis));
+      if (!nest.axes[axis].reduce || axis == nest.vector_axis)
+        accumulators *= static_cast<double>(vectors_along(nest, axis));
     }
     if (accumulators >= target.vector_registers) return Rejection::registers;
   }

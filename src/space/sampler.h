@@ -11,7 +11,8 @@ namespace hone {
 /// What rules work through: it makes their choices, applies their steps, and records both as a trace.
 class Sampler {
  public:
-  /// Choices follow `earlier` decisions where those still apply. With `uniform`, the rules' preferences are ignored.
+  /// Choices follow `earlier` decisions where those still apply. With `uniform`, the rules' preferences are
+  /// ignored.
   Sampler(Schedule start, const Target& machine, Rng& random, std::span<const Decision> earlier, bool uniform)
       : schedule(std::move(start)), target(machine), rng(random), earlier_(earlier), uniform_(uniform) {}
 

@@ -21,26 +21,29 @@ Space::Space(const Task& task)
     : task_(task),
       start_(task.kernel),
       graph_rules_(look_up<rule::GraphRule>(task.target.graph_rules, {{"inline", rule::inline_stages},
-                                                                     {"factor-reduction", rule::factor_reductions},
-                                                                     {"stage-padding", rule::stage_padding}})),
+                                                                      {"factor-reduction", rule::factor_reductions},
+                                                                      {"stage-padding", rule::stage_padding}})),
       stage_rules_(look_up<rule::StageRule>(task.target.stage_rules, {{"compute-location", rule::compute_location},
-                                                                     {"reshape-axes", rule::reshape_axes},
-                                                                     {"register-tile", rule::register_tile},
-                                                                     {"cache-tile", rule::cache_tile},
-                                                                     {"loop-order", rule::loop_order},
-                                                                     {"border", rule::border},
-                                                                     {"parallel", rule::parallel},
-                                                                     {"pack", rule::pack},
-                                                                     {"cache-write", rule::cache_write}})),
-      postprocessors_(look_up<postprocessor::Check>(task.target.postprocessors, {{"code-size", postprocessor::code_size},
-                                                                                {"registers", postprocessor::registers},
-                                                                                {"workspace", postprocessor::workspace}})) {}
+                                                                      {"reshape-axes", rule::reshape_axes},
+                                                                      {"register-tile", rule::register_tile},
+                                                                      {"cache-tile", rule::cache_tile},
+                                                                      {"loop-order", rule::loop_order},
+                                                                      {"border", rule::border},
+                                                                      {"parallel", rule::parallel},
+                                                                      {"pack", rule::pack},
+                                                                      {"cache-write", rule::cache_write}})),
+      postprocessors_(
+          look_up<postprocessor::Check>(task.target.postprocessors, {{"code-size", postprocessor::code_size},
+                                                                     {"registers", postprocessor::registers},
+                                                                     {"workspace", postprocessor::workspace}})) {}
 
 std::optional<Candidate> Space::sample(Rng& rng, std::span<const Decision> earlier) {
   return run_rules({start_, task_.target, rng, earlier, false});
 }
 
-std::optional<Candidate> Space::sample_uniformly(Rng& rng) { return run_rules({start_, task_.target, rng, {}, true}); }
+std::optional<Candidate> Space::sample_uniformly(Rng& rng) {
+  return run_rules({start_, task_.target, rng, {}, true});
+}
 
 Rejection Space::build(Sampler& sampler, LoopTree& tree) const {
   for (const rule::GraphRule apply_rule : graph_rules_) apply_rule(sampler);
@@ -87,17 +90,21 @@ Trace safe_schedule(const Task& task) {
     const Stage& stage = steps.schedule.stages[tensor];
     const i64 lanes = rule::lanes_for(stage, task.target);
     const int rank = count_of(stage.shape);
-    const int along = rank > 0 && (stage.shape.back() >= lanes || stage.reducer == Reducer::none) ? rank - 1 : count_of(stage.axes) - 1;
+    const int along = rank > 0 && (stage.shape.back() >= lanes || stage.reducer == Reducer::none)
+                          ? rank - 1
+                          : count_of(stage.axes) - 1;
     const bool simple = stage.body->size < 20;
     if (along >= 0) {
-      steps.apply(Step::Kind::tile, tensor, {along, std::min(stage.axes[along].extent, simple ? 2 * lanes : lanes)});
+      steps.apply(Step::Kind::tile, tensor,
+                  {along, std::min(stage.axes[along].extent, simple ? 2 * lanes : lanes)});
       steps.apply(Step::Kind::vectorize, tensor, {along, lanes});
     }
     if (simple && rank > 1 && stage.reducer != Reducer::none) {
       steps.apply(Step::Kind::tile, tensor, {rank - 2, std::min<i64>(stage.shape[rank - 2], 4)});
     }
-    steps.apply(Step::Kind::border, tensor, {static_cast<i64>(Border::split)});
-    if (task.target.threads > 1) steps.apply(Step::Kind::parallel, tensor, {loops_to_share(stage, task.target.threads), 1});
+    steps.apply(Step::Kind::border, tensor, {static_cast<i64>(simple ? Border::specialize : Border::split)});
+    if (task.target.threads > 1)
+      steps.apply(Step::Kind::parallel, tensor, {loops_to_share(stage, task.target.threads), 1});
   }
   return std::move(steps.trace);
 }

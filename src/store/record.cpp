@@ -9,7 +9,8 @@ namespace hone {
 namespace {
 
 Json parse_object(std::string_view line) {
-  if (line.size() > max_record_bytes) throw InputError(fmt::format("a record has {} bytes at most", max_record_bytes));
+  if (line.size() > max_record_bytes)
+    throw InputError(fmt::format("a record has {} bytes at most", max_record_bytes));
   const auto refuse_nesting = [](int depth, Json::parse_event_t, Json&) {
     if (depth > 8) throw InputError("a record is not nested this deeply");
     return true;
@@ -66,7 +67,8 @@ Record parse_record(std::string_view line) {
   const Json object = parse_object(line);
   int format = 0;
   read(object, "format", format);
-  if (format != record_format) throw InputError(fmt::format("format {} is unknown to this version of Hone", format));
+  if (format != record_format)
+    throw InputError(fmt::format("format {} is unknown to this version of Hone", format));
 
   Record record;
   std::string outcome;

@@ -21,10 +21,12 @@ Sqlite::Sqlite(const std::filesystem::path& path) : path_(path), connection_(nul
 }
 
 void Sqlite::check(int status) const {
-  if (status != SQLITE_OK && status != SQLITE_DONE) throw std::runtime_error(path_ + ": " + sqlite3_errmsg(connection_.get()));
+  if (status != SQLITE_OK && status != SQLITE_DONE)
+    throw std::runtime_error(path_ + ": " + sqlite3_errmsg(connection_.get()));
 }
 
-i64 Sqlite::run(const std::string& sql, const std::vector<Value>& parameters, const std::function<void(Row)>& on_row) {
+i64 Sqlite::run(const std::string& sql, const std::vector<Value>& parameters,
+                const std::function<void(Row)>& on_row) {
   sqlite3_stmt* statement = nullptr;
   check(sqlite3_prepare_v2(connection_.get(), sql.c_str(), -1, &statement, nullptr));
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> owner(statement, sqlite3_finalize);
@@ -45,7 +47,9 @@ i64 Sqlite::run(const std::string& sql, const std::vector<Value>& parameters, co
   return sqlite3_changes64(connection_.get());
 }
 
-void Sqlite::run_script(const std::string& sql) { check(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr)); }
+void Sqlite::run_script(const std::string& sql) {
+  check(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr));
+}
 
 void Sqlite::transaction(const std::function<void()>& body) {
   run_script("BEGIN IMMEDIATE");

@@ -34,7 +34,8 @@ class Sqlite {
   explicit Sqlite(const std::filesystem::path& path);
 
   /// Runs one statement, and gives the number of rows that it changed.
-  i64 run(const std::string& sql, const std::vector<Value>& parameters = {}, const std::function<void(Row)>& on_row = {});
+  i64 run(const std::string& sql, const std::vector<Value>& parameters = {},
+          const std::function<void(Row)>& on_row = {});
   void run_script(const std::string& sql);
   void transaction(const std::function<void()>& body);
 

@@ -41,9 +41,20 @@ Record read_record(Sqlite::Row& row) {
     return found == outcome_names.end() ? Outcome::crash : static_cast<Outcome>(found - outcome_names.begin());
   };
   return {{row.text(), row.text(), static_cast<int>(row.integer()), row.integer() != 0},
-          static_cast<int>(row.integer()), row.text(), row.text(), outcome(row.text()), row.text(), row.real(),
-          Json::parse(row.text()).get<std::vector<double>>(), row.real(), row.text(), row.text(), row.real(), row.text(),
-          row.text(), row.integer()};
+          static_cast<int>(row.integer()),
+          row.text(),
+          row.text(),
+          outcome(row.text()),
+          row.text(),
+          row.real(),
+          Json::parse(row.text()).get<std::vector<double>>(),
+          row.real(),
+          row.text(),
+          row.text(),
+          row.real(),
+          row.text(),
+          row.text(),
+          row.integer()};
 }
 
 }  // namespace
@@ -60,8 +71,9 @@ void Store::migrate() {
     i64 version = 0;
     db_.run("PRAGMA user_version", {}, [&](Sqlite::Row row) { version = row.integer(); });
     if (version < 0 || version > schema_version()) {
-      throw std::runtime_error(fmt::format("the database has schema version {}, but this Hone knows only up to {}; upgrade Hone",
-                                           version, schema_version()));
+      throw std::runtime_error(
+          fmt::format("the database has schema version {}, but this Hone knows only up to {}; upgrade Hone",
+                      version, schema_version()));
     }
     for (; version < schema_version(); ++version) {
       db_.run_script(fmt::format("{} PRAGMA user_version = {}", migrations[version], version + 1));
@@ -71,10 +83,12 @@ void Store::migrate() {
 
 i64 Store::insert(const Record& record, const Sqlite::Value& job, const std::string& on_conflict) {
   return db_.run(
-      fmt::format("INSERT INTO records ({}, job) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO {}", columns, on_conflict),
-      values_of(record.key, {i64{record.codegen}, record.program, record.trace, std::string(name_of(record.outcome)),
-                             record.message, record.seconds, to_text(Json(record.times)), record.confirmed_seconds, record.kernel,
-                             record.family, record.flop, record.node, record.device, record.unix_time, job}));
+      fmt::format("INSERT INTO records ({}, job) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO {}",
+                  columns, on_conflict),
+      values_of(record.key,
+                {i64{record.codegen}, record.program, record.trace, std::string(name_of(record.outcome)),
+                 record.message, record.seconds, to_text(Json(record.times)), record.confirmed_seconds,
+                 record.kernel, record.family, record.flop, record.node, record.device, record.unix_time, job}));
 }
 
 i64 Store::merge(const std::vector<Record>& records) {
@@ -89,11 +103,14 @@ void Store::save_progress(const StoredJob& job, const std::vector<Record>& recor
   db_.transaction([&] {
     for (const Record& record : records) {
       if (record.confirmed_seconds > 0) {
-        db_.run(fmt::format("UPDATE records SET confirmed_seconds = 0 WHERE {} AND codegen = ?5 AND confirmed_seconds > 0", has_key),
+        db_.run(fmt::format(
+                    "UPDATE records SET confirmed_seconds = 0 WHERE {} AND codegen = ?5 AND confirmed_seconds > 0",
+                    has_key),
                 values_of(record.key, {i64{record.codegen}}));
       }
       insert(record, job.id,
-             "UPDATE SET outcome = excluded.outcome, message = excluded.message, confirmed_seconds = excluded.confirmed_seconds "
+             "UPDATE SET outcome = excluded.outcome, message = excluded.message, confirmed_seconds = "
+             "excluded.confirmed_seconds "
              "WHERE excluded.confirmed_seconds > 0 OR excluded.outcome NOT IN ('ok', 'cut')");
     }
     db_.run("UPDATE jobs SET ended = ?, status = ? WHERE id = ?", {i64{job.ended ? 1 : 0}, job.status, job.id});
@@ -116,20 +133,24 @@ RecordPage Store::select(const std::string& clauses, const std::vector<Sqlite::V
 }
 
 std::vector<Record> Store::records_for(const RecordKey& key, i64 limit) {
-  return select(fmt::format("{} ORDER BY outcome != 'ok', confirmed_seconds = 0, confirmed_seconds, seconds LIMIT ?5", has_key),
-                values_of(key, {limit}))
+  return select(
+             fmt::format("{} ORDER BY outcome != 'ok', confirmed_seconds = 0, confirmed_seconds, seconds LIMIT ?5",
+                         has_key),
+             values_of(key, {limit}))
       .records;
 }
 
 std::vector<Record> Store::relatives(const RecordKey& key, const std::string& family, double flop, i64 limit) {
   return select(fmt::format("NOT ({}) AND processor = ?2 AND family = ?5 AND confirmed_seconds > 0 "
-                            "ORDER BY max((flop + 1) / ?6, ?6 / (flop + 1)) LIMIT ?7", has_key),
+                            "ORDER BY max((flop + 1) / ?6, ?6 / (flop + 1)) LIMIT ?7",
+                            has_key),
                 values_of(key, {family, flop + 1, limit}))
       .records;
 }
 
 RecordPage Store::page(i64 job, i64 after_id, i64 limit) {
-  return select(job == 0 ? "?1 = 0 AND id > ?2 ORDER BY id LIMIT ?3" : "job = ?1 AND id > ?2 ORDER BY id LIMIT ?3", {job, after_id, limit});
+  return select(job == 0 ? "?1 = 0 AND id > ?2 ORDER BY id LIMIT ?3" : "job = ?1 AND id > ?2 ORDER BY id LIMIT ?3",
+                {job, after_id, limit});
 }
 
 std::vector<StoredJob> Store::jobs(i64 id, bool unfinished_only) {

@@ -15,7 +15,8 @@ namespace {
 
 void check_size(size_t bytes) {
   if (bytes <= Channel::max_message_bytes) return;
-  throw InputError(fmt::format("a message of {} bytes is beyond the limit of {}", bytes, Channel::max_message_bytes));
+  throw InputError(
+      fmt::format("a message of {} bytes is beyond the limit of {}", bytes, Channel::max_message_bytes));
 }
 
 }  // namespace

@@ -24,7 +24,8 @@ std::string read_file(const std::filesystem::path& path, size_t limit) {
   std::array<char, 1 << 16> block{};
   while (file.read(block.data(), block.size()).gcount() > 0) {
     bytes.append(block.data(), file.gcount());
-    if (bytes.size() > limit) throw InputError(fmt::format("{} is larger than the limit of {} bytes", path.string(), limit));
+    if (bytes.size() > limit)
+      throw InputError(fmt::format("{} is larger than the limit of {} bytes", path.string(), limit));
   }
   if (file.bad()) fail("read", path, errno);
   return bytes;

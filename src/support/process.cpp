@@ -45,7 +45,8 @@ pid_t spawn(const std::vector<std::string>& command, const std::map<int, int>& d
     first_unused = std::max(first_unused, in_child + 1);
   }
   for (int standard = 0; standard < 3; ++standard) {
-    if (!descriptors.contains(standard)) posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
+    if (!descriptors.contains(standard))
+      posix_spawn_file_actions_addopen(&actions, standard, "/dev/null", O_RDWR, 0);
   }
   posix_spawn_file_actions_addclosefrom_np(&actions, first_unused);
 
@@ -92,7 +93,8 @@ int ChildProcess::end() {
   return status;
 }
 
-ChildProcess::Reply ChildProcess::call(std::string_view request, double timeout_seconds, const std::function<bool()>& abandon) {
+ChildProcess::Reply ChildProcess::call(std::string_view request, double timeout_seconds,
+                                       const std::function<bool()>& abandon) {
   start();
   const Stopwatch waited;
   if (channel_.send(request)) {
@@ -100,7 +102,8 @@ ChildProcess::Reply ChildProcess::call(std::string_view request, double timeout_
       const bool late = waited.seconds() >= timeout_seconds;
       if (!late && !abandon()) continue;
       end();
-      return {late ? Reply::Kind::timed_out : Reply::Kind::abandoned, fmt::format("no answer in {:.3g} s", waited.seconds())};
+      return {late ? Reply::Kind::timed_out : Reply::Kind::abandoned,
+              fmt::format("no answer in {:.3g} s", waited.seconds())};
     }
     if (std::optional<std::string> answer = channel_.receive()) return {Reply::Kind::answered, std::move(*answer)};
   }
@@ -110,7 +113,7 @@ ChildProcess::Reply ChildProcess::call(std::string_view request, double timeout_
 }
 
 int serve_parent(const std::function<std::string(std::string_view)>& answer) {
-  struct stat socket {};
+  struct stat socket{};
   if (fstat(parent_socket, &socket) != 0 || !S_ISSOCK(socket.st_mode)) {
     fmt::print(stderr, "This program is started by honed, not by hand.\n");
     return 2;

@@ -52,7 +52,8 @@ class ChildProcess {
 /// The main loop of such a child. It dies with its parent.
 int serve_parent(const std::function<std::string(std::string_view)>& answer);
 
-/// Passes over expressions recurse, and a statement may have 10,000 terms. This holds for later threads and children.
+/// Passes over expressions recurse, and a statement may have 10,000 terms. This holds for later threads and
+/// children.
 void allow_deep_recursion();
 
 }  // namespace hone

@@ -29,7 +29,8 @@ constexpr std::array<InstructionSet, 5> instruction_sets{{
 
 const InstructionSet* instruction_set_of(const Processor& processor) {
   const auto* found = std::ranges::find(instruction_sets, processor.instruction_set, &InstructionSet::name);
-  if (found == instruction_sets.end()) throw std::invalid_argument("unknown instruction set " + processor.instruction_set);
+  if (found == instruction_sets.end())
+    throw std::invalid_argument("unknown instruction set " + processor.instruction_set);
   return found;
 }
 
@@ -54,10 +55,20 @@ Target make_cpu_target(const Processor& processor, const Host& host, int threads
       .stage_rules = {"compute-location", "reshape-axes", "register-tile", "cache-tile", "loop-order", "border",
                       "parallel", "pack", "cache-write"},
       .postprocessors = {"code-size", "registers", "workspace"},
-      .mutators = {{"tile-size", 0.24}, {"register-tile", 0.15}, {"loop-order", 0.17}, {"unroll", 0.09},
-                   {"pack", 0.11}, {"parallel", 0.04}, {"compute-location", 0.05}, {"vector-axis", 0.03},
-                   {"border", 0.03}, {"padding", 0.03}, {"inline", 0.015}, {"factor-reduction", 0.015},
-                   {"reshape-axes", 0.015}, {"cache-write", 0.015}},
+      .mutators = {{"tile-size", 0.24},
+                   {"register-tile", 0.15},
+                   {"loop-order", 0.17},
+                   {"unroll", 0.09},
+                   {"pack", 0.11},
+                   {"parallel", 0.04},
+                   {"compute-location", 0.05},
+                   {"vector-axis", 0.03},
+                   {"border", 0.03},
+                   {"padding", 0.03},
+                   {"inline", 0.015},
+                   {"factor-reduction", 0.015},
+                   {"reshape-axes", 0.015},
+                   {"cache-write", 0.015}},
   };
 }
 

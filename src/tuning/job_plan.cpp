@@ -28,13 +28,17 @@ RecordKey JobPlan::key_of(int task) const {
 std::string processor_named_by(const std::string& target) {
   if (target == "cpu") return "";
   if (target.starts_with("cpu:") && target.size() > 4) return target.substr(4);
-  throw InputError(fmt::format("the target '{}' is not supported; use cpu, or cpu:NAME with an LLVM CPU name", target));
+  throw InputError(
+      fmt::format("the target '{}' is not supported; use cpu, or cpu:NAME with an LLVM CPU name", target));
 }
 
 JobPlan make_plan(JobSpec spec, const Processor& processor, const Host& host) {
-  if (spec.sources.empty() || spec.sources.size() > most_kernels) throw InputError(fmt::format("a job has 1 to {} kernels", most_kernels));
-  if (spec.threads < 0 || spec.threads > most_threads) throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
-  if (!(spec.seconds >= 0 && spec.seconds <= 1e8)) throw InputError("a time budget is positive, and at most 1e8 seconds");
+  if (spec.sources.empty() || spec.sources.size() > most_kernels)
+    throw InputError(fmt::format("a job has 1 to {} kernels", most_kernels));
+  if (spec.threads < 0 || spec.threads > most_threads)
+    throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
+  if (!(spec.seconds >= 0 && spec.seconds <= 1e8))
+    throw InputError("a time budget is positive, and at most 1e8 seconds");
   check_name("strategy", spec.strategy, strategy_names);
   check_name("cost model", spec.cost_model, cost_model_names);
 
@@ -44,11 +48,14 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Host& host) {
   std::set<std::string> names;
   for (const Source& source : plan.spec.sources) {
     const Kernel& kernel = plan.tasks.emplace_back(Task{parse_kernel(source, &sizes), target}).kernel;
-    if (!names.insert(kernel.name).second) throw InputError(fmt::format("two kernels of this job are named '{}'", kernel.name));
+    if (!names.insert(kernel.name).second)
+      throw InputError(fmt::format("two kernels of this job are named '{}'", kernel.name));
   }
   for (const Source& source : plan.spec.sources) {
     for (const auto& [name, value] : source.sizes) {
-      if (!sizes.contains(name)) throw InputError(fmt::format("-D {}: there is no such size; the sizes are: {}", name, fmt::join(sizes, ", ")));
+      if (!sizes.contains(name))
+        throw InputError(
+            fmt::format("-D {}: there is no such size; the sizes are: {}", name, fmt::join(sizes, ", ")));
     }
   }
   return plan;
@@ -57,25 +64,29 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Host& host) {
 void check_runnable(const JobPlan& plan, const Processor& host_processor) {
   const Target& target = plan.tasks[0].target;
   if (!can_run(host_processor, target.processor)) {
-    throw std::runtime_error(fmt::format("no device can run {}: it needs {}, and this machine has {}", plan.spec.target,
-                                         target.processor.instruction_set, host_processor.instruction_set));
+    throw std::runtime_error(fmt::format("no device can run {}: it needs {}, and this machine has {}",
+                                         plan.spec.target, target.processor.instruction_set,
+                                         host_processor.instruction_set));
   }
-  if (plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks)) throw InputError("each kernel needs at least one trial");
+  if (plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks))
+    throw InputError("each kernel needs at least one trial");
   for (const Task& task : plan.tasks) {
     double bytes = 0;
     for (const Tensor& tensor : task.kernel.tensors) bytes += static_cast<double>(tensor.bytes());
     // Checking keeps a second copy of the outputs, and the finals a second set of inputs.
     const double allowed = static_cast<double>(target.host.memory_bytes) / 4;
     if (bytes > allowed) {
-      throw InputError(fmt::format("the tensors of {} take {:.1f} GiB, more than the {:.1f} GiB that can be tuned in this machine's memory",
-                                   task.kernel.name, bytes / 0x1p30, allowed / 0x1p30));
+      throw InputError(fmt::format(
+          "the tensors of {} take {:.1f} GiB, more than the {:.1f} GiB that can be tuned in this machine's memory",
+          task.kernel.name, bytes / 0x1p30, allowed / 0x1p30));
     }
   }
 }
 
 JobStatus initial_status(i64 id, const JobPlan& plan) {
   JobStatus status{.job = id, .time_budget = plan.spec.seconds, .trial_budget = plan.spec.trials};
-  for (const Task& task : plan.tasks) status.tasks.push_back({.name = task.kernel.name, .flop = task.kernel.flop()});
+  for (const Task& task : plan.tasks)
+    status.tasks.push_back({.name = task.kernel.name, .flop = task.kernel.flop()});
   return status;
 }
 

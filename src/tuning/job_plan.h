@@ -20,7 +20,8 @@ std::string processor_named_by(const std::string& target);
 /// Throws InputError.
 JobPlan make_plan(JobSpec spec, const Processor& processor, const Host& host);
 
-/// The further checks for a job that is to run here. Throws InputError, or std::runtime_error if there is no device.
+/// The further checks for a job that is to run here. Throws InputError, or std::runtime_error if there is no
+/// device.
 void check_runnable(const JobPlan& plan, const Processor& host_processor);
 
 JobStatus initial_status(i64 id, const JobPlan& plan);

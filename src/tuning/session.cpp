@@ -18,8 +18,11 @@ Session::Session(JobPlan plan, JobStatus earlier) : plan_(std::move(plan)), stat
   status_.state = "running";
   for (int task = 0; task < count_of(plan_.tasks); ++task) {
     const Kernel& kernel = plan_.tasks[task].kernel;
-    tasks_.push_back({.blank = {.key = plan_.key_of(task), .codegen = codegen_version, .kernel = kernel.name,
-                                .family = kernel.family(), .flop = kernel.flop()}});
+    tasks_.push_back({.blank = {.key = plan_.key_of(task),
+                                .codegen = codegen_version,
+                                .kernel = kernel.name,
+                                .family = kernel.family(),
+                                .flop = kernel.flop()}});
   }
 }
 
@@ -35,7 +38,8 @@ bool Session::out_of_time(double now) const {
 }
 
 bool Session::needs_first_result(int task) const {
-  return !tasks_[task].board.leader() && !tasks_[task].exhausted && status_.tasks[task].trials < trials_without_result;
+  return !tasks_[task].board.leader() && !tasks_[task].exhausted &&
+         status_.tasks[task].trials < trials_without_result;
 }
 
 bool Session::converged(int task) const {
@@ -50,14 +54,18 @@ int Session::in_flight() const {
 }
 
 std::optional<Session::Round> Session::next_round(int most, double now) {
-  if (plan_.spec.trials >= 0) most = static_cast<int>(std::min<i64>(most, plan_.spec.trials - status_.trials() - in_flight()));
+  if (plan_.spec.trials >= 0)
+    most = static_cast<int>(std::min<i64>(most, plan_.spec.trials - status_.trials() - in_flight()));
   for (int tried = 0; tried < count_of(tasks_) && most > 0; ++tried) {
     const int task = last_task_ = (last_task_ + 1) % count_of(tasks_);
     TaskState& state = tasks_[task];
     // Until there is a result, there is no deadline to hold the others to.
     const bool first = needs_first_result(task);
-    const bool others_wait = std::ranges::any_of(tasks_, [](const TaskState& other) { return !other.board.leader() && other.in_flight > 0; });
-    if (first ? state.in_flight > 0 : others_wait || !state.board.leader() || state.exhausted || converged(task) || out_of_time(now)) continue;
+    const bool others_wait = std::ranges::any_of(
+        tasks_, [](const TaskState& other) { return !other.board.leader() && other.in_flight > 0; });
+    if (first ? state.in_flight > 0
+              : others_wait || !state.board.leader() || state.exhausted || converged(task) || out_of_time(now))
+      continue;
     const int count = first ? 1 : most;
     state.in_flight += count;
     return Round{task, count};
@@ -84,11 +92,17 @@ BuildRequest Session::build_request(int task, BuildRequest::Product product, Tra
 }
 
 RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const {
-  RunRequest request{status_.job, purpose, plan_.spec.sources[task], plan_.tasks[task].target.threads, plan_.spec.cold_cache, std::move(artifacts)};
+  RunRequest request{status_.job,
+                     purpose,
+                     plan_.spec.sources[task],
+                     plan_.tasks[task].target.threads,
+                     plan_.spec.cold_cache,
+                     std::move(artifacts)};
   request.deadline_seconds = 5 + 4 * status_.tasks[task].baseline_seconds;
   const Contender* leader = tasks_[task].board.leader();
   if (purpose == RunRequest::Purpose::trial && leader) {
     request.artifacts.push_back(leader->artifact);
+    request.rival_seconds = leader->seconds;
     // Passing it costs a new runner and a new reference, so it is worth waiting about as long as those take.
     request.deadline_seconds = 0.3 + 6 * leader->seconds;
   }
@@ -151,7 +165,8 @@ std::optional<RunRequest> Session::finals_request(int task, double now) {
   TaskState& state = tasks_[task];
   if (state.confirmed || !state.board.leader()) return std::nullopt;
   double budget = finals_seconds(task);
-  if (plan_.spec.seconds > 0) budget = std::clamp((plan_.spec.seconds - now) / (count_of(tasks_) - task), 0.0, 1.5 * budget);
+  if (plan_.spec.seconds > 0)
+    budget = std::clamp((plan_.spec.seconds - now) / (count_of(tasks_) - task), 0.0, 1.5 * budget);
   // Each finalist needs a checked call and a few timed ones.
   const auto affordable = static_cast<size_t>(std::clamp(budget / (4 * state.board.leader()->seconds), 1.0, 100.0));
   std::vector<Artifact> artifacts;
@@ -166,7 +181,8 @@ std::optional<RunRequest> Session::finals_request(int task, double now) {
 std::vector<Record> Session::record_finals(int task, const RunResult& result, double now) {
   TaskState& state = tasks_[task];
   const size_t entrants = state.finalists.size();
-  if (result.measurements.size() != entrants) {  // One of them took the runner down. Alone, each shows whether it was.
+  if (result.measurements.size() !=
+      entrants) {  // One of them took the runner down. Alone, each shows whether it was.
     state.finals_width = 1;
     return {};
   }
@@ -199,7 +215,8 @@ void Session::end(const std::string& reason, double now) {
   status_.state = reason == "cancelled" ? "cancelled" : "finished";
   for (int task = 0; task < count_of(tasks_) && status_.error.empty() && reason != "cancelled"; ++task) {
     if (tasks_[task].confirmed) continue;
-    status_.error = fmt::format("no candidate for {} worked; the last failure was {}", status_.tasks[task].name, tasks_[task].last_failure);
+    status_.error = fmt::format("no candidate for {} worked; the last failure was {}", status_.tasks[task].name,
+                                tasks_[task].last_failure);
   }
   if (status_.error.empty()) return;
   status_.state = "failed";

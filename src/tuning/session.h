@@ -38,7 +38,8 @@ class Session {
   void record_baseline(int task, const Artifact& artifact, const Measurement& measurement);
   void record_champion(int task, Contender champion, double now);
   /// `artifacts` are those of the run's request, and empty if the build failed.
-  Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts, const Measurement& measurement, double now);
+  Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
+                      const Measurement& measurement, double now);
 
   /// Why the search should end, or empty. Trials may still be in flight.
   std::string stop_reason(double now) const;

@@ -36,7 +36,10 @@ class Deadline {
 }  // namespace
 
 Bench::Bench(const Source& kernel_source, bool with_real_values)
-    : source(kernel_source), real_values(with_real_values), kernel_(parse_kernel(source)), buffers_(kernel_.tensors.size()) {
+    : source(kernel_source),
+      real_values(with_real_values),
+      kernel_(parse_kernel(source)),
+      buffers_(kernel_.tensors.size()) {
   std::vector<void*> by_tensor(kernel_.tensors.size());
   for (const int id : kernel_.arguments()) {
     buffers_[id].reset(kernel_.tensors[id].bytes(), edge());
@@ -52,8 +55,10 @@ Bench::Bench(const Source& kernel_source, bool with_real_values)
   // Inputs that make the results NaN, or drown them in rounding, would let anything pass.
   const std::vector<Pattern> patterns = patterns_for(kernel_, real_values);
   std::vector<double> scores;
-  while (scores.size() < patterns.size() && (scores.empty() || scores.back() < 0.8)) scores.push_back(try_pattern(patterns[scores.size()]));
-  if (const auto best = std::ranges::max_element(scores); best + 1 != scores.end()) try_pattern(patterns[best - scores.begin()]);
+  while (scores.size() < patterns.size() && (scores.empty() || scores.back() < 0.8))
+    scores.push_back(try_pattern(patterns[scores.size()]));
+  if (const auto best = std::ranges::max_element(scores); best + 1 != scores.end())
+    try_pattern(patterns[best - scores.begin()]);
   for (const int id : kernel_.arguments()) buffers_[id].set_writable(kernel_.tensors[id].role == Role::output);
 }
 
@@ -75,7 +80,8 @@ void Contestant::enter(Loader& loader, const Artifact& artifact, Bench& bench, c
   deadline_seconds_ = request.deadline_seconds;
   plan_.reset(artifact.plan_bytes, bench.edge());
   workspace_.reset(artifact.workspace_bytes, bench.edge());
-  for (const GuardedBuffer* buffer : {&plan_, &workspace_}) std::memset(buffer->data(), Checker::poison, buffer->size());
+  for (const GuardedBuffer* buffer : {&plan_, &workspace_})
+    std::memset(buffer->data(), Checker::poison, buffer->size());
   // Work done ahead of time may well take longer than a call.
   const Deadline deadline(60 + 20 * deadline_seconds_);
   code_.prepare(bench.arguments(), plan_.data(), workspace_.data());
@@ -87,7 +93,8 @@ double Contestant::time_calls(i64 calls) {
     plan_.flush();
   }
   const Stopwatch watch;
-  for (i64 call = 0; call < calls; ++call) code_.run(bench_->arguments(), plan_.data(), workspace_.data(), threads_);
+  for (i64 call = 0; call < calls; ++call)
+    code_.run(bench_->arguments(), plan_.data(), workspace_.data(), threads_);
   return std::max(watch.seconds(), 1e-9) / static_cast<double>(calls);
 }
 

@@ -1,8 +1,8 @@
 #include "worker/builder.h"
 
-#include "lower/c_header.h"
 #include "codegen/libraries.h"
 #include "lang/parse.h"
+#include "lower/c_header.h"
 #include "lower/slice.h"
 #include "support/error.h"
 

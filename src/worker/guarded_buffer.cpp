@@ -31,7 +31,8 @@ void GuardedBuffer::reset(size_t bytes, Edge edge) {
 }
 
 void GuardedBuffer::set_writable(bool writable) {
-  check_call(mprotect(mapping_.get() + guard_bytes, capacity_, PROT_READ | (writable ? PROT_WRITE : 0)), "allocate a buffer");
+  check_call(mprotect(mapping_.get() + guard_bytes, capacity_, PROT_READ | (writable ? PROT_WRITE : 0)),
+             "allocate a buffer");
 }
 
 void GuardedBuffer::flush() const {

@@ -5,7 +5,8 @@
 
 namespace hone {
 
-/// Memory between two pages that fault. Its contents touch one of them, so an access just beyond that end is caught.
+/// Memory between two pages that fault. Its contents touch one of them, so an access just beyond that end is
+/// caught.
 class GuardedBuffer {
  public:
   enum class Edge : std::uint8_t { start, end };

@@ -19,7 +19,8 @@ void check(llvm::Error error) {
 Loader::Loader() {
   llvm::InitializeNativeTarget();
   // Candidates are timed with the OpenMP runtime that exported libraries link to.
-  if (std::string error; llvm::sys::DynamicLibrary::LoadLibraryPermanently("libgomp.so.1", &error)) throw std::runtime_error(error);
+  if (std::string error; llvm::sys::DynamicLibrary::LoadLibraryPermanently("libgomp.so.1", &error))
+    throw std::runtime_error(error);
   auto jit = llvm::orc::LLJITBuilder()
                  .setObjectLinkingLayerCreator([](llvm::orc::ExecutionSession& session, const llvm::Triple&) {
                    return std::make_unique<llvm::orc::ObjectLinkingLayer>(session);

@@ -9,7 +9,8 @@ class LLJIT;
 
 namespace hone {
 
-/// A candidate's entry points. The code is unloaded when the last copy of this goes, which must be before its loader.
+/// A candidate's entry points. The code is unloaded when the last copy of this goes, which must be before its
+/// loader.
 struct LoadedCode {
   void (*prepare)(void** arguments, void* plan, void* workspace) = nullptr;
   void (*run)(void** arguments, const void* plan, void* workspace, int threads) = nullptr;

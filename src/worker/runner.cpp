@@ -9,6 +9,7 @@ constexpr size_t kept_bench_bytes = 256 << 20;
 constexpr size_t kept_benches = 32;
 constexpr size_t reported_times = 16;
 constexpr double turn_seconds = 1.2e-3;
+constexpr double long_call_seconds = 20e-3;
 /// A candidate gets another turn beside the best so far while it stays within these factors of it.
 constexpr std::array<double, 3> contention{1.12, 1.03, 1.0};
 
@@ -36,7 +37,8 @@ RunResult Runner::run(const RunRequest& request) {
 }
 
 Bench& Runner::bench_for(const Source& source, bool real_values) {
-  const auto known = std::ranges::find_if(benches_, [&](const Bench& b) { return b.source == source && b.real_values == real_values; });
+  const auto known = std::ranges::find_if(
+      benches_, [&](const Bench& b) { return b.source == source && b.real_values == real_values; });
   if (known != benches_.end()) {
     benches_.splice(benches_.begin(), benches_, known);
     return benches_.front();
@@ -74,33 +76,34 @@ void Runner::refresh_rival(const RunRequest& request, Bench& bench) {
 
 Measurement Runner::trial(const RunRequest& request) {
   Bench& bench = bench_for(request.source, false);
-  const bool has_rival = request.artifacts.size() > 1;
-  if (has_rival) refresh_rival(request, bench);
   candidate_.enter(loader_, request.artifacts.at(0), bench, request);
   Measurement measurement = candidate_.checked_call();
   if (measurement.outcome != Outcome::ok) return measurement;
-  measurement.rival_seconds = has_rival ? rival_seconds_ : 0;
 
   // The checked call starts with cold caches and sleeping threads, which matters little once it is long.
   const double first = measurement.seconds;
-  const bool first_is_enough = has_rival ? first > 2e-3 + (first > 20e-3 ? 1.15 : 2) * rival_seconds_ : first > 0.1;
-  if (first_is_enough) {
+  const bool is_long = first > long_call_seconds;
+  const bool has_rival = request.artifacts.size() > 1;
+  const bool far_behind = has_rival && first > 2e-3 + (is_long ? 2 : 4) * request.rival_seconds;
+  if (is_long || far_behind) {
     measurement.times = {first};
-    return measurement;
+  } else {
+    measurement.seconds = candidate_.time_for(turn_seconds, measurement.times);
   }
-  measurement.seconds = candidate_.time_for(turn_seconds, measurement.times);
-  if (first > 20e-3) measurement.seconds = std::min(measurement.seconds, first);
+  const bool far_ahead =
+      request.rival_seconds > long_call_seconds && measurement.seconds < 0.5 * request.rival_seconds;
+  if (!has_rival || far_behind || far_ahead) return measurement;
 
+  refresh_rival(request, bench);
   std::vector<double> rival_times;
   for (const double factor : contention) {
-    if (!has_rival || measurement.seconds > factor * measurement.rival_seconds) break;
-    rival_.time_for(turn_seconds, rival_times);
-    measurement.rival_seconds = rival_seconds_ = std::ranges::min(rival_times);
-    since_rival_timed_ = {};
-    // Slow kernels time steadily, and their turns are dear.
-    if (first > 20e-3) break;
+    if (measurement.seconds > factor * rival_seconds_) break;
+    // One disturbed turn of the rival must not flatter the candidate, so its recent best counts too.
+    rival_seconds_ = std::min(rival_seconds_, rival_.time_for(turn_seconds, rival_times));
     measurement.seconds = std::min(measurement.seconds, candidate_.time_for(turn_seconds, measurement.times));
+    if (is_long) break;
   }
+  measurement.rival_seconds = rival_seconds_;
   return measurement;
 }
 
@@ -115,7 +118,9 @@ std::vector<Measurement> Runner::finals(const RunRequest& request) {
   }
   constexpr int fewest_rounds = 3;
   double round_seconds = 0;
-  for (int round = 0; round == 0 || watch.seconds() + round_seconds < request.budget_seconds + (round < fewest_rounds ? 0.3 : 0); ++round) {
+  for (int round = 0;
+       round == 0 || watch.seconds() + round_seconds < request.budget_seconds + (round < fewest_rounds ? 0.3 : 0);
+       ++round) {
     const Stopwatch this_round;
     for (size_t at = 0; at < finalists.size(); ++at) {
       if (measurements[at].outcome != Outcome::ok) continue;

@@ -28,7 +28,8 @@ Pair random_index(Rng& rng, const std::vector<Var>& vars, int depth) {
   switch (rng.below(5)) {
     case 0: return {a.index / n, [=](const Values& values) { return floor_div(a.plain(values), n); }};
     case 1: return {a.index % n, [=](const Values& values) { return floor_mod(a.plain(values), n); }};
-    case 2: return {a.index / n * n * 2 + a.index % n * 2, [=](const Values& values) { return 2 * a.plain(values); }};
+    case 2:
+      return {a.index / n * n * 2 + a.index % n * 2, [=](const Values& values) { return 2 * a.plain(values); }};
     case 3: return {a.index - b.index, [=](const Values& values) { return a.plain(values) - b.plain(values); }};
     default: return {a.index + b.index, [=](const Values& values) { return a.plain(values) + b.plain(values); }};
   }
@@ -46,7 +47,9 @@ TEST_CASE("simplifying an index keeps its values, and its bounds hold them", "[f
     int faults = 0;
     for_each_point(vars, [&](const Values& values) {
       const i64 value = drawn.plain(values);
-      if (drawn.index.evaluate(values) != value || again.evaluate(values) != value || value < bounds.low || value > bounds.high) ++faults;
+      if (drawn.index.evaluate(values) != value || again.evaluate(values) != value || value < bounds.low ||
+          value > bounds.high)
+        ++faults;
     });
     CAPTURE(seed);
     REQUIRE(faults == 0);

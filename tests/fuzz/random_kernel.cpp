@@ -28,7 +28,9 @@ struct Term {
 
 class Generator {
  public:
-  explicit Generator(Rng& rng) : rng_(rng), type_(rng.pick(std::array{"f32", "f32", "f32", "f32", "f64", "i32", "i16", "i8", "u8", "i64"})) {}
+  explicit Generator(Rng& rng)
+      : rng_(rng),
+        type_(rng.pick(std::array{"f32", "f32", "f32", "f32", "f64", "i32", "i16", "i8", "u8", "i64"})) {}
 
   std::string run() {
     const int stages = 1 + rng_.below(4);
@@ -52,7 +54,8 @@ class Generator {
 
   std::string ranges(size_t first) const {
     std::vector<std::string> parts;
-    for (size_t at = first; at < axes_.size(); ++at) parts.push_back(fmt::format("{} < {}", axes_[at].name, axes_[at].extent));
+    for (size_t at = first; at < axes_.size(); ++at)
+      parts.push_back(fmt::format("{} < {}", axes_[at].name, axes_[at].extent));
     return fmt::format("{}", fmt::join(parts, ", "));
   }
 
@@ -61,11 +64,13 @@ class Generator {
     axes_.clear();
     points_ = 1;
     // A stage often has the shape of the last one, or of its rows, as in an epilogue or a softmax.
-    std::vector<i64> shape = !computed_.empty() && rng_.chance(0.6) ? rng_.pick(computed_).shape : std::vector<i64>();
+    std::vector<i64> shape =
+        !computed_.empty() && rng_.chance(0.6) ? rng_.pick(computed_).shape : std::vector<i64>();
     const bool by_rows = !shape.empty() && rng_.chance(0.3);
     const i64 row = by_rows ? shape.back() : 0;
     if (by_rows) shape.pop_back();
-    for (int rank = shape.empty() && !by_rows ? rng_.below(5) : 0; rank > 0; --rank) shape.push_back(rng_.pick(extents));
+    for (int rank = shape.empty() && !by_rows ? rng_.below(5) : 0; rank > 0; --rank)
+      shape.push_back(rng_.pick(extents));
     for (i64& extent : shape) {
       add_axis("i", extent);
       extent = axes_.back().extent;
@@ -73,19 +78,22 @@ class Generator {
     const std::string spatial = ranges(0);
     const i64 elements = points_;
     if (by_rows) add_axis("k", row);
-    for (int count = !by_rows && rng_.chance(0.6) ? 1 + rng_.below(3) : 0; count > 0; --count) add_axis("k", rng_.pick(extents));
+    for (int count = !by_rows && rng_.chance(0.6) ? 1 + rng_.below(3) : 0; count > 0; --count)
+      add_axis("k", rng_.pick(extents));
 
     Term body = expression(2);
     std::string reduction;
     if (axes_.size() > shape.size()) {
       const i64 terms = points_ / elements;
-      std::string reducer = rng_.pick(std::array{"sum", "sum", "sum", "sum", "max", "min", is_float() ? "sum" : "prod"});
+      std::string reducer =
+          rng_.pick(std::array{"sum", "sum", "sum", "sum", "max", "min", is_float() ? "sum" : "prod"});
       if (is_float() && body.magnitude * static_cast<double>(terms) > 4e6) reducer = "max";
       if (reducer == "sum") body.magnitude *= static_cast<double>(terms);
       reduction = fmt::format("{}({}) ", reducer, ranges(shape.size()));
     }
     computed_.push_back({fmt::format("T{}", computed_.size()), shape, body.magnitude});
-    text_ += fmt::format("{} {}[{}] = {}{}\n", output ? "output" : "let", computed_.back().name, spatial, reduction, body.text);
+    text_ += fmt::format("{} {}[{}] = {}{}\n", output ? "output" : "let", computed_.back().name, spatial, reduction,
+                         body.text);
   }
 
   Subscript subscript(const Variable& axis) {
@@ -95,12 +103,20 @@ class Generator {
     const i64 shift = rng_.below(3);
     switch (rng_.below(14)) {
       case 0:
-      case 1: return {fmt::format("{} + {} - {}", axis.name, other.name, shift), {-shift, last + other.extent - 1 - shift}};
-      case 2: return {fmt::format("2*{} + {} - {}", axis.name, other.name, shift), {-shift, 2 * last + other.extent - 1 - shift}};
+      case 1:
+        return {fmt::format("{} + {} - {}", axis.name, other.name, shift),
+                {-shift, last + other.extent - 1 - shift}};
+      case 2:
+        return {fmt::format("2*{} + {} - {}", axis.name, other.name, shift),
+                {-shift, 2 * last + other.extent - 1 - shift}};
       case 3: return {fmt::format("{} - {}", last, axis.name), {0, last}};
-      case 4: return {fmt::format("({} - {}) / {}", axis.name, shift, factor), {floor_div(-shift, factor), floor_div(last - shift, factor)}};
+      case 4:
+        return {fmt::format("({} - {}) / {}", axis.name, shift, factor),
+                {floor_div(-shift, factor), floor_div(last - shift, factor)}};
       case 5: return {fmt::format("({} + {}) % {}", axis.name, other.name, factor), {0, factor - 1}};
-      case 6: return {fmt::format("{} / {} * 3 + {}", axis.name, factor, other.name), {0, last / factor * 3 + other.extent - 1}};
+      case 6:
+        return {fmt::format("{} / {} * 3 + {}", axis.name, factor, other.name),
+                {0, last / factor * 3 + other.extent - 1}};
       default: return {axis.name, {0, last}};
     }
   }
@@ -117,7 +133,8 @@ class Generator {
         if (dim >= order.size()) {
           subscripts.push_back({"0", {0, 0}});
         } else {
-          subscripts.push_back(plain ? Subscript{axes_[dim].name, {0, axes_[dim].extent - 1}} : subscript(order[dim]));
+          subscripts.push_back(plain ? Subscript{axes_[dim].name, {0, axes_[dim].extent - 1}}
+                                     : subscript(order[dim]));
         }
       }
     } else {
@@ -126,7 +143,8 @@ class Generator {
         const Interval range = subscripts.emplace_back(subscript(axis)).range;
         elements *= tensor.shape.emplace_back(std::max<i64>(1, range.high + 1 - (rng_.chance(0.15) ? 1 : 0)));
       }
-      text_ += fmt::format("{} {}: {}[{}]\n", rng_.chance(0.3) ? "weight" : "input", tensor.name, type_, fmt::join(tensor.shape, ", "));
+      text_ += fmt::format("{} {}: {}[{}]\n", rng_.chance(0.3) ? "weight" : "input", tensor.name, type_,
+                           fmt::join(tensor.shape, ", "));
       ++inputs_;
     }
     std::vector<std::string> texts;
@@ -136,7 +154,8 @@ class Generator {
       inside = inside && subscripts[dim].range.low >= 0 && subscripts[dim].range.high < tensor.shape[dim];
     }
     const std::string access = fmt::format("{}[{}]", tensor.name, fmt::join(texts, ", "));
-    return {inside ? access : fmt::format("pad({}, {})", access, rng_.chance(0.7) ? 0 : 2), std::max(tensor.magnitude, 2.0)};
+    return {inside ? access : fmt::format("pad({}, {})", access, rng_.chance(0.7) ? 0 : 2),
+            std::max(tensor.magnitude, 2.0)};
   }
 
   std::string condition() {
@@ -163,9 +182,13 @@ class Generator {
       case 1: return {fmt::format("({} - abs({}))", a.text, b.text), a.magnitude + b.magnitude};
       case 2: return {fmt::format("max({}, -{})", a.text, b.text), larger};
       case 3: return {fmt::format("select({}, {}, {})", condition(), a.text, b.text), larger};
-      case 4: return {fmt::format("select({}, {}, 0) * {}", condition(), a.text, is_float() ? "2" : b.text), 2 * larger};
+      case 4:
+        return {fmt::format("select({}, {}, 0) * {}", condition(), a.text, is_float() ? "2" : b.text), 2 * larger};
       case 5:
-        if (!is_float()) return {fmt::format("({} {} ({} + 1))", a.text, rng_.chance(0.5) ? '/' : '%', fmt::format("abs({})", b.text)), larger};
+        if (!is_float())
+          return {
+              fmt::format("({} {} ({} + 1))", a.text, rng_.chance(0.5) ? '/' : '%', fmt::format("abs({})", b.text)),
+              larger};
         return {fmt::format("{}(i8({}) + i8({}))", type_, a.text, b.text), 128};
       default: break;
     }

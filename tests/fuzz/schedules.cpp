@@ -64,7 +64,8 @@ TEST_CASE("random schedules of random kernels agree exactly with the reference",
     for (int draw = 0; draw < 6; ++draw) {
       if (candidate) {
         oracle.require_agreement(*candidate, task.target, 1 + rng.below(task.target.threads));
-        const std::optional<Candidate> sent = space.replay(decode<Trace>(encode(parse_trace(to_text(candidate->trace)))));
+        const std::optional<Candidate> sent =
+            space.replay(decode<Trace>(encode(parse_trace(to_text(candidate->trace)))));
         REQUIRE((sent && sent->trace == candidate->trace && sent->hash == candidate->hash));
         ++executed;
       }
@@ -90,12 +91,15 @@ TEST_CASE("a damaged trace is refused or still gives right results", "[fuzz]") {
       if (!candidate || candidate->trace.steps.empty()) continue;
       std::vector<Step> steps = candidate->trace.steps;
       const int at = rng.below(count_of(steps));
-      const i64 number = rng.chance(0.8) ? rng.between(-1, 9) : rng.pick(std::array<i64, 3>{INT64_MIN, INT64_MAX, i64{1} << 32});
+      const i64 number =
+          rng.chance(0.8) ? rng.between(-1, 9) : rng.pick(std::array<i64, 3>{INT64_MIN, INT64_MAX, i64{1} << 32});
       switch (rng.below(5)) {
         case 0: steps.erase(steps.begin() + at); break;
         case 1: std::swap(steps[at], steps[rng.below(count_of(steps))]); break;
         case 2: steps[at].tensor = rng.below(count_of(task.kernel.tensors) + 2); break;
-        case 3: steps[at].kind = static_cast<Step::Kind>(rng.below(static_cast<int>(Step::Kind::cache_write) + 1)); break;
+        case 3:
+          steps[at].kind = static_cast<Step::Kind>(rng.below(static_cast<int>(Step::Kind::cache_write) + 1));
+          break;
         default:
           if (!steps[at].args.empty()) steps[at].args[rng.below(count_of(steps[at].args))] = number;
       }

@@ -6,7 +6,8 @@
 
 namespace hone::test {
 
-/// This machine. `vector_bytes` other than 0 makes the rules plan for another width, which LLVM then splits or joins.
+/// This machine. `vector_bytes` other than 0 makes the rules plan for another width, which LLVM then splits or
+/// joins.
 Target host_target(int threads, int vector_bytes = 0);
 
 /// Compiles a schedule and calls it in this process, on the given arguments.

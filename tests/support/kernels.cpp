@@ -13,12 +13,16 @@ namespace hone::test {
 
 Target fixed_target(int threads, const std::string& instruction_set) {
   const bool arm = instruction_set == "neon";
-  return make_cpu_target({arm ? "aarch64-linux-gnu" : "x86_64-pc-linux-gnu", arm ? "generic" : "x86-64", instruction_set},
-                         {.model = "test", .cores = threads}, threads);
+  return make_cpu_target(
+      {arm ? "aarch64-linux-gnu" : "x86_64-pc-linux-gnu", arm ? "generic" : "x86-64", instruction_set},
+      {.model = "test", .cores = threads}, threads);
 }
 
 std::string matmul(i64 m, i64 n, i64 k) {
-  return fmt::format("input X: f32[{0}, {2}]\ninput Y: f32[{2}, {1}]\noutput Z[i < {0}, j < {1}] = sum(k < {2}) X[i, k] * Y[k, j]\n", m, n, k);
+  return fmt::format(
+      "input X: f32[{0}, {2}]\ninput Y: f32[{2}, {1}]\noutput Z[i < {0}, j < {1}] = sum(k < {2}) X[i, k] * Y[k, "
+      "j]\n",
+      m, n, k);
 }
 
 LoopTree tree_of(const Kernel& kernel, std::string_view trace) {
@@ -47,7 +51,8 @@ Finished run_program(const std::vector<std::string>& command, const std::vector<
   if (meanwhile) meanwhile(pid);
   int status = 0;
   waitpid(pid, &status, 0);
-  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_file(folder / "out"), read_file(folder / "err")};
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_file(folder / "out"),
+          read_file(folder / "err")};
 }
 
 }  // namespace hone::test

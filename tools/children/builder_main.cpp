@@ -6,5 +6,6 @@ int main() {
   using namespace hone;
   allow_deep_recursion();
   Builder builder;
-  return serve_parent([&](std::string_view request) { return encode(builder.build(decode<BuildRequest>(request))); });
+  return serve_parent(
+      [&](std::string_view request) { return encode(builder.build(decode<BuildRequest>(request))); });
 }

@@ -46,12 +46,19 @@ class Commands {
 
   ExitStatus run() {
     using Command = void (Commands::*)();
-    static const std::map<std::string, Command> table{
-        {"tune", &Commands::tune},     {"submit", &Commands::submit}, {"jobs", &Commands::jobs},
-        {"status", &Commands::status}, {"watch", &Commands::watch},   {"cancel", &Commands::cancel},
-        {"trials", &Commands::trials}, {"show", &Commands::show},     {"sample", &Commands::sample},
-        {"export", &Commands::export_libraries}, {"db export", &Commands::db_export},
-        {"db import", &Commands::db_import},     {"stop", &Commands::stop}};
+    static const std::map<std::string, Command> table{{"tune", &Commands::tune},
+                                                      {"submit", &Commands::submit},
+                                                      {"jobs", &Commands::jobs},
+                                                      {"status", &Commands::status},
+                                                      {"watch", &Commands::watch},
+                                                      {"cancel", &Commands::cancel},
+                                                      {"trials", &Commands::trials},
+                                                      {"show", &Commands::show},
+                                                      {"sample", &Commands::sample},
+                                                      {"export", &Commands::export_libraries},
+                                                      {"db export", &Commands::db_export},
+                                                      {"db import", &Commands::db_import},
+                                                      {"stop", &Commands::stop}};
     (this->*table.at(options_.command))();
     return interrupt_seen != 0 ? interrupted : exit_status_;
   }
@@ -63,12 +70,21 @@ class Commands {
     return *client_;
   }
 
-  void print(const Json& document, const std::string& text) const { fmt::print("{}", options_.json ? to_text(document) + "\n" : text); }
+  void print(const Json& document, const std::string& text) const {
+    fmt::print("{}", options_.json ? to_text(document) + "\n" : text);
+  }
   i64 job() const { return options_.job.value_or(0); }
 
   JobSpec spec() const {
-    JobSpec spec{{}, options_.target, options_.threads, options_.cold_cache, options_.seconds, options_.trials,
-                 options_.seed.value_or(std::random_device()()), options_.strategy, options_.cost_model};
+    JobSpec spec{{},
+                 options_.target,
+                 options_.threads,
+                 options_.cold_cache,
+                 options_.seconds,
+                 options_.trials,
+                 options_.seed.value_or(std::random_device()()),
+                 options_.strategy,
+                 options_.cost_model};
     for (const std::string& path : options_.files) {
       if (path.ends_with(".onnx")) throw InputError(path + ": ONNX models are not supported yet");
       spec.sources.push_back({path, read_file(path, limits::source_bytes), parse_sizes(options_.sizes)});
@@ -88,8 +104,9 @@ class Commands {
     std::vector<std::string> paths;
     for (const auto& [name, contents] : reply["files"].items()) {
       paths.push_back(std::filesystem::path(options_.output) / name);
-      write_file(paths.back(), contents.is_binary() ? std::string(contents.get_binary().begin(), contents.get_binary().end())
-                                                    : contents.get<std::string>());
+      write_file(paths.back(), contents.is_binary()
+                                   ? std::string(contents.get_binary().begin(), contents.get_binary().end())
+                                   : contents.get<std::string>());
     }
     return paths;
   }
@@ -115,7 +132,9 @@ class Commands {
       }
       if (options_.verbose) {
         progress.clear();
-        last_record = for_each_record(client(), id, last_record, [&](const std::string& line) { spdlog::debug("{}", trial_line(++shown, Json::parse(line))); });
+        last_record = for_each_record(client(), id, last_record, [&](const std::string& line) {
+          spdlog::debug("{}", trial_line(++shown, Json::parse(line)));
+        });
       }
       if (status.ended() || (interrupt_seen != 0 && !cancel_on_interrupt)) return status;
       progress.update(status);
@@ -143,7 +162,8 @@ class Commands {
     for (size_t task = 0; task < status.tasks.size(); ++task) {
       if (status.tasks[task].best_seconds > 0) wanted.sources.push_back(sources[task]);
     }
-    if (!options_.output.empty() && !wanted.sources.empty()) files = write_files(client().call("export", {{"spec", wanted}}));
+    if (!options_.output.empty() && !wanted.sources.empty())
+      files = write_files(client().call("export", {{"spec", wanted}}));
     report(status, files);
   }
 
@@ -166,9 +186,11 @@ class Commands {
 
   void jobs() {
     const Json reply = client().call("jobs");
-    std::string text = fmt::format("{:>5}  {:<10} {:>7} {:>9}  {}\n", "job", "state", "trials", "seconds", "kernels");
+    std::string text =
+        fmt::format("{:>5}  {:<10} {:>7} {:>9}  {}\n", "job", "state", "trials", "seconds", "kernels");
     for (const auto& status : reply["jobs"].get<std::vector<JobStatus>>()) {
-      text += fmt::format("{:>5}  {:<10} {:>7} {:>9.1f} ", status.job, status.state, status.trials(), status.seconds);
+      text +=
+          fmt::format("{:>5}  {:<10} {:>7} {:>9.1f} ", status.job, status.state, status.trials(), status.seconds);
       for (const TaskStatus& task : status.tasks) text += " " + task.name;
       text += "\n";
     }
@@ -178,15 +200,18 @@ class Commands {
   void status() {
     if (options_.job) return report(client().call("job", {{"job", job()}}).get<JobStatus>());
     const Json reply = client().call("status");
-    const auto field = [](const Json& object, const char* name) { return object[name].is_string() ? object[name].get<std::string>() : object[name].dump(); };
+    const auto field = [](const Json& object, const char* name) {
+      return object[name].is_string() ? object[name].get<std::string>() : object[name].dump();
+    };
     const Json& builders = reply["builders"];
-    std::string text = fmt::format("honed {} (pid {}) serves {}\nrunning jobs: {}\nbuilders: {} of {} busy, {} queued\n", field(reply, "version"),
-                                   field(reply, "pid"), state_.path().string(), field(reply, "running_jobs"), field(builders, "busy"),
-                                   field(builders, "count"), field(builders, "queued"));
+    std::string text = fmt::format(
+        "honed {} (pid {}) serves {}\nrunning jobs: {}\nbuilders: {} of {} busy, {} queued\n",
+        field(reply, "version"), field(reply, "pid"), state_.path().string(), field(reply, "running_jobs"),
+        field(builders, "busy"), field(builders, "count"), field(builders, "queued"));
     for (const Json& device : reply["devices"]) {
-      text += fmt::format("device {}/{}: {} ({}), {} cores, {} of {} credits in use\n", field(device, "node"), field(device, "name"),
-                          field(device, "processor"), field(device, "instruction_set"), field(device, "cores"),
-                          field(device, "credits_in_use"), field(device, "credits"));
+      text += fmt::format("device {}/{}: {} ({}), {} cores, {} of {} credits in use\n", field(device, "node"),
+                          field(device, "name"), field(device, "processor"), field(device, "instruction_set"),
+                          field(device, "cores"), field(device, "credits_in_use"), field(device, "credits"));
     }
     print(reply, text);
   }
@@ -232,8 +257,8 @@ class Commands {
 
   void db_import() {
     const Json result = import_records(client(), options_.preload);
-    print(result, fmt::format("read {} records, {} of them new; skipped {} damaged lines\n", result["records"].get<i64>(),
-                              result["added"].get<i64>(), result["damaged"].size()));
+    print(result, fmt::format("read {} records, {} of them new; skipped {} damaged lines\n",
+                              result["records"].get<i64>(), result["added"].get<i64>(), result["damaged"].size()));
   }
 
   void stop() {

@@ -24,7 +24,8 @@ std::string counts_of(const auto& counts) {
 std::string bar_of(const JobStatus& status) {
   constexpr int width = 20;
   double done = status.time_budget > 0 ? status.seconds / status.time_budget : -1;
-  if (status.trial_budget > 0) done = std::max(done, static_cast<double>(status.trials()) / static_cast<double>(status.trial_budget));
+  if (status.trial_budget > 0)
+    done = std::max(done, static_cast<double>(status.trials()) / static_cast<double>(status.trial_budget));
   std::string bar(width, ' ');
   if (done < 0) {  // With no budget there is no end to measure against.
     bar.replace(static_cast<size_t>(status.seconds * 5) % (width - 2), 3, "===");
@@ -45,20 +46,22 @@ std::string duration_text(double seconds) {
 
 std::string summary_of(const JobStatus& status, bool verbose) {
   const bool has_reason = !status.stop_reason.empty() && status.stop_reason != status.state;
-  std::string text = fmt::format("job {} {}{}: {} trials in {:.1f} s\n", status.job, status.state,
-                                 has_reason ? " (" + status.stop_reason + ")" : "", status.trials(), status.seconds);
+  std::string text =
+      fmt::format("job {} {}{}: {} trials in {:.1f} s\n", status.job, status.state,
+                  has_reason ? " (" + status.stop_reason + ")" : "", status.trials(), status.seconds);
   for (const TaskStatus& task : status.tasks) {
     text += fmt::format("  {}: {}", task.name, speed_of(task));
     if (task.best_seconds > 0 && task.baseline_seconds > 0) {
-      text += fmt::format(", {}{:.1f}x as fast as the plain loops", task.baseline_estimated ? "about " : "", task.baseline_seconds / task.best_seconds);
+      text += fmt::format(", {}{:.1f}x as fast as the plain loops", task.baseline_estimated ? "about " : "",
+                          task.baseline_seconds / task.best_seconds);
     }
     const std::string failed = counts_of(task.failed);
     text += failed == "none" ? "\n" : fmt::format("; failed: {}\n", failed);
     if (verbose) text += fmt::format("    rejected before building: {}\n", counts_of(task.rejected));
   }
   if (!verbose) return text;
-  return text + fmt::format("  searching took {:.1f} s, building {:.1f} s and running {:.1f} s\n", status.spent.at("search"),
-                            status.spent.at("build"), status.spent.at("run"));
+  return text + fmt::format("  searching took {:.1f} s, building {:.1f} s and running {:.1f} s\n",
+                            status.spent.at("search"), status.spent.at("build"), status.spent.at("run"));
 }
 
 std::string trial_line(i64 number, const Json& record) {

@@ -24,7 +24,8 @@ int main(int argc, char** argv) try {
   if (!options) return hone::cli::done;
   spdlog::set_default_logger(spdlog::stderr_logger_st("hone"));
   spdlog::set_pattern("%v");
-  spdlog::set_level(options->quiet ? spdlog::level::warn : (options->verbose ? spdlog::level::debug : spdlog::level::info));
+  spdlog::set_level(options->quiet ? spdlog::level::warn
+                                   : (options->verbose ? spdlog::level::debug : spdlog::level::info));
   return hone::cli::run(*options);
 } catch (const std::exception& error) {
   return report_failure(error, std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0);

@@ -12,15 +12,18 @@ class Grammar {
   Grammar() {
     app_.set_version_flag("--version", HONE_VERSION);
     app_.require_subcommand(0, 1);
-    app_.footer("Example: hone tune examples/dense.hone -D M=64 --time 10s -o out\n"
-                "Exit status: 0 done, 1 the job or the daemon failed, 2 bad usage or input, 130 interrupted.");
+    app_.footer(
+        "Example: hone tune examples/dense.hone -D M=64 --time 10s -o out\n"
+        "Exit status: 0 done, 1 the job or the daemon failed, 2 bad usage or input, 130 interrupted.");
     common(app_);
     for (const bool waits : {true, false}) {
-      CLI::App& job = waits ? command(app_, "tune", "Search for the fastest code, show progress, and print the result")
-                            : command(app_, "submit", "Start the same search, print the job's id, and return");
+      CLI::App& job =
+          waits ? command(app_, "tune", "Search for the fastest code, show progress, and print the result")
+                : command(app_, "submit", "Start the same search, print the job's id, and return");
       kernels(job, true);
       search(job);
-      if (waits) job.add_option("-o,--output", options_.output, "Export the libraries to this folder")->type_name("DIR");
+      if (waits)
+        job.add_option("-o,--output", options_.output, "Export the libraries to this folder")->type_name("DIR");
     }
     command(app_, "jobs", "List the jobs");
     job_id(command(app_, "status", "Show one job, or the daemon with its pools and devices"));
@@ -28,9 +31,12 @@ class Grammar {
     job_id(command(app_, "cancel", "End a job, keeping its best so far"))->required();
     job_id(command(app_, "trials", "List every trial of a job"))->required();
     stored_kernels();
-    CLI::App& db = *app_.add_subcommand("db", "Move records in and out of the database, as JSON lines")->require_subcommand(1);
+    CLI::App& db =
+        *app_.add_subcommand("db", "Move records in and out of the database, as JSON lines")->require_subcommand(1);
     command(db, "export", "Write all records").add_option("FILE", options_.output, "The record file")->required();
-    command(db, "import", "Merge records; repeating it is harmless").add_option("FILE", options_.preload, "Record files")->required();
+    command(db, "import", "Merge records; repeating it is harmless")
+        .add_option("FILE", options_.preload, "Record files")
+        ->required();
     command(app_, "stop", "Stop the daemon, keeping its jobs, and wait until it has gone");
   }
 
@@ -50,8 +56,11 @@ class Grammar {
  private:
   void common(CLI::App& app) {
     const std::string group = "Options of every command";
-    app.add_option("--state", options_.state, "The daemon's folder [$HONE_STATE, else $XDG_STATE_HOME/hone]")->type_name("DIR")->group(group);
-    app.add_flag("--no-start", options_.no_start, "Fail if no daemon is running, rather than start one")->group(group);
+    app.add_option("--state", options_.state, "The daemon's folder [$HONE_STATE, else $XDG_STATE_HOME/hone]")
+        ->type_name("DIR")
+        ->group(group);
+    app.add_flag("--no-start", options_.no_start, "Fail if no daemon is running, rather than start one")
+        ->group(group);
     app.add_flag("--json", options_.json, "Print one JSON document on stdout")->group(group);
     app.add_flag("-v,--verbose", options_.verbose, "Also show each trial, and where the time went")->group(group);
     app.add_flag("-q,--quiet", options_.quiet, "Show no progress")->group(group);
@@ -59,7 +68,8 @@ class Grammar {
 
   CLI::App& command(CLI::App& parent, const std::string& name, const std::string& description) {
     CLI::App& added = *parent.add_subcommand(name, description)->footer("");
-    added.callback([this, full = &parent == &app_ ? name : parent.get_name() + " " + name] { options_.command = full; });
+    added.callback(
+        [this, full = &parent == &app_ ? name : parent.get_name() + " " + name] { options_.command = full; });
     common(added);
     return added;
   }
@@ -69,16 +79,21 @@ class Grammar {
   }
 
   void kernels(CLI::App& app, bool several) {
-    CLI::Option* files = app.add_option("FILE", options_.files, several ? "Kernel files (.hone)" : "A kernel file (.hone)")->required();
+    CLI::Option* files =
+        app.add_option("FILE", options_.files, several ? "Kernel files (.hone)" : "A kernel file (.hone)")
+            ->required();
     if (!several) files->expected(1);
     app.add_option("-D", options_.sizes, "Replace a size")->type_name("NAME=VALUE")->allow_extra_args(false);
-    app.add_option("--target", options_.target, "cpu for this host, or cpu:NAME with an LLVM CPU name [cpu]")->type_name("T");
-    app.add_option("--threads", options_.threads, "Threads that the kernel will run on [the cores allowed]")->check(CLI::Range(1, 1024));
+    app.add_option("--target", options_.target, "cpu for this host, or cpu:NAME with an LLVM CPU name [cpu]")
+        ->type_name("T");
+    app.add_option("--threads", options_.threads, "Threads that the kernel will run on [the cores allowed]")
+        ->check(CLI::Range(1, 1024));
     app.add_flag("--cold-cache", options_.cold_cache, "Time with the inputs out of cache");
   }
 
   void seed(CLI::App& app) {
-    app.add_option_function<u64>("--seed", [this](u64 value) { options_.seed = value; }, "Seed of the random choices [a new one]");
+    app.add_option_function<u64>(
+        "--seed", [this](u64 value) { options_.seed = value; }, "Seed of the random choices [a new one]");
   }
 
   void search(CLI::App& app) {
@@ -87,16 +102,24 @@ class Grammar {
         ->transform(CLI::AsNumberWithUnit(units).description(""))
         ->check(CLI::Range(1e-3, 1e8).description(""))
         ->type_name("TIME");
-    app.add_option("--trials", options_.trials, "Budget of new trials")->check(CLI::Range(i64{1}, i64{1'000'000'000}).description(""));
+    app.add_option("--trials", options_.trials, "Budget of new trials")
+        ->check(CLI::Range(i64{1}, i64{1'000'000'000}).description(""));
     seed(app);
-    app.add_option("--preload", options_.preload, "Merge a record file into the database first")->type_name("FILE")->allow_extra_args(false);
-    app.add_option("--strategy", options_.strategy, "evolutionary, replay-trace or random [evolutionary]")->type_name("NAME");
+    app.add_option("--preload", options_.preload, "Merge a record file into the database first")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+    app.add_option("--strategy", options_.strategy, "evolutionary, replay-trace or random [evolutionary]")
+        ->type_name("NAME");
     app.add_option("--cost-model", options_.cost_model, "xgboost, prior or random [xgboost]")->type_name("NAME");
   }
 
   void stored_kernels() {
-    const auto form = [&](CLI::App& app) { app.add_option("--as", options_.form, "trace, loops, llvm or asm [loops]")->type_name("FORM"); };
-    const auto folder = [&](CLI::App& app) { app.add_option("-o,--output", options_.output, "The folder to write to")->type_name("DIR")->required(); };
+    const auto form = [&](CLI::App& app) {
+      app.add_option("--as", options_.form, "trace, loops, llvm or asm [loops]")->type_name("FORM");
+    };
+    const auto folder = [&](CLI::App& app) {
+      app.add_option("-o,--output", options_.output, "The folder to write to")->type_name("DIR")->required();
+    };
     CLI::App& show = command(app_, "show", "Print the best known schedule");
     kernels(show, false);
     form(show);

@@ -17,7 +17,8 @@ constexpr size_t most_warnings = 100;
 
 /// Without a byte order mark, and with LF for each kind of line end.
 std::string normalized(std::string text, const std::string& path) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) throw InputError(path + " is UTF-16; save it as UTF-8");
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    throw InputError(path + " is UTF-16; save it as UTF-8");
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   return text;
@@ -25,7 +26,8 @@ std::string normalized(std::string text, const std::string& path) {
 
 }  // namespace
 
-i64 for_each_record(Client& client, std::optional<i64> job, i64 after, const std::function<void(const std::string&)>& visit) {
+i64 for_each_record(Client& client, std::optional<i64> job, i64 after,
+                    const std::function<void(const std::string&)>& visit) {
   for (;;) {
     Json request{{"after", after}};
     if (job) request["job"] = *job;
@@ -55,7 +57,8 @@ Json import_records(Client& client, const std::vector<std::string>& paths) {
       added += result["added"].get<i64>();
       for (const Json& fault : result["damaged"]) {
         const size_t line = first_line + fault["index"].get<size_t>();
-        if (damaged.size() < most_warnings) spdlog::warn("{}:{}: skipped: {}", path, line, fault["message"].get<std::string>());
+        if (damaged.size() < most_warnings)
+          spdlog::warn("{}:{}: skipped: {}", path, line, fault["message"].get<std::string>());
         damaged.push_back({{"file", path}, {"line", line}, {"message", fault["message"]}});
       }
       first_line += lines.size();

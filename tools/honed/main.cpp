@@ -30,7 +30,8 @@ Descriptor stop_signals() {
 }
 
 void start_logging(const StateFolder& state, const Settings& settings) {
-  auto logger = std::make_shared<spdlog::logger>("honed", std::make_shared<spdlog::sinks::basic_file_sink_mt>(state.log()));
+  auto logger =
+      std::make_shared<spdlog::logger>("honed", std::make_shared<spdlog::sinks::basic_file_sink_mt>(state.log()));
   if (!settings.on_demand) logger->sinks().push_back(std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
   logger->set_level(settings.verbose ? spdlog::level::debug : spdlog::level::info);
   logger->flush_on(spdlog::level::debug);
@@ -66,8 +67,11 @@ int main(int argc, char** argv) try {
   hone::Settings settings;
   CLI::App app("Hone's daemon. It runs in the foreground until it gets SIGTERM or 'hone stop'.", "honed");
   app.set_version_flag("--version", HONE_VERSION);
-  app.add_option("--state", settings.state, "Folder of the database, log and socket [$HONE_STATE, else $XDG_STATE_HOME/hone]")->type_name("DIR");
-  app.add_flag("--on-demand", settings.on_demand, "Exit once there is no job and no client, as when 'hone' starts the daemon");
+  app.add_option("--state", settings.state,
+                 "Folder of the database, log and socket [$HONE_STATE, else $XDG_STATE_HOME/hone]")
+      ->type_name("DIR");
+  app.add_flag("--on-demand", settings.on_demand,
+               "Exit once there is no job and no client, as when 'hone' starts the daemon");
   app.add_flag("-v,--verbose", settings.verbose, "Log every trial");
   try {
     app.parse(argc, argv);

@@ -5,7 +5,8 @@ namespace {
 
 class ChoiceMutator : public CopyableMutator<ChoiceMutator> {
  public:
-  ChoiceMutator(Decision::Kind kind, std::vector<Decision::Kind> dependent) : kind_(kind), dependent_(std::move(dependent)) {}
+  ChoiceMutator(Decision::Kind kind, std::vector<Decision::Kind> dependent)
+      : kind_(kind), dependent_(std::move(dependent)) {}
 
   std::optional<Decisions> apply(const Trace& trace, Rng& rng) const override {
     const int chosen = pick_decision(trace, kind_, rng);
@@ -14,7 +15,8 @@ class ChoiceMutator : public CopyableMutator<ChoiceMutator> {
     Decisions decisions = values_of(trace);
     decisions[chosen].value = *value;
     std::erase_if(decisions, [&](const Decision& other) {
-      return other.key.tensor == trace.decisions[chosen].key.tensor && std::ranges::count(dependent_, other.key.kind) > 0;
+      return other.key.tensor == trace.decisions[chosen].key.tensor &&
+             std::ranges::count(dependent_, other.key.kind) > 0;
     });
     return decisions;
   }

@@ -8,11 +8,14 @@ class LoopOrderMutator : public CopyableMutator<LoopOrderMutator> {
  public:
   std::optional<Decisions> apply(const Trace& trace, Rng& rng) const override {
     std::vector<std::pair<int, int>> pairs;
-    const auto band = [](const Decision& loop) { return std::pair(loop.key.tensor, loop.key.slot >= rule::inner_order_slot); };
+    const auto band = [](const Decision& loop) {
+      return std::pair(loop.key.tensor, loop.key.slot >= rule::inner_order_slot);
+    };
     const Decisions& all = trace.decisions;
     for (int first = 0; first < count_of(all); ++first) {
       if (all[first].key.kind != Decision::Kind::order) continue;
-      for (int second = first + 1; second < count_of(all) && all[second].key.kind == Decision::Kind::order; ++second) {
+      for (int second = first + 1; second < count_of(all) && all[second].key.kind == Decision::Kind::order;
+           ++second) {
         if (band(all[first]) == band(all[second])) pairs.emplace_back(first, second);
       }
     }

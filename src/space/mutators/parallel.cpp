@@ -30,6 +30,8 @@ class ParallelMutator : public CopyableMutator<ParallelMutator> {
 
 }  // namespace
 
-std::unique_ptr<Mutator> make_parallel_mutator(int max_jobs_per_core) { return std::make_unique<ParallelMutator>(max_jobs_per_core); }
+std::unique_ptr<Mutator> make_parallel_mutator(int max_jobs_per_core) {
+  return std::make_unique<ParallelMutator>(max_jobs_per_core);
+}
 
 }  // namespace hone

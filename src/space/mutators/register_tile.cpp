@@ -15,7 +15,9 @@ class RegisterTileMutator : public CopyableMutator<RegisterTileMutator> {
     decisions[chosen].value = *size;
     if (rng.chance(0.5)) {
       const Decision::Key key = decisions[chosen].key;
-      std::erase_if(decisions, [&](const Decision& other) { return other.key.kind == key.kind && other.key.tensor == key.tensor; });
+      std::erase_if(decisions, [&](const Decision& other) {
+        return other.key.kind == key.kind && other.key.tensor == key.tensor;
+      });
     }
     return decisions;
   }

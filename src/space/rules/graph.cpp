@@ -24,7 +24,8 @@ double recomputation(const Schedule& schedule, int tensor) {
 int operations_in(const Expr& body) {
   int operations = 0;
   for_each_node(body, [&](const Node& node) {
-    if (node.op >= Op::select) operations += is_transcendental(node.op) || node.op == Op::div || node.op == Op::sqrt ? 8 : 1;
+    if (node.op >= Op::select)
+      operations += is_transcendental(node.op) || node.op == Op::div || node.op == Op::sqrt ? 8 : 1;
   });
   return operations;
 }
@@ -39,7 +40,8 @@ bool fuse_with_a_reduction(Sampler& sampler, int tensor) {
 
 double points_of(const Stage& stage, bool spatial_only) {
   double points = 1;
-  for (const StageAxis& axis : stage.axes) points *= axis.reduce && spatial_only ? 1 : static_cast<double>(axis.extent);
+  for (const StageAxis& axis : stage.axes)
+    points *= axis.reduce && spatial_only ? 1 : static_cast<double>(axis.extent);
   return points;
 }
 
@@ -51,7 +53,8 @@ void inline_stages(Sampler& sampler) {
     const double repeats = recomputation(sampler.schedule, tensor);
     const double wasted = (repeats - 1) * operations_in(stage.body);
     // A stage that reads only weights costs nothing if it is left to be computed ahead of time.
-    const bool from_weights = std::ranges::all_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].role == Role::weight; });
+    const bool from_weights =
+        std::ranges::all_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].role == Role::weight; });
     const bool free = repeats <= 1 && !from_weights;
     if (free || sampler.choose_whether({Kind::inline_stage, tensor}, wasted <= 4 ? 0.7 : 0.15)) {
       sampler.apply(Step::Kind::inline_stage, tensor);
@@ -66,7 +69,8 @@ void factor_reductions(Sampler& sampler) {
     const double results = points_of(stage, true);
     const double terms = points_of(stage) / results;
     if (threads == 1 || terms < 64 * threads || results > 4 * terms) continue;
-    const auto axis = std::ranges::find_if(stage.axes, [&](auto& each) { return each.reduce && each.extent >= threads; });
+    const auto axis =
+        std::ranges::find_if(stage.axes, [&](auto& each) { return each.reduce && each.extent >= threads; });
     if (axis == stage.axes.end()) continue;
     const double need = results < 4 * threads ? 4 : 0.1;
     std::vector<Sampler::Option> options{{1, 1}, {threads, need}};
@@ -84,7 +88,8 @@ void stage_padding(Sampler& sampler) {
       if (std::ranges::find(padded, node.args[0]->tensor) == padded.end()) padded.push_back(node.args[0]->tensor);
     });
     for (const int source : padded) {
-      if (sampler.choose_whether({Kind::padding, tensor, source}, 0.35)) sampler.apply(Step::Kind::stage_padding, tensor, {source});
+      if (sampler.choose_whether({Kind::padding, tensor, source}, 0.35))
+        sampler.apply(Step::Kind::stage_padding, tensor, {source});
     }
   }
 }

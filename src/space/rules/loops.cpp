@@ -8,7 +8,8 @@ namespace {
 
 using Kind = Decision::Kind;
 
-/// Sizes for a tile of whole `unit`s, after 0 for no tile. They split the extent about evenly, or are powers of two.
+/// Sizes for a tile of whole `unit`s, after 0 for no tile. They split the extent about evenly, or are powers of
+/// two.
 std::vector<i64> tile_sizes(i64 extent, i64 unit, i64 fewest_units) {
   const i64 units = ceil_div(extent, unit);
   std::vector<i64> sizes{0};
@@ -36,7 +37,8 @@ void cache_tile(Sampler& sampler, Draft& draft) {
       // A reduction tile of one unit takes the whole loop out of the innermost band.
       std::vector<i64> options = tile_sizes(extent, sizes.front(), reduce ? 1 : 2);
       const i64 preferred = sampler.rng.chance(probability) ? sampler.rng.pick(options) : 0;
-      const i64 size = sampler.choose_size({Kind::cache_tile, draft.tensor, 2 * axis + level}, std::move(options), preferred);
+      const i64 size =
+          sampler.choose_size({Kind::cache_tile, draft.tensor, 2 * axis + level}, std::move(options), preferred);
       if (size == 0) break;
       if (size > sizes.front()) sizes.insert(sizes.begin(), size);
       if (reduce) draft.outer_reductions.push_back(axis);
@@ -64,13 +66,15 @@ void loop_order(Sampler& sampler, Draft& draft) {
     if (outer_reduction) level = 1;
     const i64 within = shuffle && !inner ? sampler.rng.between(0, band) : band * axis / count_of(stage.axes);
     const int slot = inner ? inner_order_slot + axis : 3 * axis + level;
-    ranked.emplace_back(inner, sampler.choose_rank({Kind::order, draft.tensor, slot}, (2 - level) * band + within), axis);
+    ranked.emplace_back(inner, sampler.choose_rank({Kind::order, draft.tensor, slot}, (2 - level) * band + within),
+                        axis);
   }
   std::ranges::sort(ranked);
   std::vector<i64> axes;
   axes.reserve(ranked.size());
   for (const auto& [inner, rank, axis] : ranked) axes.push_back(axis);
-  if (!std::ranges::equal(axes, stage.loops, {}, {}, &Loop::axis)) sampler.apply(Step::Kind::reorder, draft.tensor, std::move(axes));
+  if (!std::ranges::equal(axes, stage.loops, {}, {}, &Loop::axis))
+    sampler.apply(Step::Kind::reorder, draft.tensor, std::move(axes));
 }
 
 void border(Sampler& sampler, Draft& draft) {
@@ -95,7 +99,9 @@ void parallel(Sampler& sampler, Draft& draft) {
   std::vector<Sampler::Option> options{{0, small ? 2 : 0.01}, {1, 1}};
   for (i64 jobs = 2; jobs <= sampler.target.max_jobs_per_core; jobs *= 2) options.push_back({jobs, 0.03});
   const i64 jobs = sampler.choose({Kind::parallel, draft.tensor}, options);
-  if (jobs > 0) sampler.apply(Step::Kind::parallel, draft.tensor, {loops_to_share(stage, threads * static_cast<int>(jobs)), jobs});
+  if (jobs > 0)
+    sampler.apply(Step::Kind::parallel, draft.tensor,
+                  {loops_to_share(stage, threads * static_cast<int>(jobs)), jobs});
 }
 
 }  // namespace hone::rule

@@ -44,7 +44,8 @@ std::vector<int> reuse_depths(const Stage& stage, const Expr& operand) {
 /// Against leaving the operand as it is.
 double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& load) {
   if (stage.vector_axis < 0) return 0.1;
-  const std::optional<i64> stride = flatten(load.indices, sampler.schedule.stages[load.tensor].shape).stride_of(stage.vector_axis);
+  const std::optional<i64> stride =
+      flatten(load.indices, sampler.schedule.stages[load.tensor].shape).stride_of(stage.vector_axis);
   if (stride == 0) return 0.1;
   return stride == 1 ? 1.2 : 20;
 }
@@ -61,10 +62,12 @@ void compute_location(Sampler& sampler, Draft& draft) {
     double weight = 1;
     for (int depth = 1; depth <= schedule.stages[host].accumulate_depth(); ++depth) {
       // Inside a loop that does not move the read, the same elements would be computed again.
-      if (host == consumer && !reads_along(schedule.stages[host], draft.tensor, schedule.stages[host].loops[depth - 1].axis)) {
+      if (host == consumer &&
+          !reads_along(schedule.stages[host], draft.tensor, schedule.stages[host].loops[depth - 1].axis)) {
         weight *= 0.1;
       }
-      if (can_compute_at(schedule, draft.tensor, host, depth) && precedes_packs(schedule, draft.tensor, host, depth)) {
+      if (can_compute_at(schedule, draft.tensor, host, depth) &&
+          precedes_packs(schedule, draft.tensor, host, depth)) {
         options.push_back({host * per_host + depth, weight});
       }
     }
@@ -82,12 +85,14 @@ void pack(Sampler& sampler, Draft& draft) {
     const bool is_weight = sampler.schedule.stages[load.tensor].role == Role::weight;
     bool reused = false;
     bool can_hoist = true;
+    bool moves = false;
     for (int axis = 0; axis < count_of(stage.axes); ++axis) {
       const bool used = uses_var(operand, axis);
       reused = reused || (!used && (stage.axes[axis].extent > 1 || !stage.axes[axis].origin.is_constant()));
+      moves = moves || (used && stage.axes[axis].extent > 1);
       can_hoist = can_hoist && (!used || stage.axes[axis].origin.is_constant());
     }
-    if ((!reused && !is_weight) || load.indices.empty()) continue;
+    if ((!reused && !is_weight) || !moves) continue;
 
     // 0 leaves the operand alone, and n copies it at the nth place from the inside.
     const std::vector<int> depths = reuse_depths(stage, operand);
@@ -96,13 +101,15 @@ void pack(Sampler& sampler, Draft& draft) {
     if (can_hoist) options.push_back({Pack::hoisted, is_weight ? 20 * odds : odds / 4});
     for (int nth = 1; nth <= count_of(depths); ++nth) options.push_back({nth, odds / count_of(depths)});
     const i64 choice = sampler.choose({Kind::pack, draft.tensor, position}, options);
-    if (choice != 0) sampler.apply(Step::Kind::pack, draft.tensor, {position, choice > 0 ? depths[choice - 1] : choice});
+    if (choice != 0)
+      sampler.apply(Step::Kind::pack, draft.tensor, {position, choice > 0 ? depths[choice - 1] : choice});
   }
 }
 
 void cache_write(Sampler& sampler, Draft& draft) {
   if (!sampler.schedule.stages[draft.tensor].has_partial_results()) return;
-  if (sampler.choose_whether({Kind::cache_write, draft.tensor}, 0.3)) sampler.apply(Step::Kind::cache_write, draft.tensor);
+  if (sampler.choose_whether({Kind::cache_write, draft.tensor}, 0.3))
+    sampler.apply(Step::Kind::cache_write, draft.tensor);
 }
 
 }  // namespace hone::rule

@@ -20,7 +20,8 @@ class RegisterTiler {
         most_points_(std::max<i64>(1, sampler.target.max_tile_operations / stage_.body->size)),
         preferred_(stage_.axes.size(), 1) {
     for (const Expr& operand : operands_of(stage_.body)) {
-      addresses_.push_back(flatten(load_of(operand).indices, sampler.schedule.stages[load_of(operand).tensor].shape));
+      addresses_.push_back(
+          flatten(load_of(operand).indices, sampler.schedule.stages[load_of(operand).tensor].shape));
     }
   }
 
@@ -30,7 +31,8 @@ class RegisterTiler {
     std::vector<i64> tile;
     for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
       const bool unrolls = stage_.axes[axis].reduce && axis != vector_axis_;
-      tile.push_back(sampler_.choose_size({unrolls ? Kind::unroll : Kind::register_tile, tensor_, axis}, sizes_of(axis), preferred_[axis]));
+      tile.push_back(sampler_.choose_size({unrolls ? Kind::unroll : Kind::register_tile, tensor_, axis},
+                                          sizes_of(axis), preferred_[axis]));
     }
     if (vector_axis_ >= 0) sampler_.apply(Step::Kind::vectorize, tensor_, {vector_axis_, lanes_});
     return tile;
@@ -52,7 +54,8 @@ class RegisterTiler {
     std::vector<Sampler::Option> options;
     for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
       if (extent(axis) == 1) continue;
-      double weight = std::pow(static_cast<double>(extent(axis)) / static_cast<double>(round_up(extent(axis), lanes_)), 2);
+      double weight =
+          std::pow(static_cast<double>(extent(axis)) / static_cast<double>(round_up(extent(axis), lanes_)), 2);
       // Stores one element at a time, and sums across lanes, are paid for by a long reduction.
       if (result.stride_of(axis) != 1) weight *= std::clamp(terms / 2000, 0.02, 0.25);
       for (const Index& address : addresses_) {
@@ -128,7 +131,8 @@ class RegisterTiler {
     double nearness = 1;
     for (int axis = count_of(stage_.axes) - 1; axis >= 0; --axis) {
       if (stage_.axes[axis].reduce || axis == vector_axis_ || extent(axis) == 1 || preferred_[axis] > 1) continue;
-      const bool shares_vectors = std::ranges::any_of(addresses_, [&](auto& a) { return a.uses(vector_axis_) && !a.uses(axis); });
+      const bool shares_vectors =
+          std::ranges::any_of(addresses_, [&](auto& a) { return a.uses(vector_axis_) && !a.uses(axis); });
       weights[axis] = nearness * (shares_vectors ? 1 : 0.1) * std::min(1.0, static_cast<double>(extent(axis)) / 6);
       nearness *= 0.5;
     }
@@ -157,6 +161,8 @@ int lanes_for(const Stage& stage, const Target& target) {
   return target.vector_bytes / widest;
 }
 
-void register_tile(Sampler& sampler, Draft& draft) { draft.register_tile = RegisterTiler(sampler, draft.tensor).run(); }
+void register_tile(Sampler& sampler, Draft& draft) {
+  draft.register_tile = RegisterTiler(sampler, draft.tensor).run();
+}
 
 }  // namespace hone::rule

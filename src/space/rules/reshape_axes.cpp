@@ -14,7 +14,8 @@ std::map<int, i64> periods_of(const Stage& stage) {
     for (const Index::Term& division : index.terms()) {
       if (!division.dividend) continue;
       const auto& terms = division.dividend->terms();
-      const bool has_spatial = std::ranges::any_of(terms, [&](auto& t) { return !t.dividend && !stage.axes[t.id].reduce; });
+      const bool has_spatial =
+          std::ranges::any_of(terms, [&](auto& t) { return !t.dividend && !stage.axes[t.id].reduce; });
       for (const Index::Term& term : terms) {
         if (term.dividend || (has_spatial && stage.axes[term.id].reduce)) continue;
         periods.try_emplace(term.id, division.bound / std::gcd(term.coefficient, division.bound));
@@ -39,7 +40,8 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
   }
 
   // Fusing keeps producers from being computed inside this stage's loops.
-  const bool has_producers = std::ranges::any_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].body != nullptr; });
+  const bool has_producers =
+      std::ranges::any_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].body != nullptr; });
   int outer = -1;
   for (int inner = 0; inner < count_of(stage.axes); ++inner) {
     if (stage.axes[inner].extent == 1) continue;

@@ -1,0 +1,94 @@
+#include <fmt/format.h>
+
+#include <bit>
+#include <catch2/catch.hpp>
+#include <cmath>
+#include <regex>
+
+#include "check/reference.h"
+#include "ir/print.h"
+#include "ir/real_math.h"
+#include "tests/support/execution.h"
+
+namespace hone::test {
+namespace {
+
+/// Requires these results from both the generated code and the reference. X has pairs of operands.
+template <class Out, class In>
+void check_results(const char* type, const char* value, std::vector<In> pairs, const std::vector<Out>& expected) {
+  const std::string text =
+      fmt::format("input X: {}[{}, 2]\noutput Y[i < {}] = {}", type, expected.size(), expected.size(), value);
+  INFO(text);
+  CHECK(run_on<Out>(text, pairs) == expected);
+  const Kernel kernel = kernel_of(text);
+  Reference reference(kernel, {pairs.data(), nullptr});
+  for (int at = 0; at < count_of(expected); ++at) {
+    const Number number = reference.at(1, at);
+    CHECK((std::is_integral_v<Out> ? static_cast<Out>(number.integer) : static_cast<Out>(number.real)) ==
+          expected[at]);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("integer division rounds down, gives 0 for a divisor of 0, and wraps") {
+  const std::vector<int> pairs{7, 2, -7, 2, 7, -2, -7, -2, 5, 0, INT32_MIN, -1, -6, 3};
+  check_results<int>("i32", "X[i, 0] / X[i, 1]", pairs, {3, -4, -4, 3, 0, INT32_MIN, -2});
+  check_results<int>("i32", "X[i, 0] % X[i, 1]", pairs, {1, 1, -1, -1, 0, 0, 0});
+  check_results<std::uint8_t, std::uint8_t>("u8", "X[i, 0] / X[i, 1] + 200", {255, 2, 255, 255, 9, 0},
+                                            {71, 201, 200});
+  check_results<i64>("i32", "(i - 3) / 2 * 10 + (i - 3) % 2", pairs, {-19, -10, -9, 0, 1, 10, 11});
+}
+
+TEST_CASE("conversions wrap integers, and truncate and saturate floats") {
+  check_results<std::int8_t, int>("i32", "i8(X[i, 0])", {130, 0, -129, 0}, {-126, 127});
+  check_results<int, std::uint8_t>("u8", "i32(X[i, 0])", {255, 0, 1, 0}, {255, 1});
+  const std::vector<float> reals{2.9F, 0, -2.9F, 0, 3e9F, 0, -3e9F, 0, NAN, 0};
+  check_results<int>("f32", "i32(X[i, 0])", reals, {2, -2, INT32_MAX, INT32_MIN, 0});
+  check_results<std::uint8_t>("f32", "u8(X[i, 0])", reals, {2, 0, 255, 0, 0});
+  check_results<i64, double>("f64", "i64(X[i, 0])", {1e19, 0, -1e19, 0, 5e9, 0},
+                             {INT64_MAX, INT64_MIN, 5'000'000'000});
+}
+
+TEST_CASE("round takes ties to even, and a float remainder has the divisor's sign") {
+  const std::vector<float> pairs{0.5, 2, 1.5, -2, -2.5, 2, 4, 0.5};
+  check_results<float>("f32", "round(X[i, 0])", pairs, {0, 2, -2, 4});
+  check_results<float>("f32", "floor(X[i, 0])", pairs, {0, 1, -3, 4});
+  check_results<float>("f32", "X[i, 0] % X[i, 1]", pairs, {0.5, -0.5, 1.5, 0});
+  check_results<float, float>("f32", "pow(X[i, 0], X[i, 1])", {0.5, 2, 4, 0.5}, {0.25, 2});
+  check_results<float>("f32", "pad(X[i - 1, 0], 9) + f32(not X[i, 1] > 0 or i == 3)", pairs, {9, 1.5, 1.5, -1.5});
+  check_results<double, double>("f64", "prod(k < 2) X[i, k]", {3, -4, 0.5, 6}, {-12, 3});
+}
+
+TEST_CASE("vector functions are within 4 units in the last place, over all floats") {
+  std::vector<float> inputs{0.F, INFINITY, -INFINITY, NAN, 88.72F, 88.73F};
+  for (u64 bits = 0; bits < u64{1} << 32; bits += 4099)
+    inputs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+  const Op op = GENERATE(Op::exp, Op::log, Op::tanh, Op::erf, Op::sigmoid);
+  const std::vector<float> results = run_on<float>(
+      fmt::format("input X: f32[{0}]\noutput Y[i < {0}] = {1}(X[i])", inputs.size(), spelling_of(op)), inputs);
+  for (size_t at = 0; at < inputs.size(); ++at) {
+    const double exact = evaluate_real(op, inputs[at]);
+    const auto nearest = static_cast<float>(exact);
+    const double unit = std::nextafter(std::abs(nearest), INFINITY) - std::abs(nearest);
+    if (std::isnan(exact) ? std::isnan(results[at])
+                          : results[at] == nearest || std::abs(results[at] - exact) <= 4 * unit + 0x1p-125)
+      continue;
+    FAIL(fmt::format("{}({}) is {}, not {}", spelling_of(op), inputs[at], results[at], exact));
+  }
+  CHECK(results[0] == static_cast<float>(evaluate_real(op, 0)));
+}
+
+TEST_CASE("each instruction set gets its own vector multiply-add") {
+  const auto [set, instruction] =
+      GENERATE(table<std::string, std::string>({{"x86-64-v2", "mulps\t%xmm"},
+                                                {"x86-64-v3", "vfmadd[0-9]+ps\t[^\n]*%ymm"},
+                                                {"x86-64-v4", "vfmadd[0-9]+ps\t[^\n]*%zmm"},
+                                                {"neon", "fmla\tv[0-9]+\\.4s"}}));
+  const Task task{kernel_of(matmul(33, 70, 50)), fixed_target(2, set)};
+  const std::string code = Compiler().compile(tree_of(task.kernel, to_text(safe_schedule(task))), task.target,
+                                              Compiler::Output::assembly, &task.kernel);
+  CHECK(std::regex_search(code, std::regex(instruction)));
+}
+
+}  // namespace hone::test

@@ -1,0 +1,60 @@
+#include "check/checker.h"
+
+#include <catch2/catch.hpp>
+#include <cmath>
+
+#include "tests/support/kernels.h"
+
+namespace hone::test {
+
+TEST_CASE("one wrong element is found, even where the reference was not sampled") {
+  const Kernel kernel = kernel_of("input X: f32[300, 300]\noutput Y[i < 300, j < 300] = 2 * X[i, j]");
+  std::vector<float> x(90'000, 1.5);
+  std::vector<float> y(90'000, 3);
+  Checker checker(kernel, {x.data(), y.data()}, /*work=*/1);
+  y[45'100] = NAN;
+  CHECK_THAT(checker.check().value_or(""), Catch::StartsWith("Y[150, 100] is nan"));
+  y[45'100] = 3;
+  CHECK_FALSE(checker.check());
+  y[45'100] = std::nextafter(3.F, 4.F);
+  CHECK_THAT(checker.check().value_or(""), Catch::StartsWith("Y[150, 100] is 3.00000024, not 3"));
+}
+
+TEST_CASE("a right output is not blamed for differing from a wrong witness") {
+  const Kernel kernel = kernel_of("input X: i32[300, 300]\noutput Y[i < 300, j < 300] = X[i, j]");
+  std::vector<int> x(90'000, 1);
+  std::vector<int> y = x;
+  Checker checker(kernel, {x.data(), y.data()}, /*work=*/1);
+  y[45'100] = 2;
+  REQUIRE_FALSE(checker.check());
+  y[45'100] = 1;
+  CHECK_FALSE(checker.check());
+  y[45'100] = 2;
+  CHECK(checker.check());
+}
+
+TEST_CASE("a sum of integers must be exact, and one of reals may come in any order") {
+  const Kernel kernel = kernel_of("input X: f32[1000]\noutput Y[] = sum(k < 1000) X[k]");
+  std::vector<float> x(1000, 3);
+  float y = 3000.001F;
+  CHECK(Checker(kernel, {x.data(), &y}).check());
+
+  Rng rng(1);
+  std::ranges::generate(x, [&] { return static_cast<float>(rng.unit() + 0.5); });
+  Checker checker(kernel, {x.data(), &y});
+  y = std::accumulate(x.begin(), x.end(), 0.F);
+  CHECK_FALSE(checker.check());
+  y = std::accumulate(x.rbegin(), x.rend(), 0.F);
+  CHECK_FALSE(checker.check());
+  y -= x[0];
+  CHECK(checker.check());
+}
+
+TEST_CASE("inputs that make the results NaN are known to prove nothing") {
+  const Kernel kernel = kernel_of("input X: f32[4]\noutput Y[i < 4] = log(X[i])");
+  std::vector<float> x{-1, -2, -3, 4};
+  std::vector<float> y(4);
+  CHECK(Checker(kernel, {x.data(), y.data()}).decisiveness() == 0.25);
+}
+
+}  // namespace hone::test

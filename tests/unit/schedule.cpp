@@ -1,0 +1,69 @@
+#include <catch2/catch.hpp>
+
+#include "schedule/balance.h"
+#include "tests/support/kernels.h"
+
+namespace hone::test {
+
+TEST_CASE("a tiled, packed product has the loops that its trace asks for") {
+  const LoopTree tree = tree_of(kernel_of(matmul(10, 20, 12)), R"(
+    tile tensor=2 axis=0 sizes=4
+    tile tensor=2 axis=1 sizes=8
+    tile tensor=2 axis=2 sizes=6,1
+    vectorize tensor=2 axis=1 lanes=8
+    reorder tensor=2 axes=1,2,0,2
+    parallel tensor=2 loops=1 jobs=1
+    pack tensor=2 operand=1 depth=2
+    cache_write tensor=2)");
+  CHECK("\n" + to_text(tree) == R"(
+local Z.partial: f32[3, 4, 8]
+local Y.packed: f32[6, 8]
+parallel for j.0 < 3:
+  for k.0 < 2:
+    for k.1 < 6:
+      tile j < 8 (last 4) in vectors of 8:
+        Y.packed[k.1, j] = Y[6*k.0 + k.1, 8*j.0 + j]
+    for i.0 < 3:
+      for k.1 < 6:
+        tile i < 4 (last 2), j < 8 (last 4) in vectors of 8:
+          Z.partial[i.0, i, j] sum= (X[4*i.0 + i, 6*k.0 + k.1] * Y.packed[k.1, j])
+          finally Z[4*i.0 + i, 8*j.0 + j] = result
+)");
+}
+
+TEST_CASE("an attached stage holds only the box that is read") {
+  const Kernel kernel =
+      kernel_of("input X: f32[20, 5]\noutput Y[h < 20, c < 5] = sum(r < 3) pad(X[h + r - 1, c], 0)");
+  const LoopTree tree = tree_of(
+      kernel,
+      "stage_padding tensor=1 source=0\ntile tensor=1 axis=0 sizes=4,1\ncompute_at tensor=2 host=1 depth=1");
+  CHECK(tree.buffers[2].shape == std::vector<i64>{6, 5});
+  CHECK(tree.buffers[2].storage == Storage::local);
+}
+
+TEST_CASE("what depends only on weights is computed ahead of time") {
+  const Kernel kernel =
+      kernel_of("input X: f32[9]\nweight W: f32[9]\nlet S[i < 9] = exp(W[i])\noutput Y[i < 9] = X[i] * S[i]");
+  const LoopTree tree = tree_of(kernel, "");
+  CHECK(tree.prepare.size() == 1);
+  CHECK(tree.phases.size() == 1);
+  CHECK(tree.plan_bytes == 64);
+}
+
+TEST_CASE("splitting an axis removes the division of a grouped read") {
+  const Kernel kernel = kernel_of("input X: f32[3]\noutput Y[o < 12] = X[o / 4]");
+  const auto affine = [&](const char* trace) {
+    return tree_of(kernel, trace).nests[0].value->indices[0].is_affine();
+  };
+  CHECK_FALSE(affine(""));
+  CHECK(affine("split_axis tensor=1 axis=0 factor=4"));
+}
+
+TEST_CASE("imbalance counts a short tile for what it holds") {
+  // Tiles of 4, 4 and 2: the second job gets 6 of the 10.
+  CHECK(imbalance(std::vector<Loop>{{0, 4, 3}}, {10}, 2) == Approx(1.2));
+  CHECK(imbalance(std::vector<Loop>{{0, 1, 3}, {1, 1, 8}}, {3, 8}, 2) == Approx(1));
+  CHECK(imbalance(std::vector<Loop>{{0, 1, 2}}, {2}, 4) == Approx(2));
+}
+
+}  // namespace hone::test

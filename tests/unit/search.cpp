@@ -1,0 +1,123 @@
+#include <catch2/catch.hpp>
+#include <cmath>
+#include <set>
+
+#include "codegen/version.h"
+#include "search/callbacks.h"
+#include "search/leaderboard.h"
+#include "tests/support/kernels.h"
+
+namespace hone::test {
+namespace {
+
+/// Remembers what it is trained on.
+class RecordingModel : public CostModel {
+ public:
+  std::vector<double> predict(const std::vector<Features>& candidates) override {
+    return std::vector<double>(candidates.size());
+  }
+  void update(std::vector<Sample> samples) override {
+    for (const Sample& sample : samples) seconds.push_back(sample.seconds);
+  }
+
+  std::vector<double> seconds;
+};
+
+Contender contender(u64 program, double seconds) { return {{}, {program}, seconds}; }
+
+}  // namespace
+
+TEST_CASE("a policy gives full rounds of new programs, whatever order results come in") {
+  const Task task{kernel_of(matmul(37, 50, 41)), fixed_target()};
+  const auto model = make_cost_model("xgboost", 1);
+  const auto policy = make_policy(GENERATE(from_range(strategy_names)), task, *model, 1);
+  Rng rng(1);
+  std::set<u64> programs;
+  std::vector<Observation> held_back;
+  for (int round = 0; round < 12; ++round) {
+    for (const Candidate& candidate : policy->ask(5)) {
+      programs.insert(candidate.hash);
+      held_back.push_back({candidate.trace, rng.chance(0.2) ? Outcome::crash : Outcome::ok, rng.unit()});
+    }
+    std::ranges::shuffle(held_back, rng.engine());
+    CHECK(policy->tell({held_back.end() - 4, held_back.end()}) == 4);
+    held_back.resize(held_back.size() - 3);
+  }
+  CHECK(programs.size() == 60);
+}
+
+TEST_CASE("a small space runs out") {
+  const Task task{kernel_of("input X: f32[]\noutput Y[] = X[] + 1"), fixed_target()};
+  RecordingModel model;
+  const auto policy = make_policy(GENERATE(from_range(strategy_names)), task, model, 1);
+  CHECK(policy->ask(4).size() == 1);
+  CHECK(policy->ask(4).empty());
+}
+
+TEST_CASE("evolution learns a cost that the analytic estimate does not know, and beats random search") {
+  const Task task{kernel_of(matmul(96, 96, 96)), fixed_target()};
+  const auto search = [&](std::string_view strategy) {
+    const auto model = make_cost_model("xgboost", 1);
+    const auto policy = make_policy(strategy, task, *model, 1);
+    double best = INFINITY;
+    for (int round = 0; round < 25; ++round) {
+      std::vector<Observation> results;
+      for (const Candidate& candidate : policy->ask(6)) {
+        const bool lucky =
+            std::ranges::any_of(candidate.tree.nests, [](const Nest& nest) { return nest.jobs_per_thread == 2; });
+        results.push_back(
+            {candidate.trace, Outcome::ok, estimate(candidate.tree, task.target).cycles * (lucky ? 0.6 : 1)});
+        best = std::min(best, results.back().seconds);
+      }
+      policy->tell(results);
+    }
+    return best;
+  };
+  CHECK(search("evolutionary") < 0.9 * search("random"));
+}
+
+TEST_CASE("preloading keeps this workload's records, trains on those that worked, and repeats none") {
+  const Task task{kernel_of(matmul(37, 50, 41)), fixed_target()};
+  RecordingModel model;
+  const std::vector<Candidate> known = make_policy("replay-trace", task, model, 7)->ask(5);
+  const RecordKey key{task.kernel.key(), "here", 2, false};
+  const auto record = [&](int which, Outcome outcome, double seconds) {
+    return Record{.key = key,
+                  .codegen = codegen_version,
+                  .trace = to_text(known[which].trace),
+                  .outcome = outcome,
+                  .seconds = seconds};
+  };
+  std::vector<Record> records{record(0, Outcome::ok, 1), record(1, Outcome::wrong, 2), record(2, Outcome::ok, 3),
+                              record(3, Outcome::ok, 4), record(4, Outcome::ok, 5)};
+  records[2].key.processor = "elsewhere";
+  records[3].key.workload = "another";
+  records[4].codegen = codegen_version + 1;
+
+  PreloadRecords preload(key, records);
+  const auto evolving = make_policy("evolutionary", task, model, 7);
+  preload.before_search(*evolving);
+  CHECK(preload.loaded() == 3);
+  CHECK(model.seconds == std::vector{1.0});
+
+  // With the same seed, it would propose the same five again.
+  const auto sampling = make_policy("replay-trace", task, model, 7);
+  preload.before_search(*sampling);
+  std::vector<u64> proposed;
+  for (const Candidate& candidate : sampling->ask(3)) proposed.push_back(candidate.hash);
+  CHECK(proposed == std::vector{known[4].hash, known[2].hash, known[3].hash});
+}
+
+TEST_CASE("a slow spell of the machine neither hides a better candidate nor crowns a worse one") {
+  Leaderboard board;
+  board.enter(contender(1, 1.0), 0, 0);
+  CHECK(board.enter(contender(2, 1.54), 1, 1.4) == Approx(1.1));
+  CHECK(board.leader()->artifact.program == 1);
+  CHECK(board.enter(contender(3, 1.26), 1, 1.4) == Approx(0.9));
+  CHECK(board.leader()->artifact.program == 3);
+  // Now the machine is faster than ever, and this one only seems better.
+  CHECK(board.enter(contender(4, 0.84), 3, 0.8) == Approx(0.84));
+  CHECK(board.leader()->artifact.program == 3);
+}
+
+}  // namespace hone::test

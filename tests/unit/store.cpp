@@ -1,0 +1,100 @@
+#include "store/store.h"
+
+#include <catch2/catch.hpp>
+
+#include "support/error.h"
+#include "support/json.h"
+#include "tests/support/kernels.h"
+
+namespace hone::test {
+namespace {
+
+Record record_of(const std::string& program, double seconds) {
+  return {.key = {"w", "p'; DROP TABLE records; --", 2, false},
+          .codegen = 1,
+          .program = program,
+          .trace = "tile tensor=2 axis=0 sizes=4\n",
+          .message = "\"quoted\"\n",
+          .seconds = seconds,
+          .times = {seconds, 2 * seconds},
+          .kernel = "k",
+          .family = "f",
+          .flop = 1e9,
+          .node = "n",
+          .device = "cpu",
+          .unix_time = 5};
+}
+
+}  // namespace
+
+TEST_CASE("records come back whole, by key, best first, after reopening") {
+  const ScratchFolder folder;
+  std::vector<Record> records{record_of("a", 0.3), record_of("b", 0.1), record_of("c", 0)};
+  records[2].outcome = Outcome::wrong;
+  for (int part = 0; part < 4; ++part) records.push_back(record_of("a", 0.01));
+  records[3].key.workload = "other";
+  records[4].key.processor = "other";
+  records[5].key.threads = 1;
+  records[6].key.cold_cache = true;
+  CHECK(Store(folder / "db").merge(records) == 7);
+
+  Store store(folder / "db");
+  CHECK(store.merge(records) == 0);
+  CHECK(store.records_for(records[0].key) == std::vector{records[1], records[0], records[2]});
+  const RecordPage first = store.page(0, 0, 4);
+  CHECK(store.page(0, first.last_id, 100).records == std::vector(records.begin() + 4, records.end()));
+}
+
+TEST_CASE("the latest finals decide the winner, and can convict a record") {
+  const ScratchFolder folder;
+  Store store(folder / "db");
+  const StoredJob job{store.add_job("{}"), true, "", "status"};
+  Record early = record_of("a", 0.1);
+  Record late = record_of("b", 0.2);
+  early.confirmed_seconds = 0.1;
+  store.save_progress(job, {early, late});
+  late.confirmed_seconds = 0.3;
+  store.save_progress(job, {late});
+  CHECK(store.records_for(late.key).front() == late);
+  CHECK(store.relatives({"larger", late.key.processor, 2, false}, "f", 2e9, 5) == std::vector{late});
+  CHECK(store.relatives(late.key, "f", 1e9, 5).empty());
+
+  late.confirmed_seconds = 0;
+  late.outcome = Outcome::wrong;
+  store.save_progress(job, {late});
+  CHECK(store.records_for(late.key).front().program == "a");
+  CHECK(store.jobs(job.id).at(0).status == "status");
+  CHECK(store.jobs(0, true).empty());
+}
+
+TEST_CASE("a database from a later version is refused") {
+  const ScratchFolder folder;
+  Sqlite(folder / "db").run_script("PRAGMA user_version = 999");
+  CHECK_THROWS_WITH(Store(folder / "db"), Catch::Contains("schema version 999"));
+}
+
+TEST_CASE("a record's line is read back whole, and refused if it is torn anywhere") {
+  const Record record = record_of("a", 1.25e-7);
+  const std::string line = to_line(record);
+  CHECK(parse_record(line + "\r") == record);
+  for (size_t length = 0; length < line.size(); ++length)
+    REQUIRE_THROWS_AS(parse_record(line.substr(0, length)), InputError);
+}
+
+TEST_CASE("a damaged record is refused with its cause") {
+  const auto [field, value, cause] = GENERATE(table<std::string, Json, std::string>({
+      {"format", 2, "format 2 is unknown"},
+      {"seconds", "fast", "'seconds' has the wrong type"},
+      {"seconds", -1, "'seconds' is out of range"},
+      {"seconds", 0, "has no time"},
+      {"threads", 1e30, "'threads' is out of range"},
+      {"outcome", "great", "is not an outcome"},
+      {"trace", "twist", "unknown primitive"},
+  }));
+  Json object = Json::parse(to_line(record_of("a", 1)));
+  object[field] = value;
+  CHECK_THROWS_WITH(parse_record(object.dump()), Catch::Contains(cause));
+  CHECK_THROWS_WITH(parse_record(std::string(100'000, '[')), Catch::Contains("nested"));
+}
+
+}  // namespace hone::test
