@@ -127,7 +127,8 @@ class StatementParser {
       if (tokens_.peek().text == ")") tokens_.fail_expecting("a range such as 'k < K'");
       ranges(parser, ")", true);
     }
-    const Value value = parser.expression();
+    // The extents do not count toward the body's terms.
+    const Value value = ExpressionParser(tokens_, scope_).expression();
     tensor.body = to_expr(value);
     tensor.type = tensor.body->type;
     if (tensor.type == Type::boolean) {

@@ -26,14 +26,15 @@ Session::Session(JobPlan plan, JobStatus earlier) : plan_(std::move(plan)), stat
   }
 }
 
-double Session::finals_seconds(int task) const {
+/// A longer search has closer finalists to tell apart, but a cancelled job must still end soon.
+double Session::finals_seconds(int task, double searched_seconds) const {
   const double best = status_.tasks[task].best_seconds;
-  return (0.15 + 0.04 * plan_.spec.seconds) / count_of(tasks_) + 0.1 + 10 * best;
+  return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 + 10 * best;
 }
 
 bool Session::out_of_time(double now) const {
   double reserved = 0;
-  for (int task = 0; task < count_of(tasks_); ++task) reserved += finals_seconds(task);
+  for (int task = 0; task < count_of(tasks_); ++task) reserved += finals_seconds(task, now);
   return plan_.spec.seconds > 0 && now >= plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
 }
 
@@ -164,7 +165,7 @@ Record Session::record_trial(int task, const Proposal& proposal, const std::vect
 std::optional<RunRequest> Session::finals_request(int task, double now) {
   TaskState& state = tasks_[task];
   if (state.confirmed || !state.board.leader()) return std::nullopt;
-  double budget = finals_seconds(task);
+  double budget = finals_seconds(task, now);
   if (plan_.spec.seconds > 0)
     budget = std::clamp((plan_.spec.seconds - now) / (count_of(tasks_) - task), 0.0, 1.5 * budget);
   // Each finalist needs a checked call and a few timed ones.

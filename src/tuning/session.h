@@ -70,7 +70,7 @@ class Session {
   bool out_of_time(double now) const;
   bool converged(int task) const;
   bool needs_first_result(int task) const;
-  double finals_seconds(int task) const;
+  double finals_seconds(int task, double searched_seconds) const;
   Record make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const;
   void update_best(int task, double now);
 

@@ -1,8 +1,8 @@
 #include "worker/loader.h"
 
+#include <dlfcn.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
-#include <llvm/Support/DynamicLibrary.h>
 #include <llvm/Support/TargetSelect.h>
 
 #include "codegen/version.h"
@@ -19,8 +19,8 @@ void check(llvm::Error error) {
 Loader::Loader() {
   llvm::InitializeNativeTarget();
   // Candidates are timed with the OpenMP runtime that exported libraries link to.
-  if (std::string error; llvm::sys::DynamicLibrary::LoadLibraryPermanently("libgomp.so.1", &error))
-    throw std::runtime_error(error);
+  // It is never closed, since its threads outlive the loader.
+  if (!dlopen("libgomp.so.1", RTLD_NOW | RTLD_GLOBAL)) throw std::runtime_error(dlerror());
   auto jit = llvm::orc::LLJITBuilder()
                  .setObjectLinkingLayerCreator([](llvm::orc::ExecutionSession& session, const llvm::Triple&) {
                    return std::make_unique<llvm::orc::ObjectLinkingLayer>(session);

@@ -1,18 +1,9 @@
-"""Builds and runs the C program that checks and times an exported library."""
+"""Builds the C program that checks and times an exported library."""
 
-import os
-import subprocess
-from dataclasses import dataclass
 from pathlib import Path
 
 from plain_c import PlainKernel
-
-
-@dataclass
-class Verdict:
-    error: float
-    seconds: float
-    peak_flops: float
+from turns import compile_c, library_options
 
 
 def kernel_include(name: str, kernel: PlainKernel) -> str:
@@ -32,7 +23,7 @@ def kernel_include(name: str, kernel: PlainKernel) -> str:
         for kind in ("plain", "given")
     ]
     lines += [f"FILL(given_{t.name}, plain_{t.name}, {t.elements});" for t in given]
-    lines += [kernel.loops, "}", "static double compare(void) { double worst = 0;"]
+    lines += ["}", "static void compute_plainly(void) {", kernel.loops, "}", "static double compare(void) { double worst = 0;"]
     lines += [f"COMPARE(given_{t.name}, plain_{t.name}, {t.elements});" for t in outputs]
     lines += ["return worst; }"]
     lines += [
@@ -49,21 +40,7 @@ def kernel_include(name: str, kernel: PlainKernel) -> str:
     return "\n".join(lines) + "\n"
 
 
-def judge(name: str, kernel: PlainKernel, folder: Path) -> Verdict:
+def build_harness(name: str, kernel: PlainKernel, folder: Path) -> Path:
     """`folder` holds the exported library."""
     (folder / "kernel.inc").write_text(kernel_include(name, kernel))
-    program = folder / "harness"
-    options = [
-        "-O2",
-        "-march=native",
-        "-ffp-contract=fast",
-        "-fopenmp",
-        f"-I{folder}",
-        f"-L{folder}",
-        f"-Wl,-rpath,{folder}",
-    ]
-    subprocess.run(
-        ["cc", Path(__file__).with_name("harness.c"), *options, f"-l{name}", "-lm", "-o", program], check=True
-    )
-    printed = subprocess.check_output([program], env={**os.environ, "OMP_PROC_BIND": "true"}, text=True)
-    return Verdict(*map(float, printed.split()))
+    return compile_c("harness.c", folder / "harness", *library_options(name, folder, folder))

@@ -1,0 +1,78 @@
+"""Installs the peers, and gives the commands that time them on a case."""
+
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from cases import Case
+from plain_c import translate
+from turns import Command, compile_c, library_options
+
+# Later versions of apache-tvm-ffi crash when a tuning record is saved.
+TVM_PACKAGES = ["apache-tvm[meta-schedule,popen-pool]==0.27.0.post1", "apache-tvm-ffi==0.1.14.post1", "xgboost==3.2.0"]
+ONEDNN_PACKAGE = "onednn=3.13.4=omp*"
+
+
+class Tvm:
+    def __init__(self, folder: Path, winners: Path) -> None:
+        self.winners = winners
+        self.program: Command = [folder / "tvm/bin/python", Path(__file__).with_name("tvm_peer.py")]
+        subprocess.run([sys.executable, "-m", "venv", folder / "tvm"], check=True)
+        subprocess.run([folder / "tvm/bin/pip", "install", "--quiet", *TVM_PACKAGES], check=True)
+
+    def winner(self, case: Case) -> Path:
+        """Tunes the case, which takes minutes, unless its winner is kept already."""
+        path = self.winners / f"{case.name}.json"
+        if not path.exists():
+            self.winners.mkdir(parents=True, exist_ok=True)
+            subprocess.run([*self.program, "tune", case.name, path], check=True, stdout=sys.stderr)
+        return path
+
+    def timing(self, case: Case) -> Command:
+        return [*self.program, "time", self.winner(case)]
+
+
+class OneDnn:
+    def __init__(self, folder: Path) -> None:
+        prefix = folder / "onednn"
+        if not prefix.exists():
+            if not shutil.which("micromamba"):
+                raise SystemExit("oneDNN comes from conda-forge: put micromamba on the PATH")
+            subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", ONEDNN_PACKAGE], check=True)
+        options = library_options("dnnl", prefix / "include", prefix / "lib")
+        self.program = compile_c("onednn.c", folder / "onednn-peer", *options)
+
+    def timings(self, case: Case) -> list[Command]:
+        """Every way in which it can do the case. There is none if it has no tuned kernel for it."""
+        sizes = translate(case.path.read_text(), case.sizes).sizes
+        return [[self.program, *map(str, words)] for words in onednn_problems(case.path.stem, sizes)]
+
+
+def onednn_problems(kernel: str, n: dict[str, int]) -> list[list[str | int]]:
+    def convolution(kind: str, layout: int, axes: str, batch: int, groups: int, inner: int, outer: int) -> list[str | int]:
+        windows = [number for axis in axes for number in (n[axis], n["R"], n["S"], n["P"], n.get("D", 1))]
+        return [kind, layout, batch, groups, inner, outer, *windows]
+
+    direct = {
+        "matmul": "matmul B M N K",
+        "dense": "dense M N K",
+        "attention_scores": "scores S H D",
+        "attention": "attention H S D",
+        "softmax": "softmax M N",
+        "layer_norm": "layernorm M N",
+    }
+    axes = {"conv1d": "L", "conv2d": "HW", "conv3d": "THW", "grouped_conv2d": "HW", "conv_bn_relu": "HW"}
+    if kernel in direct:
+        return [[n.get(word, word) for word in direct[kernel].split()]]
+    if kernel in axes:
+        return [convolution("conv", 0, axes[kernel], n["N"], n.get("G", 1), n["CI"], n["CO"])]
+    if kernel == "conv2d_channels_first":
+        return [convolution("conv", layout, "HW", n["N"], 1, n["CI"], n["CO"]) for layout in (1, 2)]
+    if kernel == "depthwise_conv2d":
+        return [convolution("conv", 0, "HW", n["N"], n["C"], n["C"], n["C"])]
+    if kernel == "transposed_conv2d":
+        return [convolution("deconv", 0, "HW", n["N"], 1, n["CI"], n["CO"])]
+    if kernel == "capsule_conv2d":
+        return [convolution("conv", 0, "HW", n["N"] * n["Q"], 1, n["Q"] * n["CI"], n["Q"] * n["CO"])]
+    return []
