@@ -3,6 +3,7 @@
 #include "actors/ask.h"
 #include "actors/spawn.h"
 #include "codegen/version.h"
+#include "cost/roofline.h"
 #include "support/stopwatch.h"
 
 namespace hone::actors {
@@ -39,6 +40,7 @@ class Job {
       preload(task);
       if (session_.status().tasks[task].baseline_seconds == 0) measure_baseline(task);
     }
+    if (!session_.has_budget()) measure_peak();
     save({});
     on_tick();
   }
@@ -160,16 +162,31 @@ class Job {
     });
   }
 
-  void measure_baseline(int task) {
-    call<BuildResult>(
-        services_.builders, session_.build_request(task, Product::baseline, {}), [=, this](BuildResult& built) {
-          if (built.outcome != Outcome::ok || phase_ > Phase::searching) return;
-          with_credits(1, [=, this] {
-            run(session_.run_request(task, Purpose::baseline, {built.artifact}), [=, this](RunResult& result) {
-              session_.record_baseline(task, built.artifact, result.measurements[0]);
-            });
-          });
+  /// Times a program that is no candidate. The job does without the figure if that fails.
+  void measure(int task, const BuildRequest& build, const std::function<void(const Artifact&, double)>& then) {
+    call<BuildResult>(services_.builders, build, [=, this](BuildResult& built) {
+      if (built.outcome != Outcome::ok || phase_ > Phase::searching) return;
+      RunRequest request = session_.run_request(task, Purpose::baseline, {built.artifact});
+      request.source = build.source;
+      with_credits(1, [=, this] {
+        run(request, [=](RunResult& result) {
+          if (result.measurements[0].outcome == Outcome::ok) then(built.artifact, result.measurements[0].seconds);
         });
+      });
+    });
+  }
+
+  void measure_baseline(int task) {
+    measure(
+        task, session_.build_request(task, Product::baseline, {}),
+        [=, this](const Artifact& artifact, double seconds) { session_.record_baseline(task, artifact, seconds); });
+  }
+
+  void measure_peak() {
+    const Target& target = session_.plan().tasks[0].target;
+    const PeakProbe probe = peak_probe(target);
+    measure(0, {id(), Product::candidate, probe.source, probe.trace, target},
+            [=, this](const Artifact&, double seconds) { session_.record_peak(probe.operations / seconds); });
   }
 
   void give_back(int task, int count) {

@@ -61,10 +61,11 @@ Node::Node(caf::actor_system& system, const std::filesystem::path& database, con
     result.device = "cpu";
     return result;
   }));
-  // A device has credits for two rounds, so the second is chosen while the first is being built.
-  services_.round_size = std::max(4, count_of(builders));
+  // A device has credits for several rounds, so the later ones are chosen while the first are being built.
+  services_.round_size = std::max(2, count_of(builders));
+  const int credits = std::max(16, 4 * services_.round_size);
   services_.builders = keep(spawn_builder_pool(system, std::move(builders), services_.cores));
-  services_.runners = keep(spawn_runner_pool(system, {device}, 2 * services_.round_size, services_.cores));
+  services_.runners = keep(spawn_runner_pool(system, {device}, credits, services_.cores));
   services_.node = host_name();
   services_.set_abandoned = [shared = shared_](i64 owner, bool abandoned) {
     const std::scoped_lock lock(shared->mutex);

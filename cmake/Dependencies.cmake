@@ -19,6 +19,7 @@ endfunction()
 
 hone_import(caf caf/all.hpp caf_core)
 hone_import(hwloc hwloc.h hwloc)
+hone_import(mimalloc mimalloc.h mimalloc)
 hone_import(msgpack msgpack.hpp)
 hone_import(xgboost xgboost/c_api.h xgboost)
 hone_import(xxhash xxhash.h xxhash)

@@ -14,7 +14,7 @@ target_link_libraries(hone_control PUBLIC hone_support)
 target_compile_definitions(hone_control INTERFACE HONE_VERSION="${PROJECT_VERSION}")
 
 hone_library(hone_core ir lang target schedule space cost lower check measure store search tuning)
-target_link_libraries(hone_core PUBLIC hone_support PRIVATE deps::hwloc deps::xgboost SQLite::SQLite3)
+target_link_libraries(hone_core PUBLIC hone_control PRIVATE deps::hwloc deps::xgboost SQLite::SQLite3)
 target_precompile_headers(hone_core PRIVATE <algorithm> <functional> <map> <memory> <optional> <random> <span> <string>
                           <fmt/format.h>)
 

@@ -15,3 +15,9 @@ add_dependencies(hone honed)
 foreach(program hone honed)
   target_compile_options(${program} PRIVATE $<$<CONFIG:Release>:-O1>)
 endforeach()
+
+# Compiling and searching spend a sixth of their time in glibc's allocator. Sanitizers bring their own.
+if(NOT HONE_SANITIZE)
+  target_link_libraries(honed PRIVATE deps::mimalloc)
+  target_link_libraries(hone-builder PRIVATE deps::mimalloc)
+endif()

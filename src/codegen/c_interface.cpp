@@ -3,6 +3,8 @@
 #include <llvm/IR/InlineAsm.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
+#include <sys/mman.h>
+#include "codegen/pages.h"
 #include "lower/c_header.h"
 
 namespace hone::codegen {
@@ -55,7 +57,14 @@ class InterfaceEmitter {
   Value* null() { return llvm::ConstantPointerNull::get(b_.getPtrTy()); }
   Value* status(Status code) { return b_.getInt32(static_cast<std::uint32_t>(code)); }
   Value* allocate(i64 bytes) {
-    return b_.call("aligned_alloc", b_.getPtrTy(), {b_.index(64), b_.index(round_up(bytes + 1, 64))});
+    const i64 unit = wants_huge_pages(bytes) ? huge_page_bytes : 64;
+    Value* size = b_.index(round_up(std::max<i64>(bytes, 1), unit));
+    Value* memory = b_.call("aligned_alloc", b_.getPtrTy(), {b_.index(unit), size});
+    if (wants_huge_pages(bytes)) {
+      b_.branch(b_.CreateIsNotNull(memory),
+                [&] { b_.call("madvise", b_.getInt32Ty(), {memory, size, b_.getInt32(MADV_HUGEPAGE)}); });
+    }
+    return memory;
   }
   void release(Value* memory) { b_.call("free", b_.getVoidTy(), {memory}); }
   void return_if(Value* condition, Value* result) {

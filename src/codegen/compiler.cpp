@@ -25,9 +25,14 @@ const llvm::Target& backend_for(const std::string& triple) {
     llvm::InitializeAllTargetMCs();
     llvm::InitializeAllAsmPrinters();
     llvm::InitializeAllAsmParsers();
-    // Hone steps its own pointers, and an out-of-order core needs no second scheduling. These two passes would take
-    // nearly half of a build.
-    const std::array options{"hone", "-disable-lsr", "-post-RA-scheduler=false"};
+    // Hone steps its own pointers, and an out-of-order core needs no second scheduling. Those two passes would take
+    // nearly half of a build. The others find nothing to do in explicit vector code.
+    const std::array options{"hone",
+                             "-disable-lsr",
+                             "-post-RA-scheduler=false",
+                             "-x86-machine-combiner=false",
+                             "-disable-x86-domain-reassignment",
+                             "-combiner-store-merging=false"};
     llvm::cl::ParseCommandLineOptions(count_of(options), options.data());
     return true;
   }();

@@ -18,7 +18,9 @@ Value* interleave(Builder& b, Value* x, Value* y, int group, int block, bool hig
     const int source = lane - within + (high ? block / 2 : 0) + within / (2 * group) * group + within % group;
     picks.push_back(within / group % 2 == 0 ? source : source + width);
   }
-  return b.CreateShuffleVector(x, y, picks);
+  Value* mixed = b.CreateShuffleVector(x, y, picks);
+  // The fence emits nothing. Without it, LLVM spends most of a build trying to merge these shuffles.
+  return mixed->getType()->isFPOrFPVectorTy() ? b.CreateArithmeticFence(mixed, mixed->getType()) : mixed;
 }
 
 /// Transposes 16-byte blocks in place, and then moves the blocks: each step is one instruction on x86 and on Arm.
@@ -71,6 +73,35 @@ Value* Memory::load_run(int buffer, const Index& first, int count, int width, Va
   return b_.lanes_of(run, 0, width);
 }
 
+/// It goes a vector at a time, since LLVM takes a shuffle that narrows a wider one apart into scalars.
+Value* Memory::pick_from_run(const Access& access, int stride, Value* enabled) {
+  const int lanes = access.lanes;
+  const int width = width_for(lanes);
+  const int count = std::abs(stride) * (lanes - 1) + 1;
+  const Index lowest = lane_address(access, stride < 0 ? lanes - 1 : 0);
+  Value* picked = nullptr;
+  for (int covered = 0; covered < count; covered += width) {
+    // The last vector overlaps the one before it, so that it ends with the run.
+    const int start = std::min(covered, std::max(0, count - width));
+    llvm::SmallVector<int> picks(width, -1);
+    llvm::SmallVector<int> owners(width, width);
+    for (int lane = 0; lane < lanes; ++lane) {
+      const int position = stride < 0 ? lanes - 1 - lane : stride * lane;
+      if (position < covered) picks[lane] = width + lane;
+      if (position < covered || position >= start + width) continue;
+      picks[lane] = position - start;
+      owners[position - start] = lane;
+    }
+    Value* wanted = enabled;
+    if (enabled && Builder::width_of(enabled) > 1) {
+      wanted = b_.CreateShuffleVector(enabled, llvm::Constant::getNullValue(enabled->getType()), owners);
+    }
+    Value* part = load_run(access.buffer, lowest + start, std::min(count, width), width, wanted);
+    picked = b_.CreateShuffleVector(part, picked ? picked : part, picks);
+  }
+  return picked;
+}
+
 Value* Memory::load_fresh(const Access& access, Value* enabled) {
   const int lanes = access.lanes;
   const int width = width_for(lanes);
@@ -81,14 +112,7 @@ Value* Memory::load_fresh(const Access& access, Value* enabled) {
     return load_run(access.buffer, access.address, 1, 1, enabled);
   }
   if (stride == 1) return load_run(access.buffer, lane_address(access, 0), lanes, width, enabled);
-  if (stride && (*stride == -1 || *stride == 2) && !by_lane) {
-    const int count = static_cast<int>(std::abs(*stride)) * (lanes - 1) + 1;
-    Value* run = load_run(access.buffer, lane_address(access, *stride < 0 ? lanes - 1 : 0), count, width_for(count),
-                          enabled);
-    llvm::SmallVector<int> picks(width, -1);
-    for (int lane = 0; lane < lanes; ++lane) picks[lane] = *stride < 0 ? lanes - 1 - lane : 2 * lane;
-    return b_.CreateShuffleVector(run, picks);
-  }
+  if (stride && is_picked_from_a_run(*stride)) return pick_from_run(access, static_cast<int>(*stride), enabled);
   Value* vector = llvm::Constant::getNullValue(Builder::widened(element_type(access.buffer), width));
   for (int lane = 0; lane < lanes; ++lane) {
     Value* lane_enabled = by_lane ? b_.CreateExtractElement(enabled, lane) : enabled;

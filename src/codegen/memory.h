@@ -34,6 +34,7 @@ class Memory {
   Value* pointer(int buffer, const Index& address);
   Value* pointer_or_zeros(Value* wanted, Value* enabled);
   Value* load_run(int buffer, const Index& first, int count, int width, Value* enabled);
+  Value* pick_from_run(const Access& access, int stride, Value* enabled);
   Value* load_fresh(const Access& access, Value* enabled);
   llvm::Type* element_type(int buffer) { return b_.type_of(env_.tree.buffers[buffer].type); }
   llvm::Align alignment(int buffer) const { return llvm::Align(bytes_of(env_.tree.buffers[buffer].type)); }

@@ -23,7 +23,7 @@ class CostModel {
   virtual void update(std::vector<Sample> samples) = 0;
 };
 
-inline constexpr std::array<std::string_view, 3> cost_model_names{"xgboost", "prior", "random"};
+inline constexpr std::array<std::string_view, 4> cost_model_names{"xgboost", "xgboost-alone", "prior", "random"};
 
 /// Throws InputError for an unknown name.
 std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed);

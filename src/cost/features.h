@@ -32,7 +32,10 @@ struct PerStoreOptions {
 void append_per_store_features(const LoopTree& tree, const Nest& nest, const PerStoreOptions& options,
                                std::vector<float>& row);
 
-/// What those are blind to: registers, vector width, cache fit and tails.
+/// A row ends with this many of the analytic estimate's own figures.
+constexpr int prior_columns = 4;
+
+/// What the per-store columns are blind to: registers, vector width, cache fit and tails.
 void append_machine_features(const LoopTree& tree, int nest, const Estimate& estimate, const Target& target,
                              std::vector<float>& row);
 

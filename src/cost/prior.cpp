@@ -61,9 +61,10 @@ Estimate estimate(const LoopTree& tree, const Target& target) {
 
   for (size_t index = 0; index < tree.nests.size(); ++index) {
     const Nest& nest = tree.nests[index];
-    if (tree.runs_ahead_of_time(nest)) continue;
     NestEstimate& part = result.nests[index];
     part.tile = tile_cost(tree, nest, target);
+    result.code_operations += part.tile.code_operations;
+    if (tree.runs_ahead_of_time(nest)) continue;
     part.traffic = traffic_of(tree, nest, target);
     const double runs = nest.runs * busiest_share(tree, nest, result, target.threads);
     part.compute_cycles = runs * part.tile.cycles;

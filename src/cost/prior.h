@@ -19,6 +19,7 @@ struct NestEstimate {
 struct Estimate {
   std::vector<NestEstimate> nests;
   double cycles = 0;
+  double code_operations = 0;
 };
 
 Estimate estimate(const LoopTree& tree, const Target& target);

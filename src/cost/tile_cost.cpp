@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <map>
+#include "lower/tile.h"
 
 namespace hone {
 namespace {
@@ -69,7 +71,7 @@ class TileModel {
     cost_.steps = nest_.iterations(count_of(nest_.loops)) / nest_.iterations(nest_.accumulate_depth);
     for (int depth = nest_.accumulate_depth; depth < count_of(nest_.loops); ++depth) {
       const double entries = nest_.iterations(depth) / nest_.iterations(nest_.accumulate_depth);
-      loop_cycles_ += entries * (3 + (guarded_ ? 3 : 0) + exit_cycles(depth));
+      loop_cycles_ += entries * (3 + (conditions_.empty() ? 0 : 3) + exit_cycles(depth));
     }
     std::vector<i64> shape;
     shape.reserve(nest_.axes.size());
@@ -79,8 +81,8 @@ class TileModel {
       add_overhead(nest_.iterations(depth) * (6 + exit_cycles(depth)));
     }
     // Among equals the smaller code wins: it stays in the core's decoded cache, and is quicker to build.
-    const double copies = guarded_ && nest_.border != Border::predicate ? 3 : 1;
-    add_overhead(cost_.cycles * copies * code_operations_ / 15'000);
+    cost_.code_operations *= copies();
+    add_overhead(cost_.cycles * cost_.code_operations / 20'000);
     cost_.tail_share /= cost_.cycles;
     cost_.overhead_share /= cost_.cycles;
     if (nest_.vector_axis >= 0) {
@@ -93,6 +95,15 @@ class TileModel {
   }
 
  private:
+  /// A guard that is the same for a whole tile of a reduction only skips it.
+  double copies() const {
+    double patterns = 1;
+    for (const auto& [along, count] : conditions_) {
+      if (along != 0 || nest_.reducer == Reducer::none) patterns *= 1 + 0.75 * count;
+    }
+    return nest_.border == Border::specialize ? patterns : std::min(patterns, 3.0);
+  }
+
   /// The longer a loop, the less likely that its end is predicted.
   double exit_cycles(int depth) const {
     return mispredicted_exit * std::min(1.0, static_cast<double>(nest_.loops[depth].counter.extent) / 128);
@@ -139,11 +150,11 @@ class TileModel {
   }
 
   AxisSet add_guard(const Node& guard, AxisSet axes, std::vector<Work>& works) {
-    guarded_ = true;
     double tested = nest_.border == Border::predicate ? 1 : 0;
     for (const auto& [value, equality] : guard.conditions) {
       const AxisSet along = axes_of(value);
       axes |= along;
+      ++conditions_[along];
       const Interval range = value.bounds();
       const auto values = static_cast<double>(range.high - range.low + 1);
       const double failing = equality ? 1 - 1 / values : 0.6 * static_cast<double>(-range.low) / values;
@@ -166,8 +177,11 @@ class TileModel {
       const std::optional<i64> stride = address.stride_of(nest_.axes[nest_.vector_axis].offset.id);
       if (stride == 1) {
         work.loads += is_aligned(address) ? 0 : 0.5;
-      } else if (stride == -1 || stride == 2 || (stride && is_transposable(address))) {
-        work.arithmetic = 3;
+      } else if (stride && is_transposable(address)) {
+        work.arithmetic = std::log2(lanes_);
+      } else if (stride && is_picked_from_a_run(*stride)) {
+        work.loads = static_cast<double>(std::abs(*stride));
+        work.arithmetic = work.loads + 1;
       } else {
         work.arithmetic = work.loads = lanes_;
       }
@@ -239,7 +253,7 @@ class TileModel {
 
   void add_shape(const std::vector<i64>& shape, double tiles, bool full) {
     Totals step = total(step_, shape);
-    code_operations_ += step.arithmetic + step.loads;
+    cost_.code_operations += step.arithmetic + step.loads + step.stores;
     step.scalar += 3;
     double cycles = step.cycles();
     double spills = 0;
@@ -259,7 +273,9 @@ class TileModel {
       const double chain = unrolled * (is_float(nest_.value->type) ? accumulate_latency : 1) *
                            std::min(1.0, cost_.steps * unrolled / 24);
       cycles = std::pow(std::pow(step.cycles(), 12) + std::pow(chain, 12), 1.0 / 12) * (1 + 0.05 * spills);
-      add_overhead(tiles * (total(finish_, shape).cycles() + 8 + loop_cycles_ * cost_.live));
+      const Totals finish = total(finish_, shape);
+      cost_.code_operations += (finish.arithmetic + finish.loads + finish.stores) / copies();
+      add_overhead(tiles * (finish.cycles() + 8 + loop_cycles_ * cost_.live));
     }
     cycles *= tiles * cost_.steps * cost_.live;
     cost_.cycles += cycles;
@@ -283,9 +299,8 @@ class TileModel {
   std::vector<Work> step_;
   std::vector<Work> finish_;
   std::vector<AxisSet> operands_;
-  bool guarded_ = false;
+  std::map<AxisSet, int> conditions_;  ///< How many vary along each set of axes.
   double loop_cycles_ = 0;
-  double code_operations_ = 0;
   TileCost cost_;
 };
 

@@ -25,9 +25,10 @@ std::string parameters(const Kernel& kernel, const std::function<bool(Role)>& wa
 }  // namespace
 
 void check_exportable(const Kernel& kernel) {
-  static const std::set<std::string_view> taken{
-      "aligned_alloc", "calloc", "erf",    "exp",    "floor", "floorf", "fmod",    "fmodf", "free",  "log",
-      "main",          "malloc", "memcpy", "memset", "pow",   "powf",   "realloc", "rint",  "rintf", "tanh"};
+  static const std::set<std::string_view> taken{"aligned_alloc", "calloc", "erf",    "exp", "floor",   "floorf",
+                                                "fmod",          "fmodf",  "free",   "log", "madvise", "main",
+                                                "malloc",        "memcpy", "memset", "pow", "powf",    "realloc",
+                                                "rint",          "rintf",  "tanh"};
   if (taken.contains(kernel.name) || kernel.name.starts_with("GOMP_") || kernel.name.starts_with("omp_")) {
     throw InputError(
         fmt::format("a library cannot export '{}', since C uses that name; rename the file", kernel.name));

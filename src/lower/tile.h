@@ -18,6 +18,9 @@ struct TilePoint {
 /// Stands for the lanes of a vector.
 constexpr VarId lane_id = 0;
 
+/// Lanes this close together are loaded as whole vectors and then picked out, which beats loading each one.
+constexpr bool is_picked_from_a_run(i64 stride) { return stride == -1 || (stride >= 2 && stride <= 4); }
+
 TileShape full_shape(const Nest& nest);
 
 /// Reduction offsets move slowest, and the vector axis fastest.

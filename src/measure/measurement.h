@@ -79,9 +79,10 @@ struct RunRequest {
 struct Measurement {
   Outcome outcome = Outcome::ok;
   std::string message;
-  double seconds = 0;  ///< In the finals the median, and otherwise the least.
+  double seconds = 0;  ///< In the finals the lower quartile of its turns' medians, and otherwise the least.
   std::vector<double> times;
   double rival_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
+  double rival_median = 0;   ///< Its median, if it had turns in this very run.
 };
 
 struct RunResult {

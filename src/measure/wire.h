@@ -17,5 +17,5 @@ HONE_WIRE(hone::Artifact, x.program, x.object, x.plan_bytes, x.workspace_bytes, 
 HONE_WIRE(hone::BuildResult, x.outcome, x.message, x.input_at_fault, x.artifact, x.files, x.processor, x.seconds);
 HONE_WIRE(hone::RunRequest, x.owner, x.purpose, x.source, x.threads, x.cold_cache, x.artifacts, x.rival_seconds,
           x.deadline_seconds, x.budget_seconds);
-HONE_WIRE(hone::Measurement, x.outcome, x.message, x.seconds, x.times, x.rival_seconds);
+HONE_WIRE(hone::Measurement, x.outcome, x.message, x.seconds, x.times, x.rival_seconds, x.rival_median);
 HONE_WIRE(hone::RunResult, x.measurements, x.device, x.seconds);

@@ -13,13 +13,16 @@ constexpr int members_per_niche = 4;
 constexpr size_t elite_size = 24;
 constexpr int first_generations = 8;
 constexpr int first_generation_size = 200;
-/// The chance that a trial goes to a neighbour of a measured elite, whatever the model thinks of it.
+/// The chance that a trial goes to a neighbour of a measured elite, though the model prefers others.
 constexpr double descent_share = 0.3;
+/// A candidate that takes twice as long to try must promise about 5% more speed.
+constexpr double thrift = 0.07;
 
 struct Member {
   Candidate candidate;
   Features features;
   u64 niche = 0;
+  double code_operations = 0;
   double score = 0;
 };
 
@@ -87,7 +90,14 @@ class EvolutionaryPolicy : public SearchPolicy {
         keep_best(elites_, elite_size, [](const Elite& elite) { return -elite.seconds; });
       }
     }
-    if (!samples.empty()) model_.update(std::move(samples));
+    if (samples.empty()) return;
+    model_.update(std::move(samples));
+    scores_are_stale_ = true;
+  }
+
+  /// Roughly the seconds of one core that building and timing take. Only its ratios matter.
+  double trial_cost(double code_operations) const {
+    return 0.02 + 5e-5 * code_operations + (elites_.empty() ? 0 : 8 * elites_[0].seconds);
   }
 
   static void keep_best(auto& items, size_t most, const auto& score) {
@@ -127,23 +137,27 @@ class EvolutionaryPolicy : public SearchPolicy {
       if (candidate && is_new(*candidate) && present.insert(candidate->hash).second)
         born.push_back(member_for(std::move(*candidate)));
     }
+    const size_t scored = std::exchange(scores_are_stale_, false) ? 0 : population_.size();
     std::ranges::move(born, std::back_inserter(population_));
-    score(population_);
+    score(std::span(population_).subspan(scored));
     keep_best(population_, population_size, [](const Member& member) { return member.score; });
   }
 
   Member member_for(Candidate candidate) const {
-    Features features = extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target);
+    const Estimate prior = estimate(candidate.tree, task_.target);
+    Features features = extract_features(candidate.tree, prior, task_.target);
     const u64 niche = niche_of(candidate.tree);
-    return {std::move(candidate), std::move(features), niche};
+    return {std::move(candidate), std::move(features), niche, prior.code_operations};
   }
 
-  void score(std::vector<Member>& members) {
+  void score(std::span<Member> members) {
     std::vector<Features> features;
     features.reserve(members.size());
     for (const Member& member : members) features.push_back(member.features);
     const std::vector<double> scores = model_.predict(features);
-    for (size_t at = 0; at < members.size(); ++at) members[at].score = scores[at];
+    for (size_t at = 0; at < members.size(); ++at) {
+      members[at].score = scores[at] - thrift * std::log(trial_cost(members[at].code_operations));
+    }
   }
 
   std::optional<Candidate> best_member() {
@@ -162,17 +176,26 @@ class EvolutionaryPolicy : public SearchPolicy {
     return candidate;
   }
 
-  /// One step from a leader. The analytic estimate only screens out steps that are plainly bad.
+  /// One step from a leader. The model only screens out steps that are plainly bad, and those that are quick to try
+  /// come more often.
   std::optional<Candidate> neighbour() {
     if (elites_.empty()) return std::nullopt;
     const Trace& leader = elites_[draw_rank(std::min<size_t>(elites_.size(), 6))].trace;
-    const std::optional<Candidate> start = space_.replay(leader);
-    const double limit = start ? 1.15 * estimate(start->tree, task_.target).cycles : 0;
-    for (int attempt = 0; attempt < 12; ++attempt) {
-      std::optional<Candidate> step = mutate(leader);
-      if (step && is_new(*step) && estimate(step->tree, task_.target).cycles < limit) return step;
+    std::optional<Candidate> start = space_.replay(leader);
+    if (!start) return std::nullopt;
+    std::vector<Member> steps;
+    steps.push_back(member_for(std::move(*start)));
+    for (int attempt = 0; attempt < 12 && steps.size() < 6; ++attempt) {
+      if (std::optional<Candidate> step = mutate(leader); step && is_new(*step))
+        steps.push_back(member_for(std::move(*step)));
     }
-    return std::nullopt;
+    score(steps);
+    std::vector<double> odds{1e-9};
+    for (const Member& step : std::span(steps).subspan(1)) {
+      odds.push_back(step.score > steps[0].score - 0.15 ? std::pow(trial_cost(step.code_operations), -3) : 0);
+    }
+    const int drawn = rng_.weighted(odds);
+    return drawn == 0 ? std::nullopt : std::optional(std::move(steps[drawn].candidate));
   }
 
   std::optional<Candidate> anything_new() {
@@ -186,6 +209,7 @@ class EvolutionaryPolicy : public SearchPolicy {
   CostModel& model_;
   MutatorSet mutators_;
   bool started_ = false;
+  bool scores_are_stale_ = false;
   double effort_ = 1;
   std::vector<Member> population_;  ///< Best first.
   std::vector<Elite> elites_;       ///< Fastest first.

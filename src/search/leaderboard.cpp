@@ -1,12 +1,14 @@
 #include "search/leaderboard.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace hone {
 namespace {
 
 constexpr size_t kept_contenders = 16;
 constexpr double finalist_margin = 1.08;
+constexpr size_t fewest_paces = 4;
 
 }  // namespace
 
@@ -16,7 +18,10 @@ double Leaderboard::enter(Contender contender, u64 rival, double rival_seconds) 
   if (anchor != anchors_.end() && rival_seconds > 0) {
     // The machine is faster than it has been so far, so all earlier times were too long.
     if (const double gain = rival_seconds / anchor->second; gain < 1) {
-      for (Contender& earlier : contenders_) earlier.seconds *= gain;
+      // The leader's own time may have been corrected for some of that already.
+      const double shift =
+          std::min(1.0, std::max(gain, contenders_.empty() ? 1 : rival_seconds / leader()->seconds));
+      for (Contender& earlier : contenders_) earlier.seconds *= shift;
       for (auto& [program, seconds] : anchors_) seconds *= gain;
     }
     contender.seconds *= anchor->second / rival_seconds;
@@ -45,6 +50,20 @@ void Leaderboard::enter_champion(Contender champion) {
 void Leaderboard::disqualify(u64 program) {
   std::erase_if(contenders_, [&](const Contender& contender) { return contender.artifact.program == program; });
   if (const Contender* first = leader()) anchors_.try_emplace(first->artifact.program, first->seconds);
+}
+
+void Leaderboard::note_pace(u64 rival, double median_seconds) {
+  if (median_seconds > 0 && anchors_.contains(rival)) paces_.emplace_back(rival, median_seconds);
+}
+
+double Leaderboard::quiet_median() const {
+  if (paces_.size() < fewest_paces || contenders_.empty()) return INFINITY;
+  std::vector<double> ratios;
+  ratios.reserve(paces_.size());
+  for (const auto& [program, median] : paces_) ratios.push_back(median / anchors_.at(program));
+  const auto quartile = ratios.begin() + count_of(ratios) / 4;
+  std::ranges::nth_element(ratios, quartile);
+  return *quartile * anchors_.at(leader()->artifact.program);
 }
 
 std::vector<Contender> Leaderboard::finalists(size_t most) const {

@@ -21,6 +21,10 @@ class Leaderboard {
   /// A winner of an earlier job. It is always among the finalists.
   void enter_champion(Contender champion);
   void disqualify(u64 program);
+  /// Notes how fast the machine is just now, from the median of a program that has led.
+  void note_pace(u64 rival, double median_seconds);
+  /// The leader's median in the quietest quarter of the search. Infinite if too little is known.
+  double quiet_median() const;
 
   const Contender* leader() const { return contenders_.empty() ? nullptr : &contenders_.front(); }
   /// The leader, and those close enough that noise may hide a better one among them.
@@ -29,6 +33,7 @@ class Leaderboard {
  private:
   std::vector<Contender> contenders_;  ///< The leader, and then the rest by time.
   std::map<u64, double> anchors_;      ///< For each that has led, the time that comparisons with it are scaled by.
+  std::vector<std::pair<u64, double>> paces_;
   u64 champion_ = 0;
 };
 

@@ -3,12 +3,14 @@
 #include <fmt/format.h>
 
 #include "codegen/version.h"
+#include "cost/roofline.h"
 
 namespace hone {
 namespace {
 
 constexpr double gain_that_matters = 0.99;
 constexpr i64 trials_without_gain = 160;
+constexpr double roofline_share = 0.97;
 /// A kernel none of whose first candidates works has a fault that more of them will not mend.
 constexpr i64 trials_without_result = 24;
 
@@ -32,10 +34,10 @@ double Session::finals_seconds(int task, double searched_seconds) const {
   return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 + 10 * best;
 }
 
-bool Session::out_of_time(double now) const {
+double Session::search_deadline(double now) const {
   double reserved = 0;
   for (int task = 0; task < count_of(tasks_); ++task) reserved += finals_seconds(task, now);
-  return plan_.spec.seconds > 0 && now >= plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
+  return plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
 }
 
 bool Session::needs_first_result(int task) const {
@@ -45,7 +47,10 @@ bool Session::needs_first_result(int task) const {
 
 bool Session::converged(int task) const {
   const i64 settled = tasks_[task].settled_trials;
-  return !has_budget() && status_.tasks[task].trials - settled >= std::max(trials_without_gain, settled / 2);
+  const TaskStatus& shown = status_.tasks[task];
+  const bool at_roofline =
+      shown.best_seconds > 0 && roofline_share * shown.best_seconds <= tasks_[task].roofline_seconds;
+  return !has_budget() && (at_roofline || shown.trials - settled >= std::max(trials_without_gain, settled / 2));
 }
 
 int Session::in_flight() const {
@@ -54,7 +59,17 @@ int Session::in_flight() const {
   return total;
 }
 
+/// Long batches keep all cores busy. Short ones are better while each result teaches the model much, and near the
+/// end, when the rest of a batch would be built for nothing.
+i64 Session::batch_limit(double now) const {
+  const double rate = static_cast<double>(status_.trials()) / std::max(now, 1e-3);
+  double limit = 4 + static_cast<double>(status_.trials()) / 4;
+  if (plan_.spec.seconds > 0) limit = std::min(limit, 2 + rate * std::max(0.0, search_deadline(now) - now) / 2);
+  return static_cast<i64>(limit);
+}
+
 std::optional<Session::Round> Session::next_round(int most, double now) {
+  most = static_cast<int>(std::min<i64>(most, batch_limit(now) - in_flight()));
   if (plan_.spec.trials >= 0)
     most = static_cast<int>(std::min<i64>(most, plan_.spec.trials - status_.trials() - in_flight()));
   for (int tried = 0; tried < count_of(tasks_) && most > 0; ++tried) {
@@ -110,10 +125,15 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
   return request;
 }
 
-void Session::record_baseline(int task, const Artifact& artifact, const Measurement& measurement) {
-  if (measurement.outcome != Outcome::ok) return;
-  status_.tasks[task].baseline_seconds = measurement.seconds;
+void Session::record_baseline(int task, const Artifact& artifact, double seconds) {
+  status_.tasks[task].baseline_seconds = seconds;
   status_.tasks[task].baseline_estimated = artifact.fraction < 1;
+}
+
+void Session::record_peak(double operations_per_second) {
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    tasks_[task].roofline_seconds = least_operations(plan_.tasks[task].kernel) / operations_per_second;
+  }
 }
 
 void Session::record_champion(int task, Contender champion, double now) {
@@ -149,8 +169,10 @@ Record Session::record_trial(int task, const Proposal& proposal, const std::vect
   ++shown.trials;
   Record record = make_record(task, proposal.trace, proposal.program, measurement);
   if (measurement.outcome == Outcome::ok) {
-    record.seconds = state.board.enter({proposal.trace, artifacts[0], measurement.seconds},
-                                       artifacts.size() > 1 ? artifacts[1].program : 0, measurement.rival_seconds);
+    const u64 rival = artifacts.size() > 1 ? artifacts[1].program : 0;
+    record.seconds =
+        state.board.enter({proposal.trace, artifacts[0], measurement.seconds}, rival, measurement.rival_seconds);
+    state.board.note_pace(rival, measurement.rival_median);
     update_best(task, now);
   } else if (measurement.outcome == Outcome::cut) {
     ++shown.cut;
@@ -182,8 +204,8 @@ std::optional<RunRequest> Session::finals_request(int task, double now) {
 std::vector<Record> Session::record_finals(int task, const RunResult& result, double now) {
   TaskState& state = tasks_[task];
   const size_t entrants = state.finalists.size();
-  if (result.measurements.size() !=
-      entrants) {  // One of them took the runner down. Alone, each shows whether it was.
+  // One of them took the runner down. Alone, each shows whether it was.
+  if (result.measurements.size() != entrants) {
     state.finals_width = 1;
     return {};
   }
@@ -202,6 +224,9 @@ std::vector<Record> Session::record_finals(int task, const RunResult& result, do
       winner = std::move(record);
     }
   }
+  // The finals may fall in a slow spell, and their winner is no slower than the leader, who is the first of them.
+  if (winner && result.measurements[0].outcome == Outcome::ok)
+    winner->seconds = std::min(winner->seconds, state.board.quiet_median());
   status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
   if (!winner) return changed;
   state.confirmed = true;

@@ -25,6 +25,7 @@ class Session {
   const JobPlan& plan() const { return plan_; }
   const JobStatus& status() const { return status_; }
   JobStatus& status() { return status_; }
+  bool has_budget() const { return plan_.spec.seconds > 0 || plan_.spec.trials >= 0; }
 
   /// What to propose next, if anything. Those trials count as in flight until they are recorded or released.
   std::optional<Round> next_round(int most, double now);
@@ -35,7 +36,9 @@ class Session {
 
   BuildRequest build_request(int task, BuildRequest::Product product, Trace trace) const;
   RunRequest run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const;
-  void record_baseline(int task, const Artifact& artifact, const Measurement& measurement);
+  void record_baseline(int task, const Artifact& artifact, double seconds);
+  /// With no budget, a search ends once it is about as fast as this allows.
+  void record_peak(double operations_per_second);
   void record_champion(int task, Contender champion, double now);
   /// `artifacts` are those of the run's request, and empty if the build failed.
   Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
@@ -63,11 +66,13 @@ class Session {
     std::vector<Contender> finalists;
     double settled_seconds = 0;  ///< The best time when it last fell by enough to matter,
     i64 settled_trials = 0;      ///< and the trials until then.
+    double roofline_seconds = 0;
     std::string last_failure;
   };
 
-  bool has_budget() const { return plan_.spec.seconds > 0 || plan_.spec.trials >= 0; }
-  bool out_of_time(double now) const;
+  double search_deadline(double now) const;
+  bool out_of_time(double now) const { return plan_.spec.seconds > 0 && now >= search_deadline(now); }
+  i64 batch_limit(double now) const;
   bool converged(int task) const;
   bool needs_first_result(int task) const;
   double finals_seconds(int task, double searched_seconds) const;

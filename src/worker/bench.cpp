@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "check/inputs.h"
+#include "codegen/pages.h"
 #include "lang/parse.h"
 #include "support/stopwatch.h"
 
@@ -78,8 +79,8 @@ void Contestant::enter(Loader& loader, const Artifact& artifact, Bench& bench, c
   threads_ = request.threads;
   cold_cache_ = request.cold_cache;
   deadline_seconds_ = request.deadline_seconds;
-  plan_.reset(artifact.plan_bytes, bench.edge());
-  workspace_.reset(artifact.workspace_bytes, bench.edge());
+  plan_.reset(artifact.plan_bytes, bench.edge(), wants_huge_pages(artifact.plan_bytes));
+  workspace_.reset(artifact.workspace_bytes, bench.edge(), wants_huge_pages(artifact.workspace_bytes));
   for (const GuardedBuffer* buffer : {&plan_, &workspace_})
     std::memset(buffer->data(), Checker::poison, buffer->size());
   // Work done ahead of time may well take longer than a call.

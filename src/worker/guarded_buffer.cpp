@@ -5,6 +5,7 @@
 
 #include <system_error>
 
+#include "codegen/pages.h"
 #include "support/arithmetic.h"
 #include "support/channel.h"
 
@@ -16,23 +17,27 @@ constexpr size_t guard_bytes = 1 << 20;
 
 }  // namespace
 
-void GuardedBuffer::reset(size_t bytes, Edge edge) {
-  if (!mapping_ || bytes > capacity_) {
+void GuardedBuffer::reset(size_t bytes, Edge edge, bool huge_pages) {
+  if (!mapping_ || bytes > capacity_ || huge_pages != huge_pages_) {
     mapping_.reset();
-    capacity_ = round_up(static_cast<i64>(bytes), sysconf(_SC_PAGESIZE));
-    const size_t length = capacity_ + 2 * guard_bytes;
+    huge_pages_ = huge_pages;
+    const i64 page = huge_pages ? huge_page_bytes : sysconf(_SC_PAGESIZE);
+    capacity_ = round_up(static_cast<i64>(bytes), page);
+    const size_t length = capacity_ + 2 * guard_bytes + page;
     void* pages = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (pages == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot allocate a buffer");
-    mapping_.reset(static_cast<std::byte*>(pages), [length](std::byte* start) { munmap(start, length); });
+    const auto unguarded = static_cast<i64>(reinterpret_cast<std::uintptr_t>(pages) + guard_bytes);
+    mapping_.reset(static_cast<std::byte*>(pages) + guard_bytes + (round_up(unguarded, page) - unguarded),
+                   [pages, length](std::byte*) { munmap(pages, length); });
+    if (huge_pages) madvise(mapping_.get(), capacity_, MADV_HUGEPAGE);
     set_writable(true);
   }
   size_ = bytes;
-  data_ = mapping_.get() + guard_bytes + (edge == Edge::end ? capacity_ - bytes : 0);
+  data_ = mapping_.get() + (edge == Edge::end ? capacity_ - bytes : 0);
 }
 
 void GuardedBuffer::set_writable(bool writable) {
-  check_call(mprotect(mapping_.get() + guard_bytes, capacity_, PROT_READ | (writable ? PROT_WRITE : 0)),
-             "allocate a buffer");
+  check_call(mprotect(mapping_.get(), capacity_, PROT_READ | (writable ? PROT_WRITE : 0)), "allocate a buffer");
 }
 
 void GuardedBuffer::flush() const {

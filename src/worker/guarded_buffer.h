@@ -12,7 +12,7 @@ class GuardedBuffer {
   enum class Edge : std::uint8_t { start, end };
 
   /// Keeps the pages that it has if they are enough. Throws std::system_error.
-  void reset(size_t bytes, Edge edge);
+  void reset(size_t bytes, Edge edge, bool huge_pages = false);
   void set_writable(bool writable);
   /// Pushes the contents out of every cache.
   void flush() const;
@@ -21,7 +21,8 @@ class GuardedBuffer {
   size_t size() const { return size_; }
 
  private:
-  std::shared_ptr<std::byte> mapping_;
+  std::shared_ptr<std::byte> mapping_;  ///< Points past the first guard.
+  bool huge_pages_ = false;
   size_t capacity_ = 0;
   std::byte* data_ = nullptr;
   size_t size_ = 0;

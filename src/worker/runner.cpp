@@ -1,6 +1,7 @@
 #include "worker/runner.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace hone {
 namespace {
@@ -10,14 +11,16 @@ constexpr size_t kept_benches = 32;
 constexpr size_t reported_times = 16;
 constexpr double turn_seconds = 1.2e-3;
 constexpr double long_call_seconds = 20e-3;
-/// A candidate gets another turn beside the best so far while it stays within these factors of it.
-constexpr std::array<double, 3> contention{1.12, 1.03, 1.0};
+/// A candidate gets further turns beside the best so far while it may be the faster one.
+constexpr int most_turns = 3;
 
-double median_of(std::vector<double> times) {
-  const auto middle = times.begin() + count_of(times) / 2;
-  std::ranges::nth_element(times, middle);
-  return *middle;
+double quantile_of(std::vector<double> times, int parts) {
+  const auto chosen = times.begin() + count_of(times) / parts;
+  std::ranges::nth_element(times, chosen);
+  return *chosen;
 }
+
+double median_of(std::vector<double> times) { return quantile_of(std::move(times), 2); }
 
 }  // namespace
 
@@ -60,7 +63,7 @@ Measurement Runner::baseline(const RunRequest& request) {
   return measurement;
 }
 
-void Runner::refresh_rival(const RunRequest& request, Bench& bench) {
+void Runner::refresh_rival(const RunRequest& request, Bench& bench, std::vector<double>& times) {
   const std::tuple<i64, const Bench*, u64> identity{request.owner, &bench, request.artifacts[1].program};
   const bool is_new = rival_identity_ != identity;
   if (is_new) {
@@ -69,7 +72,6 @@ void Runner::refresh_rival(const RunRequest& request, Bench& bench) {
     rival_identity_ = identity;
   }
   if (!is_new && since_rival_timed_.seconds() < 0.08 + 8 * rival_seconds_) return;
-  std::vector<double> times;
   rival_seconds_ = rival_.time_for(2 * turn_seconds, times);
   since_rival_timed_ = {};
 }
@@ -94,16 +96,19 @@ Measurement Runner::trial(const RunRequest& request) {
       request.rival_seconds > long_call_seconds && measurement.seconds < 0.5 * request.rival_seconds;
   if (!has_rival || far_behind || far_ahead) return measurement;
 
-  refresh_rival(request, bench);
   std::vector<double> rival_times;
-  for (const double factor : contention) {
-    if (measurement.seconds > factor * rival_seconds_) break;
+  refresh_rival(request, bench, rival_times);
+  for (int turn = 0; turn < most_turns; ++turn) {
+    // The fewer its samples, the further behind a good candidate may seem.
+    const double doubt = turn + 1 == most_turns ? 0 : 0.12 / std::sqrt(measurement.times.size()) / (turn + 1);
+    if (measurement.seconds > (1 + doubt) * rival_seconds_) break;
     // One disturbed turn of the rival must not flatter the candidate, so its recent best counts too.
     rival_seconds_ = std::min(rival_seconds_, rival_.time_for(turn_seconds, rival_times));
     measurement.seconds = std::min(measurement.seconds, candidate_.time_for(turn_seconds, measurement.times));
     if (is_long) break;
   }
   measurement.rival_seconds = rival_seconds_;
+  if (!rival_times.empty()) measurement.rival_median = median_of(std::move(rival_times));
   return measurement;
 }
 
@@ -127,7 +132,8 @@ std::vector<Measurement> Runner::finals(const RunRequest& request) {
       std::vector<double> times;
       finalists[at].time_for(std::min(4 * measurements[at].seconds, 20e-3) + 2e-3, times);
       measurements[at].times.push_back(median_of(times));
-      measurements[at].seconds = median_of(measurements[at].times);
+      // Other load only ever adds time, and may well disturb half of the turns.
+      measurements[at].seconds = quantile_of(measurements[at].times, 4);
     }
     round_seconds = this_round.seconds();
     if (std::ranges::count(measurements, Outcome::ok, &Measurement::outcome) == 0) break;

@@ -18,7 +18,7 @@ class Runner {
   Measurement trial(const RunRequest& request);
   std::vector<Measurement> finals(const RunRequest& request);
   /// Loads the best so far unless it is loaded, and times it unless that was done a moment ago.
-  void refresh_rival(const RunRequest& request, Bench& bench);
+  void refresh_rival(const RunRequest& request, Bench& bench, std::vector<double>& times);
 
   Loader loader_;
   std::list<Bench> benches_;  ///< Most recently used first.

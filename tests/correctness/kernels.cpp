@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <catch2/catch.hpp>
 
 #include "support/files.h"
@@ -72,6 +74,19 @@ TEST_CASE("candidates for other kinds of kernel are right") {
       "output Y[i < 5, l < 9] = sum(j < 6, k < 7) A[i, j, k] * B[k, l] * C[j, l]\noutput Z[] = min(i < 5, l < 9) "
       "Y[i, l]");
   check_candidates(source_of(text), 8);
+}
+
+TEST_CASE("strided and reversed reads stay inside their tensors, with and without padding") {
+  const int stride = GENERATE(-1, 2, 3, 4, 5);
+  const char* type = GENERATE("f32", "i16");
+  const int columns = 37;
+  // The plain read ends on the very last element, and so at the guard page.
+  const int width = std::abs(stride) * (columns - 1) + 1;
+  const std::string index = stride > 0 ? fmt::format("{} * j", stride) : fmt::format("{} - j", width - 1);
+  check_candidates(source_of(fmt::format("input X: {0}[3, {1}]\noutput Y[i < 3, j < {2}] = X[i, {3}]\n"
+                                         "output Z[i < 3, j < {2}] = sum(r < 5) pad(X[i, {3} + r - 2], 1)",
+                                         type, width, columns, index)),
+                   10);
 }
 
 TEST_CASE("a statement of 10,000 terms compiles and runs") {

@@ -31,7 +31,7 @@ TEST_CASE("XGBoost learns a cost that is a sum over a candidate's rows") {
 }
 
 TEST_CASE("zero, equal and non-finite times never break a model") {
-  const auto model = make_cost_model(GENERATE("xgboost", "prior", "random"), 1);
+  const auto model = make_cost_model(GENERATE(from_range(cost_model_names)), 1);
   const double seconds = GENERATE(0.0, -1.0, 1e-3, 1e-320, 1e300, INFINITY, NAN);
   const bool features_vary = GENERATE(false, true);
   std::vector<Sample> samples;

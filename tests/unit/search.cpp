@@ -120,4 +120,12 @@ TEST_CASE("a slow spell of the machine neither hides a better candidate nor crow
   CHECK(board.leader()->artifact.program == 3);
 }
 
+TEST_CASE("a gain that a leader's time was corrected for is not counted again") {
+  Leaderboard board;
+  board.enter(contender(1, 1.0), 0, 0);
+  board.enter(contender(2, 1.2), 1, 1.5);
+  board.enter(contender(3, 2.0), 2, 0.8);
+  CHECK(board.leader()->seconds == Approx(0.8));
+}
+
 }  // namespace hone::test

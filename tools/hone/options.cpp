@@ -110,7 +110,8 @@ class Grammar {
         ->allow_extra_args(false);
     app.add_option("--strategy", options_.strategy, "evolutionary, replay-trace or random [evolutionary]")
         ->type_name("NAME");
-    app.add_option("--cost-model", options_.cost_model, "xgboost, prior or random [xgboost]")->type_name("NAME");
+    app.add_option("--cost-model", options_.cost_model, "xgboost, xgboost-alone, prior or random [xgboost]")
+        ->type_name("NAME");
   }
 
   void stored_kernels() {

@@ -12,10 +12,11 @@ import studies
 from cases import GROUPS, ROOT, select
 from compare import Row
 from peers import OneDnn, Tvm
-from tuning import DEFAULT_HONE
 from turns import compile_c
 
-STUDIES = {"parts": studies.parts, "seeds": studies.seeds, "transfer": studies.transfer}
+from tuning import DEFAULT_HONE
+
+STUDIES = {"parts": studies.parts, "seeds": studies.seeds, "transfer": studies.transfer, "scaling": studies.scaling}
 HIDDEN = ("group", "details")
 
 
@@ -62,7 +63,9 @@ def main() -> None:
     for folder in (options.out, peers):
         folder.mkdir(parents=True, exist_ok=True)
     machine = compile_c("machine.c", peers / "machine")
-    setting = compare.Setting(options.hone, machine, options.seconds, options.rounds, options.keep and options.keep.resolve())
+    setting = compare.Setting(
+        options.hone, machine, options.seconds, options.rounds, options.keep and options.keep.resolve()
+    )
 
     if options.what == "tvm":
         if strangers := [case.name for case in cases if "suite" not in case.groups]:

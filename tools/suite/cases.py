@@ -4,6 +4,8 @@ import csv
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from plain_c import PlainKernel, translate
+
 ROOT = Path(__file__).resolve().parents[2]
 GROUPS = "core, suite, awkward, held-out"
 
@@ -14,6 +16,14 @@ class Case:
     path: Path
     sizes: dict[str, int]
     groups: tuple[str, ...] = ()
+
+    def plain(self) -> PlainKernel:
+        return translate(self.path.read_text(), self.sizes)
+
+    def argument_bytes(self) -> int:
+        kernel = self.plain()
+        elements = sum(tensor.elements for tensor in kernel.tensors.values() if tensor.role != "let")
+        return elements * (8 if kernel.element == "double" else 4)
 
     def with_packed_filter(self, folder: Path) -> "Case":
         """The workloads call their filter F, and declare it an input, as TVM has it."""

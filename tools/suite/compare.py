@@ -9,10 +9,10 @@ from typing import Any
 
 from cases import Case
 from peers import OneDnn, Tvm
-from plain_c import translate
-from tuning import Tuned, tune
 from turns import PEAK_FLOP, Command, time_in_turns
 from work import needed_flop
+
+from tuning import Tuned, tune
 
 Row = dict[str, Any]
 
@@ -36,10 +36,7 @@ class Setting:
 
 def limits(setting: Setting, case: Case) -> dict[str, Command]:
     """The peak, and a pass that only reads as many bytes as the case's arguments hold."""
-    kernel = translate(case.path.read_text(), case.sizes)
-    elements = sum(tensor.elements for tensor in kernel.tensors.values() if tensor.role != "let")
-    size = elements * (8 if kernel.element == "double" else 4)
-    return {"peak": [setting.machine, "peak"], "read": [setting.machine, "read", str(size)]}
+    return {"peak": [setting.machine, "peak"], "read": [setting.machine, "read", str(case.argument_bytes())]}
 
 
 def row_for(case: Case, tuned: Tuned, seconds: dict[str, float]) -> Row:
@@ -51,6 +48,7 @@ def row_for(case: Case, tuned: Tuned, seconds: dict[str, float]) -> Row:
         "of bandwidth": seconds["read"] / seconds["hone"],
         "reported / timed": tuned.task["best_seconds"] / seconds["hone"],
         "trials/s": tuned.checked_trials_per_second,
+        "MiB": tuned.peak_bytes / 2**20,
         "failed": tuned.failed,
         "details": {"seconds": seconds, "peak_flops": PEAK_FLOP / seconds["peak"], "job": tuned.job},
     }
@@ -67,7 +65,10 @@ def against_tvm(setting: Setting, cases: list[Case], tvm: Tvm) -> Iterator[Row]:
             seconds = time_in_turns(contestants | limits(setting, case), setting.rounds)
         row = row_for(case, tuned, seconds)
         row["details"]["tvm"] = {name: winner[name] for name in ("seconds", "trials", "best_after")}
-        yield row | {"x TVM, 1/20": seconds["tvm"] / seconds["hone"], "x TVM, 1/100": seconds["tvm"] / seconds["hasty"]}
+        yield row | {
+            "x TVM, 1/20": seconds["tvm"] / seconds["hone"],
+            "x TVM, 1/100": seconds["tvm"] / seconds["hasty"],
+        }
 
 
 def against_onednn(setting: Setting, cases: list[Case], onednn: OneDnn) -> Iterator[Row]:

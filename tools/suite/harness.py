@@ -23,7 +23,13 @@ def kernel_include(name: str, kernel: PlainKernel) -> str:
         for kind in ("plain", "given")
     ]
     lines += [f"FILL(given_{t.name}, plain_{t.name}, {t.elements});" for t in given]
-    lines += ["}", "static void compute_plainly(void) {", kernel.loops, "}", "static double compare(void) { double worst = 0;"]
+    lines += [
+        "}",
+        "static void compute_plainly(void) {",
+        kernel.loops,
+        "}",
+        "static double compare(void) { double worst = 0;",
+    ]
     lines += [f"COMPARE(given_{t.name}, plain_{t.name}, {t.elements});" for t in outputs]
     lines += ["return worst; }"]
     lines += [

@@ -8,8 +8,9 @@ import tempfile
 from pathlib import Path
 
 from cases import GROUPS, Case, select
-from tuning import DEFAULT_HONE, tune
 from turns import PEAK_FLOP, compile_c, time_in_turns
+
+from tuning import DEFAULT_HONE, tune
 
 TOLERANCE = 1e-4
 
@@ -46,9 +47,7 @@ def main() -> int:
     cases = select(options.cases)
     budget = ["--time", options.time] + (["--trials", options.trials] if options.trials else [])
 
-    print(
-        f"{'case':<18} {'trials/s':>8} {'failed':>6} {'reported us':>11} {'us from C':>11} {'of peak':>8} {'error':>8}"
-    )
+    print("case               trials/s failed reported us   us from C  of peak    error")
     right = sum(run_case(case, options.hone, budget) for case in cases)
     print(f"{right} passed, {len(cases) - right} failed")
     return 0 if right == len(cases) else 1

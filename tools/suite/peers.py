@@ -6,11 +6,14 @@ import sys
 from pathlib import Path
 
 from cases import Case
-from plain_c import translate
 from turns import Command, compile_c, library_options
 
 # Later versions of apache-tvm-ffi crash when a tuning record is saved.
-TVM_PACKAGES = ["apache-tvm[meta-schedule,popen-pool]==0.27.0.post1", "apache-tvm-ffi==0.1.14.post1", "xgboost==3.2.0"]
+TVM_PACKAGES = [
+    "apache-tvm[meta-schedule,popen-pool]==0.27.0.post1",
+    "apache-tvm-ffi==0.1.14.post1",
+    "xgboost==3.2.0",
+]
 ONEDNN_PACKAGE = "onednn=3.13.4=omp*"
 
 
@@ -39,18 +42,22 @@ class OneDnn:
         if not prefix.exists():
             if not shutil.which("micromamba"):
                 raise SystemExit("oneDNN comes from conda-forge: put micromamba on the PATH")
-            subprocess.run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", ONEDNN_PACKAGE], check=True)
+            subprocess.run(
+                ["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", ONEDNN_PACKAGE], check=True
+            )
         options = library_options("dnnl", prefix / "include", prefix / "lib")
         self.program = compile_c("onednn.c", folder / "onednn-peer", *options)
 
     def timings(self, case: Case) -> list[Command]:
         """Every way in which it can do the case. There is none if it has no tuned kernel for it."""
-        sizes = translate(case.path.read_text(), case.sizes).sizes
+        sizes = case.plain().sizes
         return [[self.program, *map(str, words)] for words in onednn_problems(case.path.stem, sizes)]
 
 
 def onednn_problems(kernel: str, n: dict[str, int]) -> list[list[str | int]]:
-    def convolution(kind: str, layout: int, axes: str, batch: int, groups: int, inner: int, outer: int) -> list[str | int]:
+    def convolution(
+        kind: str, layout: int, axes: str, batch: int, groups: int, inner: int, outer: int
+    ) -> list[str | int]:
         windows = [number for axis in axes for number in (n[axis], n["R"], n["S"], n["P"], n.get("D", 1))]
         return [kind, layout, batch, groups, inner, outer, *windows]
 

@@ -94,7 +94,8 @@ class PlainKernel:
             case ast.UnaryOp(op=sign, operand=operand):
                 return f"({OPERATORS[type(sign)]}{self.code(operand)})"
             case ast.BinOp(left=left, op=ast.Div() | ast.Mod() as division, right=right):
-                return f"{'DIVIDE' if isinstance(division, ast.Div) else 'floor_mod'}({self.code(left)}, {self.code(right)})"
+                function = "DIVIDE" if isinstance(division, ast.Div) else "floor_mod"
+                return f"{function}({self.code(left)}, {self.code(right)})"
             case ast.BinOp(left=left, op=op, right=right):
                 return f"({self.code(left)} {OPERATORS[type(op)]} {self.code(right)})"
             case ast.Compare(left=left, ops=[comparison], comparators=[right]):

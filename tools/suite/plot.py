@@ -16,7 +16,9 @@ def curves_of(row: Row) -> tuple[Curve, Curve]:
     tvm = row["details"]["tvm"]
     final = min(tvm["best_after"].values())
     rounds = [(min(int(trials) / tvm["trials"], 1), best) for trials, best in tvm["best_after"].items()]
-    return [*hone, (row["details"]["job"]["seconds"], hone[-1][1])], [(tvm["seconds"] * part, final / best) for part, best in rounds]
+    return [*hone, (row["details"]["job"]["seconds"], hone[-1][1])], [
+        (tvm["seconds"] * part, final / best) for part, best in rounds
+    ]
 
 
 def geometric_mean(curves: list[Curve]) -> Curve:

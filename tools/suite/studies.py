@@ -9,6 +9,8 @@ from cases import Case
 from compare import Row, Setting
 from turns import time_in_turns
 
+from tuning import tune
+
 VARIANTS = {
     "random": ["--strategy", "random"],
     "replay-trace": ["--strategy", "replay-trace"],
@@ -52,3 +54,22 @@ def transfer(setting: Setting, cases: list[Case]) -> Iterator[Row]:
             }
             seconds = time_in_turns({name: each.timing for name, each in tuned.items()}, setting.rounds)
         yield {"case": case.name} | {name: seconds["full"] / seconds[name] for name in ("seeded", "unseeded")}
+
+
+def scaling(setting: Setting, cases: list[Case]) -> Iterator[Row]:
+    """How much each figure grows for the same number of trials, when the first size is ten times as large."""
+
+    def figures(case: Case) -> dict[str, float]:
+        with tempfile.TemporaryDirectory() as scratch:
+            tuned = tune(setting.hone, case, ["--trials", "100"], Path(scratch))
+        return {
+            "run time": tuned.task["best_seconds"],
+            "tuning time": tuned.job["seconds"],
+            "tensors": case.argument_bytes(),
+            "memory": tuned.peak_bytes,
+        }
+
+    for case in cases:
+        name, size = next(iter(case.plain().sizes.items()))
+        small, large = figures(case), figures(replace(case, sizes=case.sizes | {name: 10 * size}))
+        yield {"case": case.name} | {f"x {figure}": large[figure] / small[figure] for figure in small}

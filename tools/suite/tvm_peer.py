@@ -49,7 +49,14 @@ def tune(case: str, winner: Path) -> None:
         start = time.monotonic()
         builder = meta_schedule.builder.LocalBuilder(max_workers=CORES, initializer=load_x86_intrinsics_only)
         meta_schedule.tune_tir(
-            function, target, folder, TRIALS, num_trials_per_iter=ROUND, num_tuning_cores=CORES, seed=0, builder=builder
+            function,
+            target,
+            folder,
+            TRIALS,
+            num_trials_per_iter=ROUND,
+            num_tuning_cores=CORES,
+            seed=0,
+            builder=builder,
         )
         seconds = time.monotonic() - start
         lines = Path(folder, "database_tuning_record.json").read_text().splitlines()

@@ -1,0 +1,82 @@
+#include "tuning/session.h"
+
+#include <catch2/catch.hpp>
+
+#include "cost/roofline.h"
+#include "tests/support/kernels.h"
+
+namespace hone::test {
+namespace {
+
+Session session_of(JobSpec spec) {
+  spec.sources = {source_of(matmul(10, 10, 10))};
+  const Target target = fixed_target();
+  const JobPlan plan = make_plan(std::move(spec), target.processor, target.host);
+  return {plan, initial_status(1, plan)};
+}
+
+/// Program 1 takes 1 ms, and leads. The others are timed beside it, while it has these medians.
+void search(Session& session, const std::vector<double>& medians) {
+  u64 program = 1;
+  REQUIRE(session.next_round(1, 0));
+  session.record_trial(0, {{}, program}, {{program}}, {.seconds = 1e-3}, 0);
+  for (const double median : medians) {
+    REQUIRE(session.next_round(1, 0));
+    ++program;
+    session.record_trial(0, {{}, program}, {{program}, {1}},
+                         {.seconds = 2e-3, .rival_seconds = 1e-3, .rival_median = median}, 0);
+  }
+}
+
+}  // namespace
+
+TEST_CASE("finals in a slow spell do not inflate the reported time") {
+  const auto [in_finals, reported] = GENERATE(std::pair(1.5e-3, 1.04e-3), std::pair(1.01e-3, 1.01e-3));
+  Session session = session_of({.trials = 100});
+  search(session, {1.4e-3, 1.04e-3, 1.02e-3, 1.3e-3, 1.05e-3, 1.6e-3});
+  REQUIRE(session.finals_request(0, 1));
+  const std::vector<Record> changed = session.record_finals(0, {{{.seconds = in_finals}}}, 1);
+  CHECK(changed.at(0).confirmed_seconds == Approx(reported));
+  CHECK(session.status().tasks[0].best_seconds == Approx(reported));
+}
+
+TEST_CASE("the finals of a job that is cancelled early are short, whatever its budget") {
+  Session session = session_of({.seconds = 36'000});
+  search(session, {});
+  CHECK(session.finals_request(0, 2)->budget_seconds < 1);
+}
+
+TEST_CASE("a search stops at the roofline only if it has no budget") {
+  const auto stop_reason = [](const JobSpec& spec, double share_of_peak) {
+    Session session = session_of(spec);
+    session.record_peak(1000 / 1e-3 / share_of_peak);
+    search(session, {});
+    return session.stop_reason(1);
+  };
+  CHECK(stop_reason({}, 0.98) == "converged");
+  CHECK(stop_reason({}, 0.9).empty());
+  CHECK(stop_reason({.seconds = 10}, 0.98).empty());
+}
+
+TEST_CASE("the roofline counts only the arithmetic that no schedule avoids") {
+  const auto least = [](const std::string& text) { return least_operations(kernel_of(text)); };
+  CHECK(least(matmul(3, 5, 7)) == 105);
+  CHECK(least("input X: f64[8]\noutput Y[] = sum(i < 8) X[i]") == 16);
+  CHECK(least("input X: f32[8]\noutput Y[] = sum(i < 16) pad(X[i], 0)") == Approx(8).epsilon(0.05));
+  CHECK(least("input X: f32[8]\nlet P[i < 16] = pad(X[i], 0)\noutput Y[] = sum(i < 16) P[i]") == 0);
+  CHECK(least("input X: f32[8]\nweight W: f32[8]\nlet S[] = sum(i < 8) W[i]\noutput Y[i < 8] = X[i] * S[]") == 0);
+  CHECK(least("input X: f32[8]\nlet Unused[] = sum(i < 8) X[i]\noutput Y[] = X[0]") == 0);
+}
+
+TEST_CASE("the probe of the peak does the work that it claims, on all threads") {
+  Target target = fixed_target();
+  target.threads = GENERATE(1, 3);
+  const PeakProbe probe = peak_probe(target);
+  const Kernel kernel = parse_kernel(probe.source);
+  LoopTree tree;
+  REQUIRE(replay(kernel, probe.trace, tree) == Rejection::none);
+  CHECK(kernel.flop() == 2 * probe.operations);
+  CHECK(tree.is_parallel() == (target.threads > 1));
+}
+
+}  // namespace hone::test
