@@ -61,9 +61,9 @@ double Leaderboard::quiet_median() const {
   std::vector<double> ratios;
   ratios.reserve(paces_.size());
   for (const auto& [program, median] : paces_) ratios.push_back(median / anchors_.at(program));
-  const auto quartile = ratios.begin() + count_of(ratios) / 4;
-  std::ranges::nth_element(ratios, quartile);
-  return *quartile * anchors_.at(leader()->artifact.program);
+  const auto quiet = ratios.begin() + count_of(ratios) / 20;
+  std::ranges::nth_element(ratios, quiet);
+  return *quiet * anchors_.at(leader()->artifact.program);
 }
 
 std::vector<Contender> Leaderboard::finalists(size_t most) const {

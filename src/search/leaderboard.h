@@ -23,7 +23,7 @@ class Leaderboard {
   void disqualify(u64 program);
   /// Notes how fast the machine is just now, from the median of a program that has led.
   void note_pace(u64 rival, double median_seconds);
-  /// The leader's median in the quietest quarter of the search. Infinite if too little is known.
+  /// The leader's median in the quietest twentieth of the search. Infinite if too little is known.
   double quiet_median() const;
 
   const Contender* leader() const { return contenders_.empty() ? nullptr : &contenders_.front(); }

@@ -31,7 +31,7 @@ void search(Session& session, const std::vector<double>& medians) {
 }  // namespace
 
 TEST_CASE("finals in a slow spell do not inflate the reported time") {
-  const auto [in_finals, reported] = GENERATE(std::pair(1.5e-3, 1.04e-3), std::pair(1.01e-3, 1.01e-3));
+  const auto [in_finals, reported] = GENERATE(std::pair(1.5e-3, 1.02e-3), std::pair(1.01e-3, 1.01e-3));
   Session session = session_of({.trials = 100});
   search(session, {1.4e-3, 1.04e-3, 1.02e-3, 1.3e-3, 1.05e-3, 1.6e-3});
   REQUIRE(session.finals_request(0, 1));

@@ -3,14 +3,17 @@
 import argparse
 import json
 import statistics
-from collections.abc import Iterator
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import compare
 import plot
 import studies
-from cases import GROUPS, ROOT, select
-from compare import Row
+from cases import GROUPS, ROOT, Case, select
+from compare import Contest, Row
 from peers import OneDnn, Tvm
 from turns import compile_c
 
@@ -18,6 +21,7 @@ from tuning import DEFAULT_HONE
 
 STUDIES = {"parts": studies.parts, "seeds": studies.seeds, "transfer": studies.transfer, "scaling": studies.scaling}
 HIDDEN = ("group", "details")
+PASSES = 4
 
 
 def line_of(cells: list[object]) -> str:
@@ -29,21 +33,31 @@ def line_of(cells: list[object]) -> str:
     return "| " + " | ".join(f"{text(cell):>8}" for cell in cells) + " |"
 
 
-def table_lines(results: Iterator[Row], rows: list[Row]) -> Iterator[str]:
-    """Gives each line as soon as it is known, and collects the rows."""
-    columns: list[str] = []
-    for row in results:
-        if not rows:
-            columns = [name for name in row if name not in HIDDEN]
-            yield line_of(list(columns))
-            yield "|" + "---|" * len(columns)
-        rows.append(row)
-        yield line_of([row[name] for name in columns])
-    for group in dict.fromkeys(row.get("group", "all") for row in rows):
-        members = [row for row in rows if row.get("group", "all") == group]
+def table_lines(rows: list[Row]) -> Iterator[str]:
+    columns = [name for name in rows[0] if name not in HIDDEN]
+    yield line_of(list(columns))
+    yield "|" + "---|" * len(columns)
+    yield from (line_of([row[name] for name in columns]) for row in rows)
+    for group in dict.fromkeys(row["group"] for row in rows):
+        members = [row for row in rows if row["group"] == group]
         values = [[row[name] for row in members if isinstance(row[name], float)] for name in columns[1:]]
         for label, summary in (("geometric mean", statistics.geometric_mean), ("least", min)):
             yield line_of([f"{group}: {label}", *(summary(each) if each else None for each in values)])
+
+
+def measure(cases: list[Case], prepare: Callable[[Case], Contest], rounds: int) -> list[Row]:
+    """A slow spell can outlast all the turns of a case, so they come in passes that lie far apart."""
+    contests = []
+    for case in cases:
+        print(f"tuning {case.name}", file=sys.stderr, flush=True)
+        contests.append(prepare(case))
+        contests[-1].take_turns(-(-rounds // PASSES))
+    for contest in contests * (PASSES - 1):
+        contest.take_turns(-(-rounds // PASSES))
+    return [
+        {"case": case.name, "group": case.groups[0] if case.groups else "files"} | contest.row(contest.seconds)
+        for case, contest in zip(cases, contests, strict=True)
+    ]
 
 
 def main() -> None:
@@ -51,7 +65,7 @@ def main() -> None:
     parser.add_argument("what", choices=["tvm", "onednn", *STUDIES])
     parser.add_argument("cases", nargs="*", default=["core"], help=f"cases, kernel files, or {GROUPS} [core]")
     parser.add_argument("--seconds", type=float, default=15, help="to tune a case, except against TVM [15]")
-    parser.add_argument("--rounds", type=int, default=25, help="turns for each program [25]")
+    parser.add_argument("--rounds", type=int, default=40, help="turns for each program [40]")
     parser.add_argument("--out", type=Path, default=ROOT / "build/benchmark", help="for results [build/benchmark]")
     parser.add_argument("--peers", type=Path, default=ROOT / "build/peers", help="to install in [build/peers]")
     parser.add_argument("--tvm-winners", type=Path, help="where TVM's winners are kept [PEERS/winners]")
@@ -63,25 +77,28 @@ def main() -> None:
     for folder in (options.out, peers):
         folder.mkdir(parents=True, exist_ok=True)
     machine = compile_c("machine.c", peers / "machine")
-    setting = compare.Setting(
-        options.hone, machine, options.seconds, options.rounds, options.keep and options.keep.resolve()
-    )
 
-    if options.what == "tvm":
-        if strangers := [case.name for case in cases if "suite" not in case.groups]:
-            parser.error(f"TVM has no workload for {', '.join(strangers)}")
-        results = compare.against_tvm(setting, cases, Tvm(peers, options.tvm_winners or peers / "winners"))
-    elif options.what == "onednn":
-        results = compare.against_onednn(setting, cases, OneDnn(peers))
-    else:
-        results = STUDIES[options.what](setting, cases)
+    with tempfile.TemporaryDirectory() as scratch:
+        if options.keep:
+            options.keep.mkdir(parents=True)
+        setting = compare.Setting(options.hone, machine, options.seconds, Path(options.keep or scratch).resolve())
+        prepare: Callable[[Case], Contest]
+        if options.what == "tvm":
+            if strangers := [case.name for case in cases if "suite" not in case.groups]:
+                parser.error(f"TVM has no workload for {', '.join(strangers)}")
+            prepare = partial(
+                compare.against_tvm, setting, tvm=Tvm(peers, options.tvm_winners or peers / "winners")
+            )
+        elif options.what == "onednn":
+            prepare = partial(compare.against_onednn, setting, onednn=OneDnn(peers))
+        else:
+            prepare = partial(STUDIES[options.what], setting)
+        rows = measure(cases, prepare, options.rounds)
 
-    rows: list[Row] = []
-    with (options.out / f"{options.what}.md").open("w") as table:
-        for line in table_lines(results, rows):
-            print(line, flush=True)
-            print(line, file=table, flush=True)
-            (options.out / f"{options.what}.json").write_text(json.dumps(rows) + "\n")
+    table = "\n".join(table_lines(rows))
+    print(table)
+    (options.out / f"{options.what}.md").write_text(table + "\n")
+    (options.out / f"{options.what}.json").write_text(json.dumps(rows) + "\n")
     if options.what == "tvm":
         plot.draw(rows, options.out / "tvm.svg")
 

@@ -55,4 +55,4 @@ def select(words: list[str]) -> list[Case]:
         if not named and not Path(word).is_file():
             raise SystemExit(f"{word} is neither a case, a file, nor one of {GROUPS}")
         cases += named or [Case(Path(word).stem, Path(word), {})]
-    return cases
+    return list({case.name: case for case in cases}.values())

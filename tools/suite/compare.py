@@ -1,9 +1,8 @@
-"""Hone's exported libraries against TVM's winners and oneDNN. Each function yields a row for each case."""
+"""Hone's exported libraries against TVM's winners and oneDNN."""
 
 import json
-import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +17,34 @@ Row = dict[str, Any]
 
 
 @dataclass
+class Contest:
+    """Programs to time in turns, and how their seconds become a row of the table."""
+
+    programs: dict[str, Command]
+    row: Callable[[dict[str, float]], Row]
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def take_turns(self, rounds: int) -> None:
+        for name, seconds in time_in_turns(self.programs, rounds).items():
+            self.seconds[name] = min(seconds, self.seconds.get(name, seconds))
+
+
+@dataclass
 class Setting:
     hone: Path
     machine: Path
     seconds: float
-    rounds: int
-    keep: Path | None
+    folder: Path
 
-    def folder_for(self, case: Case, scratch: str) -> Path:
-        folder = self.keep / case.name if self.keep else Path(scratch)
-        folder.mkdir(parents=True, exist_ok=not self.keep)
-        return folder
+    def folder_for(self, case: Case) -> Path:
+        (self.folder / case.name).mkdir(exist_ok=True)
+        return self.folder / case.name
 
-    def tune(self, case: Case, folder: Path, *options: str, seconds: float = 0, state: Path | None = None) -> Tuned:
-        return tune(self.hone, case, ["--time", f"{seconds or self.seconds:.3f}s", *options], folder, state)
+    def tune(self, case: Case, name: str, *options: str, seconds: float = 0, after: str = "") -> Tuned:
+        """The database is empty, or that of the run named `after`."""
+        folder = self.folder_for(case)
+        budget = ["--time", f"{seconds or self.seconds:.3f}s"]
+        return tune(self.hone, case, [*budget, *options], folder / name, folder / (after or name) / "state")
 
 
 def limits(setting: Setting, case: Case) -> dict[str, Command]:
@@ -41,8 +54,6 @@ def limits(setting: Setting, case: Case) -> dict[str, Command]:
 
 def row_for(case: Case, tuned: Tuned, seconds: dict[str, float]) -> Row:
     return {
-        "case": case.name,
-        "group": case.groups[0] if case.groups else "files",
         "hone us": seconds["hone"] * 1e6,
         "of peak": needed_flop(case, tuned.task["flop"]) / seconds["hone"] * seconds["peak"] / PEAK_FLOP,
         "of bandwidth": seconds["read"] / seconds["hone"],
@@ -54,29 +65,29 @@ def row_for(case: Case, tuned: Tuned, seconds: dict[str, float]) -> Row:
     }
 
 
-def against_tvm(setting: Setting, cases: list[Case], tvm: Tvm) -> Iterator[Row]:
-    for case in cases:
-        winner = json.loads(tvm.winner(case).read_text())
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = setting.folder_for(case, scratch)
-            tuned = setting.tune(case, folder / "twentieth", seconds=winner["seconds"] / 20)
-            hasty = setting.tune(case, folder / "hundredth", seconds=winner["seconds"] / 100)
-            contestants = {"hone": tuned.timing, "hasty": hasty.timing, "tvm": tvm.timing(case)}
-            seconds = time_in_turns(contestants | limits(setting, case), setting.rounds)
-        row = row_for(case, tuned, seconds)
-        row["details"]["tvm"] = {name: winner[name] for name in ("seconds", "trials", "best_after")}
-        yield row | {
+def against_tvm(setting: Setting, case: Case, tvm: Tvm) -> Contest:
+    winner = json.loads(tvm.winner(case).read_text())
+    tuned = setting.tune(case, "twentieth", seconds=winner["seconds"] / 20)
+    hasty = setting.tune(case, "hundredth", seconds=winner["seconds"] / 100)
+
+    def row(seconds: dict[str, float]) -> Row:
+        figures = row_for(case, tuned, seconds)
+        figures["details"]["tvm"] = {name: winner[name] for name in ("seconds", "trials", "best_after")}
+        return figures | {
             "x TVM, 1/20": seconds["tvm"] / seconds["hone"],
             "x TVM, 1/100": seconds["tvm"] / seconds["hasty"],
         }
 
+    programs = {"hone": tuned.timing, "hasty": hasty.timing, "tvm": tvm.timing(case)}
+    return Contest(programs | limits(setting, case), row)
 
-def against_onednn(setting: Setting, cases: list[Case], onednn: OneDnn) -> Iterator[Row]:
-    for case in cases:
-        ways = {f"onednn {number}": command for number, command in enumerate(onednn.timings(case))}
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = setting.folder_for(case, scratch)
-            tuned = setting.tune(case.with_packed_filter(folder), folder)
-            seconds = time_in_turns({"hone": tuned.timing} | ways | limits(setting, case), setting.rounds)
+
+def against_onednn(setting: Setting, case: Case, onednn: OneDnn) -> Contest:
+    ways = {f"onednn {number}": command for number, command in enumerate(onednn.timings(case))}
+    tuned = setting.tune(case.with_packed_filter(setting.folder_for(case)), "hone")
+
+    def row(seconds: dict[str, float]) -> Row:
         ratio = min(seconds[way] for way in ways) / seconds["hone"] if ways else None
-        yield row_for(case, tuned, seconds) | {"x oneDNN": ratio}
+        return row_for(case, tuned, seconds) | {"x oneDNN": ratio}
+
+    return Contest({"hone": tuned.timing} | ways | limits(setting, case), row)
