@@ -25,12 +25,12 @@ caf::result<std::invoke_result_t<Work>> guarded(const Work& work) {
 }
 
 /// Blocks for the answer, so it is only for threads of their own. Throws std::runtime_error.
-template <class Answer, class Handle, class Request>
-Answer ask(caf::actor_system& system, const Handle& actor, Request request) {
+template <class Answer, class Handle, class... Parts>
+Answer ask(caf::actor_system& system, const Handle& actor, Parts... request) {
   const caf::scoped_actor self(system);
   Answer answer{};
   std::optional<std::string> fault;
-  self->request(actor, patience, std::move(request))
+  self->request(actor, patience, std::move(request)...)
       .receive([&](Answer& value) { answer = std::move(value); },
                [&](const caf::error& error) { fault = describe(system, error); });
   if (fault) throw std::runtime_error(*fault);

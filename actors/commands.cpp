@@ -1,13 +1,13 @@
 #include "actors/commands.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "actors/ask.h"
 #include "actors/node.h"
+#include "actors/overview.h"
 #include "codegen/version.h"
+#include "hone/error.h"
 #include "lower/c_header.h"
-#include "support/error.h"
 
 namespace hone::actors {
 namespace {
@@ -27,7 +27,21 @@ std::vector<Record> records_of(Node& node, const JobPlan& plan, int task) {
   return records;
 }
 
-Record best_record(Node& node, const JobPlan& plan, int task) {
+/// A named processor may have been tuned on a worker that is not here just now. The plan then follows its records.
+void find_machine(Node& node, JobPlan& plan, int task) {
+  if (processor_named_by(plan.spec.target).empty() || !records_of(node, plan, task).empty()) return;
+  Target& target = plan.tasks[task].target;
+  RecordKey wanted = plan.key_of(task);
+  wanted.processor = Target{target.processor}.identity();
+  wanted.threads = plan.spec.threads;
+  for (const Record& latest : ask<RecordPage>(node.system(), node.services().store, FindLatest{wanted}).records) {
+    target.host.model = latest.key.processor.substr(wanted.processor.size());
+    target.threads = latest.key.threads;
+  }
+}
+
+Record best_record(Node& node, JobPlan& plan, int task) {
+  find_machine(node, plan, task);
   for (bool rechecked = false;; rechecked = true) {
     const std::vector<Record> records = records_of(node, plan, task);
     for (const Record& record : records) {
@@ -43,11 +57,11 @@ Record best_record(Node& node, const JobPlan& plan, int task) {
           plan.tasks[task].kernel.name, key.threads, key.cold_cache ? " and a cold cache" : "", key.processor));
     }
     // Only another code generator has built it. A short job checks and times its best schedules again.
-    JobPlan recheck{plan.spec, {plan.tasks[task]}};
+    JobPlan recheck{plan.spec, {plan.tasks[task]}, plan.need};
     recheck.spec.sources = {plan.spec.sources[task]};
     recheck.spec.seconds = 0;
     recheck.spec.trials = std::min(count_of(records), 8);
-    const i64 job = node.submit(recheck);
+    const i64 job = node.submit(recheck, false);
     while (!node.status(job, 1).ended()) {
       if (node.stopping()) throw std::runtime_error("the daemon is stopping");
     }
@@ -61,7 +75,7 @@ std::pair<std::string, std::string> render(Node& node, const JobPlan& plan, cons
   if (form == "llvm" || form == "asm") {
     const Product product = form == "asm" ? Product::assembly : Product::llvm_ir;
     return {form == "asm" ? "s" : "ll",
-            node.build({0, product, plan.spec.sources[0], trace, task.target}).files.begin()->second};
+            node.site().build({0, product, plan.spec.sources[0], trace, task.target}).files.begin()->second};
   }
   LoopTree tree;
   if (replay(task.kernel, trace, tree) != Rejection::none)
@@ -80,7 +94,7 @@ double seconds_of(const Record& record) {
 }
 
 Json show(Node& node, const Json& request) {
-  const JobPlan plan = plan_of(node, request);
+  JobPlan plan = plan_of(node, request);
   const Record best = best_record(node, plan, 0);
   const auto form = request.at("as").get<std::string>();
   return {{"name", plan.tasks[0].kernel.name},
@@ -98,8 +112,9 @@ Json sample(Node& node, const Json& request) {
   Json files = Json::object();
   for (const Candidate& candidate :
        make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed)->ask(static_cast<int>(count))) {
+    if (node.stopping()) throw std::runtime_error("the daemon is stopping");
     if (form != "asm")
-      node.build({0, Product::candidate, plan.spec.sources[0], candidate.trace, plan.tasks[0].target});
+      node.site().build({0, Product::candidate, plan.spec.sources[0], candidate.trace, plan.tasks[0].target});
     const auto [extension, text] = render(node, plan, candidate.trace, form);
     files[fmt::format("{}_{:04}.{}", plan.tasks[0].kernel.name, files.size(), extension)] = text;
   }
@@ -107,12 +122,12 @@ Json sample(Node& node, const Json& request) {
 }
 
 Json export_libraries(Node& node, const Json& request) {
-  const JobPlan plan = plan_of(node, request);
+  JobPlan plan = plan_of(node, request);
   Json files = Json::object();
   for (int task = 0; task < count_of(plan.tasks); ++task) {
     const Trace trace = parse_trace(best_record(node, plan, task).trace);
     for (const auto& [name, bytes] :
-         node.build({0, Product::library, plan.spec.sources[task], trace, plan.tasks[task].target}).files) {
+         node.site().build({0, Product::library, plan.spec.sources[task], trace, plan.tasks[task].target}).files) {
       files[name] = Json::binary({bytes.begin(), bytes.end()});
     }
   }
@@ -124,7 +139,7 @@ Json submit(Node& node, const Json& request) {
   for (const Task& task : plan.tasks) {
     if (request.value("for_export", false)) check_exportable(task.kernel);
   }
-  return {{"job", node.submit(plan)}};
+  return {{"job", node.submit(plan, request.value("may_wait", false))}};
 }
 
 Json job_status(Node& node, const Json& request) {
@@ -132,29 +147,10 @@ Json job_status(Node& node, const Json& request) {
                      std::clamp(request.value("wait", 0.0), 0.0, longest_wait_seconds));
 }
 
-Json cancel(Node& node, const Json& request) {
-  node.cancel(request.at("job").get<i64>());
+template <void (Node::*steer)(i64)>
+Json steer_job(Node& node, const Json& request) {
+  (node.*steer)(request.at("job").get<i64>());
   return job_status(node, request);
-}
-
-Json daemon_status(Node& node, const Json& /*request*/) {
-  const auto builders = ask<PoolStatus>(node.system(), node.services().builders, caf::get_atom_v);
-  const auto runners = ask<PoolStatus>(node.system(), node.services().runners, caf::get_atom_v);
-  const Processor processor = node.processor("");
-  const Json device{{"node", node.services().node},
-                    {"name", "cpu"},
-                    {"processor", processor.name},
-                    {"instruction_set", processor.instruction_set},
-                    {"cores", node.host().cores},
-                    {"busy", runners.busy > 0},
-                    {"queued", runners.queued},
-                    {"credits", runners.credits},
-                    {"credits_in_use", runners.credits_in_use}};
-  return {{"pid", getpid()},
-          {"version", HONE_VERSION},
-          {"running_jobs", node.running_jobs()},
-          {"builders", {{"count", builders.workers}, {"busy", builders.busy}, {"queued", builders.queued}}},
-          {"devices", Json::array({device})}};
 }
 
 Json list_records(Node& node, const Json& request) {
@@ -190,10 +186,17 @@ Json import_records(Node& node, const Json& request) {
 Json execute(Node& node, const std::string& command, const Json& request) {
   if (command == "hello") return {{"version", HONE_VERSION}};
   if (command == "jobs") return {{"jobs", node.jobs()}};
+  if (command == "status") return daemon_status(overview_of(node));
+  if (command == "workers") return {{"workers", workers_of(overview_of(node))}};
+  if (command == "recheck_workers") {
+    node.recheck_workers();
+    return Json::object();
+  }
   static const std::map<std::string, Json (*)(Node&, const Json&)> commands{{"submit", submit},
                                                                             {"job", job_status},
-                                                                            {"cancel", cancel},
-                                                                            {"status", daemon_status},
+                                                                            {"pause", steer_job<&Node::pause>},
+                                                                            {"resume", steer_job<&Node::resume>},
+                                                                            {"cancel", steer_job<&Node::cancel>},
                                                                             {"show", show},
                                                                             {"sample", sample},
                                                                             {"export", export_libraries},

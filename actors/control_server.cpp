@@ -2,7 +2,6 @@
 
 #include <poll.h>
 #include <spdlog/spdlog.h>
-#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <atomic>
@@ -12,13 +11,12 @@
 #include "actors/commands.h"
 #include "actors/node.h"
 #include "control/protocol.h"
-#include "support/error.h"
+#include "hone/error.h"
 #include "support/stopwatch.h"
 
 namespace hone::actors {
 namespace {
 
-constexpr size_t most_clients = 256;
 /// Long enough that the commands of a script find the daemon still warm.
 constexpr double idle_seconds = 1;
 
@@ -28,7 +26,7 @@ Json refusal(const std::string& message, bool input_at_fault) {
 
 class Server {
  public:
-  explicit Server(Node& node) : node_(node), wake_(check_call(eventfd(0, EFD_CLOEXEC), "make an event")) {}
+  Server(Node& node, const Settings& settings) : node_(node), settings_(settings) {}
 
   void run(const Descriptor& listener, const Descriptor& signals, bool exit_when_idle) {
     for (Stopwatch idle; !stop_asked_;) {
@@ -36,10 +34,15 @@ class Server {
           {{listener.get(), POLLIN, 0}, {wake_.get(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
       poll(watched.data(), watched.size(), exit_when_idle ? 500 : -1);
       if (watched[2].revents != 0) return;
-      if (eventfd_t count = 0; watched[1].revents != 0) eventfd_read(wake_.get(), &count);
-      if (watched[0].revents != 0) admit(Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)));
-      if (!clients_.empty() || node_.running_jobs() > 0) idle = {};
+      if (watched[1].revents != 0) wake_.clear();
+      // A queued job can only ever start if a worker can join.
+      const JobTable::Totals jobs = node_.totals();
+      if (!clients_.empty() || jobs.running > 0 || (settings_.listen && jobs.queued > 0)) idle = {};
       clients_.remove_if([](const Connection& client) { return client.done.load(); });
+      if (watched[0].revents != 0) {
+        admit(Descriptor(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)));
+        idle = {};
+      }
       if (exit_when_idle && idle.seconds() > idle_seconds) return;
     }
   }
@@ -59,9 +62,9 @@ class Server {
   void admit(Descriptor socket) {
     if (!socket) return;
     Channel channel(std::move(socket));
-    if (clients_.size() >= most_clients) {
+    if (count_of(clients_) >= settings_.clients) {
       channel.send(
-          control::pack(refusal(fmt::format("the daemon serves {} clients at most", most_clients), false)));
+          control::pack(refusal(fmt::format("the daemon serves {} clients at most", settings_.clients), false)));
       return;
     }
     Connection& client = clients_.emplace_back();
@@ -69,7 +72,7 @@ class Server {
     client.thread = std::jthread([this, &client] {
       converse(client.channel);
       client.done = true;
-      eventfd_write(wake_.get(), 1);
+      wake_.raise();
     });
   }
 
@@ -106,15 +109,17 @@ class Server {
   }
 
   Node& node_;
-  Descriptor wake_;
+  const Settings& settings_;
+  Event wake_;
   std::atomic<bool> stop_asked_ = false;
   std::list<Connection> clients_;
 };
 
 }  // namespace
 
-void serve_clients(Node& node, const StateFolder& state, const Descriptor& signals, bool exit_when_idle) {
-  Server server(node);
+void serve_clients(Node& node, const Settings& settings, const StateFolder& state, const Descriptor& signals,
+                   bool exit_when_idle) {
+  Server server(node, settings);
   server.run(state.listen(), signals, exit_when_idle);
   state.stop_listening();
   node.shut_down();

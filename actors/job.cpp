@@ -4,7 +4,7 @@
 #include "actors/spawn.h"
 #include "codegen/version.h"
 #include "cost/roofline.h"
-#include "support/stopwatch.h"
+#include "tuning/journal.h"
 
 namespace hone::actors {
 namespace {
@@ -14,15 +14,19 @@ using Purpose = RunRequest::Purpose;
 
 constexpr std::chrono::milliseconds tick{100};
 constexpr i64 relatives_wanted = 4;
+constexpr int contenders_wanted = 4;
+constexpr int largest_round = 64;
 
 /// Carries a session's decisions to the other actors, and their answers back.
 class Job {
  public:
-  Job(JobActor::pointer self, Services services, JobPlan plan, JobStatus status)
+  Job(JobActor::pointer self, Services services, JobStart start)
       : self_(self),
         services_(std::move(services)),
-        earlier_seconds_(status.seconds),
-        session_(std::move(plan), std::move(status)) {}
+        claims_(std::move(start.claims)),
+        publish_(std::move(start.publish)),
+        journal_(start.status, clock()),
+        session_(std::move(start.plan), std::move(start.status)) {}
 
   void start() {
     spdlog::info("job {} starts, with {} kernel(s)", id(), session_.plan().tasks.size());
@@ -32,7 +36,8 @@ class Job {
       models_.push_back(spawn_cost_model(self_->system(), spec.cost_model, seed));
       searches_.push_back(spawn_search(self_->system(), task, spec.strategy, models_.back(), seed));
     }
-    self_->attach_functor([searches = searches_, models = models_] {
+    self_->attach_functor([searches = searches_, models = models_, runners = services_.runners, owner = id()] {
+      caf::anon_send(runners, DropWork{owner});
       for (const SearchActor& search : searches) caf::anon_send_exit(search, caf::exit_reason::user_shutdown);
       for (const CostModelActor& model : models) caf::anon_send_exit(model, caf::exit_reason::user_shutdown);
     });
@@ -41,21 +46,14 @@ class Job {
       if (session_.status().tasks[task].baseline_seconds == 0) measure_baseline(task);
     }
     if (!session_.has_budget()) measure_peak();
-    save({});
     on_tick();
   }
 
   void on_tick() {
-    answer_watchers();
+    if (journal_.is_due(clock())) save();
+    publish_(journal_.shown(clock()));
     advance();
     self_->delayed_send(self_, tick, caf::tick_atom_v);
-  }
-
-  caf::result<JobStatus> await(double seconds) {
-    auto promise = self_->make_response_promise<JobStatus>();
-    watchers_.emplace_back(now() + seconds, promise);
-    answer_watchers();
-    return promise;
   }
 
   void cancel() {
@@ -64,11 +62,19 @@ class Job {
     advance();
   }
 
+  void suspend() {
+    if (phase_ == Phase::leaving) return;
+    suspended_ = true;
+    stop(reason_);
+    advance();
+  }
+
  private:
-  enum class Phase : std::uint8_t { starting, searching, draining, finals, saving, ended };
+  enum class Phase : std::uint8_t { starting, searching, draining, finals, leaving };
 
   i64 id() const { return session_.status().job; }
-  double now() const { return earlier_seconds_ + running_.seconds(); }
+  double clock() const { return clock_of(self_->system()); }
+  double now() const { return journal_.running_seconds(clock()); }
 
   /// Every request goes through here, so the job knows when nothing is left in flight. `undo` gives back what the
   /// job holds if the other actor fails.
@@ -100,7 +106,6 @@ class Job {
   void stop(const std::string& reason) {
     reason_ = reason;
     phase_ = Phase::draining;
-    services_.set_abandoned(id(), true);
     self_->send(services_.builders, DropWork{id()});
     self_->send(services_.runners, DropWork{id()});
   }
@@ -110,20 +115,13 @@ class Job {
     if (phase_ == Phase::searching) {
       if (const std::string reason = session_.stop_reason(now()); !reason.empty()) stop(reason);
     }
-    if (phase_ == Phase::searching && !proposing_) {
-      if (const auto round = session_.next_round(services_.round_size, now())) propose(*round);
+    if (phase_ == Phase::searching && !proposing_ && journal_.has_room()) {
+      const int most = std::min(services_.round_size * session_.devices(), largest_round);
+      if (const auto round = session_.next_round(most, now())) propose(*round);
     }
-    if (pending_ > 0) return;
-    if (phase_ == Phase::draining) {
-      services_.set_abandoned(id(), false);
-      phase_ = Phase::finals;
-    }
-    if (phase_ == Phase::finals) return next_finals();
-    if (phase_ != Phase::saving) return;
-    phase_ = Phase::ended;
-    if (!session_.status().error.empty()) session_.end("error", now());
-    answer_watchers();
-    self_->quit();
+    if (pending_ > 0 || phase_ < Phase::draining || phase_ == Phase::leaving) return;
+    phase_ = Phase::finals;
+    if (suspended_ || !start_finals()) leave();
   }
 
   void preload(int task) {
@@ -133,26 +131,36 @@ class Job {
         services_.store, FindRecords{key, relatives_wanted, kernel.family(), kernel.flop()},
         [=, this](RecordPage& kin) {
           call<RecordPage>(services_.store, FindRecords{key}, [=, this, relatives = kin.records](RecordPage& own) {
-            const auto best = std::ranges::find(own.records, codegen_version, &Record::codegen);
-            if (best != own.records.end() && best->outcome == Outcome::ok) rebuild_champion(task, *best);
+            // A job that was interrupted has contenders of its own, which no finals have ranked yet.
+            const int wanted = session_.status().tasks[task].trials > 0 ? contenders_wanted : 1;
+            int rebuilt = 0;
+            for (const Record& record : own.records) {
+              if (rebuilt < wanted && record.codegen == codegen_version && record.outcome == Outcome::ok)
+                rebuild(task, record, rebuilt++ == 0);
+            }
             call<i64>(searches_[task], Preload{key, std::move(own.records), relatives},
                       [=, this](i64& loaded) { session_.status().tasks[task].preloaded = loaded; });
           });
         });
   }
 
-  void rebuild_champion(int task, const Record& record) {
+  void rebuild(int task, const Record& record, bool is_champion) {
+    if (phase_ > Phase::searching) return;
     const Trace trace = parse_trace(record.trace);
     const double seconds = record.confirmed_seconds > 0 ? record.confirmed_seconds : record.seconds;
-    call<BuildResult>(services_.builders, session_.build_request(task, Product::candidate, trace),
-                      [=, this](BuildResult& built) {
-                        if (built.outcome == Outcome::ok)
-                          session_.record_champion(task, {trace, std::move(built.artifact), seconds}, now());
-                      });
+    call<BuildResult>(
+        services_.builders, session_.build_request(task, Product::candidate, trace), [=, this](BuildResult& built) {
+          if (built.outcome == Outcome::ok)
+            session_.record_earlier(task, {trace, std::move(built.artifact), seconds}, is_champion, now());
+        });
   }
 
-  void with_credits(int count, const std::function<void()>& then) {
-    call<caf::ok_atom>(services_.runners, ReserveCredits{count}, [then](caf::ok_atom&) { then(); });
+  /// `then` gets none if the job has stopped meanwhile, since that frees them all.
+  void with_credits(int most, const std::function<void(int)>& then) {
+    call<Grant>(services_.runners, ReserveCredits{id(), session_.plan().need, most}, [=, this](Grant& grant) {
+      if (grant.credits > 0) session_.set_devices(grant.devices);
+      then(phase_ == Phase::draining ? 0 : grant.credits);
+    });
   }
 
   void run(RunRequest request, const std::function<void(RunResult&)>& then) {
@@ -168,7 +176,8 @@ class Job {
       if (built.outcome != Outcome::ok || phase_ > Phase::searching) return;
       RunRequest request = session_.run_request(task, Purpose::baseline, {built.artifact});
       request.source = build.source;
-      with_credits(1, [=, this] {
+      with_credits(1, [=, this](int granted) {
+        if (granted == 0) return;
         run(request, [=](RunResult& result) {
           if (result.measurements[0].outcome == Outcome::ok) then(built.artifact, result.measurements[0].seconds);
         });
@@ -191,33 +200,40 @@ class Job {
 
   void give_back(int task, int count) {
     session_.release(task, count);
-    self_->send(services_.runners, RefundCredits{count});
+    if (count > 0) self_->send(services_.runners, RefundCredits{id(), count});
   }
 
   /// Credits come first, so that queues stay bounded and each round is chosen with the freshest model.
   void propose(Session::Round round) {
     proposing_ = true;
+    with_credits(round.count, [=, this](int granted) {
+      session_.release(round.task, round.count - granted);
+      proposing_ = granted > 0;
+      if (proposing_)
+        call<caf::ok_atom>(services_.site, AcquireCores{},
+                           [=, this](caf::ok_atom&) { choose(round.task, granted); });
+    });
+  }
+
+  void choose(int task, int count) {
     const auto finish = [=, this](int unused) {
-      give_back(round.task, unused);
-      self_->send(services_.cores, ReleaseCores{});
+      give_back(task, unused);
+      self_->send(services_.site, ReleaseCores{});
       proposing_ = false;
     };
-    with_credits(round.count, [=, this] {
-      call<caf::ok_atom>(services_.cores, AcquireCores{}, [=, this](caf::ok_atom&) {
-        if (phase_ != Phase::searching) return finish(round.count);
-        call<Proposals>(
-            searches_[round.task], Propose{session_.take_observations(round.task), round.count},
-            [=, this](Proposals& proposals) {
-              session_.status().spent["search"] += proposals.seconds;
-              session_.status().tasks[round.task].rejected = proposals.rejected;
-              if (count_of(proposals.round) < round.count) session_.mark_exhausted(round.task);
-              if (phase_ != Phase::searching) proposals.round.clear();
-              for (const Proposal& proposal : proposals.round) try_candidate(round.task, proposal);
-              finish(round.count - count_of(proposals.round));
-            },
-            [=] { finish(round.count); });
-      });
-    });
+    if (phase_ != Phase::searching) return finish(count);
+    call<Proposals>(
+        searches_[task], Propose{session_.take_observations(task), count, session_.seconds_to_think()},
+        [=, this](Proposals& proposals) {
+          session_.status().spent["search"] += proposals.seconds;
+          session_.status().tasks[task].rejected = proposals.rejected;
+          if (phase_ != Phase::searching) return finish(count);
+          const std::vector<Proposal> round =
+              session_.accept(task, count, std::move(proposals.round), *claims_[task]);
+          for (const Proposal& proposal : round) try_candidate(task, proposal);
+          finish(count - count_of(round));
+        },
+        [=] { finish(count); });
   }
 
   void try_candidate(int task, const Proposal& proposal) {
@@ -227,63 +243,87 @@ class Job {
           session_.status().spent["build"] += built.seconds;
           if (built.outcome == Outcome::dropped || phase_ != Phase::searching) return give_back(task, 1);
           if (built.outcome != Outcome::ok) {
-            self_->send(services_.runners, RefundCredits{1});
-            return save({session_.record_trial(task, proposal, {}, {built.outcome, built.message}, now())});
+            self_->send(services_.runners, RefundCredits{id(), 1});
+            return note({session_.record_trial(task, proposal, {}, {built.outcome, built.message}, now())},
+                        built.node, "");
           }
           const RunRequest request = session_.run_request(task, Purpose::trial, {std::move(built.artifact)});
           run(request, [=, this, artifacts = request.artifacts](RunResult& result) {
             if (result.measurements[0].outcome == Outcome::dropped) return session_.release(task, 1);
-            save({session_.record_trial(task, proposal, artifacts, result.measurements[0], now())}, result.device);
+            note({session_.record_trial(task, proposal, artifacts, result.measurements[0], now())}, result.node,
+                 result.device);
           });
         });
   }
 
-  void next_finals() {
+  /// False if no task is left that needs them.
+  bool start_finals() {
     for (int task = 0; task < count_of(searches_) && session_.status().error.empty(); ++task) {
-      if (std::optional<RunRequest> request = session_.finals_request(task, now())) {
-        return with_credits(1, [=, this] {
-          run(*request, [=, this](RunResult& result) {
-            if (result.measurements[0].outcome != Outcome::dropped)
-              save(session_.record_finals(task, result, now()), result.device);
-          });
+      const std::optional<RunRequest> request = session_.finals_request(task, now());
+      if (!request) continue;
+      with_credits(1, [=, this](int granted) {
+        if (granted == 0) return;
+        run(*request, [=, this](RunResult& result) {
+          if (result.measurements[0].outcome != Outcome::dropped)
+            note(session_.record_finals(task, result, now()), result.node, result.device);
         });
-      }
+      });
+      return true;
     }
-    phase_ = Phase::saving;
-    session_.end(reason_, now());
-    spdlog::info("job {} {} ({}) after {} trials in {:.1f} s", id(), session_.status().state, reason_,
-                 session_.status().trials(), now());
-    save({});
+    return false;
   }
 
-  void save(std::vector<Record> records, const std::string& device = "") {
+  void leave() {
+    JobStatus& status = session_.status();
+    status.seconds = now();
+    phase_ = Phase::leaving;
+    if (suspended_ && reason_ != "cancelled" && reason_ != "error") {
+      status.state = "queued";
+    } else {
+      session_.end(reason_, now());
+    }
+    spdlog::info("job {} is {} after {} trials in {:.1f} s", id(), status.state, status.trials(), now());
+    save();
+  }
+
+  void note(std::vector<Record> records, const std::string& node, const std::string& device) {
     for (Record& record : records) {
-      record.node = services_.node;
+      record.node = node;
       record.device = device;
       record.unix_time = std::time(nullptr);
       const bool failed = record.outcome != Outcome::ok && record.outcome != Outcome::cut;
-      spdlog::log(failed ? spdlog::level::warn : spdlog::level::debug, "job {}: {} {}: {} {:.3g} s {}", id(),
-                  record.kernel, record.program, name_of(record.outcome), record.seconds, record.message);
+      spdlog::log(failed ? spdlog::level::warn : spdlog::level::debug, "job {}: {} {} on {}: {} {:.3g} s {}", id(),
+                  record.kernel, record.program, node, name_of(record.outcome), record.seconds, record.message);
     }
-    if (phase_ < Phase::saving) session_.status().seconds = now();
-    call<caf::ok_atom>(services_.store, SaveProgress{session_.status(), std::move(records)}, [](caf::ok_atom&) {});
+    journal_.add(std::move(records));
   }
 
-  void answer_watchers() {
-    // An ended job is shown only once it is stored, since a client goes on to export it.
-    if (phase_ == Phase::saving) return;
-    if (phase_ < Phase::saving) session_.status().seconds = now();
-    std::erase_if(watchers_, [&](auto& watcher) {
-      if (phase_ != Phase::ended && watcher.first > now()) return false;
-      watcher.second.deliver(session_.status());
-      return true;
-    });
+  /// Each save waits for the disk, so it takes all the trials of a tick together.
+  void save() {
+    if (journal_.is_saving()) return;
+    const bool is_last = phase_ == Phase::leaving;
+    if (!is_last) session_.status().seconds = now();
+    self_
+        ->request(services_.store, patience,
+                  SaveProgress{session_.status(), journal_.begin_save(session_.status(), clock())})
+        .then(
+            [=, this](caf::ok_atom) {
+              journal_.saved(clock());
+              publish_(journal_.shown(clock()));
+              if (is_last) return self_->quit();
+              if (phase_ == Phase::leaving) save();
+            },
+            [this](const caf::error& error) {
+              if (journal_.failed(describe(self_->system(), error), clock()))
+                spdlog::error("job {} is paused: {}", id(), journal_.shown(clock()).waiting);
+            });
   }
 
   JobActor::pointer self_;
   Services services_;
-  double earlier_seconds_;
-  Stopwatch running_;
+  std::vector<std::shared_ptr<Claims>> claims_;
+  std::function<void(JobStatus)> publish_;
+  Journal journal_;
   Session session_;
   std::vector<SearchActor> searches_;
   std::vector<CostModelActor> models_;
@@ -291,17 +331,17 @@ class Job {
   std::string reason_;
   int pending_ = 0;
   bool proposing_ = false;
-  std::vector<std::pair<double, caf::typed_response_promise<JobStatus>>> watchers_;
+  bool suspended_ = false;
 };
 
 }  // namespace
 
-JobActor spawn_job(caf::actor_system& system, Services services, JobPlan plan, JobStatus status) {
-  return system.spawn([services = std::move(services), plan = std::move(plan),
-                       status = std::move(status)](JobActor::pointer self) -> JobActor::behavior_type {
-    auto job = std::make_shared<Job>(self, services, plan, status);
+JobActor spawn_job(caf::actor_system& system, Services services, JobStart start) {
+  return system.spawn([services = std::move(services),
+                       start = std::move(start)](JobActor::pointer self) -> JobActor::behavior_type {
+    auto job = std::make_shared<Job>(self, services, start);
     job->start();
-    return {[job](AwaitJob request) { return job->await(request.seconds); }, [job](Cancel) { job->cancel(); },
+    return {[job](Cancel) { job->cancel(); }, [job](Suspend) { job->suspend(); },
             [job](caf::tick_atom) { job->on_tick(); }};
   });
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "dispatch/credits.h"
+#include "dispatch/ledger.h"
 #include "measure/wire.h"
 #include "store/store.h"
 #include "tuning/session.h"
@@ -7,26 +9,54 @@
 /// The payloads that are the actors' own. `protocols.h` says who answers what.
 namespace hone::actors {
 
-struct AcquireCores {
-  bool for_timing = false;
+struct BuildOrder {
+  i64 ticket = 0;
+  BuildRequest request;
 };
-struct ReleaseCores {
-  bool for_timing = false;
+struct BuildReport {
+  i64 ticket = 0;
+  BuildResult result;
+};
+struct RunOrder {
+  i64 ticket = 0;
+  RunRequest request;
+};
+struct RunReport {
+  i64 ticket = 0;
+  RunResult result;
+};
+/// The owner of what clients ask for directly, which is no job's.
+constexpr i64 no_job = 0;
+constexpr i64 every_job = -1;
+struct Withdraw {
+  i64 owner = every_job;
+  bool runs = false;  ///< Or else builds.
+};
+struct AcquireCores {};
+struct ReleaseCores {};
+
+struct Enrol {
+  i64 node = 0;
+  Offer offer;
+};
+struct Leave {
+  i64 node = 0;
 };
 struct ReserveCredits {
-  int count = 0;
+  i64 owner = 0;
+  Need need;
+  int most = 0;
 };
 struct RefundCredits {
+  i64 owner = 0;
   int count = 0;
 };
 struct DropWork {
   i64 owner = 0;
 };
 struct PoolStatus {
-  int workers = 0;
-  int busy = 0;
+  std::vector<MemberStatus> members;
   int queued = 0;
-  int credits = 0;
   int credits_in_use = 0;
 };
 
@@ -48,6 +78,7 @@ struct Preload {
 struct Propose {
   std::vector<Observation> observations;
   int count = 0;
+  double seconds_each = 0;  ///< That it should take, or 0 for no hurry.
 };
 struct Proposals {
   std::vector<Proposal> round;
@@ -61,6 +92,9 @@ struct FindRecords {
   i64 limit = -1;
   std::string family;
   double flop = 0;
+};
+struct FindLatest {
+  RecordKey key;
 };
 struct ListRecords {
   i64 job = 0;
@@ -82,47 +116,14 @@ struct Jobs {
   std::vector<StoredJob> jobs;
 };
 
-struct AwaitJob {
-  double seconds = 0;
-};
-struct Cancel {
-  i64 job = 0;
-};
+struct Cancel {};
+struct Suspend {};
 
 }  // namespace hone::actors
 
-HONE_WIRE(hone::JobSpec, x.sources, x.target, x.threads, x.cold_cache, x.seconds, x.trials, x.seed, x.strategy,
-          x.cost_model);
-HONE_WIRE(hone::TaskStatus, x.name, x.flop, x.trials, x.failed, x.cut, x.preloaded, x.rejected, x.baseline_seconds,
-          x.best_seconds, x.baseline_estimated, x.history);
-HONE_WIRE(hone::JobStatus, x.job, x.state, x.stop_reason, x.error, x.seconds, x.time_budget, x.trial_budget,
-          x.tasks, x.spent);
-HONE_WIRE(hone::RecordKey, x.workload, x.processor, x.threads, x.cold_cache);
-HONE_WIRE(hone::Record, x.key, x.codegen, x.program, x.trace, x.outcome, x.message, x.seconds, x.times,
-          x.confirmed_seconds, x.kernel, x.family, x.flop, x.node, x.device, x.unix_time);
-HONE_WIRE(hone::RecordPage, x.records, x.last_id);
-HONE_WIRE(hone::StoredJob, x.id, x.ended, x.spec, x.status);
-HONE_WIRE(hone::Features, x.width, x.values, x.prior_cycles);
-HONE_WIRE(hone::Sample, x.features, x.seconds);
-HONE_WIRE(hone::Observation, x.trace, x.outcome, x.seconds);
-HONE_WIRE(hone::Proposal, x.trace, x.program);
-HONE_WIRE(hone::actors::AcquireCores, x.for_timing);
-HONE_WIRE(hone::actors::ReleaseCores, x.for_timing);
-HONE_WIRE(hone::actors::ReserveCredits, x.count);
-HONE_WIRE(hone::actors::RefundCredits, x.count);
-HONE_WIRE(hone::actors::DropWork, x.owner);
-HONE_WIRE(hone::actors::PoolStatus, x.workers, x.busy, x.queued, x.credits, x.credits_in_use);
-HONE_WIRE(hone::actors::Predict, x.candidates);
-HONE_WIRE(hone::actors::Scores, x.values);
-HONE_WIRE(hone::actors::Train, x.samples);
-HONE_WIRE(hone::actors::Preload, x.key, x.records, x.relatives);
-HONE_WIRE(hone::actors::Propose, x.observations, x.count);
-HONE_WIRE(hone::actors::Proposals, x.round, x.rejected, x.seconds);
-HONE_WIRE(hone::actors::FindRecords, x.key, x.limit, x.family, x.flop);
-HONE_WIRE(hone::actors::ListRecords, x.job, x.after_id, x.limit);
-HONE_WIRE(hone::actors::MergeRecords, x.records);
-HONE_WIRE(hone::actors::SaveProgress, x.status, x.records);
-HONE_WIRE(hone::actors::FindJobs, x.id, x.unfinished_only);
-HONE_WIRE(hone::actors::Jobs, x.jobs);
-HONE_WIRE(hone::actors::AwaitJob, x.seconds);
-HONE_WIRE(hone::actors::Cancel, x.job);
+// These alone travel between nodes.
+HONE_WIRE(hone::actors::BuildOrder, x.ticket, x.request);
+HONE_WIRE(hone::actors::BuildReport, x.ticket, x.result);
+HONE_WIRE(hone::actors::RunOrder, x.ticket, x.request);
+HONE_WIRE(hone::actors::RunReport, x.ticket, x.result);
+HONE_WIRE(hone::actors::Withdraw, x.owner, x.runs);

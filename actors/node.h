@@ -1,17 +1,17 @@
 #pragma once
 
-#include <mutex>
-#include <set>
+#include <atomic>
 
-#include "actors/spawn.h"
+#include "actors/job_table.h"
+#include "actors/local_site.h"
 
 namespace hone::actors {
 
-/// This machine's actors and running jobs. Its methods block, and any thread may call them.
+/// The coordinator's actors and jobs. Its methods block, and any thread may call them.
 class Node {
  public:
-  /// `programs` is the folder of hone-builder and hone-runner.
-  Node(caf::actor_system& system, const std::filesystem::path& database, const std::filesystem::path& programs);
+  /// Takes up the jobs that the database has left.
+  Node(caf::actor_system& system, const Settings& settings, const std::filesystem::path& database);
   /// Stops every actor. Jobs that have not ended stay in the store.
   ~Node();
   Node(const Node&) = delete;
@@ -19,37 +19,39 @@ class Node {
 
   /// Stops the jobs where they are, and abandons the work of the children.
   void shut_down();
-  bool stopping();
+  bool stopping() const { return stopping_; }
 
   caf::actor_system& system() { return system_; }
   const Services& services() const { return services_; }
-  const Host& host() const { return host_; }
-  /// An LLVM CPU name, or empty for this machine's. Throws InputError.
-  Processor processor(const std::string& name);
-  /// Throws InputError, or std::runtime_error if the build fails.
-  BuildResult build(BuildRequest request);
+  LocalSite& site() { return site_; }
+  JobTable::Totals totals() { return table_->totals(); }
 
   /// These throw InputError for a bad request or an unknown job.
   JobPlan plan(JobSpec spec);
-  i64 submit(const JobPlan& plan);
+  /// With no device for the job, it is refused unless it may wait for one.
+  i64 submit(JobPlan plan, bool may_wait);
   JobStatus status(i64 job, double wait_seconds);
+  void pause(i64 job);
+  void resume(i64 job);
   void cancel(i64 job);
 
   std::vector<JobStatus> jobs();
-  void resume_jobs();
-  int running_jobs();
+
+  /// Is called when the list of invited workers has changed. Set it before clients are served.
+  std::function<void()> recheck_workers = [] {};
 
  private:
-  struct Shared;
-
-  void start(JobPlan plan, JobStatus status);
-  JobActor find(i64 job);
+  void load_jobs();
+  /// Stores a new state for a job that has no actor. False if it has ended meanwhile.
+  bool change_state(i64 job, const std::string& state);
 
   caf::actor_system& system_;
-  Host host_;
+  int most_jobs_;
+  std::shared_ptr<JobTable> table_;
   Services services_;
-  std::vector<caf::actor> actors_;
-  std::shared_ptr<Shared> shared_;
+  LocalSite site_;
+  std::mutex steering_;  ///< One change to the queue at a time, so that the store and the table agree.
+  std::atomic<bool> stopping_ = false;
 };
 
 }  // namespace hone::actors

@@ -1,75 +1,15 @@
 #pragma once
 
 #include <caf/all.hpp>
-#include <chrono>
 
 #include "actors/messages.h"
-
-namespace hone::actors {
-
-/// CAF sees a message as the bytes of its msgpack form. Its own encoding of a double hangs on infinity.
-template <class Inspector, WireStruct Message>
-typename Inspector::result_type inspect(Inspector& f, Message& message) {
-  std::string bytes;
-  if constexpr (Inspector::reads_state) {
-    bytes = encode(message);
-    return f(bytes);
-  } else {
-    return f(bytes, caf::meta::load_callback([&] {
-               message = decode<Message>(bytes);
-               return caf::error();
-             }));
-  }
-}
-
-}  // namespace hone::actors
-
-namespace hone {
-using actors::inspect;
-}
-
-CAF_BEGIN_TYPE_ID_BLOCK(hone, caf::first_custom_type_id)
-CAF_ADD_TYPE_ID(hone, (hone::BuildRequest))
-CAF_ADD_TYPE_ID(hone, (hone::BuildResult))
-CAF_ADD_TYPE_ID(hone, (hone::RunRequest))
-CAF_ADD_TYPE_ID(hone, (hone::RunResult))
-CAF_ADD_TYPE_ID(hone, (hone::JobSpec))
-CAF_ADD_TYPE_ID(hone, (hone::JobStatus))
-CAF_ADD_TYPE_ID(hone, (hone::RecordPage))
-CAF_ADD_TYPE_ID(hone, (hone::actors::AcquireCores))
-CAF_ADD_TYPE_ID(hone, (hone::actors::ReleaseCores))
-CAF_ADD_TYPE_ID(hone, (hone::actors::ReserveCredits))
-CAF_ADD_TYPE_ID(hone, (hone::actors::RefundCredits))
-CAF_ADD_TYPE_ID(hone, (hone::actors::DropWork))
-CAF_ADD_TYPE_ID(hone, (hone::actors::PoolStatus))
-CAF_ADD_TYPE_ID(hone, (hone::actors::Predict))
-CAF_ADD_TYPE_ID(hone, (hone::actors::Scores))
-CAF_ADD_TYPE_ID(hone, (hone::actors::Train))
-CAF_ADD_TYPE_ID(hone, (hone::actors::Preload))
-CAF_ADD_TYPE_ID(hone, (hone::actors::Propose))
-CAF_ADD_TYPE_ID(hone, (hone::actors::Proposals))
-CAF_ADD_TYPE_ID(hone, (hone::actors::FindRecords))
-CAF_ADD_TYPE_ID(hone, (hone::actors::ListRecords))
-CAF_ADD_TYPE_ID(hone, (hone::actors::MergeRecords))
-CAF_ADD_TYPE_ID(hone, (hone::actors::SaveProgress))
-CAF_ADD_TYPE_ID(hone, (hone::actors::FindJobs))
-CAF_ADD_TYPE_ID(hone, (hone::actors::Jobs))
-CAF_ADD_TYPE_ID(hone, (hone::actors::AwaitJob))
-CAF_ADD_TYPE_ID(hone, (hone::actors::Cancel))
-CAF_END_TYPE_ID_BLOCK(hone)
 
 /// Every protocol. A failed build or run is an ordinary reply; a caf::error means that an actor itself failed.
 namespace hone::actors {
 
-/// CAF does not notice a dropped promise, so even a request that may wait long in a queue has a limit.
-constexpr std::chrono::minutes patience{24 * 60};
-
-/// Keeps timing apart from the node's other work.
-using CoresActor = caf::typed_actor<
-    // Answers once the cores are the sender's: alone for timing, or else with others that are not timing.
-    caf::replies_to<AcquireCores>::with<caf::ok_atom>,
-    // Once for each answer.
-    caf::reacts_to<ReleaseCores>>;
+/// CAF keeps a request's timer until it expires, even after the answer, so a limit would leak. Requests go only to
+/// actors of this node, which always answer. Work for another node goes as a message, and a ledger sees to it.
+constexpr auto patience = caf::infinite;
 
 /// One compiler. It works on one request at a time.
 using BuilderActor = caf::typed_actor<caf::replies_to<BuildRequest>::with<BuildResult>>;
@@ -77,19 +17,40 @@ using BuilderActor = caf::typed_actor<caf::replies_to<BuildRequest>::with<BuildR
 /// One device, likewise.
 using DeviceActor = caf::typed_actor<caf::replies_to<RunRequest>::with<RunResult>>;
 
-using PoolActor = caf::typed_actor<
-    // Answers an owner's queued requests as dropped. Repeating it is harmless.
-    caf::reacts_to<DropWork>, caf::replies_to<caf::get_atom>::with<PoolStatus>>;
+/// One node's builders and device. It keeps timing apart from the node's other work.
+using SiteActor =
+    caf::typed_actor<caf::replies_to<BuildOrder>::with<BuildReport>, caf::replies_to<RunOrder>::with<RunReport>,
+                     // Has an owner's orders reported as dropped, also those that have begun. Repeating it is
+                     // harmless.
+                     caf::reacts_to<Withdraw>,
+                     // Answers once the sender may use the cores, beside anything but timing.
+                     caf::replies_to<AcquireCores>::with<caf::ok_atom>,
+                     // Once for each answer.
+                     caf::reacts_to<ReleaseCores>>;
 
-using BuilderPoolActor = PoolActor::extend<caf::replies_to<BuildRequest>::with<BuildResult>>;
+using PoolActor = caf::typed_actor<
+    // Adds a node, under a number that no other has had.
+    caf::replies_to<Enrol, SiteActor>::with<caf::ok_atom>,
+    // Hands the node's work to others. Repeating it is harmless.
+    caf::reacts_to<Leave>,
+    // Answers an owner's requests as dropped, and frees its credits. Repeating it is harmless.
+    caf::reacts_to<DropWork>, caf::replies_to<caf::get_atom>::with<PoolStatus>,
+    // From itself: look at the clock.
+    caf::reacts_to<caf::tick_atom>>;
+
+using BuilderPoolActor = PoolActor::extend<
+    // Answers exactly once, whatever becomes of the nodes.
+    caf::replies_to<BuildRequest>::with<BuildResult>,
+    // From a site. One that is late or repeated is ignored.
+    caf::reacts_to<BuildReport>>;
 
 using RunnerPoolActor = PoolActor::extend<
-    // Answers, first come first served, once that many credits are free. They are then the sender's.
-    caf::replies_to<ReserveCredits>::with<caf::ok_atom>,
+    // Answers with some credits once it is the owner's turn, or with none if its work is dropped.
+    caf::replies_to<ReserveCredits>::with<Grant>,
     // Gives back credits that no run will use.
     caf::reacts_to<RefundCredits>,
-    // Uses one reserved credit, and frees it with the answer.
-    caf::replies_to<RunRequest>::with<RunResult>>;
+    // Uses one reserved credit, and frees it with the answer. Otherwise these are as for builds.
+    caf::replies_to<RunRequest>::with<RunResult>, caf::reacts_to<RunReport>>;
 
 using CostModelActor = caf::typed_actor<caf::replies_to<Predict>::with<Scores>,
                                         // Answers once any training is done.
@@ -103,7 +64,8 @@ using SearchActor = caf::typed_actor<
     caf::replies_to<Propose>::with<Proposals>>;
 
 using StoreActor =
-    caf::typed_actor<caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<ListRecords>::with<RecordPage>,
+    caf::typed_actor<caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<FindLatest>::with<RecordPage>,
+                     caf::replies_to<ListRecords>::with<RecordPage>,
                      // Answers with how many were new. Repeating it is harmless.
                      caf::replies_to<MergeRecords>::with<i64>,
                      // Stores records and status in one transaction. Repeating it is harmless.
@@ -111,13 +73,78 @@ using StoreActor =
                      // Adds a job, and answers with its id.
                      caf::replies_to<JobSpec>::with<i64>, caf::replies_to<FindJobs>::with<Jobs>>;
 
-/// One job. It exits once it has ended and its last status is stored.
+/// One job, for as long as it runs. It exits once its last status is stored.
 using JobActor = caf::typed_actor<
-    // Answers when the job ends, or after the given time if that is sooner.
-    caf::replies_to<AwaitJob>::with<JobStatus>,
     // Ends the search. The best so far is still confirmed. Repeating it is harmless.
     caf::reacts_to<Cancel>,
+    // Drops its work and exits as queued, or as cancelled if it has been. Repeating it is harmless.
+    caf::reacts_to<Suspend>,
     // From itself: look at the clock.
     caf::reacts_to<caf::tick_atom>>;
 
+/// CAF sees a message as the bytes of its msgpack form. Its own encoding of a double hangs on infinity.
+template <class Inspector, WireStruct Message>
+typename Inspector::result_type inspect(Inspector& f, Message& message) {
+  std::string bytes;
+  if constexpr (Inspector::reads_state) {
+    bytes = encode(message);
+    return f(bytes);
+  } else {
+    return f(bytes, caf::meta::load_callback([&]() -> caf::error {
+               try {
+                 message = decode<Message>(bytes);
+                 return {};
+               } catch (const std::exception&) {
+                 return caf::sec::invalid_argument;
+               }
+             }));
+  }
+}
+
 }  // namespace hone::actors
+
+CAF_BEGIN_TYPE_ID_BLOCK(between_nodes, caf::first_custom_type_id)
+CAF_ADD_TYPE_ID(between_nodes, (hone::actors::BuildOrder))
+CAF_ADD_TYPE_ID(between_nodes, (hone::actors::BuildReport))
+CAF_ADD_TYPE_ID(between_nodes, (hone::actors::RunOrder))
+CAF_ADD_TYPE_ID(between_nodes, (hone::actors::RunReport))
+CAF_ADD_TYPE_ID(between_nodes, (hone::actors::Withdraw))
+CAF_END_TYPE_ID_BLOCK(between_nodes)
+
+// No node is told of these types, so they need no encoding, and no peer can send one.
+#define HONE_LOCAL_MESSAGE(Type) \
+  CAF_ADD_TYPE_ID(within_node, (hone::Type)) CAF_ALLOW_UNSAFE_MESSAGE_TYPE(hone::Type)
+
+CAF_BEGIN_TYPE_ID_BLOCK(within_node, caf::id_block::between_nodes::end)
+CAF_ADD_TYPE_ID(within_node, (hone::actors::SiteActor))
+HONE_LOCAL_MESSAGE(BuildRequest)
+HONE_LOCAL_MESSAGE(BuildResult)
+HONE_LOCAL_MESSAGE(RunRequest)
+HONE_LOCAL_MESSAGE(RunResult)
+HONE_LOCAL_MESSAGE(JobSpec)
+HONE_LOCAL_MESSAGE(RecordPage)
+HONE_LOCAL_MESSAGE(Grant)
+HONE_LOCAL_MESSAGE(actors::AcquireCores)
+HONE_LOCAL_MESSAGE(actors::ReleaseCores)
+HONE_LOCAL_MESSAGE(actors::Enrol)
+HONE_LOCAL_MESSAGE(actors::Leave)
+HONE_LOCAL_MESSAGE(actors::ReserveCredits)
+HONE_LOCAL_MESSAGE(actors::RefundCredits)
+HONE_LOCAL_MESSAGE(actors::DropWork)
+HONE_LOCAL_MESSAGE(actors::PoolStatus)
+HONE_LOCAL_MESSAGE(actors::Predict)
+HONE_LOCAL_MESSAGE(actors::Scores)
+HONE_LOCAL_MESSAGE(actors::Train)
+HONE_LOCAL_MESSAGE(actors::Preload)
+HONE_LOCAL_MESSAGE(actors::Propose)
+HONE_LOCAL_MESSAGE(actors::Proposals)
+HONE_LOCAL_MESSAGE(actors::FindRecords)
+HONE_LOCAL_MESSAGE(actors::FindLatest)
+HONE_LOCAL_MESSAGE(actors::ListRecords)
+HONE_LOCAL_MESSAGE(actors::MergeRecords)
+HONE_LOCAL_MESSAGE(actors::SaveProgress)
+HONE_LOCAL_MESSAGE(actors::FindJobs)
+HONE_LOCAL_MESSAGE(actors::Jobs)
+HONE_LOCAL_MESSAGE(actors::Cancel)
+HONE_LOCAL_MESSAGE(actors::Suspend)
+CAF_END_TYPE_ID_BLOCK(within_node)

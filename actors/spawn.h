@@ -8,16 +8,28 @@ namespace hone::actors {
 /// The settings that every actor system of Hone's has.
 void configure(caf::actor_system_config& config);
 
-CoresActor spawn_cores(caf::actor_system& system);
+/// For an actor that blocks. It gets a thread of its own, except under a scheduler that is stepped by hand.
+template <class Behavior>
+auto spawn_blocking(caf::actor_system& system, Behavior behavior) {
+  return system.scheduler().detaches_utility_actors() ? system.spawn<caf::detached>(std::move(behavior))
+                                                      : system.spawn(std::move(behavior));
+}
 
-// Workers block, so each has a thread. The daemon passes a child process's function, and tests a simulation's.
-BuilderActor spawn_builder(caf::actor_system& system, std::function<BuildResult(const BuildRequest&)> build);
-DeviceActor spawn_device(caf::actor_system& system, std::function<RunResult(const RunRequest&)> run);
+inline double clock_of(caf::actor_system& system) {
+  return std::chrono::duration<double>(system.clock().now().time_since_epoch()).count();
+}
 
-BuilderPoolActor spawn_builder_pool(caf::actor_system& system, std::vector<BuilderActor> builders,
-                                    CoresActor cores);
-RunnerPoolActor spawn_runner_pool(caf::actor_system& system, std::vector<DeviceActor> devices,
-                                  int credits_per_device, CoresActor cores);
+// The daemon passes a child process's functions, and tests a simulation's.
+using BuildFunction = std::function<BuildResult(const BuildRequest&, const Abandon&)>;
+using RunFunction = std::function<RunResult(const RunRequest&, const Abandon&)>;
+/// `run` is empty if there is no device.
+SiteActor spawn_site(caf::actor_system& system, const std::vector<BuildFunction>& builders, const RunFunction& run,
+                     int credits);
+
+/// Is told who can be given work, whenever that changes.
+using MembersChanged = std::function<void(std::vector<Offer>)>;
+BuilderPoolActor spawn_builder_pool(caf::actor_system& system, const MembersChanged& changed);
+RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChanged& changed);
 
 CostModelActor spawn_cost_model(caf::actor_system& system, const std::string& name, u64 seed);
 SearchActor spawn_search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model,
@@ -28,16 +40,21 @@ StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& d
 
 /// What jobs share.
 struct Services {
-  CoresActor cores;
+  SiteActor site;  ///< The coordinator's own, whose cores the search uses.
   BuilderPoolActor builders;
   RunnerPoolActor runners;
   StoreActor store;
-  int round_size = 1;  ///< At most the credits of a device.
-  std::string node;
-  /// Stops an owner's work that has already begun. Queued work is dropped through the pools.
-  std::function<void(i64 owner, bool abandoned)> set_abandoned = [](i64, bool) {};
+  int round_size = 1;  ///< Candidates to choose at a time, for each device.
 };
 
-JobActor spawn_job(caf::actor_system& system, Services services, JobPlan plan, JobStatus status);
+struct JobStart {
+  JobPlan plan;
+  JobStatus status;
+  std::vector<std::shared_ptr<Claims>> claims;  ///< One for each task.
+  /// Is given the status several times a second, and at the end. It must not block.
+  std::function<void(JobStatus)> publish;
+};
+
+JobActor spawn_job(caf::actor_system& system, Services services, JobStart start);
 
 }  // namespace hone::actors

@@ -3,7 +3,7 @@ function(hone_library name)
   list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_library(${name} STATIC ${sources})
-  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 endfunction()
 
 hone_library(hone_support support)
@@ -13,10 +13,25 @@ hone_library(hone_control control)
 target_link_libraries(hone_control PUBLIC hone_support)
 target_compile_definitions(hone_control INTERFACE HONE_VERSION="${PROJECT_VERSION}")
 
-hone_library(hone_core ir lang target schedule space cost lower check measure store search tuning)
+set_target_properties(hone_support hone_control PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+
+add_library(hone_client SHARED client/client.cpp)
+target_include_directories(hone_client PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                              $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(hone_client PUBLIC cxx_std_20)
+target_link_libraries(hone_client PRIVATE hone_control)
+file(RELATIVE_PATH programs_from_library /${CMAKE_INSTALL_LIBDIR} /${CMAKE_INSTALL_BINDIR})
+target_compile_definitions(hone_client PRIVATE HONE_PROGRAMS_FROM_LIBRARY="${programs_from_library}")
+set_target_properties(hone_client PROPERTIES OUTPUT_NAME hone EXPORT_NAME client SOVERSION 0 CXX_VISIBILITY_PRESET hidden)
+
+hone_library(hone_core ir lang target schedule space cost lower check measure store search tuning dispatch)
 target_link_libraries(hone_core PUBLIC hone_control PRIVATE deps::hwloc deps::xgboost SQLite::SQLite3)
 target_precompile_headers(hone_core PRIVATE <algorithm> <functional> <map> <memory> <optional> <random> <span> <string>
                           <fmt/format.h>)
+
+hone_library(hone_cluster cluster config)
+target_link_libraries(hone_cluster PUBLIC hone_core OpenSSL::SSL spdlog::spdlog PRIVATE tomlplusplus::tomlplusplus)
+target_compile_options(hone_cluster PRIVATE $<$<CONFIG:Release>:-O1>)
 
 hone_library(hone_codegen codegen)
 target_link_libraries(hone_codegen PUBLIC hone_core deps::llvm)

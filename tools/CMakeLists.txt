@@ -3,13 +3,16 @@ foreach(child builder runner)
   target_link_libraries(hone-${child} PRIVATE hone_worker)
 endforeach()
 
-add_executable(honed honed/main.cpp)
-target_link_libraries(honed PRIVATE hone_actors CLI11::CLI11)
+add_executable(honed honed/main.cpp honed/metrics.cpp honed/roles.cpp)
+target_link_libraries(honed PRIVATE hone_actors CLI11::CLI11 prometheus-cpp::pull)
 add_dependencies(honed hone-builder hone-runner)
 
-add_executable(hone hone/commands.cpp hone/display.cpp hone/main.cpp hone/options.cpp hone/record_files.cpp)
+file(GLOB sources CONFIGURE_DEPENDS hone/*.cpp)
+add_executable(hone ${sources})
 target_include_directories(hone PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(hone PRIVATE hone_control CLI11::CLI11 spdlog::spdlog)
+target_link_libraries(hone PRIVATE hone_cluster CLI11::CLI11)
+# The CLI starts for every command, and uses none of the search's large libraries.
+target_link_options(hone PRIVATE LINKER:--as-needed)
 add_dependencies(hone honed)
 
 foreach(program hone honed)

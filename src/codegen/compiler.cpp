@@ -13,7 +13,7 @@
 #include <llvm/Transforms/Utils.h>
 
 #include "codegen/c_interface.h"
-#include "support/error.h"
+#include "hone/error.h"
 
 namespace hone {
 namespace {

@@ -69,7 +69,8 @@ void to_json(Json& json, const JobSpec& spec) {
           {"trials", spec.trials},
           {"seed", spec.seed},
           {"strategy", spec.strategy},
-          {"cost_model", spec.cost_model}};
+          {"cost_model", spec.cost_model},
+          {"priority", spec.priority}};
 }
 
 void from_json(const Json& json, JobSpec& spec) {
@@ -85,6 +86,7 @@ void from_json(const Json& json, JobSpec& spec) {
   read(json, "seed", spec.seed);
   read(json, "strategy", spec.strategy);
   read(json, "cost_model", spec.cost_model);
+  read(json, "priority", spec.priority);
 }
 
 void to_json(Json& json, const JobStatus& status) {
@@ -94,6 +96,11 @@ void to_json(Json& json, const JobStatus& status) {
           {"state", status.state},
           {"stop_reason", unless(status.stop_reason.empty(), status.stop_reason)},
           {"error", unless(status.error.empty(), status.error)},
+          {"waiting", unless(status.waiting.empty(), status.waiting)},
+          {"priority", status.priority},
+          {"processor", unless(status.processor.empty(), status.processor)},
+          {"cores", unless(status.cores == 0, status.cores)},
+          {"threads", unless(status.threads == 0, status.threads)},
           {"seconds", status.seconds},
           {"time_budget", unless(status.time_budget == 0, status.time_budget)},
           {"trial_budget", unless(status.trial_budget < 0, status.trial_budget)},
@@ -106,6 +113,11 @@ void from_json(const Json& json, JobStatus& status) {
   read(json, "state", status.state);
   read(json, "stop_reason", status.stop_reason);
   read(json, "error", status.error);
+  read(json, "waiting", status.waiting);
+  read(json, "priority", status.priority);
+  read(json, "processor", status.processor);
+  read(json, "cores", status.cores);
+  read(json, "threads", status.threads);
   read(json, "seconds", status.seconds);
   read(json, "time_budget", status.time_budget);
   read(json, "trial_budget", status.trial_budget);

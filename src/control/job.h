@@ -18,6 +18,7 @@ struct JobSpec {
   u64 seed = 0;
   std::string strategy = "evolutionary";
   std::string cost_model = "xgboost";
+  int priority = 0;
 };
 
 struct TaskStatus {
@@ -47,6 +48,12 @@ struct JobStatus {
   i64 trial_budget = -1;
   std::vector<TaskStatus> tasks;
   std::map<std::string, double> spent{{"search", 0}, {"build", 0}, {"run", 0}};
+  int priority = 0;
+  std::string waiting;  ///< Why a job that has not ended is not running.
+  /// Where it is timed. These are set when it first runs, and it stays with them.
+  std::string processor;
+  int cores = 0;
+  int threads = 0;
 
   bool ended() const { return state == "finished" || state == "cancelled" || state == "failed"; }
   i64 trials() const;

@@ -2,7 +2,7 @@
 
 #include <msgpack.hpp>
 
-#include "support/error.h"
+#include "hone/error.h"
 
 namespace hone::control {
 

@@ -8,7 +8,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "support/error.h"
+#include "hone/error.h"
 
 namespace hone {
 namespace {

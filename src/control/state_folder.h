@@ -15,6 +15,8 @@ class StateFolder {
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path database() const { return path_ / "hone.db"; }
   std::filesystem::path log() const { return path_ / "honed.log"; }
+  std::filesystem::path settings() const { return path_ / "honed.toml"; }
+  std::filesystem::path cluster() const { return path_ / "cluster"; }
 
   /// Makes the folder, for its owner alone, if it is missing. Throws InputError.
   void create() const;

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "hone/error.h"
 #include "lang/c_names.h"
 #include "lang/expression_parser.h"
-#include "support/error.h"
 
 namespace hone {
 namespace lang {

@@ -13,8 +13,6 @@ namespace {
 using Kind = ChildProcess::Reply::Kind;
 
 constexpr double build_timeout_seconds = 120;
-/// The runner enforces each call's deadline itself. This is for the reference, and for a runner that is stuck.
-constexpr double runner_patience_seconds = 600;
 
 ChildProcess::Reply call(ChildProcess& child, const std::string& request, double timeout_seconds,
                          const Abandon& abandon) {
@@ -46,8 +44,7 @@ RunnerProcess::RunnerProcess(const std::filesystem::path& program)
 
 RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) {
   const Stopwatch watch;
-  const double patience = runner_patience_seconds + request.budget_seconds + 20 * request.deadline_seconds;
-  const ChildProcess::Reply reply = call(child_, encode(request), patience, abandon);
+  const ChildProcess::Reply reply = call(child_, encode(request), patience_for(request), abandon);
   RunResult result;
   if (reply.kind == Kind::answered) {
     result = decode<RunResult>(reply.text);

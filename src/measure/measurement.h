@@ -6,7 +6,7 @@
 
 #include "lang/source.h"
 #include "schedule/trace.h"
-#include "target/target.h"
+#include "target/machine.h"
 
 /// What builders and runners are asked, and what they answer. A failure is a value.
 namespace hone {
@@ -57,6 +57,7 @@ struct BuildResult {
   std::map<std::string, std::string> files;  ///< By name, for products other than an artifact.
   Processor processor;
   double seconds = 0;
+  std::string node;
 };
 
 struct RunRequest {
@@ -74,6 +75,7 @@ struct RunRequest {
   double rival_seconds = 0;      ///< What the best so far is known to take.
   double deadline_seconds = 10;  ///< For one call.
   double budget_seconds = 0;     ///< For the finals.
+  Need need;
 };
 
 struct Measurement {
@@ -90,6 +92,12 @@ struct RunResult {
   std::vector<Measurement> measurements;
   std::string device;
   double seconds = 0;
+  std::string node;
 };
+
+/// The runner enforces each call's deadline itself. This is for the reference, and for a runner that is stuck.
+inline double patience_for(const RunRequest& request) {
+  return 600 + request.budget_seconds + 20 * request.deadline_seconds;
+}
 
 }  // namespace hone

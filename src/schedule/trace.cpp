@@ -6,7 +6,7 @@
 #include <charconv>
 #include <sstream>
 
-#include "support/error.h"
+#include "hone/error.h"
 
 namespace hone {
 namespace {

@@ -65,9 +65,9 @@ class EvolutionaryPolicy : public SearchPolicy {
     }
     // The longer a trial takes, the more thought it deserves.
     const double per_trial = std::clamp(elites_.empty() ? 0 : elites_[0].seconds * 4000, 16.0, 300.0);
-    breed(static_cast<int>(per_trial) * (count - count_of(round)), 0.1);
+    breed(static_cast<int>(std::max(3.0, diligence_ * per_trial)) * (count - count_of(round)), 0.1);
     while (count_of(round) < count) {
-      std::optional<Candidate> next = rng_.chance(descent_share) ? neighbour() : std::nullopt;
+      std::optional<Candidate> next = rng_.chance(descent_share * diligence_) ? neighbour() : std::nullopt;
       if (!next) next = best_member();
       if (!next) next = anything_new();
       if (!next) return;

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "support/error.h"
+#include "hone/error.h"
 
 namespace hone {
 namespace {

@@ -29,6 +29,8 @@ class SearchPolicy {
   void suggest(const Trace& trace);
   /// Likewise for the decisions of a schedule of another size of the kernel.
   void adapt(const Trace& trace);
+  /// From 1, the default, down to 0: how much of its usual work a policy puts into choosing each candidate.
+  void set_diligence(double diligence) { diligence_ = diligence; }
 
   const Task& task() const { return task_; }
   const Space& space() const { return space_; }
@@ -48,6 +50,7 @@ class SearchPolicy {
   const Task& task_;
   Space space_;
   Rng rng_;
+  double diligence_ = 1;
 
  private:
   std::unordered_set<u64> taken_;

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "support/error.h"
+#include "hone/error.h"
 #include "support/json.h"
 
 namespace hone {

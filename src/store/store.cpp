@@ -63,7 +63,7 @@ int Store::schema_version() { return count_of(migrations); }
 
 Store::Store(const std::filesystem::path& path) : db_(path) {
   migrate();
-  db_.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL");
+  db_.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
 }
 
 void Store::migrate() {
@@ -145,6 +145,14 @@ std::vector<Record> Store::relatives(const RecordKey& key, const std::string& fa
                             "ORDER BY max((flop + 1) / ?6, ?6 / (flop + 1)) LIMIT ?7",
                             has_key),
                 values_of(key, {family, flop + 1, limit}))
+      .records;
+}
+
+std::vector<Record> Store::latest_on_any_machine(const RecordKey& key) {
+  return select(
+             "workload = ?1 AND substr(processor, 1, length(?2)) = ?2 AND ?3 IN (0, threads) AND cold_cache = ?4 "
+             "AND outcome = 'ok' ORDER BY id DESC LIMIT 1",
+             values_of(key, {}))
       .records;
 }
 

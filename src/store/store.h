@@ -37,6 +37,8 @@ class Store {
   std::vector<Record> records_for(const RecordKey& key, i64 limit = -1);
   /// The winners of other workloads of a family on the same processor, nearest in size first.
   std::vector<Record> relatives(const RecordKey& key, const std::string& family, double flop, i64 limit);
+  /// The latest good record, if any, whose processor starts with the key's. With 0 threads, any count will do.
+  std::vector<Record> latest_on_any_machine(const RecordKey& key);
   /// Of one job, or of all for job 0.
   RecordPage page(i64 job, i64 after_id, i64 limit);
   /// One job, or all for id 0.

@@ -3,12 +3,13 @@
 #include <arpa/inet.h>
 #include <fmt/format.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <system_error>
 
-#include "support/error.h"
+#include "hone/error.h"
 
 namespace hone {
 namespace {
@@ -33,6 +34,15 @@ Descriptor::~Descriptor() {
 bool Descriptor::wait_readable(double seconds) const {
   pollfd watched{number_, POLLIN, 0};
   return poll(&watched, 1, static_cast<int>(1000 * seconds)) > 0;
+}
+
+Event::Event() : Descriptor(check_call(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event")) {}
+
+void Event::raise() const { eventfd_write(get(), 1); }
+
+void Event::clear() const {
+  eventfd_t count = 0;
+  eventfd_read(get(), &count);
 }
 
 bool Channel::send(std::string_view message) {

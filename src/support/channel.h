@@ -26,6 +26,14 @@ class Descriptor {
   int number_;
 };
 
+/// A descriptor that one thread makes readable, to wake another.
+class Event : public Descriptor {
+ public:
+  Event();
+  void raise() const;
+  void clear() const;
+};
+
 /// Whole messages over a stream socket, each after its length as four big-endian bytes.
 class Channel {
  public:

@@ -1,12 +1,13 @@
 #include "support/files.h"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <fstream>
 
-#include "support/error.h"
+#include "hone/error.h"
 
 namespace hone {
 namespace {
@@ -43,6 +44,19 @@ void write_file(const std::filesystem::path& path, std::string_view bytes) {
   const int code = errno;
   if (replace) unlink(draft.c_str());
   fail("write", path, code);
+}
+
+void write_secret_file(const std::filesystem::path& path, std::string_view bytes) {
+  // A file behind a link keeps its mode when it is written.
+  if (is_regular_file(path) && chmod(path.c_str(), 0600) != 0) fail("protect", path, errno);
+  const mode_t usual = umask(0077);
+  try {
+    write_file(path, bytes);
+  } catch (...) {
+    umask(usual);
+    throw;
+  }
+  umask(usual);
 }
 
 }  // namespace hone

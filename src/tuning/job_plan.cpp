@@ -4,15 +4,24 @@
 
 #include <cmath>
 
+#include "hone/error.h"
 #include "lang/parse.h"
 #include "search/policy.h"
-#include "support/error.h"
 
 namespace hone {
 namespace {
 
 constexpr int most_threads = 1024;
 constexpr size_t most_kernels = 64;
+constexpr int highest_priority = 100;
+/// Checking keeps a second copy of the outputs, and the finals a second set of inputs.
+constexpr double memory_per_tensor_byte = 4;
+
+double tensor_bytes(const Kernel& kernel) {
+  double bytes = 0;
+  for (const Tensor& tensor : kernel.tensors) bytes += static_cast<double>(tensor.bytes());
+  return bytes;
+}
 
 void check_name(std::string_view what, const std::string& name, std::span<const std::string_view> known) {
   if (std::ranges::find(known, name) != known.end()) return;
@@ -25,6 +34,15 @@ RecordKey JobPlan::key_of(int task) const {
   return {tasks[task].kernel.key(), tasks[task].target.identity(), tasks[task].target.threads, spec.cold_cache};
 }
 
+void JobPlan::move_to(const Machine& machine, int threads) {
+  if (threads == 0) threads = machine.host.cores;
+  need = {machine.kind, std::min(threads, machine.host.cores)};
+  for (Task& task : tasks) {
+    task.target = make_cpu_target(task.target.processor, machine.host, threads);
+    need.memory_bytes = std::max(need.memory_bytes, memory_per_tensor_byte * tensor_bytes(task.kernel));
+  }
+}
+
 std::string processor_named_by(const std::string& target) {
   if (target == "cpu") return "";
   if (target.starts_with("cpu:") && target.size() > 4) return target.substr(4);
@@ -32,22 +50,23 @@ std::string processor_named_by(const std::string& target) {
       fmt::format("the target '{}' is not supported; use cpu, or cpu:NAME with an LLVM CPU name", target));
 }
 
-JobPlan make_plan(JobSpec spec, const Processor& processor, const Host& host) {
+JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine) {
   if (spec.sources.empty() || spec.sources.size() > most_kernels)
     throw InputError(fmt::format("a job has 1 to {} kernels", most_kernels));
   if (spec.threads < 0 || spec.threads > most_threads)
     throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
   if (!(spec.seconds >= 0 && spec.seconds <= 1e8))
     throw InputError("a time budget is positive, and at most 1e8 seconds");
+  if (spec.priority < -highest_priority || spec.priority > highest_priority)
+    throw InputError(fmt::format("a priority is -{0} to {0}", highest_priority));
   check_name("strategy", spec.strategy, strategy_names);
   check_name("cost model", spec.cost_model, cost_model_names);
 
   JobPlan plan{std::move(spec)};
-  const Target target = make_cpu_target(processor, host, plan.spec.threads == 0 ? host.cores : plan.spec.threads);
   std::set<std::string> sizes;
   std::set<std::string> names;
   for (const Source& source : plan.spec.sources) {
-    const Kernel& kernel = plan.tasks.emplace_back(Task{parse_kernel(source, &sizes), target}).kernel;
+    const Kernel& kernel = plan.tasks.emplace_back(Task{parse_kernel(source, &sizes), {processor}}).kernel;
     if (!names.insert(kernel.name).second)
       throw InputError(fmt::format("two kernels of this job are named '{}'", kernel.name));
   }
@@ -58,33 +77,30 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Host& host) {
             fmt::format("-D {}: there is no such size; the sizes are: {}", name, fmt::join(sizes, ", ")));
     }
   }
+  plan.move_to(machine, plan.spec.threads);
   return plan;
 }
 
-void check_runnable(const JobPlan& plan, const Processor& host_processor) {
-  const Target& target = plan.tasks[0].target;
-  if (!can_run(host_processor, target.processor)) {
-    throw std::runtime_error(fmt::format("no device can run {}: it needs {}, and this machine has {}",
-                                         plan.spec.target, target.processor.instruction_set,
-                                         host_processor.instruction_set));
-  }
+void check_runnable(const JobPlan& plan, i64 memory_bytes) {
   if (plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks))
     throw InputError("each kernel needs at least one trial");
   for (const Task& task : plan.tasks) {
-    double bytes = 0;
-    for (const Tensor& tensor : task.kernel.tensors) bytes += static_cast<double>(tensor.bytes());
-    // Checking keeps a second copy of the outputs, and the finals a second set of inputs.
-    const double allowed = static_cast<double>(target.host.memory_bytes) / 4;
+    const double bytes = tensor_bytes(task.kernel);
+    const double allowed = static_cast<double>(memory_bytes) / memory_per_tensor_byte;
     if (bytes > allowed) {
-      throw InputError(fmt::format(
-          "the tensors of {} take {:.1f} GiB, more than the {:.1f} GiB that can be tuned in this machine's memory",
-          task.kernel.name, bytes / 0x1p30, allowed / 0x1p30));
+      throw InputError(
+          fmt::format("the tensors of {} take {:.1f} GiB, more than the {:.1f} GiB that can be tuned in the "
+                      "largest machine's memory",
+                      task.kernel.name, bytes / 0x1p30, allowed / 0x1p30));
     }
   }
 }
 
 JobStatus initial_status(i64 id, const JobPlan& plan) {
-  JobStatus status{.job = id, .time_budget = plan.spec.seconds, .trial_budget = plan.spec.trials};
+  JobStatus status{.job = id,
+                   .time_budget = plan.spec.seconds,
+                   .trial_budget = plan.spec.trials,
+                   .priority = plan.spec.priority};
   for (const Task& task : plan.tasks)
     status.tasks.push_back({.name = task.kernel.name, .flop = task.kernel.flop()});
   return status;

@@ -6,23 +6,25 @@
 
 namespace hone {
 
-/// A job's request, checked and made concrete for this machine.
+/// A job's request, checked and made concrete for one kind of machine.
 struct JobPlan {
   JobSpec spec;
   std::vector<Task> tasks;  ///< One for each source.
+  Need need;
 
   RecordKey key_of(int task) const;
+  /// With 0 threads, the kernels get one for each core.
+  void move_to(const Machine& machine, int threads);
 };
 
 /// The LLVM name in a target such as `cpu:znver3`, or empty for `cpu`. Throws InputError.
 std::string processor_named_by(const std::string& target);
 
 /// Throws InputError.
-JobPlan make_plan(JobSpec spec, const Processor& processor, const Host& host);
+JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine);
 
-/// The further checks for a job that is to run here. Throws InputError, or std::runtime_error if there is no
-/// device.
-void check_runnable(const JobPlan& plan, const Processor& host_processor);
+/// The further checks for a job that is to run, on machines with at most so much memory. Throws InputError.
+void check_runnable(const JobPlan& plan, i64 memory_bytes);
 
 JobStatus initial_status(i64 id, const JobPlan& plan);
 

@@ -18,6 +18,10 @@ constexpr i64 trials_without_result = 24;
 
 Session::Session(JobPlan plan, JobStatus earlier) : plan_(std::move(plan)), status_(std::move(earlier)) {
   status_.state = "running";
+  status_.waiting.clear();
+  status_.processor = plan_.need.kind;
+  status_.cores = plan_.need.cores;
+  status_.threads = plan_.tasks[0].target.threads;
   for (int task = 0; task < count_of(plan_.tasks); ++task) {
     const Kernel& kernel = plan_.tasks[task].kernel;
     tasks_.push_back({.blank = {.key = plan_.key_of(task),
@@ -63,8 +67,9 @@ int Session::in_flight() const {
 /// end, when the rest of a batch would be built for nothing.
 i64 Session::batch_limit(double now) const {
   const double rate = static_cast<double>(status_.trials()) / std::max(now, 1e-3);
-  double limit = 4 + static_cast<double>(status_.trials()) / 4;
-  if (plan_.spec.seconds > 0) limit = std::min(limit, 2 + rate * std::max(0.0, search_deadline(now) - now) / 2);
+  double limit = 4 * devices_ + static_cast<double>(status_.trials()) / 4;
+  if (plan_.spec.seconds > 0)
+    limit = std::min(limit, 2 * devices_ + rate * std::max(0.0, search_deadline(now) - now) / 2);
   return static_cast<i64>(limit);
 }
 
@@ -87,6 +92,29 @@ std::optional<Session::Round> Session::next_round(int most, double now) {
     return Round{task, count};
   }
   return std::nullopt;
+}
+
+std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal> round, Claims& claims) {
+  TaskState& state = tasks_[task];
+  const bool ran_out = count_of(round) < asked;
+  std::erase_if(round, [&](const Proposal& proposal) {
+    if (claims.take(proposal.program)) return false;
+    if (!state.left_to_others) state.left_to_others = proposal;
+    return true;
+  });
+  // Other jobs have taken the whole space, but this one still needs a result.
+  if (ran_out && round.empty() && needs_first_result(task) && state.left_to_others)
+    return {*std::exchange(state.left_to_others, std::nullopt)};
+  state.exhausted = state.exhausted || ran_out;
+  return round;
+}
+
+double Session::seconds_to_think() const {
+  if (devices_ == 1 || status_.trials() == 0) return 0;
+  // A node has a few builders for its one device. The search needs the rest of its time for training.
+  const double trial =
+      (status_.spent.at("run") + status_.spent.at("build") / 4) / static_cast<double>(status_.trials());
+  return 0.5 * trial / devices_;
 }
 
 std::string Session::stop_reason(double now) const {
@@ -114,6 +142,7 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
                      plan_.tasks[task].target.threads,
                      plan_.spec.cold_cache,
                      std::move(artifacts)};
+  request.need = plan_.need;
   request.deadline_seconds = 5 + 4 * status_.tasks[task].baseline_seconds;
   const Contender* leader = tasks_[task].board.leader();
   if (purpose == RunRequest::Purpose::trial && leader) {
@@ -136,8 +165,12 @@ void Session::record_peak(double operations_per_second) {
   }
 }
 
-void Session::record_champion(int task, Contender champion, double now) {
-  tasks_[task].board.enter_champion(std::move(champion));
+void Session::record_earlier(int task, Contender contender, bool is_champion, double now) {
+  if (is_champion) {
+    tasks_[task].board.enter_champion(std::move(contender));
+  } else {
+    tasks_[task].board.enter(std::move(contender), 0, 0);
+  }
   update_best(task, now);
 }
 

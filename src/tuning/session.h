@@ -2,6 +2,7 @@
 
 #include "search/leaderboard.h"
 #include "search/policy.h"
+#include "tuning/claims.h"
 #include "tuning/job_plan.h"
 
 namespace hone {
@@ -30,7 +31,12 @@ class Session {
   /// What to propose next, if anything. Those trials count as in flight until they are recorded or released.
   std::optional<Round> next_round(int most, double now);
   void release(int task, int count) { tasks_[task].in_flight -= count; }
-  void mark_exhausted(int task) { tasks_[task].exhausted = true; }
+  /// Takes the answer to a round of `asked`, and gives those that are to be tried. The rest are for `release`.
+  std::vector<Proposal> accept(int task, int asked, std::vector<Proposal> round, Claims& claims);
+  void set_devices(int count) { devices_ = std::max(count, 1); }
+  int devices() const { return devices_; }
+  /// What the search may spend on a candidate and still keep all devices fed. 0 is no limit.
+  double seconds_to_think() const;
   /// The results that the task's search has not been told yet.
   std::vector<Observation> take_observations(int task) { return std::exchange(tasks_[task].untold, {}); }
 
@@ -39,7 +45,8 @@ class Session {
   void record_baseline(int task, const Artifact& artifact, double seconds);
   /// With no budget, a search ends once it is about as fast as this allows.
   void record_peak(double operations_per_second);
-  void record_champion(int task, Contender champion, double now);
+  /// From the store: the best of earlier jobs, or one of this job's own best from before it was interrupted.
+  void record_earlier(int task, Contender contender, bool is_champion, double now);
   /// `artifacts` are those of the run's request, and empty if the build failed.
   Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
                       const Measurement& measurement, double now);
@@ -68,6 +75,7 @@ class Session {
     i64 settled_trials = 0;      ///< and the trials until then.
     double roofline_seconds = 0;
     std::string last_failure;
+    std::optional<Proposal> left_to_others;
   };
 
   double search_deadline(double now) const;
@@ -83,6 +91,7 @@ class Session {
   JobStatus status_;
   std::vector<TaskState> tasks_;
   int last_task_ = -1;
+  int devices_ = 1;
 };
 
 }  // namespace hone

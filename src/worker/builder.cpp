@@ -1,10 +1,10 @@
 #include "worker/builder.h"
 
 #include "codegen/libraries.h"
+#include "hone/error.h"
 #include "lang/parse.h"
 #include "lower/c_header.h"
 #include "lower/slice.h"
-#include "support/error.h"
 
 namespace hone {
 namespace {

@@ -7,12 +7,14 @@ namespace hone::test {
 using namespace actors;
 
 Rig::Rig(const std::function<BuildResult(const BuildRequest&)>& build,
-         std::function<RunResult(const RunRequest&)> run) {
+         const std::function<RunResult(const RunRequest&)>& run) {
   spdlog::set_level(spdlog::level::off);
-  services_.cores = spawn_cores(system_);
-  services_.builders =
-      spawn_builder_pool(system_, {spawn_builder(system_, build), spawn_builder(system_, build)}, services_.cores);
-  services_.runners = spawn_runner_pool(system_, {spawn_device(system_, std::move(run))}, credits, services_.cores);
+  const BuildFunction builder = [build](const BuildRequest& request, const Abandon&) { return build(request); };
+  services_.site = spawn_site(
+      system_, {builder, builder}, [run](const RunRequest& request, const Abandon&) { return run(request); },
+      credits);
+  services_.builders = spawn_builder_pool(system_, [](const std::vector<Offer>&) {});
+  services_.runners = spawn_runner_pool(system_, [](const std::vector<Offer>&) {});
   services_.store = spawn_store(system_, folder_ / "db");
   services_.round_size = credits / 2;
 }
@@ -21,12 +23,21 @@ Rig::Rig(const std::function<BuildResult(const BuildRequest&)>& build,
 Rig::~Rig() {
   caf::anon_send_exit(services_.builders, caf::exit_reason::user_shutdown);
   caf::anon_send_exit(services_.runners, caf::exit_reason::user_shutdown);
-  caf::anon_send_exit(services_.cores, caf::exit_reason::user_shutdown);
+  caf::anon_send_exit(services_.site, caf::exit_reason::user_shutdown);
+  caf::anon_send_exit(services_.store, caf::exit_reason::user_shutdown);
 }
 
 JobActor Rig::start(const JobSpec& spec, const Processor& processor) {
-  const JobPlan plan = make_plan(spec, processor, Host());
-  return spawn_job(system_, services_, plan, initial_status(ask<i64>(system_, services_.store, spec), plan));
+  const Enrol member{
+      0, {.machine = make_machine(processor, {.memory_bytes = 1 << 30}), .builders = 2, .credits = credits}};
+  if (!std::exchange(enrolled_, true)) {
+    ask<caf::ok_atom>(system_, services_.builders, member, services_.site);
+    ask<caf::ok_atom>(system_, services_.runners, member, services_.site);
+  }
+  JobStart job{.plan = make_plan(spec, processor, member.offer.machine), .publish = [](const JobStatus&) {}};
+  job.status = initial_status(ask<i64>(system_, services_.store, spec), job.plan);
+  for (size_t task = 0; task < spec.sources.size(); ++task) job.claims.push_back(std::make_shared<Claims>());
+  return spawn_job(system_, services_, std::move(job));
 }
 
 JobStatus Rig::finish(const JobActor& job, i64 id) {

@@ -12,7 +12,7 @@ class Rig {
   static constexpr int credits = 6;
 
   Rig(const std::function<BuildResult(const BuildRequest&)>& build,
-      std::function<RunResult(const RunRequest&)> run);
+      const std::function<RunResult(const RunRequest&)>& run);
   ~Rig();
   Rig(const Rig&) = delete;
   Rig& operator=(const Rig&) = delete;
@@ -32,6 +32,7 @@ class Rig {
   Config config_;
   caf::actor_system system_{config_};
   actors::Services services_;
+  bool enrolled_ = false;
 };
 
 }  // namespace hone::test

@@ -137,7 +137,7 @@ TEST_CASE("a cancelled job keeps its best, and gives back its credits") {
   };
   const actors::JobActor job = simulation.start({product(31)}, 1'000'000);
   under_way.get_future().wait();
-  caf::anon_send(job, actors::Cancel{1});
+  caf::anon_send(job, actors::Cancel{});
   const JobStatus status = simulation.rig.finish(job, 1);
   CHECK(status.state == "cancelled");
   CHECK(status.tasks[0].best_seconds > 0);
@@ -154,10 +154,10 @@ TEST_CASE("a job fails, and says why, if no candidate is right") {
 }
 
 TEST_CASE("a message survives CAF's serialiser, with an infinite time in it") {
-  const RunResult sent{{{Outcome::cut, "slow", INFINITY}}};
+  const actors::RunReport sent{1, {{{Outcome::cut, "slow", INFINITY}}}};
   std::vector<char> bytes;
-  REQUIRE_FALSE(caf::binary_serializer(nullptr, bytes)(const_cast<RunResult&>(sent)));
-  RunResult received;
+  REQUIRE_FALSE(caf::binary_serializer(nullptr, bytes)(const_cast<actors::RunReport&>(sent)));
+  actors::RunReport received;
   REQUIRE_FALSE(caf::binary_deserializer(nullptr, bytes)(received));
   CHECK(encode(received) == encode(sent));
 }

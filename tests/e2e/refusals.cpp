@@ -1,6 +1,6 @@
 #include <sys/socket.h>
 
-#include "control/client.h"
+#include "control/connection.h"
 #include "control/protocol.h"
 #include "tests/e2e/cli.h"
 
@@ -59,7 +59,7 @@ TEST_CASE("a daemon that cannot open its database says so, and leaves the file a
 TEST_CASE("the control socket is its owner's, refuses malformed messages, and its daemon exits when idle") {
   const Cli cli;
   const StateFolder state(cli.state());
-  std::optional<Client> client = Client::connect_or_start(state);
+  std::optional<Connection> client = Connection::connect_or_start(state, sibling_program("honed"));
   using std::filesystem::perms;
   CHECK(std::filesystem::status(state.path() / "control.sock").permissions() ==
         (perms::owner_read | perms::owner_write));
@@ -83,7 +83,7 @@ TEST_CASE("the control socket is its owner's, refuses malformed messages, and it
   CHECK(client->call("jobs")["jobs"].empty());
   client.reset();
   state.lock(true);
-  CHECK_FALSE(Client::connect(state));
+  CHECK_FALSE(Connection::connect(state));
 }
 
 }  // namespace hone::test

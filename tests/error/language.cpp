@@ -2,7 +2,7 @@
 
 #include <catch2/catch.hpp>
 
-#include "support/error.h"
+#include "hone/error.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {

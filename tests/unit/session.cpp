@@ -11,7 +11,7 @@ namespace {
 Session session_of(JobSpec spec) {
   spec.sources = {source_of(matmul(10, 10, 10))};
   const Target target = fixed_target();
-  const JobPlan plan = make_plan(std::move(spec), target.processor, target.host);
+  const JobPlan plan = make_plan(std::move(spec), target.processor, make_machine(target.processor, target.host));
   return {plan, initial_status(1, plan)};
 }
 

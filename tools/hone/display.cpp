@@ -35,6 +35,22 @@ std::string bar_of(const JobStatus& status) {
   return "[" + bar + "]";
 }
 
+std::string field(const Json& object, const char* name) {
+  return object[name].is_string() ? object[name].get<std::string>() : object[name].dump();
+}
+
+std::string time_spent(const std::map<std::string, double>& spent) {
+  return fmt::format("searching took {:.1f} s, building {:.1f} s and running {:.1f} s\n", spent.at("search"),
+                     spent.at("build"), spent.at("run"));
+}
+
+std::string device_line(const Json& device) {
+  return fmt::format("{} ({}), {} cores, {} of {} credits in use, {} runs{}", field(device, "processor"),
+                     field(device, "instruction_set"), field(device, "cores"), field(device, "credits_in_use"),
+                     field(device, "credits"), field(device, "runs"),
+                     device["set_aside"].is_null() ? "" : "; set aside: " + field(device, "set_aside"));
+}
+
 }  // namespace
 
 std::string duration_text(double seconds) {
@@ -49,6 +65,7 @@ std::string summary_of(const JobStatus& status, bool verbose) {
   std::string text =
       fmt::format("job {} {}{}: {} trials in {:.1f} s\n", status.job, status.state,
                   has_reason ? " (" + status.stop_reason + ")" : "", status.trials(), status.seconds);
+  if (!status.waiting.empty()) text += fmt::format("  waiting: {}\n", status.waiting);
   for (const TaskStatus& task : status.tasks) {
     text += fmt::format("  {}: {}", task.name, speed_of(task));
     if (task.best_seconds > 0 && task.baseline_seconds > 0) {
@@ -59,9 +76,45 @@ std::string summary_of(const JobStatus& status, bool verbose) {
     text += failed == "none" ? "\n" : fmt::format("; failed: {}\n", failed);
     if (verbose) text += fmt::format("    rejected before building: {}\n", counts_of(task.rejected));
   }
-  if (!verbose) return text;
-  return text + fmt::format("  searching took {:.1f} s, building {:.1f} s and running {:.1f} s\n",
-                            status.spent.at("search"), status.spent.at("build"), status.spent.at("run"));
+  return verbose ? text + "  " + time_spent(status.spent) : text;
+}
+
+std::string jobs_table(const std::vector<JobStatus>& jobs) {
+  std::string text = fmt::format("{:>5}  {:<10} {:>7} {:>9}  {}\n", "job", "state", "trials", "seconds", "kernels");
+  for (const JobStatus& status : jobs) {
+    text += fmt::format("{:>5}  {:<10} {:>7} {:>9.1f} ", status.job, status.state, status.trials(), status.seconds);
+    for (const TaskStatus& task : status.tasks) text += " " + task.name;
+    text += status.waiting.empty() ? "\n" : fmt::format("  ({})\n", status.waiting);
+  }
+  return text;
+}
+
+std::string daemon_summary(const Json& reply, const std::string& state_folder) {
+  const Json& builders = reply["builders"];
+  std::string text =
+      fmt::format("honed {} (pid {}) serves {}\n", field(reply, "version"), field(reply, "pid"), state_folder);
+  text += fmt::format("jobs: {} running, {} queued, {} paused\n", field(reply, "running_jobs"),
+                      field(reply, "queued_jobs"), field(reply, "paused_jobs"));
+  text += fmt::format("{} trials since it started; {}", field(reply, "trials"), time_spent(reply["spent"]));
+  text += fmt::format("builders: {} of {} busy, {} queued\n", field(builders, "busy"), field(builders, "count"),
+                      field(builders, "queued"));
+  for (const Json& device : reply["devices"])
+    text += fmt::format("device {}/{}: {}\n", field(device, "node"), field(device, "name"), device_line(device));
+  return text;
+}
+
+std::string workers_table(const Json& workers) {
+  std::string text;
+  for (const Json& node : workers) {
+    text += fmt::format(
+        "{} ({}): {} builders, {} builds{}\n", field(node, "name"),
+        node["address"].is_null() ? "the coordinator" : field(node, "address"), field(node, "builders"),
+        field(node, "builds"),
+        node["builders_set_aside"].is_null() ? "" : "; set aside: " + field(node, "builders_set_aside"));
+    for (const Json& device : node["devices"])
+      text += fmt::format("  {}: {}\n", field(device, "name"), device_line(device));
+  }
+  return text;
 }
 
 std::string trial_line(i64 number, const Json& record) {

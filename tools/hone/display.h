@@ -7,6 +7,10 @@ namespace hone::cli {
 /// Such as "1.42 ms".
 std::string duration_text(double seconds);
 std::string summary_of(const JobStatus& status, bool verbose);
+std::string jobs_table(const std::vector<JobStatus>& jobs);
+/// These take the daemon's replies to `status` and `workers`.
+std::string daemon_summary(const Json& reply, const std::string& state_folder);
+std::string workers_table(const Json& workers);
 /// A record, as `hone trials` lists it.
 std::string trial_line(i64 number, const Json& record);
 

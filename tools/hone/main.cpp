@@ -3,7 +3,7 @@
 
 #include <span>
 
-#include "support/error.h"
+#include "hone/error.h"
 #include "support/json.h"
 #include "tools/hone/commands.h"
 

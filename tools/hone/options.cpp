@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "support/error.h"
+#include "hone/error.h"
 
 namespace hone::cli {
 namespace {
@@ -28,6 +28,8 @@ class Grammar {
     command(app_, "jobs", "List the jobs");
     job_id(command(app_, "status", "Show one job, or the daemon with its pools and devices"));
     job_id(command(app_, "watch", "Show a job's progress until it ends; Ctrl-C only detaches"))->required();
+    job_id(command(app_, "pause", "Keep a job from running, also after a restart"))->required();
+    job_id(command(app_, "resume", "Let a paused job go on"))->required();
     job_id(command(app_, "cancel", "End a job, keeping its best so far"))->required();
     job_id(command(app_, "trials", "List every trial of a job"))->required();
     stored_kernels();
@@ -37,6 +39,7 @@ class Grammar {
     command(db, "import", "Merge records; repeating it is harmless")
         .add_option("FILE", options_.preload, "Record files")
         ->required();
+    cluster();
     command(app_, "stop", "Stop the daemon, keeping its jobs, and wait until it has gone");
   }
 
@@ -104,6 +107,7 @@ class Grammar {
         ->type_name("TIME");
     app.add_option("--trials", options_.trials, "Budget of new trials")
         ->check(CLI::Range(i64{1}, i64{1'000'000'000}).description(""));
+    app.add_option("--priority", options_.priority, "-100 to 100; jobs wait for those with a higher one [0]");
     seed(app);
     app.add_option("--preload", options_.preload, "Merge a record file into the database first")
         ->type_name("FILE")
@@ -133,6 +137,24 @@ class Grammar {
     CLI::App& library = command(app_, "export", "Write the best known kernel as NAME.h, libNAME.so and libNAME.a");
     kernels(library, true);
     folder(library);
+  }
+
+  void cluster() {
+    CLI::App& cluster =
+        *app_.add_subcommand("cluster", "Manage the keys with which workers join")->require_subcommand(1);
+    command(cluster, "init", "Make the cluster's keys, unless it has them");
+    CLI::App& invite = command(cluster, "invite", "Write one worker's join file");
+    invite.add_option("--address", options_.address, "Where the worker will reach 'honed --listen'")
+        ->type_name("HOST:PORT")
+        ->required();
+    invite.add_option("-o,--output", options_.output, "The join file, which holds a secret key")
+        ->type_name("FILE")
+        ->required();
+    invite.add_option("--name", options_.worker, "The worker's name [a new one]")->type_name("NAME");
+    command(cluster, "revoke", "Cut a worker off for good")
+        .add_option("NAME", options_.worker, "Its name")
+        ->required();
+    command(app_, "workers", "List the nodes that are connected");
   }
 
   CLI::App app_{"Hone finds the fastest correct code for tensor kernels.", "hone"};

@@ -27,11 +27,15 @@ struct Options {
   std::vector<std::string> preload;
   std::string strategy = "evolutionary";
   std::string cost_model = "xgboost";
+  int priority = 0;
 
   std::optional<i64> job;
   std::string output;
   std::string form = "loops";
   i64 count = 10;
+
+  std::string address;
+  std::string worker;
 };
 
 /// Empty if it has printed the help or the version. Throws InputError.

@@ -4,8 +4,8 @@
 
 #include <sstream>
 
+#include "hone/error.h"
 #include "store/record.h"
-#include "support/error.h"
 #include "support/files.h"
 
 namespace hone::cli {
@@ -26,7 +26,7 @@ std::string normalized(std::string text, const std::string& path) {
 
 }  // namespace
 
-i64 for_each_record(Client& client, std::optional<i64> job, i64 after,
+i64 for_each_record(Connection& client, std::optional<i64> job, i64 after,
                     const std::function<void(const std::string&)>& visit) {
   for (;;) {
     Json request{{"after", after}};
@@ -38,7 +38,7 @@ i64 for_each_record(Client& client, std::optional<i64> job, i64 after,
   }
 }
 
-Json import_records(Client& client, const std::vector<std::string>& paths) {
+Json import_records(Connection& client, const std::vector<std::string>& paths) {
   i64 valid = 0;
   i64 added = 0;
   Json damaged = Json::array();

@@ -1,4 +1,4 @@
-#include "control/client.h"
+#include "control/connection.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "control/protocol.h"
-#include "support/error.h"
+#include "hone/error.h"
 #include "support/files.h"
 #include "support/process.h"
 #include "support/stopwatch.h"
@@ -22,10 +22,10 @@ class ConnectionLost : public std::runtime_error {
   ConnectionLost() : std::runtime_error("the daemon has gone; the log in its state folder may say why") {}
 };
 
-pid_t start_daemon(const StateFolder& state) {
+pid_t start_daemon(const StateFolder& state, const std::filesystem::path& program) {
   const Descriptor log(check_call(open(state.log().c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
                                   "open " + state.log().string()));
-  return spawn({sibling_program("honed"), "--state", state.path(), "--on-demand"}, {{STDERR_FILENO, log.get()}});
+  return spawn({program, "--state", state.path(), "--on-demand"}, {{STDERR_FILENO, log.get()}});
 }
 
 std::string last_line_of(const std::filesystem::path& path) {
@@ -36,10 +36,10 @@ std::string last_line_of(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::optional<Client> Client::connect(const StateFolder& state) {
+std::optional<Connection> Connection::connect(const StateFolder& state) {
   Descriptor socket = state.connect();
   if (!socket) return std::nullopt;
-  Client client(std::move(socket));
+  Connection client(std::move(socket));
   try {
     client.call("hello");
   } catch (const ConnectionLost&) {  // It was about to exit.
@@ -48,23 +48,23 @@ std::optional<Client> Client::connect(const StateFolder& state) {
   return client;
 }
 
-Client Client::connect_or_start(const StateFolder& state) {
+Connection Connection::connect_or_start(const StateFolder& state, const std::filesystem::path& daemon_program) {
   pid_t daemon = -1;
   for (const Stopwatch waited; waited.seconds() < start_timeout_seconds;
        std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
-    if (std::optional<Client> client = connect(state)) return std::move(*client);
+    if (std::optional<Connection> client = connect(state)) return std::move(*client);
     int status = 0;
     if (daemon > 0 && waitpid(daemon, &status, WNOHANG) == 0) continue;
     if (status != 0) throw std::runtime_error("the daemon failed to start: " + last_line_of(state.log()));
     // Ours has not been started, or has yielded to one that is starting or exiting.
     state.create();
     const bool vacant = static_cast<bool>(state.lock(false));
-    daemon = vacant ? start_daemon(state) : -1;
+    daemon = vacant ? start_daemon(state, daemon_program) : -1;
   }
   throw std::runtime_error(fmt::format("the daemon of {} does not answer", state.path().string()));
 }
 
-Json Client::call(const std::string& command, Json arguments) {
+Json Connection::call(const std::string& command, Json arguments) {
   arguments["version"] = control::version;
   arguments["command"] = command;
   const std::optional<std::string> bytes =

@@ -5,7 +5,7 @@
 namespace hone {
 
 /// The user's input is at fault, and the message says how. Every other exception is Hone's own failure.
-class InputError : public std::runtime_error {
+class [[gnu::visibility("default")]] InputError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "actors/spawn.h"
+#include "config/settings.h"
+
+namespace hone::actors {
+
+/// This machine's site, with its child processes.
+class LocalSite {
+ public:
+  /// Throws std::runtime_error if no builder works.
+  LocalSite(caf::actor_system& system, const Settings& settings);
+  ~LocalSite();
+  LocalSite(const LocalSite&) = delete;
+  LocalSite& operator=(const LocalSite&) = delete;
+
+  const SiteActor& actor() const { return actor_; }
+  const Offer& offer() const { return offer_; }
+
+  /// Builds here, for no job, and waits for it. Throws InputError, or std::runtime_error if the build fails.
+  BuildResult build(BuildRequest request);
+  /// An LLVM CPU name, or empty for this machine's. Throws InputError.
+  Processor processor(const std::string& name);
+  void withdraw(i64 owner);
+
+ private:
+  caf::actor_system& system_;
+  SiteActor actor_;
+  Offer offer_;
+  std::mutex mutex_;
+  std::map<std::string, Processor> processors_;
+};
+
+}  // namespace hone::actors

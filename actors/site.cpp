@@ -1,0 +1,147 @@
+#include <atomic>
+#include <deque>
+
+#include "actors/ask.h"
+#include "actors/spawn.h"
+#include "dispatch/turns.h"
+
+namespace hone::actors {
+namespace {
+
+/// The orders of one kind, and the actors that carry them out.
+template <class Work, class Actor, class Order, class Report>
+class Crew {
+ public:
+  using Request = typename Work::Request;
+  using Result = typename Work::Result;
+
+  Crew(SiteActor::pointer self, Turns& turns, std::function<void()> on_finish)
+      : self_(self), turns_(turns), on_finish_(std::move(on_finish)) {}
+
+  void hire(const std::function<Result(const Request&, const Abandon&)>& work) {
+    auto abandoned = std::make_shared<std::atomic<bool>>(false);
+    Actor actor = spawn_blocking(self_->system(), [=]() -> typename Actor::behavior_type {
+      return {[=](const Request& request) {
+        return guarded([&] { return work(request, [&] { return abandoned->load(); }); });
+      }};
+    });
+    self_->attach_functor([=] {
+      *abandoned = true;
+      caf::anon_send_exit(actor, caf::exit_reason::user_shutdown);
+    });
+    hands_.push_back({std::move(actor), abandoned});
+  }
+
+  caf::result<Report> take(Order order) {
+    auto promise = self_->template make_response_promise<Report>();
+    queue_.emplace_back(std::move(order), promise);
+    return promise;
+  }
+
+  void withdraw(i64 owner) {
+    const auto is_meant = [owner](i64 actual) {
+      return actual == owner || (owner == every_job && actual != no_job);
+    };
+    for (auto& [order, promise] : std::exchange(queue_, {})) {
+      if (is_meant(order.request.owner)) {
+        promise.deliver(Report{order.ticket, Work::dropped()});
+      } else {
+        queue_.emplace_back(std::move(order), promise);
+      }
+    }
+    for (Hand& hand : hands_) {
+      if (hand.owner && is_meant(*hand.owner)) *hand.abandoned = true;
+    }
+  }
+
+  bool is_waiting() const { return !queue_.empty(); }
+
+  void start(bool other_side_waits) {
+    for (Hand& hand : hands_) {
+      if (hand.owner || queue_.empty() || !turns_.try_start(Work::timing, other_side_waits)) continue;
+      Order& order = queue_.front().first;
+      hand.owner = order.request.owner;
+      *hand.abandoned = false;
+      const auto finish = [this, &hand, ticket = order.ticket, promise = queue_.front().second](Result result) {
+        caf::typed_response_promise<Report>(promise).deliver(Report{ticket, std::move(result)});
+        hand.owner.reset();
+        turns_.finish();
+        on_finish_();
+      };
+      self_->request(hand.actor, patience, std::move(order.request))
+          .then(
+              [finish](Result& result) { finish(std::move(result)); },
+              [this, finish](const caf::error& error) { finish(Work::broken(describe(self_->system(), error))); });
+      queue_.pop_front();
+    }
+  }
+
+ private:
+  struct Hand {
+    Actor actor;
+    std::shared_ptr<std::atomic<bool>> abandoned;
+    std::optional<i64> owner;  ///< Of what it is working on.
+  };
+
+  SiteActor::pointer self_;
+  Turns& turns_;
+  std::function<void()> on_finish_;
+  std::vector<Hand> hands_;
+  std::deque<std::pair<Order, caf::typed_response_promise<Report>>> queue_;
+};
+
+struct Site {
+  // A turn is long enough to choose and build a candidate for every credit.
+  Site(SiteActor::pointer self, int credits)
+      : turns(2 * credits),
+        builders(self, turns, [this] { advance(); }),
+        device(self, turns, [this] { advance(); }) {}
+
+  void advance() {
+    for (; !want_cores.empty() && turns.try_start(false, device.is_waiting()); want_cores.pop_front())
+      want_cores.front().deliver(caf::ok_atom_v);
+    builders.start(device.is_waiting());
+    device.start(builders.is_waiting() || !want_cores.empty());
+  }
+
+  Turns turns;
+  Crew<Building, BuilderActor, BuildOrder, BuildReport> builders;
+  Crew<Running, DeviceActor, RunOrder, RunReport> device;
+  std::deque<caf::typed_response_promise<caf::ok_atom>> want_cores;
+};
+
+}  // namespace
+
+SiteActor spawn_site(caf::actor_system& system, const std::vector<BuildFunction>& builders, const RunFunction& run,
+                     int credits) {
+  return system.spawn([=](SiteActor::pointer self) -> SiteActor::behavior_type {
+    auto site = std::make_shared<Site>(self, credits);
+    for (const BuildFunction& build : builders) site->builders.hire(build);
+    if (run) site->device.hire(run);
+    return {[=](BuildOrder& order) {
+              auto promise = site->builders.take(std::move(order));
+              site->advance();
+              return promise;
+            },
+            [=](RunOrder& order) {
+              auto promise = site->device.take(std::move(order));
+              site->advance();
+              return promise;
+            },
+            [=](Withdraw request) {
+              request.runs ? site->device.withdraw(request.owner) : site->builders.withdraw(request.owner);
+              site->advance();
+            },
+            [=](AcquireCores) -> caf::result<caf::ok_atom> {
+              auto promise = site->want_cores.emplace_back(self->make_response_promise<caf::ok_atom>());
+              site->advance();
+              return promise;
+            },
+            [=](ReleaseCores) {
+              site->turns.finish();
+              site->advance();
+            }};
+  });
+}
+
+}  // namespace hone::actors

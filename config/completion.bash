@@ -1,0 +1,27 @@
+# Completion for hone and honed. Commands and options come from the program's own --help.
+
+_hone() {
+  local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+  local command=("${COMP_WORDS[0]}") help subcommands word words=
+  _hone_read_help() {
+    help=$("${command[@]}" --help 2>/dev/null)
+    subcommands=$(sed -n '/^Subcommands:/,/^$/s/^  \([a-z]\+\) .*/\1/p' <<<"$help")
+  }
+  _hone_read_help
+  for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+    if [[ -n $word ]] && grep -qxF -- "$word" <<<"$subcommands"; then
+      command+=("$word")
+      _hone_read_help
+    fi
+  done
+  case $previous in
+    --as) words="trace loops llvm asm" ;;
+    --strategy) words="evolutionary replay-trace random" ;;
+    --cost-model) words="xgboost xgboost-alone prior random" ;;
+    --state | --config | --join | --preload | --output | -o) ;;
+    *) [[ $current == -* ]] && words=$(grep -oE -- '--[a-z][a-z-]+' <<<"$help" | sort -u) || words=$subcommands ;;
+  esac
+  mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+complete -o default -F _hone hone honed

@@ -1,0 +1,60 @@
+#include "cluster/greeting.h"
+
+#include <fmt/format.h>
+
+#include "codegen/version.h"
+#include "support/json.h"
+
+namespace hone {
+
+void introduce(TlsLink& link, const Offer& offer) {
+  const auto& [processor, host, kind] = offer.machine;
+  link.send_line(to_text(
+      {{"protocol", cluster_protocol_version},
+       {"codegen", codegen_version},
+       {"builders", offer.builders},
+       {"credits", offer.credits},
+       {"processor", {processor.triple, processor.name, processor.instruction_set}},
+       {"host",
+        {host.model, host.cores, host.threads, host.memory_bytes, host.l1_bytes, host.l2_bytes, host.l3_bytes}}}));
+  const Json reply = Json::parse(link.receive_line());
+  if (!reply.contains("error")) return;
+  const auto reason = reply["error"].get<std::string>();
+  if (reply.value("for_good", true)) throw Refusal(reason);
+  throw std::runtime_error(reason);
+}
+
+Offer hear_introduction(TlsLink& link) {
+  const Json said = Json::parse(link.receive_line());
+  for (const auto& [field, what, own] : {std::tuple("protocol", "cluster protocol", cluster_protocol_version),
+                                         std::tuple("codegen", "code generator", codegen_version)}) {
+    if (const int theirs = said.at(field); theirs != own) {
+      throw Refusal(fmt::format(
+          "the worker has version {} of the {}, and the coordinator version {}; install the same Hone on both",
+          theirs, what, own));
+    }
+  }
+  const Json& processor = said.at("processor");
+  const Json& host = said.at("host");
+  Offer offer{
+      .node = link.peer_name(),
+      .machine = make_machine({processor.at(0), processor.at(1), processor.at(2)},
+                              {host.at(0), host.at(1), host.at(2), host.at(3), host.at(4), host.at(5), host.at(6)}),
+      .builders = said.at("builders"),
+      .credits = said.at("credits")};
+  const Host& machine = offer.machine.host;
+  if (offer.builders < 0 || offer.builders > most_builders || offer.credits < 0 || offer.credits > most_credits ||
+      std::min<i64>({machine.cores, machine.l1_bytes, machine.l2_bytes, machine.l3_bytes}) < 1)
+    throw Refusal("the worker's offer is out of range");
+  // This throws for an instruction set that the coordinator could not plan for.
+  make_cpu_target(offer.machine.processor, machine, 1);
+  return offer;
+}
+
+void welcome(TlsLink& link) { link.send_line("{}"); }
+
+void turn_away(TlsLink& link, const std::string& reason, bool for_good) {
+  link.send_line(to_text({{"error", reason}, {"for_good", for_good}}));
+}
+
+}  // namespace hone

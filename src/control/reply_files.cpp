@@ -1,0 +1,30 @@
+#include "control/reply_files.h"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "hone/error.h"
+#include "support/files.h"
+
+namespace hone {
+
+void make_output_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  create_directories(folder, error);
+  if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
+  if (error) throw InputError(fmt::format("cannot write to the folder {}: {}", folder.string(), error.message()));
+}
+
+std::vector<std::string> write_reply_files(const Json& reply, const std::filesystem::path& folder) {
+  make_output_folder(folder);
+  std::vector<std::string> paths;
+  for (const auto& [name, contents] : reply.at("files").items()) {
+    paths.push_back(folder / name);
+    write_file(paths.back(), contents.is_binary()
+                                 ? std::string(contents.get_binary().begin(), contents.get_binary().end())
+                                 : contents.get<std::string>());
+  }
+  return paths;
+}
+
+}  // namespace hone

@@ -1,0 +1,31 @@
+#pragma once
+
+namespace hone {
+
+/// Keeps timing apart from a node's other work. A side keeps the cores while it has work, which makes batches, but
+/// for no more than `length` starts while the other side waits.
+class Turns {
+ public:
+  explicit Turns(int length) : length_(length) {}
+
+  /// Whether a piece of work may start. If so, it counts as under way until `finish`.
+  bool try_start(bool timing, bool other_side_waits) {
+    if (under_way_ > 0 && (timing || timing_)) return false;
+    if (other_side_waits && (timing == timing_) != (starts_ < length_)) return false;
+    if (timing != timing_) starts_ = 0;
+    timing_ = timing;
+    starts_ += other_side_waits ? 1 : 0;
+    ++under_way_;
+    return true;
+  }
+
+  void finish() { --under_way_; }
+
+ private:
+  int length_;
+  bool timing_ = false;
+  int starts_ = 0;
+  int under_way_ = 0;
+};
+
+}  // namespace hone

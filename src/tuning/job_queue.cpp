@@ -1,0 +1,59 @@
+#include "tuning/job_queue.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace hone {
+
+std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
+  const Processor wanted = plan.tasks[0].target.processor;
+  const bool is_named = !processor_named_by(plan.spec.target).empty();
+  // Times from unlike processors are never ranked together, so a job that has run stays with its kind.
+  const Need need = is_named ? Need{status.processor, status.cores, plan.need.memory_bytes} : plan.need;
+  const auto appeal = [&](const Offer& device) {
+    const int cores = device.machine.host.cores;
+    return std::tuple(device.machine.processor.name == wanted.name, cores >= plan.spec.threads,
+                      device.address.empty(), cores);
+  };
+  const Offer* best = nullptr;
+  for (const Offer& device : devices) {
+    if (device.meets(need) && can_run(device.machine.processor, wanted) &&
+        (!best || appeal(device) > appeal(*best)))
+      best = &device;
+  }
+  if (!best && need.kind.empty())
+    return fmt::format("no worker can run {}, which needs {}", plan.spec.target, wanted.instruction_set);
+  if (!best) return fmt::format("no worker has {} core(s) of {}", need.cores, need.kind);
+  if (is_named) {
+    plan.move_to(best->machine, status.threads > 0 ? status.threads : plan.spec.threads);
+    if (status.cores > 0) plan.need = need;
+  }
+  return has_builders ? "" : "no worker offers a builder";
+}
+
+std::map<i64, std::string> JobQueue::decide() {
+  std::vector<Entry*> order;
+  order.reserve(jobs.size());
+  for (auto& [id, entry] : jobs) order.push_back(&entry);
+  std::ranges::stable_sort(order, std::greater(),
+                           [](const Entry* entry) { return std::pair(entry->status.priority, entry->running); });
+
+  std::map<i64, std::string> reasons;
+  std::map<std::string, const JobStatus*> first_of_kind;
+  int running = 0;
+  for (Entry* entry : order) {
+    std::string& reason = reasons[entry->status.job] =
+        entry->held ? "it was paused" : place(entry->plan, entry->status);
+    if (!reason.empty()) continue;
+    const JobStatus& first = *first_of_kind.try_emplace(entry->plan.need.kind, &entry->status).first->second;
+    if (first.priority > entry->status.priority) {
+      reason = fmt::format("job {} has a higher priority", first.job);
+    } else if (running++ >= most_running_) {
+      reason = fmt::format("the daemon runs {} job(s) at a time", most_running_);
+    }
+  }
+  return reasons;
+}
+
+}  // namespace hone

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "tuning/job_plan.h"
+
+namespace hone {
+
+/// The jobs that have not ended. It decides where each is timed, and which of them run.
+class JobQueue {
+ public:
+  struct Entry {
+    JobPlan plan;
+    JobStatus status;
+    bool held = false;  ///< By its user.
+    bool running = false;
+  };
+
+  explicit JobQueue(int most_running) : most_running_(most_running) {}
+
+  std::map<i64, Entry> jobs;
+  std::vector<Offer> devices;
+  bool has_builders = false;
+
+  /// Moves a plan for a named processor to the machine that suits it best. Gives why none can run it, or nothing.
+  std::string place(JobPlan& plan, const JobStatus& status) const;
+  /// For each job, why it is to wait, or nothing if it is to run.
+  std::map<i64, std::string> decide();
+
+ private:
+  int most_running_;
+};
+
+}  // namespace hone
