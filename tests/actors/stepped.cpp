@@ -140,7 +140,7 @@ class World {
   void join() {
     const i64 node = count_of(workers_);
     Worker& worker = workers_.emplace_back(Worker{static_cast<int>(1 + below(5))});
-    const bool is_broken = node > 0 && has_witness_ && fault("broken", 2);
+    const bool is_broken = node > 0 && has_witness_ && faults["broken"] == 0 && fault("broken", 2);
     worker.site = spawn_site(
         system_, {[](const BuildRequest& request, const Abandon&) { return simulate(request); }},
         [=](const RunRequest& request, const Abandon&) {
@@ -222,7 +222,7 @@ class World {
   i64 jobs_ = 0;
   int most_credits_ = 0;
   bool exceeded_ = false;
-  /// A worker that nothing befalls. Only with one to compare with can a device be told to be broken.
+  /// A worker that nothing befalls. Only with one to compare with can one broken device be told apart.
   bool has_witness_ = one_in(4);
   bool calm_ = false;
 };
