@@ -81,9 +81,10 @@ class XgboostModel : public CostModel {
       if (!std::isnormal(sample.seconds) || sample.seconds < 0 || sample.features.rows() == 0) continue;
       samples_.push_back(std::move(sample));
       ++untrained_;
+      ++seen_;
     }
     // Each training starts afresh, so it waits until there is a good deal more to learn from.
-    if (samples_.size() < fewest_samples || untrained_ < std::max<size_t>(8, samples_.size() / 6)) return;
+    if (samples_.size() < fewest_samples || untrained_ < std::clamp<size_t>(seen_ / 6, 8, 2 * most_samples)) return;
     untrained_ = 0;
     if (samples_.size() > most_samples) {
       std::ranges::sort(samples_, {}, &Sample::seconds);
@@ -158,6 +159,7 @@ class XgboostModel : public CostModel {
 
   u64 seed_;
   std::vector<Sample> samples_;
+  size_t seen_ = 0;
   size_t untrained_ = 0;
   std::vector<int> columns_;
   Handle<XGBoosterFree> booster_;

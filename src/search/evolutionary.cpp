@@ -65,7 +65,7 @@ class EvolutionaryPolicy : public SearchPolicy {
     }
     // The longer a trial takes, the more thought it deserves.
     const double per_trial = std::clamp(elites_.empty() ? 0 : elites_[0].seconds * 4000, 16.0, 300.0);
-    breed(static_cast<int>(std::max(3.0, diligence_ * per_trial)) * (count - count_of(round)), 0.1);
+    breed(static_cast<int>(std::max(2.0, diligence_ * per_trial) * (count - count_of(round))), 0.1);
     while (count_of(round) < count) {
       std::optional<Candidate> next = rng_.chance(descent_share * diligence_) ? neighbour() : std::nullopt;
       if (!next) next = best_member();
