@@ -163,8 +163,8 @@ class Job {
     });
   }
 
-  void run(RunRequest request, const std::function<void(RunResult&)>& then) {
-    call<RunResult>(services_.runners, std::move(request), [=, this](RunResult& result) {
+  void run(const RunRequest& request, const std::function<void(RunResult&)>& then) {
+    call<RunResult>(services_.runners, request, [=, this](RunResult& result) {
       session_.status().spent["run"] += result.seconds;
       then(result);
     });

@@ -6,7 +6,7 @@
 namespace hone::actors {
 namespace {
 
-constexpr std::chrono::seconds tick{1};
+constexpr std::chrono::seconds pool_tick{1};
 
 /// Carries a ledger's decisions to the sites.
 template <class Work, class Actor, class Order>
@@ -69,7 +69,7 @@ class Pool {
     ledger_.dispatch(clock_of(self_->system()));
     if (tick_is_set_ || !ledger_.needs_clock()) return;
     tick_is_set_ = true;
-    self_->delayed_anon_send(self_, tick, caf::tick_atom_v);
+    self_->delayed_anon_send(self_, pool_tick, caf::tick_atom_v);
   }
 
   void withdraw(i64 node, std::optional<i64> owner) {

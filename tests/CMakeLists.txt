@@ -6,6 +6,7 @@ target_include_directories(hone_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(hone_test_support PUBLIC hone_worker Catch2::Catch2)
 set(folders HONE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" HONE_BINARY_DIR="${PROJECT_BINARY_DIR}")
 target_compile_definitions(hone_test_support PUBLIC ${folders})
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Tests spend their time in the library, and compile far faster unoptimised.
 target_compile_options(hone_test_support PUBLIC -O0)
 
@@ -33,6 +34,9 @@ hone_tests(correctness)
 hone_tests(fuzz)
 hone_tests(actors hone_actors)
 hone_tests(e2e hone_cluster hone_client)
+
+add_library(example-client OBJECT ${PROJECT_SOURCE_DIR}/examples/client/tune_kernel.cpp)
+target_link_libraries(example-client PRIVATE hone_client)
 
 # Without libFuzzer they are still compiled, so that they stay in step.
 foreach(name kernel records control)

@@ -36,8 +36,8 @@ i64 most_suspect(const void* output, const std::string& witness, i64 begin, i64 
   i64 worst = -1;
   for (i64 at = begin; at < end; ++at) {
     if (witness.empty()) {
-      if (actual[at] != actual[at] || actual[at] == poisoned) worst = at;
-    } else if (actual[at] != earlier[at] && (actual[at] == actual[at] || earlier[at] == earlier[at])) {
+      if (std::isnan(actual[at]) || actual[at] == poisoned) worst = at;
+    } else if (actual[at] != earlier[at] && !(std::isnan(actual[at]) && std::isnan(earlier[at]))) {
       const double gap = std::abs(static_cast<double>(actual[at]) - static_cast<double>(earlier[at]));
       if (std::isnan(gap) || std::is_integral_v<T>) return at;
       if (gap > allowed) std::tie(worst, allowed) = std::pair(at, gap);

@@ -14,7 +14,7 @@
 namespace hone {
 namespace {
 
-constexpr size_t most_bytes = 16 << 10;
+constexpr size_t most_settings_bytes = 16 << 10;
 
 /// Stores a value, or throws InputError.
 using Reader = std::function<void(const toml::node&)>;
@@ -95,7 +95,7 @@ Settings read_settings(const std::filesystem::path& path) {
     }
   };
   try {
-    for (const auto& [section, node] : toml::parse(read_file(path, most_bytes))) {
+    for (const auto& [section, node] : toml::parse(read_file(path, most_settings_bytes))) {
       if (!node.is_table()) fail(section.source(), fmt::format("'{:.80}' is no [section]", section.str()));
       for (const auto& [key, value] : *node.as_table())
         read(fmt::format("{}.{}", section.str(), key.str()), key, value);

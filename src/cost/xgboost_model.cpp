@@ -10,7 +10,7 @@ namespace hone {
 namespace {
 
 constexpr size_t fewest_samples = 16;
-constexpr size_t most_samples = 1000;
+constexpr size_t most_kept = 1000;
 constexpr int rounds = 30;
 
 void check(int status) {
@@ -84,11 +84,11 @@ class XgboostModel : public CostModel {
       ++seen_;
     }
     // Each training starts afresh, so it waits until there is a good deal more to learn from.
-    if (samples_.size() < fewest_samples || untrained_ < std::clamp<size_t>(seen_ / 6, 8, 2 * most_samples)) return;
+    if (samples_.size() < fewest_samples || untrained_ < std::clamp<size_t>(seen_ / 6, 8, 2 * most_kept)) return;
     untrained_ = 0;
-    if (samples_.size() > most_samples) {
+    if (samples_.size() > most_kept) {
       std::ranges::sort(samples_, {}, &Sample::seconds);
-      samples_.resize(most_samples);
+      samples_.resize(most_kept);
     }
     train();
   }

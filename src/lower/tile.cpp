@@ -52,6 +52,7 @@ void order_for_reuse(const LoopTree& tree, const Nest& nest, std::vector<TilePoi
     const Index address = tree.address_of(load_of(operand));
     std::map<Index, int> first_use;
     std::vector<std::pair<int, int>> order;
+    order.reserve(points.size());
     for (int at = 0; at < count_of(points); ++at) {
       order.emplace_back(first_use.emplace(at_lane(address, nest, points[at], 0), at).first->second, at);
     }

@@ -10,7 +10,7 @@
 namespace hone {
 namespace {
 
-using Kind = ChildProcess::Reply::Kind;
+using Ending = ChildProcess::Reply::Kind;
 
 constexpr double build_timeout_seconds = 120;
 
@@ -19,7 +19,7 @@ ChildProcess::Reply call(ChildProcess& child, const std::string& request, double
   try {
     return child.call(request, timeout_seconds, abandon);
   } catch (const std::exception& error) {
-    return {Kind::died, error.what()};
+    return {Ending::died, error.what()};
   }
 }
 
@@ -28,8 +28,8 @@ ChildProcess::Reply call(ChildProcess& child, const std::string& request, double
 BuildResult BuilderProcess::build(const BuildRequest& request, const Abandon& abandon) {
   const Stopwatch watch;
   const ChildProcess::Reply reply = call(child_, encode(request), build_timeout_seconds, abandon);
-  BuildResult result{reply.kind == Kind::abandoned ? Outcome::dropped : Outcome::build};
-  if (reply.kind == Kind::answered) {
+  BuildResult result{reply.kind == Ending::abandoned ? Outcome::dropped : Outcome::build};
+  if (reply.kind == Ending::answered) {
     result = decode<BuildResult>(reply.text);
   } else {
     result.message = "the builder failed: " + reply.text;
@@ -46,17 +46,17 @@ RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) 
   const Stopwatch watch;
   const ChildProcess::Reply reply = call(child_, encode(request), patience_for(request), abandon);
   RunResult result;
-  if (reply.kind == Kind::answered) {
+  if (reply.kind == Ending::answered) {
     result = decode<RunResult>(reply.text);
   } else if (reply.signal == SIGALRM) {
     const bool has_rival = request.purpose == RunRequest::Purpose::trial && request.artifacts.size() > 1;
     result.measurements = {{has_rival ? Outcome::cut : Outcome::timeout,
                             fmt::format("stopped after {:.3g} s", request.deadline_seconds),
                             request.deadline_seconds}};
-  } else if (reply.kind == Kind::abandoned) {
+  } else if (reply.kind == Ending::abandoned) {
     result.measurements = {{Outcome::dropped}};
   } else {
-    result.measurements = {{reply.kind == Kind::died ? Outcome::crash : Outcome::timeout, reply.text}};
+    result.measurements = {{reply.kind == Ending::died ? Outcome::crash : Outcome::timeout, reply.text}};
   }
   result.seconds = watch.seconds();
   return result;

@@ -24,6 +24,7 @@ class Localizer {
 
   Expr result(int tensor) const {
     std::vector<Index> indices;
+    indices.reserve(stage_.shape.size());
     for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
       indices.push_back(stage_.host >= 0
                             ? values_[dim] - stage_.axes[dim].origin

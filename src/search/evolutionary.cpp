@@ -77,7 +77,7 @@ class EvolutionaryPolicy : public SearchPolicy {
     }
   }
 
-  void learn(std::vector<std::pair<Candidate, double>> timed) override {
+  void learn(std::vector<std::pair<Candidate, double>>&& timed) override {
     std::vector<Sample> samples;
     for (auto& [candidate, seconds] : timed) {
       samples.push_back(

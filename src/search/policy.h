@@ -39,7 +39,7 @@ class SearchPolicy {
   /// Adds candidates for which `claim` said yes, until `round` holds `count`.
   virtual void propose(std::vector<Candidate>& round, int count) = 0;
   /// Only results with a time come here.
-  virtual void learn(std::vector<std::pair<Candidate, double>> /*timed*/) {}
+  virtual void learn(std::vector<std::pair<Candidate, double>>&& /*timed*/) {}
 
   bool is_new(const Candidate& candidate) const { return !taken_.contains(candidate.hash); }
   bool claim(const Candidate& candidate) { return taken_.insert(candidate.hash).second; }

@@ -25,6 +25,10 @@ class CopyableMutator : public Mutator {
   std::unique_ptr<Mutator> clone() const override {
     return std::make_unique<Self>(static_cast<const Self&>(*this));
   }
+
+ private:
+  CopyableMutator() = default;
+  friend Self;
 };
 
 /// Throws std::invalid_argument for an unknown name.

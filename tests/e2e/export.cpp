@@ -83,9 +83,9 @@ TEST_CASE("a shared library is right from several threads, with any thread count
 }
 
 TEST_CASE("the suite's own plain C agrees with exported libraries") {
-  const Finished suite =
-      run_program({"python3", "-B", HONE_SOURCE_DIR "/tools/suite/main.py", "--hone", sibling_program("hone"),
-                   "--trials", "6", "GRP-1", "T2D-3", "SFM-0", example("layer_norm.hone")});
+  const Finished suite = run_program({"python3", "-B", std::string(HONE_SOURCE_DIR) + "/tools/suite/main.py",
+                                      "--hone", sibling_program("hone"), "--trials", "6", "GRP-1", "T2D-3", "SFM-0",
+                                      example("layer_norm.hone")});
   INFO(suite.out << suite.err);
   CHECK(suite.status == 0);
   CHECK_THAT(suite.out, Catch::Contains("4 passed, 0 failed"));

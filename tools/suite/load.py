@@ -12,13 +12,15 @@ import time
 from pathlib import Path
 
 from cases import ROOT
-from cluster import Cluster, wait_until
+from daemons import Cluster, wait_until
 
 
 def check_whole(cluster: Cluster, job: str, budget: int) -> None:
     state = cluster.hone("watch", job)["state"]
     with contextlib.closing(sqlite3.connect(cluster.state / "hone.db")) as database:
-        (stored,) = database.execute("SELECT count(*) FROM records WHERE job = ? AND outcome = 'ok'", [job]).fetchone()
+        (stored,) = database.execute(
+            "SELECT count(*) FROM records WHERE job = ? AND outcome = 'ok'", [job]
+        ).fetchone()
         (verdict,) = database.execute("PRAGMA integrity_check").fetchone()
     print(f"job {job} is {state}, with {stored} of {budget} trials stored; integrity: {verdict}")
     if (state, stored, verdict) != ("finished", budget, "ok"):
@@ -46,7 +48,8 @@ def scale(options: argparse.Namespace, folder: Path) -> None:
             ended = cluster.hone("watch", job)
             whole = ended["tasks"][0]["trials"] / ended["seconds"] / (10 * devices)
             rate = trials / seconds
-            print(f"{devices:7} {rate:9.1f} {rate / (10 * devices):10.0%} {whole:10.0%} {own / seconds:19.2f} {busy / seconds:8.2f}", flush=True)
+            cores = f"{own / seconds:19.2f} {busy / seconds:8.2f}"
+            print(f"{devices:7} {rate:9.1f} {rate / (10 * devices):10.0%} {whole:10.0%} {cores}", flush=True)
 
 
 def idle_share(cluster: Cluster) -> float:
@@ -63,8 +66,15 @@ def soak(options: argparse.Namespace, folder: Path) -> None:
             for job in [cluster.submit(100 + first + at, "--trials", "200") for at in range(4)]:
                 cluster.hone("watch", job)
             trials = cluster.hone("status")["trials"]
-            print(f"{trials:6} trials: {cluster.resident_mebibytes():.0f} MiB, {cluster.descriptors()} descriptors", flush=True)
+            print(
+                f"{trials:6} trials: {cluster.resident_mebibytes():.0f} MiB, {cluster.descriptors()} descriptors",
+                flush=True,
+            )
         print(f"idle, with two workers: {idle_share(cluster):.3%} of a core")
+        for worker in cluster.processes[1:]:
+            worker.terminate()
+        wait_until(lambda: cluster.nodes() == 1)
+        print(f"idle, alone: {idle_share(cluster):.3%} of a core")
 
 
 def status(options: argparse.Namespace, folder: Path) -> None:
@@ -96,7 +106,12 @@ def partition(options: argparse.Namespace, folder: Path) -> None:
     def run(command: str) -> None:
         subprocess.run(command.split(), check=True)
 
-    for command in ("mount -t tmpfs none /run", "ip link set lo up", "ip netns add far", "ip link add near type veth peer name far netns far"):
+    for command in (
+        "mount -t tmpfs none /run",
+        "ip link set lo up",
+        "ip netns add far",
+        "ip link add near type veth peer name far netns far",
+    ):
         run(command)
     for ip, device, address in (("ip", "near", "192.0.2.1"), ("ip -n far", "far", "192.0.2.2")):
         run(f"{ip} address add {address}/24 dev {device}")
@@ -134,14 +149,20 @@ def full_disk(options: argparse.Namespace, folder: Path) -> None:
 def main() -> None:
     studies = {study.__name__.replace("_", "-"): study for study in (scale, soak, status, partition, full_disk)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("study", choices=studies, help=" ".join(f"{name}: {study.__doc__}" for name, study in studies.items()))
+    parser.add_argument(
+        "study", choices=studies, help=" ".join(f"{name}: {study.__doc__}" for name, study in studies.items())
+    )
     parser.add_argument("--build", type=lambda text: Path(text).resolve(), default=ROOT / "build")
-    parser.add_argument("--devices", type=int, nargs="+", default=[1, 8, 32, 64, 128, 192], help="for scale, rising")
+    parser.add_argument(
+        "--devices", type=int, nargs="+", default=[1, 8, 32, 64, 128, 192], help="for scale, rising"
+    )
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     options = parser.parse_args()
     # In namespaces of their own, these two change nothing on the machine.
     if options.study in ("partition", "full-disk") and not options.isolated:
-        os.execvp("unshare", ["unshare", "--map-root-user", "--mount", "--net", sys.executable, *sys.argv, "--isolated"])
+        os.execvp(
+            "unshare", ["unshare", "--map-root-user", "--mount", "--net", sys.executable, *sys.argv, "--isolated"]
+        )
     with tempfile.TemporaryDirectory() as folder:
         studies[options.study](options, Path(folder))
 

@@ -1,5 +1,6 @@
 """Real daemons with simulated builders and devices, for `load.py`."""
 
+import ctypes
 import json
 import os
 import socket
@@ -47,7 +48,9 @@ class Cluster:
             process.kill()
             process.wait()
 
-    def start(self, name: str, settings: str, options: list[str], milliseconds: int, prefix: list[str]) -> subprocess.Popen[bytes]:
+    def start(
+        self, name: str, settings: str, options: list[str], milliseconds: int, prefix: list[str]
+    ) -> subprocess.Popen[bytes]:
         config = self.folder / f"{name}.toml"
         config.write_text(f"daemon.programs = '{self.build / 'simulated'}'\n{settings}\n")
         with (self.folder / f"{name}.log").open("w") as log:
@@ -76,8 +79,9 @@ class Cluster:
         return str(self.hone("submit", str(ROOT / "examples/dense.hone"), f"-DM={rows}", *options)["job"])
 
     def processor_seconds(self) -> float:
-        fields = Path(f"/proc/{self.coordinator.pid}/stat").read_text().split()
-        return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+        clock = ctypes.c_int()
+        ctypes.CDLL(None).clock_getcpuclockid(self.coordinator.pid, ctypes.byref(clock))
+        return time.clock_gettime(clock.value)
 
     def resident_mebibytes(self) -> float:
         pages = Path(f"/proc/{self.coordinator.pid}/statm").read_text().split()[1]
