@@ -16,6 +16,8 @@ endif()
 if(HONE_SANITIZE)
   add_compile_options(-fsanitize=${HONE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${HONE_SANITIZE})
+  # To spawn an actor with no arguments, CAF binds a reference to a null, empty tuple. ASan still sees a null access.
+  target_compile_options(deps::caf INTERFACE -fno-sanitize=null)
 endif()
 
 find_program(CCACHE ccache)
