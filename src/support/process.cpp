@@ -11,6 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -61,7 +62,12 @@ pid_t spawn(const std::vector<std::string>& command, const std::map<int, int>& d
 
   std::vector<char*> arguments = pointers_to(command);
   std::vector<char*> environment = pointers_to(extra_environment);
-  for (char** entry = environ; *entry; ++entry) environment.push_back(*entry);
+  for (char** entry = environ; *entry; ++entry) {
+    // Readers differ in which of two entries they take.
+    const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
+    if (std::ranges::none_of(extra_environment, [&](const std::string& extra) { return extra.starts_with(name); }))
+      environment.push_back(*entry);
+  }
   arguments.push_back(nullptr);
   environment.push_back(nullptr);
   pid_t pid = -1;
