@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <future>
+
 #include "actors/ask.h"
 #include "actors/node.h"
 #include "actors/overview.h"
@@ -29,13 +31,16 @@ std::vector<Record> records_of(Node& node, const JobPlan& plan, int task) {
 
 /// A named processor may have been tuned on a worker that is not here just now. The plan then follows its records.
 void find_machine(Node& node, JobPlan& plan, int task) {
-  if (processor_named_by(plan.spec.target).empty() || !records_of(node, plan, task).empty()) return;
   Target& target = plan.tasks[task].target;
+  const bool is_named = !processor_named_by(plan.spec.target).empty();
+  if ((!is_named && !target.is_gpu()) || !records_of(node, plan, task).empty()) return;
   RecordKey wanted = plan.key_of(task);
-  wanted.processor = Target{target.processor}.identity();
+  wanted.processor = is_named ? Target{target.processor}.identity() : "sm_";
   wanted.threads = plan.spec.threads;
   for (const Record& latest : ask<RecordPage>(node.system(), node.services().store, FindLatest{wanted}).records) {
-    target.host.model = latest.key.processor.substr(wanted.processor.size());
+    const std::string& identity = latest.key.processor;
+    target.processor.name = identity.substr(0, identity.find(' '));
+    target.host.model = identity.substr(std::min(identity.size(), Target{target.processor}.identity().size()));
     target.threads = latest.key.threads;
   }
 }
@@ -52,9 +57,12 @@ Record best_record(Node& node, JobPlan& plan, int task) {
     }
     if (records.empty() || rechecked) {
       const RecordKey key = plan.key_of(task);
-      throw std::runtime_error(fmt::format(
-          "{} has not been tuned with these sizes for {} thread(s){} of {}; run 'hone tune' first",
-          plan.tasks[task].kernel.name, key.threads, key.cold_cache ? " and a cold cache" : "", key.processor));
+      const std::string where = is_cuda(plan.spec.target)
+                                    ? plan.spec.target
+                                    : fmt::format("{} thread(s) of {}", key.threads, key.processor);
+      throw std::runtime_error(fmt::format("{} has not been tuned with these sizes{} for {}; run 'hone tune' first",
+                                           plan.tasks[task].kernel.name, key.cold_cache ? " and a cold cache" : "",
+                                           where));
     }
     // Only another code generator has built it. A short job checks and times its best schedules again.
     JobPlan recheck{plan.spec, {plan.tasks[task]}, plan.need};
@@ -68,39 +76,68 @@ Record best_record(Node& node, JobPlan& plan, int task) {
   }
 }
 
-/// Gives a file's extension and its text.
-std::pair<std::string, std::string> render(Node& node, const JobPlan& plan, const Trace& trace,
-                                           const std::string& form) {
+struct Rendering {
+  std::string extension;
+  std::string text;
+  i64 spill_bytes = 0;
+};
+
+/// With `build`, it also makes sure that the schedule compiles.
+Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std::string& form, bool build) {
   const Task& task = plan.tasks[0];
-  if (form == "llvm" || form == "asm") {
-    const Product product = form == "asm" ? Product::assembly : Product::llvm_ir;
-    return {form == "asm" ? "s" : "ll",
-            node.site().build({0, product, plan.spec.sources[0], trace, task.target}).files.begin()->second};
+  const bool on_gpu = task.target.is_gpu();
+  const auto produce = [&](Product product) {
+    return node.site().build({0, product, plan.spec.sources[0], trace, task.target});
+  };
+  if (form != "trace" && form != "loops" && form != "asm" && form != (on_gpu ? "cuda" : "llvm")) {
+    throw InputError(fmt::format("a {} schedule cannot be shown as '{:.40}'; use trace, loops, {} or asm",
+                                 on_gpu ? "GPU" : "CPU", form, on_gpu ? "cuda" : "llvm"));
   }
+  if (form == "asm") {
+    const BuildResult built = produce(Product::assembly);
+    return {on_gpu ? "ptx" : "s", built.files.begin()->second, built.artifact.spill_bytes};
+  }
+  const i64 spill_bytes = build ? produce(Product::candidate).artifact.spill_bytes : 0;
+  if (form == "llvm" || form == "cuda")
+    return {on_gpu ? "cu" : "ll", produce(on_gpu ? Product::cuda_source : Product::llvm_ir).files.begin()->second,
+            spill_bytes};
   LoopTree tree;
   if (replay(task.kernel, trace, tree) != Rejection::none)
     throw std::runtime_error("the schedule does not fit the kernel");
-  if (form == "loops") return {"loops", to_text(tree)};
-  if (form != "trace")
-    throw InputError(fmt::format("a CPU schedule cannot be shown as '{}'; use trace, loops, llvm or asm", form));
+  if (form == "loops") return {form, to_text(tree), spill_bytes};
   std::vector<std::string> names;
   names.reserve(tree.buffers.size());
   for (const Buffer& buffer : tree.buffers) names.push_back(buffer.name);
-  return {"trace", to_text(trace, names)};
+  return {form, to_text(trace, names), spill_bytes};
 }
 
 double seconds_of(const Record& record) {
   return record.confirmed_seconds > 0 ? record.confirmed_seconds : record.seconds;
 }
 
+/// Most machines have no GPU to tune on, so its code can be seen without one.
+Json show_untuned(Node& node, const JobPlan& plan, const std::string& form) {
+  const auto model = make_cost_model("prior", 0);
+  const auto policy = make_policy("evolutionary", plan.tasks[0], *model, 0);
+  const std::string text = render(node, plan, policy->ask(1).at(0).trace, form, false).text;
+  const char* comment = form == "cuda" || form == "asm" ? "//" : "#";
+  return {
+      {"name", plan.tasks[0].kernel.name},
+      {"best_seconds", nullptr},
+      {"as", form},
+      {"text", fmt::format("{} Never tuned or run: this is the analytic estimate's choice.\n{}", comment, text)}};
+}
+
 Json show(Node& node, const Json& request) {
   JobPlan plan = plan_of(node, request);
-  const Record best = best_record(node, plan, 0);
   const auto form = request.at("as").get<std::string>();
+  find_machine(node, plan, 0);
+  if (plan.tasks[0].target.is_gpu() && records_of(node, plan, 0).empty()) return show_untuned(node, plan, form);
+  const Record best = best_record(node, plan, 0);
   return {{"name", plan.tasks[0].kernel.name},
           {"best_seconds", seconds_of(best)},
           {"as", form},
-          {"text", render(node, plan, parse_trace(best.trace), form).second}};
+          {"text", render(node, plan, parse_trace(best.trace), form, false).text}};
 }
 
 Json sample(Node& node, const Json& request) {
@@ -109,14 +146,24 @@ Json sample(Node& node, const Json& request) {
   if (count < 1 || count > most_samples) throw InputError(fmt::format("the count is 1 to {}", most_samples));
   const auto form = request.at("as").get<std::string>();
   const auto model = make_cost_model("prior", plan.spec.seed);
+  const auto policy = make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed);
+  const i64 width = std::max(1, node.site().offer().builders);
   Json files = Json::object();
-  for (const Candidate& candidate :
-       make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed)->ask(static_cast<int>(count))) {
+  // Those that spill are passed over, but not without end: some kernels always do.
+  for (i64 spare = count; count_of(files) < count;) {
     if (node.stopping()) throw std::runtime_error("the daemon is stopping");
-    if (form != "asm")
-      node.site().build({0, Product::candidate, plan.spec.sources[0], candidate.trace, plan.tasks[0].target});
-    const auto [extension, text] = render(node, plan, candidate.trace, form);
-    files[fmt::format("{}_{:04}.{}", plan.tasks[0].kernel.name, files.size(), extension)] = text;
+    std::vector<std::future<Rendering>> renderings;
+    for (Candidate& candidate : policy->ask(static_cast<int>(std::min(4 * width, count - count_of(files))))) {
+      renderings.push_back(std::async(std::launch::async, [&, trace = std::move(candidate.trace)] {
+        return render(node, plan, trace, form, true);
+      }));
+    }
+    if (renderings.empty()) break;
+    for (std::future<Rendering>& pending : renderings) {
+      const Rendering done = pending.get();
+      if (done.spill_bytes == 0 || spare-- <= 0)
+        files[fmt::format("{}_{:04}.{}", plan.tasks[0].kernel.name, files.size(), done.extension)] = done.text;
+    }
   }
   return {{"files", files}};
 }
@@ -137,7 +184,7 @@ Json export_libraries(Node& node, const Json& request) {
 Json submit(Node& node, const Json& request) {
   const JobPlan plan = plan_of(node, request);
   for (const Task& task : plan.tasks) {
-    if (request.value("for_export", false)) check_exportable(task.kernel);
+    if (request.value("for_export", false)) check_exportable(task.kernel, task.target);
   }
   return {{"job", node.submit(plan, request.value("may_wait", false))}};
 }

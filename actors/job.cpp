@@ -45,7 +45,7 @@ class Job {
       preload(task);
       if (session_.status().tasks[task].baseline_seconds == 0) measure_baseline(task);
     }
-    if (!session_.has_budget()) measure_peak();
+    if (!session_.has_budget() && !session_.plan().tasks[0].target.is_gpu()) measure_peak();
     on_tick();
   }
 
@@ -226,7 +226,8 @@ class Job {
         searches_[task], Propose{session_.take_observations(task), count, session_.seconds_to_think()},
         [=, this](Proposals& proposals) {
           session_.status().spent["search"] += proposals.seconds;
-          session_.status().tasks[task].rejected = proposals.rejected;
+          for (const auto& [reason, count] : proposals.rejected)
+            session_.status().tasks[task].rejected[reason] = count;
           if (phase_ != Phase::searching) return finish(count);
           const std::vector<Proposal> round =
               session_.accept(task, count, std::move(proposals.round), *claims_[task]);
@@ -242,6 +243,7 @@ class Job {
         [=, this](BuildResult& built) {
           session_.status().spent["build"] += built.seconds;
           if (built.outcome == Outcome::dropped || phase_ != Phase::searching) return give_back(task, 1);
+          if (session_.turn_away(task, proposal, built.artifact)) return give_back(task, 1);
           if (built.outcome != Outcome::ok) {
             self_->send(services_.runners, RefundCredits{id(), 1});
             return note({session_.record_trial(task, proposal, {}, {built.outcome, built.message}, now())},

@@ -33,6 +33,7 @@ void JobTable::set_devices(std::vector<Offer> devices) {
 void JobTable::set_builders(const std::vector<Offer>& builders) {
   std::unique_lock lock(mutex_);
   queue_.has_builders = !builders.empty();
+  queue_.has_cuda_builders = std::ranges::any_of(builders, &Offer::builds_cuda);
   reconcile(lock);
 }
 

@@ -9,6 +9,8 @@ namespace hone::actors {
 namespace {
 
 constexpr int most_default_builders = 8;
+/// A GPU takes a small fraction of the time that its code takes to build.
+constexpr int most_default_gpu_builders = 32;
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -22,20 +24,36 @@ LocalSite::LocalSite(caf::actor_system& system, const Settings& settings) : syst
   const Host host = detect_host();
   const std::filesystem::path programs =
       settings.programs.empty() ? sibling_program("") : std::filesystem::path(settings.programs);
+  // Even a node that lends none needs a builder, since only they know LLVM's processors and load CUDA.
+  const auto first_builder = std::make_shared<BuilderProcess>(programs / "hone-builder");
+  if (settings.cuda) {
+    const BuildResult asked = first_builder->build({.product = BuildRequest::Product::gpus}, [] { return false; });
+    cuda_ = asked.outcome == Outcome::ok ? asked.cuda : CudaSupport{{}, asked.message, asked.message};
+  }
+  const int wanted_builders =
+      std::min(host.threads, cuda_.gpus.empty() ? most_default_builders : most_default_gpu_builders);
   offer_ = {.node = host_name(),
-            .builders = settings.builders < 0 ? std::min(host.threads, most_default_builders) : settings.builders,
-            .credits = settings.device ? settings.credits : 0};
-  // Even a node that lends none needs a builder, since only they know LLVM's processors.
-  std::vector<BuildFunction> builders(std::max(offer_.builders, 1));
-  for (BuildFunction& build : builders)
-    build = std::bind_front(&BuilderProcess::build, std::make_shared<BuilderProcess>(programs / "hone-builder"));
-  const RunFunction run = [child = std::make_shared<RunnerProcess>(programs / "hone-runner")](
-                              const RunRequest& request, const Abandon& abandon) {
-    RunResult result = child->run(request, abandon);
-    result.device = "cpu";
-    return result;
-  };
-  actor_ = spawn_site(system, builders, settings.device ? run : nullptr, settings.credits);
+            .builders = settings.builders < 0 ? wanted_builders : settings.builders,
+            .credits = settings.device ? settings.credits : 0,
+            .builds_cuda = cuda_.without_compiler.empty(),
+            .gpus = cuda_.gpus};
+  offer_.gpu_credits = settings.gpu_credits > 0 ? settings.gpu_credits : default_gpu_credits(offer_.builders);
+
+  std::vector<BuildFunction> builders{std::bind_front(&BuilderProcess::build, first_builder)};
+  while (count_of(builders) < offer_.builders)
+    builders.emplace_back(
+        std::bind_front(&BuilderProcess::build, std::make_shared<BuilderProcess>(programs / "hone-builder")));
+  std::vector<RunFunction> runners;
+  for (const Offer& device : offer_.devices()) {
+    runners.emplace_back([child = std::make_shared<RunnerProcess>(programs / "hone-runner", device.gpu >= 0),
+                          name = device.device_name()](const RunRequest& request, const Abandon& abandon) {
+      RunResult result = child->run(request, abandon);
+      result.device = name;
+      return result;
+    });
+  }
+  actor_ = spawn_site(system, builders, settings.device ? runners[0] : nullptr, settings.credits,
+                      {runners.begin() + 1, runners.end()});
   offer_.machine = make_machine(processor(""), host);
 }
 
@@ -62,7 +80,8 @@ Processor LocalSite::processor(const std::string& name) {
 }
 
 void LocalSite::withdraw(i64 owner) {
-  for (const bool runs : {false, true}) caf::anon_send(actor_, Withdraw{owner, runs});
+  caf::anon_send(actor_, Withdraw{owner, false});
+  for (const Offer& device : offer_.devices()) caf::anon_send(actor_, Withdraw{owner, true, device.gpu});
 }
 
 }  // namespace hone::actors

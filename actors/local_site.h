@@ -16,6 +16,7 @@ class LocalSite {
 
   const SiteActor& actor() const { return actor_; }
   const Offer& offer() const { return offer_; }
+  const CudaSupport& cuda() const { return cuda_; }
 
   /// Builds here, for no job, and waits for it. Throws InputError, or std::runtime_error if the build fails.
   BuildResult build(BuildRequest request);
@@ -27,6 +28,7 @@ class LocalSite {
   caf::actor_system& system_;
   SiteActor actor_;
   Offer offer_;
+  CudaSupport cuda_;
   std::mutex mutex_;
   std::map<std::string, Processor> processors_;
 };

@@ -31,6 +31,7 @@ constexpr i64 every_job = -1;
 struct Withdraw {
   i64 owner = every_job;
   bool runs = false;  ///< Or else builds.
+  int gpu = -1;       ///< As in a run's request.
 };
 struct AcquireCores {};
 struct ReleaseCores {};
@@ -126,4 +127,4 @@ HONE_WIRE(hone::actors::BuildOrder, x.ticket, x.request);
 HONE_WIRE(hone::actors::BuildReport, x.ticket, x.result);
 HONE_WIRE(hone::actors::RunOrder, x.ticket, x.request);
 HONE_WIRE(hone::actors::RunReport, x.ticket, x.result);
-HONE_WIRE(hone::actors::Withdraw, x.owner, x.runs);
+HONE_WIRE(hone::actors::Withdraw, x.owner, x.runs, x.gpu);

@@ -4,6 +4,7 @@
 
 #include "actors/ask.h"
 #include "hone/error.h"
+#include "target/gpu.h"
 
 namespace hone::actors {
 namespace {
@@ -13,6 +14,15 @@ constexpr std::chrono::seconds longest_shutdown{2};
 
 JobStatus status_of(const StoredJob& job) {
   return job.status.empty() ? JobStatus{.job = job.id} : Json::parse(job.status).get<JobStatus>();
+}
+
+std::string cuda_advice(const CudaSupport& here) {
+  std::string found = here.without_gpus.empty() ? here.without_compiler : here.without_gpus;
+  for (const Machine& gpu : here.gpus)
+    found += fmt::format("{}{} is {}", found.empty() ? "" : "; ", gpu.host.model, gpu.processor.name);
+  return fmt::format(
+      ". Hone tunes for sm_{} and later. On this machine: {}. 'hone sample' writes candidates with no device",
+      oldest_architecture, found);
 }
 
 }  // namespace
@@ -55,8 +65,10 @@ void Node::shut_down() {
 }
 
 JobPlan Node::plan(JobSpec spec) {
-  const Processor wanted = site_.processor(processor_named_by(spec.target));
-  JobPlan plan = make_plan(std::move(spec), wanted, site_.offer().machine);
+  const std::string name = processor_named_by(spec.target);
+  const Machine machine = is_cuda(spec.target) ? typical_gpu(name) : site_.offer().machine;
+  const Processor wanted = machine.processor.is_gpu() ? machine.processor : site_.processor(name);
+  JobPlan plan = make_plan(std::move(spec), wanted, machine);
   table_->place(plan);
   return plan;
 }
@@ -64,7 +76,8 @@ JobPlan Node::plan(JobSpec spec) {
 i64 Node::submit(JobPlan plan, bool may_wait) {
   check_runnable(plan, std::max(table_->largest_memory(), site_.offer().machine.host.memory_bytes));
   if (const std::string reason = table_->place(plan); !reason.empty() && !may_wait)
-    throw std::runtime_error(reason + "; 'hone submit' would wait for one");
+    throw std::runtime_error(reason + (is_cuda(plan.spec.target) ? cuda_advice(site_.cuda()) : "") +
+                             "; 'hone submit' would wait for one");
   const std::scoped_lock lock(steering_);
   if (const auto jobs = totals(); jobs.running + jobs.queued + jobs.paused >= most_jobs_)
     throw std::runtime_error(fmt::format("the queue holds {} jobs at most; wait for one to end", most_jobs_));

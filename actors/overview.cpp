@@ -13,7 +13,7 @@ Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json
 Json device_of(const MemberStatus& member) {
   const Machine& machine = member.offer.machine;
   return {{"node", member.offer.node},
-          {"name", "cpu"},
+          {"name", member.offer.device_name()},
           {"processor", machine.processor.name},
           {"instruction_set", machine.processor.instruction_set},
           {"model", machine.host.model},

@@ -7,6 +7,8 @@ namespace hone::actors {
 namespace {
 
 constexpr std::chrono::seconds pool_tick{1};
+/// A ledger has a member for each of a node's devices.
+constexpr i64 members_per_node = 1 + most_gpus;
 
 /// Carries a ledger's decisions to the sites.
 template <class Work, class Actor, class Order>
@@ -17,10 +19,11 @@ class Pool {
   Pool(typename Actor::pointer self, MembersChanged changed)
       : self_(self),
         changed_(std::move(changed)),
-        ledger_({[this](i64 node, i64 ticket, const auto& request) {
-                   self_->send(sites_.at(node), Order{ticket, request});
+        ledger_({[this](i64 member, i64 ticket, const auto& request) {
+                   self_->send(sites_.at(member / members_per_node), Order{ticket, request});
                  },
-                 [this](i64 node, std::optional<i64> owner) { withdraw(node, owner); }, [this] { announce(); }}) {
+                 [this](i64 member, std::optional<i64> owner) { withdraw(member, owner); },
+                 [this] { announce(); }}) {
     // By default, an error from any site would end the pool.
     self->set_error_handler(
         [self](caf::error& error) { spdlog::warn("a node answered: {}", describe(self->system(), error)); });
@@ -28,13 +31,14 @@ class Pool {
 
   caf::ok_atom enrol(const Enrol& request, const SiteActor& site) {
     sites_[request.node] = site;
-    ledger_.enrol(request.node, request.offer);
+    for (i64 member = request.node * members_per_node; const Offer& offer : Work::members_of(request.offer))
+      ledger_.enrol(member++, offer);
     settle();
     return caf::ok_atom_v;
   }
 
   void leave(i64 node) {
-    ledger_.leave(node);
+    for (i64 at = 0; at < members_per_node; ++at) ledger_.leave(node * members_per_node + at);
     sites_.erase(node);
     settle();
   }
@@ -72,8 +76,9 @@ class Pool {
     self_->delayed_anon_send(self_, pool_tick, caf::tick_atom_v);
   }
 
-  void withdraw(i64 node, std::optional<i64> owner) {
-    self_->send(sites_.at(node), Withdraw{owner.value_or(every_job), Work::timing});
+  void withdraw(i64 member, std::optional<i64> owner) {
+    self_->send(sites_.at(member / members_per_node),
+                Withdraw{owner.value_or(every_job), Work::timing, static_cast<int>(member % members_per_node) - 1});
   }
 
   void announce() {
@@ -84,10 +89,10 @@ class Pool {
         usable.push_back(std::move(member.offer));
         continue;
       }
-      aside.insert(member.offer.node);
-      if (!aside_.contains(member.offer.node))
-        spdlog::warn("{} gets no {} for now: {}", member.offer.node, Work::timing ? "runs" : "builds",
-                     member.set_aside);
+      const std::string name = member.offer.node + (member.offer.gpu < 0 ? "" : "/" + member.offer.device_name());
+      aside.insert(name);
+      if (!aside_.contains(name))
+        spdlog::warn("{} gets no {} for now: {}", name, Work::timing ? "runs" : "builds", member.set_aside);
     }
     aside_ = std::move(aside);
     changed_(std::move(usable));

@@ -17,7 +17,7 @@ using BuilderActor = caf::typed_actor<caf::replies_to<BuildRequest>::with<BuildR
 /// One device, likewise.
 using DeviceActor = caf::typed_actor<caf::replies_to<RunRequest>::with<RunResult>>;
 
-/// One node's builders and device. It keeps timing apart from the node's other work.
+/// One node's builders and devices. It keeps timing on its CPU apart from the node's other work.
 using SiteActor =
     caf::typed_actor<caf::replies_to<BuildOrder>::with<BuildReport>, caf::replies_to<RunOrder>::with<RunReport>,
                      // Has an owner's orders reported as dropped, also those that have begun. Repeating it is

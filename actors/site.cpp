@@ -15,8 +15,8 @@ class Crew {
   using Request = typename Work::Request;
   using Result = typename Work::Result;
 
-  Crew(SiteActor::pointer self, Turns& turns, std::function<void()> on_finish)
-      : self_(self), turns_(turns), on_finish_(std::move(on_finish)) {}
+  Crew(SiteActor::pointer self, Turns& turns, bool owns_cores, std::function<void()> on_finish)
+      : self_(self), turns_(turns), owns_cores_(owns_cores), on_finish_(std::move(on_finish)) {}
 
   void hire(const std::function<Result(const Request&, const Abandon&)>& work) {
     auto abandoned = std::make_shared<std::atomic<bool>>(false);
@@ -58,7 +58,7 @@ class Crew {
 
   void start(bool other_side_waits) {
     for (Hand& hand : hands_) {
-      if (hand.owner || queue_.empty() || !turns_.try_start(Work::timing, other_side_waits)) continue;
+      if (hand.owner || queue_.empty() || !turns_.try_start(owns_cores_, other_side_waits)) continue;
       Order& order = queue_.front().first;
       hand.owner = order.request.owner;
       *hand.abandoned = false;
@@ -85,51 +85,63 @@ class Crew {
 
   SiteActor::pointer self_;
   Turns& turns_;
+  bool owns_cores_;
   std::function<void()> on_finish_;
   std::vector<Hand> hands_;
   std::deque<std::pair<Order, caf::typed_response_promise<Report>>> queue_;
 };
 
+using DeviceCrew = Crew<Running, DeviceActor, RunOrder, RunReport>;
+
 struct Site {
   // A turn is long enough to choose and build a candidate for every credit.
   Site(SiteActor::pointer self, int credits)
       : turns(2 * credits),
-        builders(self, turns, [this] { advance(); }),
-        device(self, turns, [this] { advance(); }) {}
+        builders(self, turns, false, [this] { advance(); }),
+        device(self, turns, true, [this] { advance(); }) {}
 
   void advance() {
     for (; !want_cores.empty() && turns.try_start(false, device.is_waiting()); want_cores.pop_front())
       want_cores.front().deliver(caf::ok_atom_v);
+    for (DeviceCrew& gpu : gpus) gpu.start(device.is_waiting());
     builders.start(device.is_waiting());
-    device.start(builders.is_waiting() || !want_cores.empty());
+    device.start(builders.is_waiting() || !want_cores.empty() ||
+                 std::ranges::any_of(gpus, &DeviceCrew::is_waiting));
   }
+
+  DeviceCrew& crew_of(int gpu) { return gpu < 0 ? device : gpus.at(gpu); }
 
   Turns turns;
   Crew<Building, BuilderActor, BuildOrder, BuildReport> builders;
-  Crew<Running, DeviceActor, RunOrder, RunReport> device;
+  DeviceCrew device;
+  std::deque<DeviceCrew> gpus;  ///< They work beside the builders and each other.
   std::deque<caf::typed_response_promise<caf::ok_atom>> want_cores;
 };
 
 }  // namespace
 
 SiteActor spawn_site(caf::actor_system& system, const std::vector<BuildFunction>& builders, const RunFunction& run,
-                     int credits) {
+                     int credits, const std::vector<RunFunction>& gpus) {
   return system.spawn([=](SiteActor::pointer self) -> SiteActor::behavior_type {
     auto site = std::make_shared<Site>(self, credits);
     for (const BuildFunction& build : builders) site->builders.hire(build);
     if (run) site->device.hire(run);
+    for (const RunFunction& gpu : gpus)
+      site->gpus.emplace_back(self, site->turns, false, [own = site.get()] { own->advance(); }).hire(gpu);
     return {[=](BuildOrder& order) {
               auto promise = site->builders.take(std::move(order));
               site->advance();
               return promise;
             },
             [=](RunOrder& order) {
-              auto promise = site->device.take(std::move(order));
+              DeviceCrew& crew = site->crew_of(order.request.gpu);
+              auto promise = crew.take(std::move(order));
               site->advance();
               return promise;
             },
             [=](Withdraw request) {
-              request.runs ? site->device.withdraw(request.owner) : site->builders.withdraw(request.owner);
+              request.runs ? site->crew_of(request.gpu).withdraw(request.owner)
+                           : site->builders.withdraw(request.owner);
               site->advance();
             },
             [=](AcquireCores) -> caf::result<caf::ok_atom> {

@@ -22,9 +22,9 @@ inline double clock_of(caf::actor_system& system) {
 // The daemon passes a child process's functions, and tests a simulation's.
 using BuildFunction = std::function<BuildResult(const BuildRequest&, const Abandon&)>;
 using RunFunction = std::function<RunResult(const RunRequest&, const Abandon&)>;
-/// `run` is empty if there is no device.
+/// `run` is empty if the CPU is no device.
 SiteActor spawn_site(caf::actor_system& system, const std::vector<BuildFunction>& builders, const RunFunction& run,
-                     int credits);
+                     int credits, const std::vector<RunFunction>& gpus = {});
 
 /// Is told who can be given work, whenever that changes.
 using MembersChanged = std::function<void(std::vector<Offer>)>;

@@ -15,7 +15,8 @@ _hone() {
     fi
   done
   case $previous in
-    --as) words="trace loops llvm asm" ;;
+    --as) words="trace loops llvm cuda asm" ;;
+    --target) words="cpu cuda" ;;
     --strategy) words="evolutionary replay-trace random" ;;
     --cost-model) words="xgboost xgboost-alone prior random" ;;
     --state | --config | --join | --preload | --output | -o) ;;

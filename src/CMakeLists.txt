@@ -29,6 +29,10 @@ target_link_libraries(hone_core PUBLIC hone_control PRIVATE deps::hwloc deps::xg
 target_precompile_headers(hone_core PRIVATE <algorithm> <functional> <map> <memory> <optional> <random> <span> <string>
                           <fmt/format.h>)
 
+hone_library(hone_cuda cuda)
+target_link_libraries(hone_cuda PUBLIC hone_core)
+target_compile_options(hone_cuda PRIVATE $<$<CONFIG:Release>:-O1>)
+
 hone_library(hone_cluster cluster config)
 target_link_libraries(hone_cluster PUBLIC hone_core OpenSSL::SSL spdlog::spdlog PRIVATE tomlplusplus::tomlplusplus)
 target_compile_options(hone_cluster PRIVATE $<$<CONFIG:Release>:-O1>)
@@ -38,4 +42,4 @@ target_link_libraries(hone_codegen PUBLIC hone_core deps::llvm)
 target_precompile_headers(hone_codegen PRIVATE <llvm/IR/IRBuilder.h> <llvm/IR/Module.h>)
 
 hone_library(hone_worker worker)
-target_link_libraries(hone_worker PUBLIC hone_codegen)
+target_link_libraries(hone_worker PUBLIC hone_codegen hone_cuda)

@@ -19,13 +19,27 @@ foreach(child builder runner)
   file(CREATE_LINK ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/simulated-child ${PROJECT_BINARY_DIR}/simulated/hone-${child} SYMBOLIC)
 endforeach()
 
+# They have the real libraries' names, in a folder that only tests look in.
+add_library(stand-in-driver SHARED emulator/driver.cpp emulator/grid.cpp emulator/instructions.cpp ../src/ir/rounding.cpp)
+add_library(stand-in-nvrtc SHARED emulator/nvrtc.cpp)
+target_include_directories(stand-in-driver PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
+# Sanitizers do not follow its fibers, and C programs load it.
+target_compile_options(stand-in-driver PRIVATE -fno-sanitize=all)
+target_link_options(stand-in-driver PRIVATE -fno-sanitize=all)
+target_link_libraries(stand-in-nvrtc PRIVATE hone_support)
+target_compile_definitions(stand-in-nvrtc PRIVATE EMULATOR_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/emulator/device.h"
+                                                  STAND_IN_DRIVER="${PROJECT_BINARY_DIR}/stand-in/libcuda.so.1")
+set_target_properties(stand-in-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+set_target_properties(stand-in-nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13)
+set_target_properties(stand-in-driver stand-in-nvrtc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
+
 # A program for each folder, whose name is also its tests' CTest label.
 function(hone_tests folder)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
   add_executable(test-${folder} ${sources})
   target_link_libraries(test-${folder} PRIVATE hone_test_support ${ARGN})
   add_dependencies(test-${folder} hone simulated-child)
-  catch_discover_tests(test-${folder} PROPERTIES LABELS ${folder} TIMEOUT 900)
+  catch_discover_tests(test-${folder} PROPERTIES LABELS ${folder} TIMEOUT 900 SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
 
 hone_tests(unit hone_cluster)
@@ -34,6 +48,13 @@ hone_tests(correctness)
 hone_tests(fuzz)
 hone_tests(actors hone_actors)
 hone_tests(e2e hone_cluster hone_client)
+hone_tests(cuda)
+target_sources(test-cuda PRIVATE fuzz/random_kernel.cpp)
+add_dependencies(test-cuda stand-in-driver stand-in-nvrtc)
+find_path(CUDA_HEADERS cuda.h HINTS /usr/local/cuda/include)
+if(CUDA_HEADERS)
+  target_include_directories(test-cuda SYSTEM PRIVATE ${CUDA_HEADERS})
+endif()
 
 add_library(example-client OBJECT ${PROJECT_SOURCE_DIR}/examples/client/tune_kernel.cpp)
 target_link_libraries(example-client PRIVATE hone_client)

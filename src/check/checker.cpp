@@ -6,6 +6,8 @@
 #include <cstring>
 #include <set>
 
+#include "ir/rounding.h"
+
 namespace hone {
 namespace {
 
@@ -23,6 +25,12 @@ i64 draw_position(const std::vector<i64>& shape, double edge_chance, Rng& rng) {
   }
   return position;
 }
+
+template <Type type>
+struct StoredHalf {
+  std::uint16_t bits;
+  operator double() const { return half_value(type, bits); }
+};
 
 /// The element of [begin, end) that is furthest from the witness's, if it is further than `allowed`.
 /// With no witness, the last one that still looks poisoned.
@@ -112,6 +120,8 @@ std::vector<i64> Checker::suspects(const Output& output) const {
   if (tensor.type == Type::i16) search = most_suspect<std::int16_t>;
   if (tensor.type == Type::i32) search = most_suspect<std::int32_t>;
   if (tensor.type == Type::i64) search = most_suspect<i64>;
+  if (tensor.type == Type::f16) search = most_suspect<StoredHalf<Type::f16>>;
+  if (tensor.type == Type::bf16) search = most_suspect<StoredHalf<Type::bf16>>;
   if (tensor.type == Type::f32) search = most_suspect<float>;
   if (tensor.type == Type::f64) search = most_suspect<double>;
   std::vector<i64> found;

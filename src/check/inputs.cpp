@@ -3,6 +3,8 @@
 #include <random>
 #include <span>
 
+#include "ir/rounding.h"
+
 namespace hone {
 namespace {
 
@@ -35,12 +37,13 @@ std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
 }
 
 void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
-  const auto real = [pattern](u64 bits) -> double {
+  const i64 widest = is_half(tensor.type) ? 250 : 100'000;
+  const auto real = [=](u64 bits) -> double {
     const double unit = static_cast<double>(bits) * 0x1p-32;
     switch (pattern) {
       case Pattern::small_integers: return static_cast<double>(within(bits, 3));
       case Pattern::signs: return unit < 0.5 ? -1 : 1;
-      case Pattern::wide_integers: return static_cast<double>(within(bits, 100'000));
+      case Pattern::wide_integers: return static_cast<double>(within(bits, widest));
       case Pattern::reals: return 2 * unit - 1;
       default: return unit + 0.5;
     }
@@ -56,6 +59,10 @@ void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
   switch (tensor.type) {
     case Type::f32: return fill_as<float>(elements, count, seed, real);
     case Type::f64: return fill_as<double>(elements, count, seed, real);
+    case Type::f16:
+    case Type::bf16:
+      return fill_as<std::uint16_t>(elements, count, seed,
+                                    [&](u64 bits) { return half_bits(tensor.type, real(bits)); });
     case Type::i16: return fill_as<std::int16_t>(elements, count, seed, integer);
     case Type::i32: return fill_as<std::int32_t>(elements, count, seed, integer);
     case Type::i64: return fill_as<i64>(elements, count, seed, integer);

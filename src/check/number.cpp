@@ -17,6 +17,8 @@ struct Format {
 };
 
 Format format_of(Type type) {
+  if (type == Type::f16) return {0x1.01p-11, 0x1p11, 0x1.ffcp15, 0x1p-24};
+  if (type == Type::bf16) return {0x1.01p-8, 0x1p8, 0x1.fep127, 0x1p-124};
   // The reference rounds too, as much as f64 code does.
   return type == Type::f32 ? Format{0x1.01p-24, 0x1p24, 0x1.fffffep127, 0x1p-124}
                            : Format{0x1.01p-52, 0x1p53, 0x1.fp1023, 0x1p-1020};
@@ -54,9 +56,11 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
     return {0, value != 0 ? 1 : 0, certain || std::abs(a.real - b.real) > a.error + b.error ? 0 : unknown};
   }
   if (a.error == unknown || b.error == unknown) return {value, 0, unknown};
+  if (op == Op::tf32)
+    return rounded(type, value, certain ? 0 : a.error + 0x1.01p-10 * (std::abs(value) + a.error), 0);
   const bool exact =
-      certain && (type == Type::f32
-                      ? static_cast<float>(value) == value && op != Op::sqrt && op != Op::div
+      certain && (type != Type::f64
+                      ? round_to(type, value) == value && op != Op::sqrt && op != Op::div
                       : is_whole(a.real) && is_whole(b.real) && is_whole(value) && op >= Op::add && op <= Op::mul);
   const double once = exact ? 0 : 1;
   switch (op) {
@@ -80,7 +84,9 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
       return {value, 0, unknown};
   }
   if (op == Op::pow && !certain && std::abs(a.real) <= a.error) return {value, 0, unknown};
-  return rounded(type, value, moved, is_transcendental(op) ? 12 : once);
+  // A function of a half is taken in f32, and rounded once.
+  const double function_roundings = is_half(type) ? 2 : 12;
+  return rounded(type, value, moved, is_transcendental(op) ? function_roundings : once);
 }
 
 i64 operate_integer(Op op, i64 a, i64 b) {
@@ -123,6 +129,8 @@ Number read_number(Type type, const void* elements, i64 position) {
   switch (type) {
     case Type::f32: return {static_cast<const float*>(elements)[position]};
     case Type::f64: return {static_cast<const double*>(elements)[position]};
+    case Type::f16:
+    case Type::bf16: return {half_value(type, static_cast<const std::uint16_t*>(elements)[position])};
     case Type::i8: return {0, static_cast<const std::int8_t*>(elements)[position]};
     case Type::i16: return {0, static_cast<const std::int16_t*>(elements)[position]};
     case Type::i32: return {0, static_cast<const std::int32_t*>(elements)[position]};
@@ -151,8 +159,8 @@ Number convert(Type from, Type to, const Number& value) {
     return {0, saturate_to(to, value.real), settled ? 0 : unknown};
   }
   const double real = is_float(from) ? value.real : static_cast<double>(value.integer);
-  const bool exact = (is_float(from) || is_whole(real)) &&
-                     (to == Type::f64 || (value.error == 0 && static_cast<float>(real) == real));
+  const bool exact =
+      (is_float(from) || is_whole(real)) && (to == Type::f64 || (value.error == 0 && round_to(to, real) == real));
   return rounded(to, real, value.error, exact ? 0 : 1);
 }
 

@@ -118,8 +118,8 @@ void Gate::converse(Connection& connection, Descriptor socket) {
     }
     welcome(link);
     offer.address = connection.peer;
-    spdlog::info("{} joins from {}, with {} builder(s) and {}", offer.node, offer.address, offer.builders,
-                 offer.credits > 0 ? offer.machine.kind : "no device");
+    spdlog::info("{} joins from {}, with {} builder(s), {} GPU(s) and {}", offer.node, offer.address,
+                 offer.builders, offer.gpus.size(), offer.credits > 0 ? offer.machine.kind : "no CPU to time on");
     link.relay(adopt_(offer), limits_.silence_seconds);
   } catch (const std::exception& error) {
     if (connection.name.empty())

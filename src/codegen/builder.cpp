@@ -3,7 +3,8 @@
 namespace hone::codegen {
 
 llvm::Type* Builder::type_of(Type type) {
-  if (is_float(type)) return type == Type::f32 ? getFloatTy() : getDoubleTy();
+  // Halves are carried as their bits, and widened for each operation.
+  if (is_float(type) && !is_half(type)) return type == Type::f32 ? getFloatTy() : getDoubleTy();
   return type == Type::boolean ? getInt1Ty() : getIntNTy(8 * bytes_of(type));
 }
 

@@ -24,6 +24,20 @@ class TemporaryFile {
   llvm::FileRemover remover_;
 };
 
+std::string run_cc(const std::string& contents, const char* extension, const std::vector<std::string>& options) {
+  const auto cc = llvm::sys::findProgramByName("cc");
+  if (!cc) throw std::runtime_error("exporting needs a C compiler named 'cc' on the daemon's PATH, to link with");
+  const TemporaryFile input(extension);
+  const TemporaryFile output("out");
+  const TemporaryFile log("log");
+  write_file(input.path().str(), contents);
+  std::vector<llvm::StringRef> command{*cc, "-o", output.path(), input.path()};
+  command.insert(command.end(), options.begin(), options.end());
+  if (llvm::sys::ExecuteAndWait(*cc, command, std::nullopt, {llvm::StringRef(), log.path(), log.path()}) != 0)
+    throw std::runtime_error("cc failed: " + read_file(log.path().str()));
+  return read_file(output.path().str());
+}
+
 }  // namespace
 
 std::string static_library(const std::string& name, const std::string& object) {
@@ -37,20 +51,10 @@ std::string static_library(const std::string& name, const std::string& object) {
 }
 
 std::string shared_library(const std::string& name, const std::string& object) {
-  const auto linker = llvm::sys::findProgramByName("cc");
-  if (!linker)
-    throw std::runtime_error("exporting needs a C compiler named 'cc' on the daemon's PATH, to link with");
-  const TemporaryFile input("o");
-  const TemporaryFile output("so");
-  const TemporaryFile log("log");
-  write_file(input.path().str(), object);
-  const std::string soname = "-Wl,-soname,lib" + name + ".so";
-  const int status = llvm::sys::ExecuteAndWait(*linker,
-                                               {*linker, "-shared", "-o", output.path(), input.path(), soname,
-                                                "-Wl,-Bsymbolic,--as-needed", "-lgomp", "-lm"},
-                                               std::nullopt, {llvm::StringRef(), log.path(), log.path()});
-  if (status != 0) throw std::runtime_error("linking failed: " + read_file(log.path().str()));
-  return read_file(output.path().str());
+  return run_cc(object, "o",
+                {"-shared", "-Wl,-soname,lib" + name + ".so", "-Wl,-Bsymbolic,--as-needed", "-lgomp", "-lm"});
 }
+
+std::string compile_c(const std::string& source) { return run_cc(source, "c", {"-c", "-O2", "-fPIC"}); }
 
 }  // namespace hone

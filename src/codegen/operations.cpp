@@ -1,6 +1,7 @@
 #include "codegen/operations.h"
 
 #include "codegen/vector_math.h"
+#include "ir/rounding.h"
 
 namespace hone::codegen {
 namespace {
@@ -22,6 +23,34 @@ Value* fusable(Value* value) {
   return value;
 }
 
+Value* with_element(Builder& b, Value* value, llvm::Type* element) {
+  return b.CreateBitCast(value, value->getType()->getWithNewType(element));
+}
+
+Value* widen_half(Builder& b, Type type, Value* bits) {
+  llvm::Type* single = bits->getType()->getWithNewType(b.getFloatTy());
+  if (type == Type::f16) return b.CreateFPExt(with_element(b, bits, b.getHalfTy()), single);
+  return b.CreateBitCast(b.CreateShl(b.CreateZExt(bits, bits->getType()->getWithNewBitWidth(32)), 16), single);
+}
+
+Value* narrow_to_half(Builder& b, Type type, Value* single) {
+  if (type == Type::f16)
+    return with_element(b, b.CreateFPTrunc(single, single->getType()->getWithNewType(b.getHalfTy())),
+                        b.getInt16Ty());
+  Value* bits = with_element(b, single, b.getInt32Ty());
+  Value* below_half = llvm::ConstantInt::get(bits->getType(), 0x7FFF);
+  Value* nearest =
+      b.CreateLShr(b.CreateAdd(b.CreateAdd(bits, below_half), b.CreateAnd(b.CreateLShr(bits, 16), 1)), 16);
+  return b.CreateTrunc(b.CreateSelect(b.CreateFCmpUNO(single, single), below_half, nearest),
+                       bits->getType()->getWithNewBitWidth(16));
+}
+
+Value* nearest_tf32(Builder& b, Value* single) {
+  Value* bits = with_element(b, single, b.getInt32Ty());
+  Value* nearest = b.CreateAnd(b.CreateAdd(bits, llvm::ConstantInt::get(bits->getType(), 0x1000)), ~0x1FFFU);
+  return b.CreateSelect(b.CreateFCmpUNO(single, single), single, with_element(b, nearest, b.getFloatTy()));
+}
+
 Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
   const bool single = type == Type::f32;
   Value* zero = llvm::ConstantFP::get(x->getType(), 0);
@@ -32,6 +61,7 @@ Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
     case Op::sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);
     case Op::floor: return b.CreateUnaryIntrinsic(Intrinsic::floor, x);
     case Op::round: return b.CreateUnaryIntrinsic(Intrinsic::rint, x);
+    case Op::tf32: return nearest_tf32(b, x);
     case Op::exp: return single ? f32::exp(b, x) : libm_by_lane(b, "exp", x);
     case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);
     case Op::tanh: return single ? f32::tanh(b, x) : libm_by_lane(b, "tanh", x);
@@ -109,10 +139,17 @@ Value* emit_operation(Builder& b, Op op, Type operands, llvm::SmallVector<Value*
   for (const Value* arg : args) width = std::max(width, Builder::width_of(arg));
   for (Value*& arg : args) arg = b.splat(arg, width);
   if (op == Op::select) return b.CreateSelect(args[0], args[1], args[2]);
+  if (is_half(operands)) {
+    for (Value*& arg : args) arg = widen_half(b, operands, arg);
+    Value* result = real_operation(b, op, Type::f32, args.front(), args.back());
+    return is_comparison(op) ? result : narrow_to_half(b, operands, result);
+  }
   return (is_float(operands) ? real_operation : integer_operation)(b, op, operands, args.front(), args.back());
 }
 
 Value* emit_cast(Builder& b, Type from, Type to, Value* value) {
+  if (is_half(from)) return emit_cast(b, Type::f32, to, widen_half(b, from, value));
+  if (is_half(to)) return narrow_to_half(b, to, emit_cast(b, from, Type::f32, value));
   llvm::Type* result = value->getType()->getWithNewType(b.type_of(to));
   if (!is_float(from)) {
     if (!is_float(to)) return b.CreateIntCast(value, result, is_signed_integer(from));
@@ -132,6 +169,7 @@ Value* emit_cast(Builder& b, Type from, Type to, Value* value) {
 
 Value* emit_constant(Builder& b, const Node& constant) {
   llvm::Type* type = b.type_of(constant.type);
+  if (is_half(constant.type)) return b.getInt16(half_bits(constant.type, constant.real));
   if (is_float(constant.type)) return llvm::ConstantFP::get(type, constant.real);
   return llvm::ConstantInt::get(type, static_cast<u64>(constant.integer), is_signed_integer(constant.type));
 }

@@ -74,6 +74,8 @@ Settings read_settings(const std::filesystem::path& path) {
       {"builders.count", integer(settings.builders, -1, most_builders)},
       {"device.enabled", flag(settings.device)},
       {"device.credits", integer(settings.credits, 1, most_credits)},
+      {"cuda.enabled", flag(settings.cuda)},
+      {"cuda.credits", integer(settings.gpu_credits, 0, most_credits)},
       {"cluster.listen", address(settings.listen)},
       {"cluster.join", path_from(folder, settings.join)},
       {"cluster.silence_seconds", integer(settings.silence_seconds, 2, 3600)},

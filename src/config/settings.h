@@ -16,6 +16,8 @@ struct Settings {
   int builders = -1;  ///< One for each hardware thread, up to 8.
   bool device = true;
   int credits = 16;
+  bool cuda = true;
+  int gpu_credits = 0;  ///< Twice the builders, and at least 16.
   std::optional<Address> listen;
   std::string join;
   int silence_seconds = 15;

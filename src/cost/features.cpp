@@ -3,6 +3,32 @@
 #include <cmath>
 
 namespace hone {
+namespace {
+
+void append_launch_features(const Launch& launch, const LaunchCost& cost, double all_cycles,
+                            std::vector<float>& row) {
+  const auto add = [&](auto... values) { (row.push_back(static_cast<float>(values)), ...); };
+  const auto log = [](auto value) { return std::log2(1 + static_cast<double>(value)); };
+  const BlockDemand& demand = cost.demand;
+  const ProductTiling& tiling = launch.tiling;
+  add(launch.tensor, launch.product ? 1 + static_cast<int>(tiling.tensor_cores) : 0, launch.threads,
+      log(launch.blocks), log(launch.shared_bytes));
+  add(demand.registers, cost.resident_blocks, cost.occupancy, log(cost.waves), cost.waves / std::ceil(cost.waves));
+  add(demand.coalescing, demand.useful, log(demand.waits), log(demand.code_operations));
+  for (const double each : {demand.instructions, demand.l1_cycles, demand.tensor_cycles, demand.l2_bytes})
+    add(log(each * static_cast<double>(launch.blocks)));
+  add(launch.teams.team, launch.teams.vector, launch.teams.unroll, launch.tile_points(),
+      launch.rows.empty() ? 0 : launch.rows.back().tile, launch.passes.size());
+  add(tiling.depth, tiling.stages, tiling.group, tiling.resident, tiling.lanes[0],
+      tiling.items[0] * tiling.items[1]);
+  for (const int side : {0, 1}) {
+    const SharedTile& tile = tiling.tiles[side];
+    add(tiling.span(side), tiling.warps[side], tiling.items[side], tile.along_k, tile.vector, tile.async);
+  }
+  add(log(cost.compute_cycles), log(cost.memory_cycles), cost.cycles / all_cycles, log(all_cycles));
+}
+
+}  // namespace
 
 void append_machine_features(const LoopTree& tree, int index, const Estimate& estimate, const Target& target,
                              std::vector<float>& row) {
@@ -50,6 +76,11 @@ Features extract_features(const LoopTree& tree, const Estimate& estimate, const 
     if (tree.runs_ahead_of_time(tree.nests[index])) continue;
     append_per_store_features(tree, tree.nests[index], options, features.values);
     append_machine_features(tree, index, estimate, target, features.values);
+    if (features.width == 0) features.width = count_of(features.values);
+  }
+  for (size_t at = 0; at < tree.launches.size(); ++at) {
+    if (tree.launches[at].ahead_of_time) continue;
+    append_launch_features(tree.launches[at], estimate.launches[at], estimate.cycles, features.values);
     if (features.width == 0) features.width = count_of(features.values);
   }
   return features;

@@ -7,7 +7,7 @@
 
 namespace hone {
 
-/// A candidate as a cost model sees it: a row for each nest that runs in a call.
+/// A candidate as a cost model sees it: a row for each nest or launch that runs in a call.
 struct Features {
   int width = 0;
   std::vector<float> values;

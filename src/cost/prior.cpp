@@ -52,6 +52,11 @@ double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& kno
 
 Estimate estimate(const LoopTree& tree, const Target& target) {
   Estimate result{std::vector<NestEstimate>(tree.nests.size()), call_cycles};
+  for (const Launch& launch : tree.launches) {
+    const LaunchCost& cost = result.launches.emplace_back(launch_cost(tree, launch, target.host));
+    result.code_operations += cost.demand.code_operations;
+    if (!launch.ahead_of_time) result.cycles += cost.cycles;
+  }
   for (const int phase : tree.phases) {
     const Nest& nest = tree.nests[phase];
     result.nests[phase].imbalance = imbalance_of(nest, target.threads);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cost/launch_cost.h"
 #include "cost/tile_cost.h"
 #include "cost/traffic.h"
 
@@ -20,6 +21,7 @@ struct Estimate {
   std::vector<NestEstimate> nests;
   double cycles = 0;
   double code_operations = 0;
+  std::vector<LaunchCost> launches;
 };
 
 Estimate estimate(const LoopTree& tree, const Target& target);

@@ -164,6 +164,7 @@ class Ledger {
       auto& tickets = chosen->second.tickets;
       ++entry.handouts;
       entry.due = now + (count_of(tickets) + 1) * Work::patience(entry.request);
+      Work::address(entry.request, chosen->second.status.offer);
       couriers_.hand_out(chosen->first, ++last_ticket_, entry.request);
       tickets.emplace(last_ticket_, std::move(entry));
     } else {

@@ -17,7 +17,11 @@ struct Building {
   static int capacity(const Offer& offer) {
     return offer.builders == 0 ? 0 : std::max(offer.credits, 2 * offer.builders);
   }
-  static bool fits(const Offer& /*offer*/, const Request& /*request*/) { return true; }
+  static std::vector<Offer> members_of(const Offer& offer) { return {offer}; }
+  static void address(Request& /*request*/, const Offer& /*member*/) {}
+  static bool fits(const Offer& offer, const Request& request) {
+    return offer.builds_cuda || !request.target.is_gpu();
+  }
   /// A build may first have to wait for a run.
   static double patience(const Request& /*request*/) { return 900; }
   static Result dropped() { return {Outcome::dropped}; }
@@ -35,6 +39,8 @@ struct Running {
 
   static int width(const Offer& /*offer*/) { return 1; }
   static int capacity(const Offer& offer) { return offer.credits; }
+  static std::vector<Offer> members_of(const Offer& offer) { return offer.devices(); }
+  static void address(Request& request, const Offer& member) { request.gpu = member.gpu; }
   static bool fits(const Offer& offer, const Request& request) { return offer.meets(request.need); }
   static double patience(const Request& request) { return 300 + patience_for(request); }
   static Result dropped() { return {{{Outcome::dropped}}}; }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "ir/rounding.h"
+
 namespace hone {
 namespace {
 
@@ -26,12 +28,12 @@ bool is_index_test(const Expr& expr) {
 }  // namespace
 
 Expr make_real(Type type, double value) {
-  return finish({.op = Op::constant, .type = type, .real = type == Type::f32 ? static_cast<float>(value) : value});
+  return finish({.op = Op::constant, .type = type, .real = round_to(type, value)});
 }
 
 Expr make_integer(Type type, i64 value) {
   if (type == Type::f32) return make_real(type, static_cast<float>(value));
-  if (type == Type::f64) return make_real(type, static_cast<double>(value));
+  if (is_float(type)) return make_real(type, static_cast<double>(value));
   return finish({.op = Op::constant, .type = type, .integer = wrap_to(type, value)});
 }
 

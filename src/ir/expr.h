@@ -45,6 +45,7 @@ enum class Op : std::uint8_t {
   not_equal,
   logical_and,
   logical_or,
+  tf32,  ///< Rounds an f32 to the precision of tensor cores.
 };
 
 struct Node;

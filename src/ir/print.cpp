@@ -23,11 +23,11 @@ std::string joined(const auto& items, const Names& names) {
 }  // namespace
 
 std::string_view spelling_of(Op op) {
-  static constexpr std::array spellings{"",      "",     "",    "",    "select", "select", "",        "-",
-                                        "abs",   "sqrt", "exp", "log", "tanh",   "erf",    "sigmoid", "floor",
-                                        "round", "not",  "+",   "-",   "*",      "/",      "%",       "min",
-                                        "max",   "pow",  "<",   "<=",  "==",     "!=",     "and",     "or"};
-  static_assert(spellings.size() == static_cast<size_t>(Op::logical_or) + 1);
+  static constexpr std::array spellings{"",     "",    "",    "",     "select", "select",  "",      "-",     "abs",
+                                        "sqrt", "exp", "log", "tanh", "erf",    "sigmoid", "floor", "round", "not",
+                                        "+",    "-",   "*",   "/",    "%",      "min",     "max",   "pow",   "<",
+                                        "<=",   "==",  "!=",  "and",  "or",     "tf32"};
+  static_assert(spellings.size() == static_cast<size_t>(Op::tf32) + 1);
   return spellings[static_cast<size_t>(op)];
 }
 
@@ -60,7 +60,7 @@ std::string to_text(const Expr& expr, const Names& names) {
   switch (op) {
     case Op::constant:
       if (expr->type == Type::f32) return fmt::format("{}", static_cast<float>(expr->real));
-      return expr->type == Type::f64 ? fmt::format("{}", expr->real) : std::to_string(expr->integer);
+      return is_float(expr->type) ? fmt::format("{}", expr->real) : std::to_string(expr->integer);
     case Op::index: return fmt::format("({})", to_text(expr->indices[0], names));
     case Op::load: return fmt::format("{}[{}]", names.tensor(expr->tensor), joined(expr->indices, names));
     case Op::accumulator: return "result";

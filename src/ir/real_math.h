@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "ir/expr.h"
+#include "ir/rounding.h"
 
 namespace hone {
 
@@ -21,6 +22,7 @@ inline double evaluate_real(Op op, double a, double b = 0) {
     case Op::sigmoid: return 1 / (1 + std::exp(-a));
     case Op::floor: return std::floor(a);
     case Op::round: return std::nearbyint(a);
+    case Op::tf32: return round_to_tf32(static_cast<float>(a));
     case Op::add: return a + b;
     case Op::sub: return a - b;
     case Op::mul: return a * b;

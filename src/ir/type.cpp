@@ -14,7 +14,7 @@ struct Description {
   i64 highest;
 };
 
-constexpr std::array<Description, 8> descriptions{{
+constexpr std::array<Description, 10> descriptions{{
     {"condition", "", 1, 0, 1},
     {"f32", "float", 4, 0, 0},
     {"f64", "double", 8, 0, 0},
@@ -23,6 +23,8 @@ constexpr std::array<Description, 8> descriptions{{
     {"i16", "int16_t", 2, INT16_MIN, INT16_MAX},
     {"i32", "int32_t", 4, INT32_MIN, INT32_MAX},
     {"i64", "int64_t", 8, INT64_MIN, INT64_MAX},
+    {"f16", "uint16_t", 2, 0, 0},
+    {"bf16", "uint16_t", 2, 0, 0},
 }};
 
 const Description& describe(Type type) { return descriptions[static_cast<size_t>(type)]; }

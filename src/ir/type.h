@@ -9,9 +9,10 @@
 namespace hone {
 
 /// The numbers enter workload keys, so new types go at the end. No tensor holds `boolean`.
-enum class Type : std::uint8_t { boolean, f32, f64, i8, u8, i16, i32, i64 };
+enum class Type : std::uint8_t { boolean, f32, f64, i8, u8, i16, i32, i64, f16, bf16 };
 
-constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64; }
+constexpr bool is_half(Type type) { return type == Type::f16 || type == Type::bf16; }
+constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64 || is_half(type); }
 constexpr bool is_signed_integer(Type type) { return !is_float(type) && type != Type::u8 && type != Type::boolean; }
 
 int bytes_of(Type type);

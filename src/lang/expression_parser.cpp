@@ -16,7 +16,7 @@ struct Function {
 };
 
 std::optional<Function> function_named(std::string_view name) {
-  static constexpr std::array<Function, 13> functions{{{Op::min, 2},
+  static constexpr std::array<Function, 14> functions{{{Op::min, 2},
                                                        {Op::max, 2},
                                                        {Op::pow, 2},
                                                        {Op::abs, 1},
@@ -28,6 +28,7 @@ std::optional<Function> function_named(std::string_view name) {
                                                        {Op::sigmoid, 1},
                                                        {Op::floor, 1},
                                                        {Op::round, 1},
+                                                       {Op::tf32, 1},
                                                        {Op::select, 3}}};
   for (const Function& function : functions) {
     if (spelling_of(function.op) == name) return function;
@@ -187,9 +188,6 @@ Value ExpressionParser::call(const Token& name) {
   const Nesting nesting(depth_, name);
   tokens_.expect("(");
   if (name.text == "pad") return padded_read(name);
-  if (name.text == "f16" || name.text == "bf16") {
-    throw SyntaxError{name.offset, fmt::format("{} is not supported yet", name.text)};
-  }
   const std::optional<Type> type = type_named(name.text);
   const std::optional<Function> function = type ? Function{Op::cast, 1} : function_named(name.text);
   if (!function) throw SyntaxError{name.offset, fmt::format("'{}' is not a function", name.text)};

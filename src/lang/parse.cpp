@@ -101,11 +101,8 @@ class StatementParser {
     const Token& name = new_name();
     tokens_.expect(":");
     const Token& type_name = tokens_.peek();
-    if (type_name.text == "f16" || type_name.text == "bf16") {
-      throw SyntaxError{type_name.offset, fmt::format("{} is not supported yet", type_name.text)};
-    }
     const std::optional<Type> type = type_named(type_name.text);
-    if (!type) tokens_.fail_expecting("a type (f32, f64, i8, u8, i16, i32 or i64)");
+    if (!type) tokens_.fail_expecting("a type (f16, bf16, f32, f64, i8, u8, i16, i32 or i64)");
     tokens_.take();
     Tensor tensor{.role = role, .type = *type};
     tokens_.expect("[");

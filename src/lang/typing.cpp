@@ -110,7 +110,12 @@ Expr to_type(const Value& value, Type type) {
                                                 name_of(type), name_of((*expr)->type))};
   }
   if (type == Type::boolean) return to_condition(value);
-  if (is_float(type)) return whole(value) ? make_integer(type, *whole(value)) : make_real(type, real_of(value));
+  if (is_float(type)) {
+    Expr number = whole(value) ? make_integer(type, *whole(value)) : make_real(type, real_of(value));
+    if (!is_half(type) || std::isfinite(number->real) || !std::isfinite(real_of(value))) return number;
+    throw SyntaxError{value.offset, fmt::format("{} does not fit in {}; write f32(...) around the other operand",
+                                                real_of(value), name_of(type))};
+  }
   if (!whole(value)) {
     throw SyntaxError{value.offset, fmt::format("{} is not an integer; write f32(...) around the {} operand",
                                                 real_of(value), name_of(type))};
@@ -146,6 +151,7 @@ Value convert(Type type, const Value& value, size_t offset) {
 Value apply_unary(Op op, const Value& value, size_t offset) {
   if (op == Op::logical_not) return {make_op(op, {to_condition(value)}), offset};
   refuse_condition(value);
+  if (op == Op::tf32) return {make_op(op, {to_type(value, Type::f32)}), offset};
   const bool keeps_integers = op == Op::floor || op == Op::round;
   if (whole(value) && op == Op::abs) return {checked_mul(*whole(value), *whole(value) < 0 ? -1 : 1), offset};
   if (whole(value) && keeps_integers) return {value.meaning, offset};

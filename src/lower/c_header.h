@@ -11,7 +11,7 @@ namespace hone {
 enum class Status : std::uint8_t { success, unsupported_processor, out_of_memory, null_pointer };
 
 /// Throws InputError if the kernel's name is one that C programs, or the library itself, need for something else.
-void check_exportable(const Kernel& kernel);
+void check_exportable(const Kernel& kernel, const Target& target);
 
 std::string c_header(const Kernel& kernel, const Target& target);
 

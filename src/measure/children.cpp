@@ -39,8 +39,10 @@ BuildResult BuilderProcess::build(const BuildRequest& request, const Abandon& ab
 }
 
 // Each thread gets a core of its own, whatever the daemon's environment says.
-RunnerProcess::RunnerProcess(const std::filesystem::path& program)
-    : child_(program, {"OMP_PROC_BIND=spread", "OMP_PLACES=cores", "OMP_DYNAMIC=false", "OMP_THREAD_LIMIT=4096"}) {}
+RunnerProcess::RunnerProcess(const std::filesystem::path& program, bool for_gpu)
+    : child_(program, for_gpu ? std::vector<std::string>()
+                              : std::vector<std::string>{"OMP_PROC_BIND=spread", "OMP_PLACES=cores",
+                                                         "OMP_DYNAMIC=false", "OMP_THREAD_LIMIT=4096"}) {}
 
 RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) {
   const Stopwatch watch;
@@ -48,6 +50,7 @@ RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) 
   RunResult result;
   if (reply.kind == Ending::answered) {
     result = decode<RunResult>(reply.text);
+    if (result.spoils_runner) child_.end();
   } else if (reply.signal == SIGALRM) {
     const bool has_rival = request.purpose == RunRequest::Purpose::trial && request.artifacts.size() > 1;
     result.measurements = {{has_rival ? Outcome::cut : Outcome::timeout,

@@ -21,7 +21,7 @@ class BuilderProcess {
 /// Runs in a `hone-runner` process, likewise.
 class RunnerProcess {
  public:
-  explicit RunnerProcess(const std::filesystem::path& program);
+  explicit RunnerProcess(const std::filesystem::path& program, bool for_gpu = false);
   RunResult run(const RunRequest& request, const Abandon& abandon);
 
  private:

@@ -33,6 +33,8 @@ struct BuildRequest {
     llvm_ir,
     library,
     processor,  ///< Only describe `target.processor.name`.
+    cuda_source,
+    gpus,  ///< Only say what the node has for CUDA.
   };
   i64 owner = 0;  ///< Requests of one owner can be dropped together.
   Product product = Product::candidate;
@@ -47,6 +49,13 @@ struct Artifact {
   i64 plan_bytes = 0;
   i64 workspace_bytes = 0;
   double fraction = 1;  ///< Of the kernel's work that it does.
+  i64 spill_bytes = 0;  ///< Of registers, by a GPU's compiler.
+};
+
+struct CudaSupport {
+  std::vector<Machine> gpus;
+  std::string without_gpus = "CUDA is turned off";      ///< Why it has none, if so.
+  std::string without_compiler = "CUDA is turned off";  ///< Likewise.
 };
 
 struct BuildResult {
@@ -58,6 +67,7 @@ struct BuildResult {
   Processor processor;
   double seconds = 0;
   std::string node;
+  CudaSupport cuda;
 };
 
 struct RunRequest {
@@ -76,6 +86,7 @@ struct RunRequest {
   double deadline_seconds = 10;  ///< For one call.
   double budget_seconds = 0;     ///< For the finals.
   Need need;
+  int gpu = -1;  ///< Which of the node's, or else its CPU.
 };
 
 struct Measurement {
@@ -93,6 +104,7 @@ struct RunResult {
   std::string device;
   double seconds = 0;
   std::string node;
+  bool spoils_runner = false;  ///< Its process has to be replaced.
 };
 
 /// The runner enforces each call's deadline itself. This is for the reference, and for a runner that is stuck.

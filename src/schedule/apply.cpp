@@ -22,6 +22,12 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case parallel: return primitive::parallel(schedule, tensor, args[0], args[1]);
     case pack: return primitive::pack(schedule, tensor, args[0], args[1]);
     case cache_write: return primitive::cache_write(schedule, tensor);
+    case fuse_rows: return primitive::fuse_rows(schedule, tensor, args[0]);
+    case bind: return primitive::bind(schedule, tensor, args[0], args[1], args[2], args[3]);
+    case product:
+    case mma: return primitive::product(schedule, tensor, step.kind == mma, args);
+    case share: return primitive::share(schedule, tensor, args[0], args[1], args[2], args[3]);
+    case pipeline: return primitive::pipeline(schedule, tensor, args[0], args[1], args[2]);
   }
   return Rejection::bad_argument;
 }

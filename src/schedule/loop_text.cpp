@@ -90,6 +90,8 @@ class LoopPrinter {
 
 }  // namespace
 
-std::string to_text(const LoopTree& tree) { return LoopPrinter(tree).run(); }
+std::string to_text(const LoopTree& tree) {
+  return tree.launches.empty() ? LoopPrinter(tree).run() : launches_to_text(tree);
+}
 
 }  // namespace hone

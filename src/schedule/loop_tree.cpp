@@ -57,6 +57,7 @@ u64 LoopTree::hash() const {
     }
     for (const Expr& expr : {nest.value, nest.epilogue, nest.result, nest.partial}) append_to(words, expr);
   }
+  for (const Launch& launch : launches) launch.append_to(words);
   return hash_of(words);
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "schedule/launch.h"
 #include "schedule/rejection.h"
 #include "schedule/schedule.h"
 #include "schedule/trace.h"
@@ -82,8 +83,9 @@ struct Nest {
 struct LoopTree {
   std::vector<Buffer> buffers;
   std::vector<Nest> nests;
-  std::vector<int> prepare;  ///< The nests that fill the plan.
-  std::vector<int> phases;   ///< The outermost nests of a call. Threads wait for each other between them.
+  std::vector<int> prepare;      ///< The nests that fill the plan.
+  std::vector<int> phases;       ///< The outermost nests of a call. Threads wait for each other between them.
+  std::vector<Launch> launches;  ///< What a schedule for a GPU has in place of nests.
   int argument_count = 0;
   i64 tensor_bytes = 0;  ///< Of the kernel as written.
   i64 plan_bytes = 0;

@@ -68,8 +68,25 @@ Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth);
 /// Keeps partial results in a compact buffer rather than in the tensor.
 Rejection cache_write(Schedule& schedule, int tensor);
 
+// GPUs. A schedule with any of these is for one, and a stage that it leaves out gets a thread for each element.
+
+/// Computes, in the stage's own launch and in registers, the intermediates that have one value for each of its
+/// rows.
+///   S[i] = sum(j) X[i, j];  Y[i, j] = X[i, j] / S[i]   with rank 1 is one pass over a row for S, and one for Y
+Rejection fuse_rows(Schedule& schedule, int tensor, i64 rank);
+
+/// Gives each register tile to a team. See `TeamTiling`.
+Rejection bind(Schedule& schedule, int tensor, i64 threads, i64 team, i64 vector, i64 unroll);
+
+/// Computes the stage as a tiled matrix product through shared memory. See `ProductTiling`, also for the next two.
+Rejection product(Schedule& schedule, int tensor, bool tensor_cores, std::span<const i64> sizes);
+Rejection share(Schedule& schedule, int tensor, i64 factor, i64 along_k, i64 vector, i64 async);
+Rejection pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 resident);
+
 }  // namespace primitive
 
+/// What `fuse_rows` would take in, consumers first.
+std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank);
 bool can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner);
 bool can_compute_at(const Schedule& schedule, int tensor, int host, int depth);
 

@@ -24,12 +24,19 @@ enum class Rejection : std::uint8_t {
   code_size,
   registers,
   workspace,
+  not_a_product,
+  wrong_target,
+  shared_memory,
 };
 
-inline constexpr std::array<std::string_view, 16> rejection_names{
-    "none",       "bad-argument",       "out-of-order",   "not-inlinable", "not-an-epilogue", "not-a-reduction",
-    "not-padded", "consumer-elsewhere", "not-contiguous", "bad-tile",      "bad-order",       "operand-unavailable",
-    "overflow",   "code-size",          "registers",      "workspace"};
+inline constexpr std::array<std::string_view, 19> rejection_names{
+    "none",          "bad-argument",       "out-of-order",
+    "not-inlinable", "not-an-epilogue",    "not-a-reduction",
+    "not-padded",    "consumer-elsewhere", "not-contiguous",
+    "bad-tile",      "bad-order",          "operand-unavailable",
+    "overflow",      "code-size",          "registers",
+    "workspace",     "not-a-product",      "wrong-target",
+    "shared-memory"};
 
 constexpr std::string_view name_of(Rejection rejection) { return rejection_names[static_cast<size_t>(rejection)]; }
 

@@ -83,6 +83,7 @@ class Resolver {
   Rejection run() {
     tree_ = {.tensor_bytes = schedule_.tensor_bytes};
     add_buffers();
+    if (is_for_gpu(schedule_)) return resolve_launches(schedule_, tree_);
     for (const int tensor : order_) add_nest(tensor);
     for (const int tensor : order_) attach(tensor);
     for (const int tensor : order_) {

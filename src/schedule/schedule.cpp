@@ -118,6 +118,16 @@ std::vector<Index> axis_values(const Stage& stage, int tensor) {
   return values;
 }
 
+std::vector<int> spatial_axes_by_stride(const Stage& stage) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+    if (!stage.axes[axis].reduce && stage.axes[axis].extent > 1) axes.push_back(axis);
+  }
+  const Index address = flatten(stage.element, stage.shape);
+  std::ranges::sort(axes, std::greater(), [&](int axis) { return address.stride_of(axis); });
+  return axes;
+}
+
 std::vector<Expr> operands_of(const Expr& body) {
   std::vector<Expr> found;
   collect_operands(body, found);

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "ir/kernel.h"
+#include "schedule/mapping.h"
 
 namespace hone {
 
@@ -41,6 +42,8 @@ struct Pack {
   int depth = 0;
 };
 
+struct Product;
+
 /// A tensor, and how it is computed. In its expressions, variable n is axes[n].
 struct Stage {
   /// Steps on one stage come in this order, since each builds on the ones before.
@@ -69,6 +72,12 @@ struct Stage {
   int host = -1;                ///< The stage in whose loops this one is computed.
   int depth = 0;                ///< How many of the host's loops are around it.
   Progress progress = Progress::fresh;
+
+  // On a GPU.
+  std::optional<TeamTiling> teams;
+  std::shared_ptr<const Product> product;
+  ProductTiling product_tiling;
+  int row_rank = -1;  ///< The leading axes that it has in common with the stages fused into it, or with its host.
 
   Index axis(int position) const { return Var{position, axes[position].extent}; }
   /// The loops from here inward all reduce, so the tile's accumulators stay in registers across them.
@@ -102,6 +111,9 @@ constexpr int owner_of(VarId id) { return id / 256 - 1; }
 
 /// The value of each axis of a stage, in terms of those variables.
 std::vector<Index> axis_values(const Stage& stage, int tensor);
+
+/// The spatial axes of more than one value, ending with the one along which the result is most contiguous.
+std::vector<int> spatial_axes_by_stride(const Stage& stage);
 
 /// The first few distinct reads in a body, each with its `pad`. These are what can be packed.
 std::vector<Expr> operands_of(const Expr& body);

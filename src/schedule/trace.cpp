@@ -34,13 +34,20 @@ const std::vector<Signature>& signatures() {
       {"parallel", {"loops", "jobs"}},
       {"pack", {"operand", "depth"}},
       {"cache_write", {}},
+      {"fuse_rows", {"rank"}},
+      {"bind", {"threads", "team", "vector", "unroll"}},
+      {"product", {"warps_m", "warps_n", "items_m", "items_n", "depth", "lanes_m"}},
+      {"mma", {"warps_m", "warps_n", "items_m", "items_n", "depth"}},
+      {"share", {"factor", "along_k", "vector", "async"}},
+      {"pipeline", {"stages", "group", "resident"}},
   };
   return table;
 }
 
-constexpr std::array<std::string_view, 14> decision_names{
-    "inline", "factor_reduction", "padding", "location", "reshape",  "vector_axis", "register_tile",
-    "unroll", "cache_tile",       "order",   "border",   "parallel", "pack",        "cache_write"};
+constexpr std::array<std::string_view, 19> decision_names{
+    "inline", "factor_reduction", "padding",    "location", "reshape",  "vector_axis", "register_tile",
+    "unroll", "cache_tile",       "order",      "border",   "parallel", "pack",        "cache_write",
+    "form",   "threads",          "block_tile", "vector",   "pipeline"};
 
 class LineReader {
  public:

@@ -24,6 +24,12 @@ struct Step {
     parallel,
     pack,
     cache_write,
+    fuse_rows,
+    bind,
+    product,
+    mma,
+    share,
+    pipeline,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;
@@ -49,6 +55,11 @@ struct Decision {
     parallel,
     pack,
     cache_write,
+    form,
+    threads,
+    block_tile,
+    vector,
+    pipeline,
   };
   struct Key {
     Kind kind = Kind::inline_stage;

@@ -44,6 +44,11 @@ u64 niche_of(const LoopTree& tree) {
         words.push_back(axis == nest.vector_axis ? -nest.axes[axis].tile() : nest.axes[axis].tile());
     }
   }
+  for (const Launch& launch : tree.launches) {
+    const ProductTiling& tiling = launch.tiling;
+    words.insert(words.end(), {launch.tensor, launch.teams.team, launch.tile_points(), tiling.items[0],
+                               tiling.items[1], tiling.span(0), tiling.span(1)});
+  }
   return hash_of(words);
 }
 

@@ -20,6 +20,11 @@ std::unique_ptr<Mutator> make_mutator(std::string_view name) {
   if (name == "inline") return make_choice_mutator(inline_stage);
   if (name == "factor-reduction") return make_choice_mutator(factor_reduction);
   if (name == "cache-write") return make_choice_mutator(cache_write);
+  if (name == "thread-binding") return make_neighbour_mutator(threads);
+  if (name == "block-tile") return make_neighbour_mutator(block_tile);
+  if (name == "pipeline") return make_neighbour_mutator(pipeline);
+  if (name == "vector") return make_neighbour_mutator(vector);
+  if (name == "form") return make_choice_mutator(form);
   throw std::invalid_argument("the target names an unknown mutator: " + std::string(name));
 }
 

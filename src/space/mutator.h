@@ -55,6 +55,8 @@ std::optional<i64> other_value(const Decision& decision, Rng& rng, double locali
 
 /// Redraws one decision of a kind, and has the rules draw the stage's `dependent` ones afresh.
 std::unique_ptr<Mutator> make_choice_mutator(Decision::Kind kind, std::vector<Decision::Kind> dependent = {});
+/// Moves one decision of a kind, most often to the next size up or down.
+std::unique_ptr<Mutator> make_neighbour_mutator(Decision::Kind kind);
 std::unique_ptr<Mutator> make_tile_size_mutator();
 std::unique_ptr<Mutator> make_register_tile_mutator();
 std::unique_ptr<Mutator> make_loop_order_mutator();

@@ -1,5 +1,7 @@
 #include "space/postprocessors.h"
 
+#include "target/gpu.h"
+
 namespace hone::postprocessor {
 namespace {
 
@@ -41,6 +43,15 @@ Rejection registers(const LoopTree& tree, const Target& target) {
 Rejection workspace(const LoopTree& tree, const Target& target) {
   const i64 allowed = (i64{16} << 20) + 2 * tree.tensor_bytes;
   return tree.workspace_bytes(target.threads) + tree.plan_bytes > allowed ? Rejection::workspace : Rejection::none;
+}
+
+Rejection device_limits(const LoopTree& tree, const Target& target) {
+  for (const Launch& launch : tree.launches) {
+    if (launch.shared_bytes > target.host.shared_bytes) return Rejection::shared_memory;
+    const int available = std::min(most_thread_registers, multiprocessor_registers / launch.threads);
+    if (launch.product && registers_of(*launch.product, launch.tiling) > available) return Rejection::registers;
+  }
+  return Rejection::none;
 }
 
 }  // namespace hone::postprocessor

@@ -14,5 +14,7 @@ Rejection code_size(const LoopTree& tree, const Target& target);
 Rejection registers(const LoopTree& tree, const Target& target);
 /// Copies that take far more memory than the kernel's own tensors.
 Rejection workspace(const LoopTree& tree, const Target& target);
+/// A launch with more shared memory than a block can have, or with registers that would surely spill.
+Rejection device_limits(const LoopTree& tree, const Target& target);
 
 }  // namespace hone::postprocessor

@@ -11,6 +11,7 @@ using GraphRule = void (*)(Sampler&);
 void inline_stages(Sampler& sampler);
 void factor_reductions(Sampler& sampler);
 void stage_padding(Sampler& sampler);
+void split_k(Sampler& sampler);
 
 /// What the rules for one stage have settled but not yet applied.
 struct Draft {
@@ -31,6 +32,13 @@ void border(Sampler& sampler, Draft& draft);
 void parallel(Sampler& sampler, Draft& draft);
 void pack(Sampler& sampler, Draft& draft);
 void cache_write(Sampler& sampler, Draft& draft);
+
+void fuse_rows(Sampler& sampler, Draft& draft);
+void tile_product(Sampler& sampler, Draft& draft);
+void bind_threads(Sampler& sampler, Draft& draft);
+
+/// A product with a side shorter than this shares too little to be sure of gaining from shared memory.
+constexpr i64 thin_side = 4;
 
 /// Slots of `order` decisions from here up are for the reduction loops around the register tile.
 constexpr int inner_order_slot = 1000;

@@ -1,6 +1,7 @@
 #include "space/sampler.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace hone {
 
@@ -26,6 +27,16 @@ i64 Sampler::choose(Decision::Key key, const std::vector<Option>& options) {
 
 bool Sampler::choose_whether(Decision::Key key, double probability) {
   return choose(key, {{0, 1 - probability}, {1, probability}}) == 1;
+}
+
+i64 Sampler::choose_near(Decision::Key key, const std::vector<i64>& options, double ideal) {
+  std::vector<Option> weighted;
+  weighted.reserve(options.size());
+  for (const i64 value : options) {
+    const double ratio = static_cast<double>(value) / ideal;
+    weighted.push_back({value, std::pow(std::min(ratio, 1 / ratio), 1.5)});
+  }
+  return choose(key, weighted);
 }
 
 i64 Sampler::choose_size(Decision::Key key, std::vector<i64> options, i64 preferred) {

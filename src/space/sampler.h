@@ -24,6 +24,8 @@ class Sampler {
   /// One of unrelated options.
   i64 choose(Decision::Key key, const std::vector<Option>& options);
   bool choose_whether(Decision::Key key, double probability);
+  /// One of positive options, the likelier the closer it is in ratio to `ideal`.
+  i64 choose_near(Decision::Key key, const std::vector<i64>& options, double ideal);
   /// One of ascending options. An earlier value, or else the preferred one, gives way to the nearest option.
   i64 choose_size(Decision::Key key, std::vector<i64> options, i64 preferred);
   /// Any number. Only its order among others matters.

@@ -15,6 +15,23 @@ std::vector<Function> look_up(const std::vector<std::string>& names, const std::
   return functions;
 }
 
+/// A thread for each element, or a team where the elements are too few to fill the device.
+Trace safe_gpu_schedule(const Task& task) {
+  const Schedule schedule(task.kernel);
+  const TeamTiling plain;
+  Trace trace = plain_gpu_schedule(task.kernel);
+  for (Step& step : trace.steps) {
+    const Launch launch = outline_teams(schedule, step.tensor);
+    i64 team = 1;
+    while (team < plain.threads && 8 * team < launch.passes[0].inner_points() &&
+           team * launch.row_count() < task.target.host.cores * plain.threads)
+      team *= 2;
+    step.args = {plain.threads, team, plain.vector,
+                 schedule.stages[step.tensor].body->size < 20 && !launch.passes[0].inner.empty() ? 4 : 1};
+  }
+  return trace;
+}
+
 }  // namespace
 
 Space::Space(const Task& task)
@@ -22,7 +39,8 @@ Space::Space(const Task& task)
       start_(task.kernel),
       graph_rules_(look_up<rule::GraphRule>(task.target.graph_rules, {{"inline", rule::inline_stages},
                                                                       {"factor-reduction", rule::factor_reductions},
-                                                                      {"stage-padding", rule::stage_padding}})),
+                                                                      {"stage-padding", rule::stage_padding},
+                                                                      {"split-k", rule::split_k}})),
       stage_rules_(look_up<rule::StageRule>(task.target.stage_rules, {{"compute-location", rule::compute_location},
                                                                       {"reshape-axes", rule::reshape_axes},
                                                                       {"register-tile", rule::register_tile},
@@ -31,11 +49,15 @@ Space::Space(const Task& task)
                                                                       {"border", rule::border},
                                                                       {"parallel", rule::parallel},
                                                                       {"pack", rule::pack},
-                                                                      {"cache-write", rule::cache_write}})),
-      postprocessors_(
-          look_up<postprocessor::Check>(task.target.postprocessors, {{"code-size", postprocessor::code_size},
-                                                                     {"registers", postprocessor::registers},
-                                                                     {"workspace", postprocessor::workspace}})) {}
+                                                                      {"cache-write", rule::cache_write},
+                                                                      {"fuse-rows", rule::fuse_rows},
+                                                                      {"tile-product", rule::tile_product},
+                                                                      {"bind-threads", rule::bind_threads}})),
+      postprocessors_(look_up<postprocessor::Check>(task.target.postprocessors,
+                                                    {{"code-size", postprocessor::code_size},
+                                                     {"registers", postprocessor::registers},
+                                                     {"workspace", postprocessor::workspace},
+                                                     {"device-limits", postprocessor::device_limits}})) {}
 
 std::optional<Candidate> Space::sample(Rng& rng, std::span<const Decision> earlier) {
   return run_rules({start_, task_.target, rng, earlier, false});
@@ -78,12 +100,23 @@ std::optional<Candidate> Space::run_rules(Sampler sampler) {
 
 std::optional<Candidate> Space::replay(Trace trace) const {
   Candidate candidate{std::move(trace)};
-  if (hone::replay(task_.kernel, candidate.trace, candidate.tree) != Rejection::none) return std::nullopt;
+  if (hone::replay(task_.kernel, candidate.trace, candidate.tree) != Rejection::none ||
+      candidate.tree.launches.empty() == task_.target.is_gpu())
+    return std::nullopt;
   candidate.hash = candidate.tree.hash();
   return candidate;
 }
 
+Trace plain_gpu_schedule(const Kernel& kernel) {
+  const TeamTiling plain;
+  Trace trace;
+  for (const int tensor : Schedule(kernel).order())
+    trace.steps.push_back({Step::Kind::bind, tensor, {plain.threads, plain.team, plain.vector, plain.unroll}});
+  return trace;
+}
+
 Trace safe_schedule(const Task& task) {
+  if (task.target.is_gpu()) return safe_gpu_schedule(task);
   Rng unused(0);
   Sampler steps(Schedule(task.kernel), task.target, unused, {}, false);
   for (const int tensor : steps.schedule.order()) {

@@ -46,6 +46,9 @@ class Space {
   std::map<Rejection, i64> rejections_;
 };
 
+/// A thread for each element of each stage.
+Trace plain_gpu_schedule(const Kernel& kernel);
+
 /// Vectors and threads, but no restructuring. It is quick to compile and to run, whatever the kernel.
 Trace safe_schedule(const Task& task);
 

@@ -38,11 +38,10 @@ class ChildProcess {
   void start();
   /// Unless it answered, the child is dead when this returns. `abandon` is asked several times a second.
   Reply call(std::string_view request, double timeout_seconds, const std::function<bool()>& abandon);
-
- private:
   /// Kills and reaps the child, and gives its wait status.
   int end();
 
+ private:
   std::filesystem::path program_;
   std::vector<std::string> environment_;
   pid_t pid_ = -1;

@@ -73,6 +73,7 @@ Target make_cpu_target(const Processor& processor, const Host& host, int threads
 }
 
 bool can_run(const Processor& host, const Processor& wanted) {
+  if (wanted.is_gpu()) return host.is_gpu() && (wanted.name.empty() || wanted.name == host.name);
   return host.triple == wanted.triple && instruction_set_of(wanted) <= instruction_set_of(host);
 }
 

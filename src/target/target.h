@@ -8,11 +8,16 @@
 
 namespace hone {
 
+constexpr const char* gpu_triple = "nvptx64-nvidia-cuda";
+
 /// A processor as the compiler knows it.
 struct Processor {
   std::string triple;
   std::string name;             ///< LLVM's name, which steers instruction scheduling.
   std::string instruction_set;  ///< x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or neon. Code uses nothing beyond it.
+
+  /// Its name is then an architecture such as sm_90, or empty for any.
+  bool is_gpu() const { return triple == gpu_triple; }
 };
 
 /// The machine that times candidates.
@@ -24,6 +29,10 @@ struct Host {
   i64 l1_bytes = 32 << 10;
   i64 l2_bytes = 512 << 10;
   i64 l3_bytes = 8 << 20;
+
+  // Of a GPU, whose cores are its multiprocessors.
+  int resident_threads = 0;  ///< On each of them.
+  i64 shared_bytes = 0;      ///< The most that a block can have.
 };
 
 /// What a search needs to know about where the kernel will run. The search itself is the same for every target.
@@ -45,6 +54,7 @@ struct Target {
   std::vector<std::string> postprocessors;
   std::map<std::string, double> mutators;  ///< Each with its probability.
 
+  bool is_gpu() const { return processor.is_gpu(); }
   /// Times are comparable only within one identity.
   std::string identity() const;
 };

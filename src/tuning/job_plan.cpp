@@ -7,6 +7,7 @@
 #include "hone/error.h"
 #include "lang/parse.h"
 #include "search/policy.h"
+#include "target/gpu.h"
 
 namespace hone {
 namespace {
@@ -36,18 +37,21 @@ RecordKey JobPlan::key_of(int task) const {
 
 void JobPlan::move_to(const Machine& machine, int threads) {
   if (threads == 0) threads = machine.host.cores;
-  need = {machine.kind, std::min(threads, machine.host.cores)};
+  need = {machine.kind, machine.processor.is_gpu() ? machine.host.cores : std::min(threads, machine.host.cores)};
   for (Task& task : tasks) {
-    task.target = make_cpu_target(task.target.processor, machine.host, threads);
+    task.target = machine.processor.is_gpu() ? make_cuda_target(machine.processor, machine.host)
+                                             : make_cpu_target(task.target.processor, machine.host, threads);
     need.memory_bytes = std::max(need.memory_bytes, memory_per_tensor_byte * tensor_bytes(task.kernel));
   }
 }
 
 std::string processor_named_by(const std::string& target) {
-  if (target == "cpu") return "";
+  if (target == "cpu" || target == "cuda") return "";
+  if (target.starts_with("cuda:") && target.size() > 5) return target.substr(5);
   if (target.starts_with("cpu:") && target.size() > 4) return target.substr(4);
-  throw InputError(
-      fmt::format("the target '{}' is not supported; use cpu, or cpu:NAME with an LLVM CPU name", target));
+  throw InputError(fmt::format(
+      "the target '{}' is not supported; use cpu, cpu:NAME with an LLVM CPU name, cuda, or one such as cuda:sm_90",
+      target));
 }
 
 JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine) {
@@ -55,6 +59,8 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
     throw InputError(fmt::format("a job has 1 to {} kernels", most_kernels));
   if (spec.threads < 0 || spec.threads > most_threads)
     throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
+  if (is_cuda(spec.target) && spec.threads > 1)
+    throw InputError("--threads is for CPUs; a GPU's threads are searched for");
   if (!(spec.seconds >= 0 && spec.seconds <= 1e8))
     throw InputError("a time budget is positive, and at most 1e8 seconds");
   if (spec.priority < -highest_priority || spec.priority > highest_priority)

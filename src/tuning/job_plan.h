@@ -17,7 +17,8 @@ struct JobPlan {
   void move_to(const Machine& machine, int threads);
 };
 
-/// The LLVM name in a target such as `cpu:znver3`, or empty for `cpu`. Throws InputError.
+inline bool is_cuda(const std::string& target) { return target == "cuda" || target.starts_with("cuda:"); }
+/// The name in a target such as `cpu:znver3` or `cuda:sm_90`, or empty if it has none. Throws InputError.
 std::string processor_named_by(const std::string& target);
 
 /// Throws InputError.

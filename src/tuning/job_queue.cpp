@@ -4,11 +4,14 @@
 
 #include <algorithm>
 
+#include "target/gpu.h"
+
 namespace hone {
 
 std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
-  const Processor wanted = plan.tasks[0].target.processor;
-  const bool is_named = !processor_named_by(plan.spec.target).empty();
+  const std::string name = processor_named_by(plan.spec.target);
+  const Processor wanted = is_cuda(plan.spec.target) ? gpu_processor(name) : plan.tasks[0].target.processor;
+  const bool is_named = wanted.is_gpu() || !name.empty();
   // Times from unlike processors are never ranked together, so a job that has run stays with its kind.
   const Need need = is_named ? Need{status.processor, status.cores, plan.need.memory_bytes} : plan.need;
   const auto appeal = [&](const Offer& device) {
@@ -22,6 +25,14 @@ std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
         (!best || appeal(device) > appeal(*best)))
       best = &device;
   }
+  if (!best && wanted.is_gpu()) {
+    const std::string lacking = !need.kind.empty() ? need.kind : name.empty() ? "a GPU" : name;
+    const auto is_too_small = [&](const Offer& device) {
+      return can_run(device.machine.processor, wanted) && device.meets({need.kind});
+    };
+    return fmt::format("no worker has {}{}", lacking,
+                       std::ranges::any_of(devices, is_too_small) ? " with enough memory" : "");
+  }
   if (!best && need.kind.empty())
     return fmt::format("no worker can run {}, which needs {}", plan.spec.target, wanted.instruction_set);
   if (!best) return fmt::format("no worker has {} core(s) of {}", need.cores, need.kind);
@@ -29,6 +40,7 @@ std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
     plan.move_to(best->machine, status.threads > 0 ? status.threads : plan.spec.threads);
     if (status.cores > 0) plan.need = need;
   }
+  if (wanted.is_gpu() && !has_cuda_builders) return "no worker offers a builder with NVRTC";
   return has_builders ? "" : "no worker offers a builder";
 }
 

@@ -19,8 +19,10 @@ class JobQueue {
   std::map<i64, Entry> jobs;
   std::vector<Offer> devices;
   bool has_builders = false;
+  bool has_cuda_builders = false;
 
-  /// Moves a plan for a named processor to the machine that suits it best. Gives why none can run it, or nothing.
+  /// Moves a plan for a named processor or a GPU to the machine that suits it best. Gives why none can run it, or
+  /// nothing.
   std::string place(JobPlan& plan, const JobStatus& status) const;
   /// For each job, why it is to wait, or nothing if it is to run.
   std::map<i64, std::string> decide();

@@ -66,6 +66,8 @@ int Session::in_flight() const {
 /// Long batches keep all cores busy. Short ones are better while each result teaches the model much, and near the
 /// end, when the rest of a batch would be built for nothing.
 i64 Session::batch_limit(double now) const {
+  // A GPU's builds and runs overlap, so there are no batches.
+  if (plan_.tasks[0].target.is_gpu()) return INT32_MAX;
   const double rate = static_cast<double>(status_.trials()) / std::max(now, 1e-3);
   double limit = 4 * devices_ + static_cast<double>(status_.trials()) / 4;
   if (plan_.spec.seconds > 0)
@@ -192,6 +194,16 @@ Record Session::make_record(int task, const Trace& trace, u64 program, const Mea
   record.seconds = measurement.seconds;
   record.times = measurement.times;
   return record;
+}
+
+bool Session::turn_away(int task, const Proposal& proposal, const Artifact& artifact) {
+  TaskState& state = tasks_[task];
+  const Contender* leader = state.board.leader();
+  if (!leader || artifact.spill_bytes <= leader->artifact.spill_bytes) return false;
+  ++status_.tasks[task].rejected["spills"];
+  // Told nothing, the model would go on favouring its like.
+  state.untold.push_back({proposal.trace, Outcome::cut, 2 * leader->seconds});
+  return true;
 }
 
 Record Session::record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,

@@ -47,6 +47,8 @@ class Session {
   void record_peak(double operations_per_second);
   /// From the store: the best of earlier jobs, or one of this job's own best from before it was interrupted.
   void record_earlier(int task, Contender contender, bool is_champion, double now);
+  /// Turns a build away if it spills more registers than the best so far. That is no trial, and is for `release`.
+  bool turn_away(int task, const Proposal& proposal, const Artifact& artifact);
   /// `artifacts` are those of the run's request, and empty if the build failed.
   Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
                       const Measurement& measurement, double now);

@@ -1,9 +1,9 @@
 #pragma once
 
 #include "check/checker.h"
+#include "cuda/device.h"
 #include "measure/measurement.h"
 #include "worker/guarded_buffer.h"
-#include "worker/loader.h"
 
 namespace hone {
 
@@ -22,34 +22,15 @@ class Bench {
   GuardedBuffer::Edge edge() const { return real_values ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end; }
   size_t bytes() const;
   void flush() const;
+  /// Copies of the arguments, in their order, which are kept on the device.
+  const std::vector<cuda::DeviceBuffer>& copies_on(const cuda::Device& device);
 
  private:
   Kernel kernel_;
   std::vector<GuardedBuffer> buffers_;
   std::vector<void*> arguments_;
   std::unique_ptr<Checker> checker_;
-};
-
-/// A loaded artifact with its plan and workspace. A call that passes the deadline kills the process with SIGALRM.
-class Contestant {
- public:
-  /// Loads and prepares it, reusing the memory of the last one.
-  void enter(Loader& loader, const Artifact& artifact, Bench& bench, const RunRequest& request);
-  /// Makes one call on poisoned outputs, and gives its time and what is wrong with them.
-  Measurement checked_call();
-  /// Adds samples to `times` for about this long, and at least one. Gives the least of them.
-  double time_for(double seconds, std::vector<double>& times);
-
- private:
-  double time_calls(i64 calls);
-
-  LoadedCode code_;
-  GuardedBuffer plan_;
-  GuardedBuffer workspace_;
-  Bench* bench_ = nullptr;
-  int threads_ = 1;
-  bool cold_cache_ = false;
-  double deadline_seconds_ = 0;
+  std::vector<cuda::DeviceBuffer> copies_;
 };
 
 }  // namespace hone

@@ -1,16 +1,38 @@
 #include "worker/builder.h"
 
 #include "codegen/libraries.h"
+#include "cuda/driver.h"
+#include "cuda/host_source.h"
+#include "cuda/program.h"
+#include "cuda/source.h"
 #include "hone/error.h"
 #include "lang/parse.h"
 #include "lower/c_header.h"
 #include "lower/slice.h"
+#include "space/space.h"
 
 namespace hone {
 namespace {
 
 /// About 20 ms of unscheduled code.
 constexpr double baseline_work = 6e7;
+
+LoopTree tree_for(const Kernel& kernel, const Trace& trace, const Target& target) {
+  LoopTree tree;
+  Rejection verdict = replay(kernel, trace, tree);
+  if (verdict == Rejection::none && tree.launches.empty() == target.is_gpu()) verdict = Rejection::wrong_target;
+  if (verdict != Rejection::none)
+    throw std::runtime_error("the schedule is refused: " + std::string(name_of(verdict)));
+  return tree;
+}
+
+std::map<std::string, std::string> library_files(const Kernel& kernel, const Target& target,
+                                                 const std::string& object) {
+  const std::string& name = kernel.name;
+  return {{name + ".h", c_header(kernel, target)},
+          {"lib" + name + ".a", static_library(name, object)},
+          {"lib" + name + ".so", shared_library(name, object)}};
+}
 
 }  // namespace
 
@@ -33,15 +55,18 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
     result.processor = describe_processor(target.processor.name);
     return;
   }
+  if (request.product == Product::gpus) {
+    result.cuda = find_cuda();
+    return;
+  }
   if (source_ != request.source) {
     kernel_ = parse_kernel(request.source);
     source_ = request.source;
   }
+  if (request.product == Product::library) check_exportable(kernel_, target);
+  if (target.is_gpu()) return produce_for_gpu(request, result);
   const Kernel kernel = request.product == Product::baseline ? slice_of(kernel_, baseline_work) : kernel_;
-  LoopTree tree;
-  if (const Rejection verdict = replay(kernel, request.trace, tree); verdict != Rejection::none) {
-    throw std::runtime_error("the schedule is refused: " + std::string(name_of(verdict)));
-  }
+  const LoopTree tree = tree_for(kernel, request.trace, target);
 
   const std::string& name = kernel.name;
   if (request.product == Product::assembly) {
@@ -49,15 +74,54 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
   } else if (request.product == Product::llvm_ir) {
     result.files[name + ".ll"] = compiler_.compile(tree, target, Compiler::Output::llvm_ir);
   } else if (request.product == Product::library) {
-    check_exportable(kernel);
-    const std::string object = compiler_.compile(tree, target, Compiler::Output::object, &kernel);
-    result.files = {{name + ".h", c_header(kernel, target)},
-                    {"lib" + name + ".a", static_library(name, object)},
-                    {"lib" + name + ".so", shared_library(name, object)}};
+    result.files =
+        library_files(kernel, target, compiler_.compile(tree, target, Compiler::Output::object, &kernel));
   } else {
     result.artifact = {tree.hash(), compiler_.compile(tree, target, Compiler::Output::object), tree.plan_bytes,
                        tree.workspace_bytes(target.threads), work_of(kernel) / work_of(kernel_)};
   }
+}
+
+void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) {
+  using Product = BuildRequest::Product;
+  const Target& target = request.target;
+  const LoopTree tree =
+      tree_for(kernel_, request.product == Product::baseline ? plain_gpu_schedule(kernel_) : request.trace, target);
+  const std::string source = cuda::source_of(tree);
+  if (request.product == Product::cuda_source) {
+    result.files[kernel_.name + ".cu"] = source;
+    return;
+  }
+  const cuda::Compiled compiled = nvrtc().compile(source, target.processor.name);
+  if (request.product == Product::assembly) {
+    result.files[kernel_.name + ".ptx"] = compiled.ptx;
+  } else if (request.product == Product::library) {
+    const std::string unaligned = nvrtc().compile(source, target.processor.name, true).image;
+    result.files =
+        library_files(kernel_, target, compile_c(cuda::host_source(kernel_, tree, compiled.image, unaligned)));
+    result.files[kernel_.name + ".cu"] = source;
+  } else {
+    result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree)}), tree.plan_bytes,
+                       tree.shared_bytes};
+  }
+  result.artifact.spill_bytes = compiled.spill_bytes;
+}
+
+const cuda::Nvrtc& Builder::nvrtc() { return nvrtc_ ? *nvrtc_ : nvrtc_.emplace(); }
+
+CudaSupport Builder::find_cuda() {
+  CudaSupport found{{}, "", ""};
+  try {
+    found.gpus = cuda::Driver().devices();
+  } catch (const std::exception& error) {
+    found.without_gpus = error.what();
+  }
+  try {
+    nvrtc();
+  } catch (const std::exception& error) {
+    found.without_compiler = error.what();
+  }
+  return found;
 }
 
 }  // namespace hone

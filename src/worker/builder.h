@@ -1,6 +1,7 @@
 #pragma once
 
 #include "codegen/compiler.h"
+#include "cuda/nvrtc.h"
 #include "measure/measurement.h"
 
 namespace hone {
@@ -12,8 +13,12 @@ class Builder {
 
  private:
   void produce(const BuildRequest& request, BuildResult& result);
+  void produce_for_gpu(const BuildRequest& request, BuildResult& result);
+  const cuda::Nvrtc& nvrtc();
+  CudaSupport find_cuda();
 
   Compiler compiler_;
+  std::optional<cuda::Nvrtc> nvrtc_;
   std::optional<Source> source_;
   Kernel kernel_;
 };

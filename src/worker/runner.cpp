@@ -27,6 +27,10 @@ double median_of(std::vector<double> times) { return quantile_of(std::move(times
 RunResult Runner::run(const RunRequest& request) {
   RunResult result;
   try {
+    if (!rival_) {
+      candidate_ = make_contestant(request);
+      rival_ = make_contestant(request);
+    }
     if (request.purpose == RunRequest::Purpose::finals) {
       result.measurements = finals(request);
     } else {
@@ -34,9 +38,15 @@ RunResult Runner::run(const RunRequest& request) {
     }
   } catch (const std::exception& error) {
     result.measurements = {{Outcome::crash, error.what()}};
+    result.spoils_runner = dynamic_cast<const cuda::DriverError*>(&error) != nullptr;
   }
   for (Measurement& each : result.measurements) each.times.resize(std::min(each.times.size(), reported_times));
   return result;
+}
+
+std::unique_ptr<Contestant> Runner::make_contestant(const RunRequest& request) {
+  if (request.gpu < 0) return make_cpu_contestant(loader_ ? *loader_ : loader_.emplace());
+  return make_gpu_contestant(device_ ? *device_ : device_.emplace(request.gpu));
 }
 
 Bench& Runner::bench_for(const Source& source, bool real_values) {
@@ -57,9 +67,9 @@ Bench& Runner::bench_for(const Source& source, bool real_values) {
 }
 
 Measurement Runner::baseline(const RunRequest& request) {
-  candidate_.enter(loader_, request.artifacts.at(0), bench_for(request.source, false), request);
+  candidate_->enter(request.artifacts.at(0), bench_for(request.source, false), request);
   Measurement measurement;
-  measurement.seconds = candidate_.time_for(0.025, measurement.times) / request.artifacts[0].fraction;
+  measurement.seconds = candidate_->time_for(0.025, measurement.times) / request.artifacts[0].fraction;
   return measurement;
 }
 
@@ -68,18 +78,18 @@ void Runner::refresh_rival(const RunRequest& request, Bench& bench, std::vector<
   const bool is_new = rival_identity_ != identity;
   if (is_new) {
     rival_identity_.reset();
-    rival_.enter(loader_, request.artifacts[1], bench, request);
+    rival_->enter(request.artifacts[1], bench, request);
     rival_identity_ = identity;
   }
   if (!is_new && since_rival_timed_.seconds() < 0.08 + 8 * rival_seconds_) return;
-  rival_seconds_ = rival_.time_for(2 * turn_seconds, times);
+  rival_seconds_ = rival_->time_for(2 * turn_seconds, times);
   since_rival_timed_ = {};
 }
 
 Measurement Runner::trial(const RunRequest& request) {
   Bench& bench = bench_for(request.source, false);
-  candidate_.enter(loader_, request.artifacts.at(0), bench, request);
-  Measurement measurement = candidate_.checked_call();
+  candidate_->enter(request.artifacts.at(0), bench, request);
+  Measurement measurement = candidate_->checked_call();
   if (measurement.outcome != Outcome::ok) return measurement;
 
   // The checked call starts with cold caches and sleeping threads, which matters little once it is long.
@@ -90,7 +100,7 @@ Measurement Runner::trial(const RunRequest& request) {
   if (is_long || far_behind) {
     measurement.times = {first};
   } else {
-    measurement.seconds = candidate_.time_for(turn_seconds, measurement.times);
+    measurement.seconds = candidate_->time_for(turn_seconds, measurement.times);
   }
   const bool far_ahead =
       request.rival_seconds > long_call_seconds && measurement.seconds < 0.5 * request.rival_seconds;
@@ -103,8 +113,8 @@ Measurement Runner::trial(const RunRequest& request) {
     const double doubt = turn + 1 == most_turns ? 0 : 0.12 / std::sqrt(measurement.times.size()) / (turn + 1);
     if (measurement.seconds > (1 + doubt) * rival_seconds_) break;
     // One disturbed turn of the rival must not flatter the candidate, so its recent best counts too.
-    rival_seconds_ = std::min(rival_seconds_, rival_.time_for(turn_seconds, rival_times));
-    measurement.seconds = std::min(measurement.seconds, candidate_.time_for(turn_seconds, measurement.times));
+    rival_seconds_ = std::min(rival_seconds_, rival_->time_for(turn_seconds, rival_times));
+    measurement.seconds = std::min(measurement.seconds, candidate_->time_for(turn_seconds, measurement.times));
     if (is_long) break;
   }
   measurement.rival_seconds = rival_seconds_;
@@ -115,11 +125,12 @@ Measurement Runner::trial(const RunRequest& request) {
 std::vector<Measurement> Runner::finals(const RunRequest& request) {
   const Stopwatch watch;
   Bench& bench = bench_for(request.source, true);
-  std::vector<Contestant> finalists(request.artifacts.size());
+  std::vector<std::unique_ptr<Contestant>> finalists(request.artifacts.size());
   std::vector<Measurement> measurements;
   for (size_t at = 0; at < finalists.size(); ++at) {
-    finalists[at].enter(loader_, request.artifacts[at], bench, request);
-    measurements.push_back(finalists[at].checked_call());
+    finalists[at] = make_contestant(request);
+    finalists[at]->enter(request.artifacts[at], bench, request);
+    measurements.push_back(finalists[at]->checked_call());
   }
   constexpr int fewest_rounds = 3;
   double round_seconds = 0;
@@ -130,7 +141,7 @@ std::vector<Measurement> Runner::finals(const RunRequest& request) {
     for (size_t at = 0; at < finalists.size(); ++at) {
       if (measurements[at].outcome != Outcome::ok) continue;
       std::vector<double> times;
-      finalists[at].time_for(std::min(4 * measurements[at].seconds, 20e-3) + 2e-3, times);
+      finalists[at]->time_for(std::min(4 * measurements[at].seconds, 20e-3) + 2e-3, times);
       measurements[at].times.push_back(median_of(times));
       // Other load only ever adds time, and may well disturb half of the turns.
       measurements[at].seconds = quantile_of(measurements[at].times, 4);

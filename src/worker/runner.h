@@ -3,16 +3,19 @@
 #include <list>
 
 #include "support/stopwatch.h"
-#include "worker/bench.h"
+#include "worker/contestant.h"
+#include "worker/loader.h"
 
 namespace hone {
 
-/// Answers run requests in this process, which a faulty candidate may take down.
+/// Answers run requests in this process, which a faulty candidate may take down. It serves one device, that of its
+/// first request.
 class Runner {
  public:
   RunResult run(const RunRequest& request);
 
  private:
+  std::unique_ptr<Contestant> make_contestant(const RunRequest& request);
   Bench& bench_for(const Source& source, bool real_values);
   Measurement baseline(const RunRequest& request);
   Measurement trial(const RunRequest& request);
@@ -20,10 +23,11 @@ class Runner {
   /// Loads the best so far unless it is loaded, and times it unless that was done a moment ago.
   void refresh_rival(const RunRequest& request, Bench& bench, std::vector<double>& times);
 
-  Loader loader_;
+  std::optional<Loader> loader_;
+  std::optional<cuda::Device> device_;
   std::list<Bench> benches_;  ///< Most recently used first.
-  Contestant candidate_;
-  Contestant rival_;
+  std::unique_ptr<Contestant> candidate_;
+  std::unique_ptr<Contestant> rival_;
   std::optional<std::tuple<i64, const Bench*, u64>> rival_identity_;
   double rival_seconds_ = 0;
   Stopwatch since_rival_timed_;

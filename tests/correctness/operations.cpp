@@ -3,11 +3,13 @@
 #include <bit>
 #include <catch2/catch.hpp>
 #include <cmath>
+#include <numeric>
 #include <regex>
 
 #include "check/reference.h"
 #include "ir/print.h"
 #include "ir/real_math.h"
+#include "ir/rounding.h"
 #include "tests/support/execution.h"
 
 namespace hone::test {
@@ -77,6 +79,40 @@ TEST_CASE("vector functions are within 4 units in the last place, over all float
     FAIL(fmt::format("{}({}) is {}, not {}", spelling_of(op), inputs[at], results[at], exact));
   }
   CHECK(results[0] == static_cast<float>(evaluate_real(op, 0)));
+}
+
+TEST_CASE("halves widen exactly, and narrow to the nearest with ties to even") {
+  const Type type = GENERATE(Type::f16, Type::bf16);
+  std::vector<std::uint16_t> all(1 << 16);
+  std::iota(all.begin(), all.end(), 0);
+  const std::vector<float> wide =
+      run_on<float>(fmt::format("input X: {}[65536]\noutput Y[i < 65536] = f32(X[i])", name_of(type)), all);
+  std::vector<float> between;
+  for (const std::uint16_t bits : all) {
+    const double value = half_value(type, bits);
+    if (std::isnan(value) ? !std::isnan(wide[bits]) : wide[bits] != value || half_bits(type, value) != bits)
+      FAIL(bits);
+    const auto tie = static_cast<float>((value + half_value(type, bits + 1)) / 2);
+    if (!std::isnan(tie))
+      between.insert(between.end(), {tie, std::nextafter(tie, 0.F), std::nextafter(tie, 2 * tie)});
+  }
+  const std::vector<std::uint16_t> narrow = run_on<std::uint16_t>(
+      fmt::format("input X: f32[{0}]\noutput Y[i < {0}] = {1}(X[i])", between.size(), name_of(type)), between);
+  for (size_t at = 0; at < between.size(); ++at) {
+    if (narrow[at] != half_bits(type, between[at])) FAIL(between[at]);
+  }
+  CHECK(half_bits(type, 1) == (type == Type::f16 ? 0x3C00 : 0x3F80));
+}
+
+TEST_CASE("each operation on halves rounds, and tf32 keeps ten bits") {
+  using Floats = std::vector<float>;
+  const auto results = [](const std::string& expression, const Floats& inputs) {
+    return run_on<float>("input X: f32[2]\noutput Y[i < 2] = " + expression, inputs);
+  };
+  CHECK(results("f32(f16(X[i]) + 1 + 1)", {2048, 2046}) == Floats{2048, 2048});
+  CHECK(results("f32(bf16(X[i]) * 3)", {87, 2}) == Floats{260, 6});
+  CHECK(results("f32(i8(f16(X[i])) + i8(f16(X[i]) > 2))", {-2.5, 5.75}) == Floats{-2, 6});
+  CHECK(results("tf32(X[i])", {2049, -2048.5}) == Floats{2050, -2048});
 }
 
 TEST_CASE("each instruction set gets its own vector multiply-add") {

@@ -12,7 +12,9 @@ namespace hone::test {
 /// The real programs, with a state folder of their own.
 class Cli {
  public:
-  Cli() = default;
+  explicit Cli(std::vector<std::string> environment = {}) : environment_(std::move(environment)) {
+    environment_.push_back("HONE_STATE=" + state());
+  }
   Cli(const Cli&) = delete;
   Cli& operator=(const Cli&) = delete;
   ~Cli() { run({"stop"}); }  // NOLINT(bugprone-exception-escape): a daemon must not outlive a failed test.
@@ -28,7 +30,7 @@ class Cli {
 
   Finished run(std::vector<std::string> words, const std::function<void(int)>& meanwhile = {}) const {
     words.insert(words.begin(), sibling_program("hone"));
-    return run_program(words, {"HONE_STATE=" + state()}, meanwhile);
+    return run_program(words, environment_, meanwhile);
   }
 
   /// Requires success.
@@ -51,6 +53,7 @@ class Cli {
 
  private:
   ScratchFolder folder_;
+  std::vector<std::string> environment_;
 };
 
 inline std::string example(const std::string& name) { return HONE_SOURCE_DIR "/examples/" + name; }

@@ -132,6 +132,19 @@ TEST_CASE("a job waits for a device that matches its target, and uses no other")
   CHECK(nodes_in(check_whole(cluster.cli, 2)) == std::set<std::string>{"narrow"});
 }
 
+TEST_CASE("each of a worker's GPUs is a device, and other nodes build for them") {
+  Cluster cluster;
+  cluster.join("builder");
+  cluster.submit(80, "cuda");
+  CHECK(cluster.cli.json({"status", "1"})["waiting"] == "no worker has a GPU");
+  cluster.join("rack", {"SIMULATED_GPUS=2", "SIMULATED_MILLISECONDS=20"},
+               "builders.count = 0\ndevice.enabled = false");
+  std::set<std::string> devices;
+  for (const Json& trial : check_whole(cluster.cli, 1)) devices.insert(trial["device"].get<std::string>());
+  CHECK(devices == std::set<std::string>{"cuda:0", "cuda:1"});
+  CHECK(cluster.node("rack")["devices"][1]["processor"] == "sm_90");
+}
+
 TEST_CASE("strangers are refused, and a healthy worker stays connected") {
   std::signal(SIGPIPE, SIG_IGN);
   Cluster cluster;

@@ -1,9 +1,11 @@
 // Stands in for both hone-builder and hone-runner, under the setting `daemon.programs`. The environment says what
-// the node is like: SIMULATED_PROCESSOR, SIMULATED_MILLISECONDS for each run, and SIMULATED_FAULT if its runs fail.
+// the node is like: SIMULATED_PROCESSOR, SIMULATED_MILLISECONDS for each run, and SIMULATED_FAULT if its runs fail;
+// SIMULATED_GPUS, and SIMULATED_BUILD_MILLISECONDS.
 #include <thread>
 
 #include "measure/wire.h"
 #include "support/process.h"
+#include "target/gpu.h"
 #include "tests/simulated/work.h"
 
 namespace hone::test {
@@ -24,6 +26,10 @@ std::string build(std::string_view bytes) {
     return encode(
         BuildResult{.processor = {"x86_64-pc-linux-gnu", name, name == "wide" ? "x86-64-v4" : "x86-64-v3"}});
   }
+  if (request.product == BuildRequest::Product::gpus)
+    return encode(BuildResult{.cuda = {std::vector(std::stoi(setting("SIMULATED_GPUS", "0")), typical_gpu("sm_90")),
+                                       "none is simulated", ""}});
+  std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(setting("SIMULATED_BUILD_MILLISECONDS", "0"))));
   BuildResult result = simulate(request);
   result.artifact.object.assign(object_bytes, 'x');
   return encode(result);

@@ -74,7 +74,7 @@ std::string summary_of(const JobStatus& status, bool verbose) {
     }
     const std::string failed = counts_of(task.failed);
     text += failed == "none" ? "\n" : fmt::format("; failed: {}\n", failed);
-    if (verbose) text += fmt::format("    rejected before building: {}\n", counts_of(task.rejected));
+    if (verbose) text += fmt::format("    rejected before running: {}\n", counts_of(task.rejected));
   }
   return verbose ? text + "  " + time_spent(status.spent) : text;
 }

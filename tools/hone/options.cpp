@@ -53,6 +53,8 @@ class Grammar {
       throw InputError(std::string(error.what()) + "; see --help");
     }
     if (options_.command.empty()) throw InputError("a command is needed\n\n" + app_.help());
+    if (options_.target.empty()) options_.target = options_.form == "cuda" ? "cuda" : "cpu";
+    if (options_.form.empty()) options_.form = options_.target.starts_with("cuda") ? "cuda" : "loops";
     return options_;
   }
 
@@ -87,7 +89,8 @@ class Grammar {
             ->required();
     if (!several) files->expected(1);
     app.add_option("-D", options_.sizes, "Replace a size")->type_name("NAME=VALUE")->allow_extra_args(false);
-    app.add_option("--target", options_.target, "cpu for this host, or cpu:NAME with an LLVM CPU name [cpu]")
+    app.add_option("--target", options_.target,
+                   "cpu for this host, cpu:NAME with an LLVM CPU name, cuda, or cuda:sm_90 [cpu]")
         ->type_name("T");
     app.add_option("--threads", options_.threads, "Threads that the kernel will run on [the cores allowed]")
         ->check(CLI::Range(1, 1024));
@@ -120,7 +123,8 @@ class Grammar {
 
   void stored_kernels() {
     const auto form = [&](CLI::App& app) {
-      app.add_option("--as", options_.form, "trace, loops, llvm or asm [loops]")->type_name("FORM");
+      app.add_option("--as", options_.form, "trace, loops, llvm, cuda or asm [loops, or cuda for a GPU]")
+          ->type_name("FORM");
     };
     const auto folder = [&](CLI::App& app) {
       app.add_option("-o,--output", options_.output, "The folder to write to")->type_name("DIR")->required();

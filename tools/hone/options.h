@@ -18,7 +18,7 @@ struct Options {
 
   std::vector<std::string> files;
   std::vector<std::string> sizes;
-  std::string target = "cpu";
+  std::string target;
   int threads = 0;
   bool cold_cache = false;
   double seconds = 0;
@@ -31,7 +31,7 @@ struct Options {
 
   std::optional<i64> job;
   std::string output;
-  std::string form = "loops";
+  std::string form;
   i64 count = 10;
 
   std::string address;

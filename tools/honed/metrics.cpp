@@ -27,7 +27,8 @@ class Collector : public prometheus::Collectable {
     const auto by_member = [&](const auto& figure) {
       for (const auto& [name, pool] : {std::pair("builders", &now.builders), std::pair("device", &now.runners)}) {
         for (const MemberStatus& member : pool->members)
-          sample(figure(member), {{"node", member.offer.node}, {"pool", name}});
+          sample(figure(member),
+                 {{"node", member.offer.node}, {"pool", member.offer.gpu < 0 ? name : member.offer.device_name()}});
       }
     };
     family("jobs", "Jobs that have not ended.");
@@ -40,7 +41,7 @@ class Collector : public prometheus::Collectable {
     for (const auto& [activity, seconds] : now.jobs.spent) sample(seconds, {{"activity", activity}});
     family("credits", "Credits of a node's device.");
     for (const MemberStatus& member : now.runners.members)
-      sample(member.offer.credits, {{"node", member.offer.node}});
+      sample(member.offer.credits, {{"node", member.offer.node}, {"device", member.offer.device_name()}});
     family("credits_in_use", "Candidates that are being chosen, built or run.");
     sample(now.runners.credits_in_use);
     family("node_load", "Requests that a node holds.");

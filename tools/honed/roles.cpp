@@ -50,8 +50,6 @@ void coordinate(const Settings& settings, const StateFolder& state, const Descri
 }
 
 void work(const Settings& settings, const Descriptor& signals) {
-  if (settings.builders == 0 && !settings.device)
-    throw InputError("a worker must offer builders, a device or both");
   const JoinFile invitation = read_join_file(settings.join);
   using std::filesystem::perms;
   if ((std::filesystem::status(settings.join).permissions() & (perms::group_read | perms::others_read)) !=
@@ -61,6 +59,8 @@ void work(const Settings& settings, const Descriptor& signals) {
   Config config(true);
   caf::actor_system system(config);
   actors::LocalSite site(system, settings);
+  if (settings.builders == 0 && !settings.device && site.offer().gpus.empty())
+    throw InputError("a worker must offer builders, a device or both");
 
   std::minstd_rand jitter(std::random_device{}());
   std::string last_fault;

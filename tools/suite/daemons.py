@@ -29,14 +29,18 @@ def free_port() -> int:
 class Cluster:
     """A coordinator that neither builds nor times, unless `alone`."""
 
-    def __init__(self, build: Path, folder: Path, *, host: str = "127.0.0.1", alone: bool = False) -> None:
+    def __init__(
+        self, build: Path, folder: Path, *, host: str = "127.0.0.1", alone: bool = False, builders: int = -1
+    ) -> None:
         self.build = build
         self.folder = folder
         self.state = folder / "state"
         self.address = f"{host}:{free_port()}"
         self.processes: list[subprocess.Popen[bytes]] = []
         self.hone("cluster", "init")
-        settings = "" if alone else f"device.enabled = false\nbuilders.count = 0\ncluster.listen = '{self.address}'"
+        settings = f"builders.count = {builders if alone else 0}"
+        if not alone:
+            settings += f"\ndevice.enabled = false\ncluster.listen = '{self.address}'"
         self.coordinator = self.start("coordinator", settings, ["--state", str(self.state)], 0, [])
         wait_until((self.state / "control.sock").exists)
 
@@ -55,7 +59,7 @@ class Cluster:
         config.write_text(f"daemon.programs = '{self.build / 'simulated'}'\n{settings}\n")
         with (self.folder / f"{name}.log").open("w") as log:
             command = [*prefix, str(self.build / "bin/honed"), "--config", str(config), *options]
-            environment = os.environ | {"SIMULATED_MILLISECONDS": str(milliseconds)}
+            environment = {"SIMULATED_MILLISECONDS": str(milliseconds)} | dict(os.environ)
             self.processes.append(subprocess.Popen(command, stderr=log, env=environment))
         return self.processes[-1]
 

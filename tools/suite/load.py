@@ -52,6 +52,15 @@ def scale(options: argparse.Namespace, folder: Path) -> None:
             print(f"{devices:7} {rate:9.1f} {rate / (10 * devices):10.0%} {whole:10.0%} {cores}", flush=True)
 
 
+def gpu(options: argparse.Namespace, folder: Path) -> None:
+    """How busy 16 builders of 300 ms a build keep a GPU of 20 ms a run."""
+    os.environ.update(SIMULATED_GPUS="1", SIMULATED_BUILD_MILLISECONDS="300", SIMULATED_MILLISECONDS="20")
+    with Cluster(options.build, folder, alone=True, builders=16) as cluster:
+        job = cluster.hone("watch", cluster.submit(1000, "--target", "cuda", "--time", "30s"))
+        trials, seconds = job["tasks"][0]["trials"], job["seconds"]
+        print(f"{trials / seconds:.1f} trials/s; the device was busy for {trials * 0.02 / seconds:.1%} of the job")
+
+
 def idle_share(cluster: Cluster) -> float:
     before = cluster.processor_seconds()
     time.sleep(30)
@@ -147,7 +156,7 @@ def full_disk(options: argparse.Namespace, folder: Path) -> None:
 
 
 def main() -> None:
-    studies = {study.__name__.replace("_", "-"): study for study in (scale, soak, status, partition, full_disk)}
+    studies = {each.__name__.replace("_", "-"): each for each in (scale, gpu, soak, status, partition, full_disk)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "study", choices=studies, help=" ".join(f"{name}: {study.__doc__}" for name, study in studies.items())

@@ -56,7 +56,9 @@ void inline_stages(Sampler& sampler) {
     const bool from_weights =
         std::ranges::all_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].role == Role::weight; });
     const bool free = repeats <= 1 && !from_weights;
-    if (free || sampler.choose_whether({Kind::inline_stage, tensor}, wasted <= 4 ? 0.7 : 0.15)) {
+    // A GPU can do far more arithmetic in the time of a trip through memory.
+    const double affordable = sampler.target.is_gpu() ? 32 : 4;
+    if (free || sampler.choose_whether({Kind::inline_stage, tensor}, wasted <= affordable ? 0.7 : 0.15)) {
       sampler.apply(Step::Kind::inline_stage, tensor);
     }
   }

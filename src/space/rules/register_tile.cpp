@@ -156,7 +156,8 @@ class RegisterTiler {
 int lanes_for(const Stage& stage, const Target& target) {
   int widest = bytes_of(stage.body->type);
   for_each_node(stage.body, [&](const Node& node) {
-    if (node.op != Op::index) widest = std::max(widest, bytes_of(node.type));
+    // Halves are widened for arithmetic.
+    if (node.op != Op::index) widest = std::max(widest, bytes_of(is_half(node.type) ? Type::f32 : node.type));
   });
   return target.vector_bytes / widest;
 }

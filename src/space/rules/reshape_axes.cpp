@@ -30,6 +30,7 @@ std::map<int, i64> periods_of(const Stage& stage) {
 void reshape_axes(Sampler& sampler, Draft& draft) {
   const int tensor = draft.tensor;
   const Stage& stage = sampler.schedule.stages[tensor];
+  if (stage.progress > Stage::Progress::reshaped) return;
   const auto may_change = [&](int axis) { return stage.host < 0 || stage.axes[axis].reduce; };
   for (const auto& [axis, period] : periods_of(stage)) {
     const i64 extent = stage.axes[axis].extent;
@@ -39,14 +40,15 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
     }
   }
 
-  // Fusing keeps producers from being computed inside this stage's loops.
+  // On a CPU, fusing keeps producers from being computed inside this stage's loops.
   const bool has_producers =
       std::ranges::any_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].body != nullptr; });
   int outer = -1;
   for (int inner = 0; inner < count_of(stage.axes); ++inner) {
     if (stage.axes[inner].extent == 1) continue;
     if (outer >= 0 && may_change(inner) && can_fuse_axes(sampler.schedule, tensor, outer, inner) &&
-        sampler.choose_whether({Decision::Kind::reshape, tensor, max_axes + inner}, has_producers ? 0.2 : 0.8)) {
+        (sampler.target.is_gpu() ||
+         sampler.choose_whether({Decision::Kind::reshape, tensor, max_axes + inner}, has_producers ? 0.2 : 0.8))) {
       sampler.apply(Step::Kind::fuse_axes, tensor, {outer, inner});
     }
     outer = inner;

@@ -1,0 +1,134 @@
+#include <algorithm>
+#include <bit>
+
+#include "schedule/primitives.h"
+#include "schedule/product.h"
+
+namespace hone {
+namespace {
+
+constexpr i64 most_unrolled = 256;
+constexpr i64 most_items = 16;
+constexpr i64 most_stages = 8;
+
+bool is_within(i64 value, i64 most) { return value >= 1 && value <= most; }
+bool is_power_of_two(i64 value, i64 most) {
+  return is_within(value, most) && std::has_single_bit(static_cast<u64>(value));
+}
+bool is_unbound(const Stage& stage) { return !stage.teams && !stage.product && stage.host < 0; }
+
+bool reads_only_at(const Stage& consumer, int tensor, const std::vector<Index>& row) {
+  bool only = true;
+  for (const Expr& expr : {consumer.body, consumer.epilogue}) {
+    for_each_node(expr, [&](const Node& node) {
+      only = only && (node.op != Op::load || node.tensor != tensor || node.indices == row);
+    });
+  }
+  return only;
+}
+
+}  // namespace
+
+std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank) {
+  const Stage& host = schedule.stages[tensor];
+  if (host.progress != Stage::Progress::fresh || (host.reducer != Reducer::none && rank != count_of(host.shape)))
+    return {};
+  const std::vector<i64> shape(host.shape.begin(), host.shape.begin() + rank);
+  const std::vector<Index> row(host.element.begin(), host.element.begin() + rank);
+  std::vector<int> fused;
+  const std::vector<int> order = schedule.order();
+  for (auto id = order.rbegin(); id != order.rend(); ++id) {
+    const Stage& stage = schedule.stages[*id];
+    if (*id == tensor || stage.role != Role::intermediate || stage.progress != Stage::Progress::fresh ||
+        stage.shape != shape)
+      continue;
+    const auto is_inside = [&](int consumer) {
+      return (consumer == tensor || std::ranges::count(fused, consumer) > 0) &&
+             reads_only_at(schedule.stages[consumer], *id, row);
+    };
+    if (std::ranges::all_of(schedule.consumers_of(*id), is_inside)) fused.push_back(*id);
+  }
+  return fused;
+}
+
+Rejection primitive::fuse_rows(Schedule& schedule, int tensor, i64 rank) {
+  Stage& host = schedule.stages[tensor];
+  if (rank < 0 || rank > count_of(host.shape)) return Rejection::bad_argument;
+  const std::vector<int> fused = row_producers(schedule, tensor, static_cast<int>(rank));
+  if (fused.empty()) return Rejection::consumer_elsewhere;
+  host.row_rank = static_cast<int>(rank);
+  host.progress = Stage::Progress::ordered;
+  for (const int id : fused) {
+    Stage& stage = schedule.stages[id];
+    stage.host = tensor;
+    stage.row_rank = host.row_rank;
+    stage.progress = Stage::Progress::attached;
+  }
+  return Rejection::none;
+}
+
+Rejection primitive::bind(Schedule& schedule, int tensor, i64 threads, i64 team, i64 vector, i64 unroll) {
+  Stage& stage = schedule.stages[tensor];
+  if (!is_unbound(stage)) return Rejection::out_of_order;
+  if (!is_within(threads, most_block_threads) || threads % warp_size != 0 || !is_power_of_two(team, threads) ||
+      threads % team != 0 || !is_power_of_two(vector, widest_access_bytes) || !is_within(unroll, most_unrolled))
+    return Rejection::bad_argument;
+  const std::vector<int> axes = spatial_axes_by_stride(stage);
+  const i64 last_tile = axes.empty() ? 1 : stage.axes[axes.back()].register_tile();
+  if (team == 1 ? last_tile % vector != 0 : stage.reducer == Reducer::none && stage.row_rank < 0)
+    return Rejection::bad_tile;
+  stage.teams = {static_cast<int>(threads), static_cast<int>(team), static_cast<int>(vector),
+                 static_cast<int>(unroll)};
+  stage.progress = Stage::Progress::ordered;
+  return Rejection::none;
+}
+
+Rejection primitive::product(Schedule& schedule, int tensor, bool tensor_cores, std::span<const i64> sizes) {
+  Stage& stage = schedule.stages[tensor];
+  if (!is_unbound(stage) || stage.progress > Stage::Progress::reshaped) return Rejection::out_of_order;
+  std::shared_ptr<const Product> matched = match_product(schedule, tensor);
+  if (!matched || (tensor_cores && !matched->suits_tensor_cores())) return Rejection::not_a_product;
+  const auto is_small = [](i64 size) { return is_within(size, most_items); };
+  if (!std::ranges::all_of(sizes.first(4), is_small) || !is_within(sizes[4], most_unrolled) ||
+      (!tensor_cores && !is_power_of_two(sizes[5], warp_size)))
+    return Rejection::bad_argument;
+
+  const auto size = [&](int at) { return static_cast<int>(sizes[at]); };
+  ProductTiling tiling{
+      .tensor_cores = tensor_cores, .warps = {size(0), size(1)}, .items = {size(2), size(3)}, .depth = size(4)};
+  if (!tensor_cores) tiling.lanes = {size(5), warp_size / size(5)};
+  const int unit =
+      tensor_cores ? ProductTiling::matrix_depth_bytes / matched->bytes(0) : ProductTiling::terms_per_read;
+  if (tiling.threads() > most_block_threads || tiling.depth % unit != 0) return Rejection::bad_tile;
+  stage.product = std::move(matched);
+  stage.product_tiling = tiling;
+  stage.progress = Stage::Progress::ordered;
+  return Rejection::none;
+}
+
+Rejection primitive::share(Schedule& schedule, int tensor, i64 factor, i64 along_k, i64 vector, i64 async) {
+  Stage& stage = schedule.stages[tensor];
+  if (!stage.product) return Rejection::not_a_product;
+  if (!is_position(factor, stage.product->factors) || !is_within(vector, widest_access_bytes))
+    return Rejection::bad_argument;
+  const SharedTile tile{along_k != 0, static_cast<int>(vector), async != 0};
+  if (!can_share(*stage.product, stage.product_tiling, static_cast<int>(factor), tile))
+    return Rejection::not_contiguous;
+  stage.product_tiling.tiles[factor] = tile;
+  return Rejection::none;
+}
+
+Rejection primitive::pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 resident) {
+  Stage& stage = schedule.stages[tensor];
+  if (!stage.product) return Rejection::not_a_product;
+  ProductTiling& tiling = stage.product_tiling;
+  if (stages < 2 || stages > most_stages || !is_within(group, most_unrolled) || !is_within(resident, most_items))
+    return Rejection::bad_argument;
+  if (ceil_div(stage.product->extents[Product::row], tiling.span(0)) % group != 0) return Rejection::bad_tile;
+  tiling.stages = static_cast<int>(stages);
+  tiling.group = static_cast<int>(group);
+  tiling.resident = static_cast<int>(resident);
+  return Rejection::none;
+}
+
+}  // namespace hone

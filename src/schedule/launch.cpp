@@ -1,0 +1,140 @@
+#include "schedule/launch.h"
+
+#include <algorithm>
+
+#include "schedule/loop_tree.h"
+
+namespace hone {
+namespace {
+
+constexpr i64 buffer_alignment = 256;
+constexpr i64 most_tile_points = 1024;
+
+bool has_only_gpu_steps(const Stage& stage) {
+  const auto is_plain = [&](const StageAxis& axis) {
+    return axis.tiles.size() == 1 && (axis.register_tile() == 1 || (!axis.reduce && stage.row_rank < 0));
+  };
+  return std::ranges::all_of(stage.axes, is_plain) && (stage.host < 0 || stage.row_rank >= 0) &&
+         stage.vector_axis < 0 && stage.jobs_per_thread == 0 && stage.packs.empty() && !stage.cache_write;
+}
+
+Pass pass_of(const Stage& stage, int tensor) {
+  Pass pass{stage.reducer, stage.body, stage.epilogue, make_load(stage.type, tensor, stage.element)};
+  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+    const bool shared = stage.axes[axis].reduce || (stage.row_rank >= 0 && axis >= stage.row_rank);
+    if (shared && stage.axes[axis].extent > 1) pass.inner.push_back({axis, stage.axes[axis].extent});
+  }
+  return pass;
+}
+
+Launch product_launch(const Stage& stage, int tensor) {
+  Launch launch{.tensor = tensor, .product = stage.product, .tiling = stage.product_tiling};
+  launch.blocks = stage.product->extents[Product::batch];
+  for (const int side : {0, 1}) launch.blocks *= ceil_div(stage.product->extents[side], launch.tiling.span(side));
+  launch.threads = launch.tiling.threads();
+  launch.shared_bytes = shared_bytes_of(*launch.product, launch.tiling);
+  return launch;
+}
+
+Launch team_launch(const Schedule& schedule, int tensor) {
+  Launch launch = outline_teams(schedule, tensor);
+  launch.teams = schedule.stages[tensor].teams.value_or(TeamTiling());
+  launch.threads = launch.teams.threads;
+  launch.blocks = ceil_div(launch.row_count(), launch.threads / launch.teams.team);
+  launch.shared_bytes = launch.shared_bytes_per_pass() * count_of(launch.passes);
+  return launch;
+}
+
+void for_each_expr(const Launch& launch, const std::function<void(const Expr&)>& visit) {
+  for (const Pass& pass : launch.passes) {
+    for (const Expr& expr : {pass.value, pass.epilogue, pass.result}) visit(expr);
+  }
+  if (const Product* product = launch.product.get()) {
+    for (const Expr& expr :
+         {product->factors[0].value, product->factors[1].value, product->epilogue, product->result})
+      visit(expr);
+  }
+}
+
+}  // namespace
+
+i64 Pass::inner_points() const {
+  i64 points = 1;
+  for (const Var& var : inner) points *= var.extent;
+  return points;
+}
+
+i64 Launch::tile_points() const {
+  i64 points = 1;
+  for (const RowAxis& axis : rows) points *= axis.tile;
+  return points;
+}
+
+i64 Launch::row_count() const {
+  i64 count = 1;
+  for (const RowAxis& axis : rows) count *= axis.tiles();
+  return count;
+}
+
+i64 Launch::shared_bytes_per_pass() const {
+  return teams.team > warp_size ? tile_points() * (threads / warp_size) * bytes_of(Type::i64) : 0;
+}
+
+void Launch::append_to(Words& words) const {
+  words.insert(words.end(), {teams.threads, teams.team, teams.vector, teams.unroll, tiling.tensor_cores,
+                             tiling.depth, tiling.stages, tiling.group, tiling.resident});
+  for (const int side : {0, 1}) {
+    const SharedTile& tile = tiling.tiles[side];
+    words.insert(words.end(), {tiling.warps[side], tiling.lanes[side], tiling.items[side], tile.along_k,
+                               tile.vector, tile.async});
+  }
+  for (const RowAxis& axis : rows) words.insert(words.end(), {axis.var.extent, axis.tile});
+  for_each_expr(*this, [&](const Expr& expr) { hone::append_to(words, expr); });
+}
+
+Launch outline_teams(const Schedule& schedule, int tensor) {
+  const Stage& stage = schedule.stages[tensor];
+  Launch launch{.tensor = tensor};
+  for (const int axis : spatial_axes_by_stride(stage)) {
+    const StageAxis& each = stage.axes[axis];
+    if (stage.row_rank < 0 || axis < stage.row_rank)
+      launch.rows.push_back({each.name, {axis, each.extent}, each.register_tile()});
+  }
+  for (const int id : stage.row_rank < 0 ? std::vector{tensor} : schedule.order()) {
+    if (id == tensor || schedule.stages[id].host == tensor)
+      launch.passes.push_back(pass_of(schedule.stages[id], id));
+  }
+  return launch;
+}
+
+bool is_for_gpu(const Schedule& schedule) {
+  return std::ranges::any_of(
+      schedule.stages, [](const Stage& stage) { return stage.teams || stage.product || stage.row_rank >= 0; });
+}
+
+Rejection resolve_launches(const Schedule& schedule, LoopTree& tree) {
+  for (const int tensor : schedule.order()) {
+    const Stage& stage = schedule.stages[tensor];
+    if (!has_only_gpu_steps(stage)) return Rejection::wrong_target;
+    if (stage.host >= 0) continue;
+    Launch& launch =
+        tree.launches.emplace_back(stage.product ? product_launch(stage, tensor) : team_launch(schedule, tensor));
+    if (launch.blocks > INT32_MAX) return Rejection::overflow;
+    if (launch.tile_points() > most_tile_points) return Rejection::code_size;
+    for_each_expr(launch, [&](const Expr& expr) {
+      for_each_node(expr, [&](const Node& node) {
+        if (node.op == Op::load && tree.buffers[node.tensor].storage != Storage::local &&
+            std::ranges::count(launch.buffers, node.tensor) == 0)
+          launch.buffers.push_back(node.tensor);
+      });
+    });
+    Buffer& written = tree.buffers[tensor];
+    launch.ahead_of_time = written.storage == Storage::plan;
+    if (written.storage == Storage::argument) continue;
+    i64& used = launch.ahead_of_time ? tree.plan_bytes : tree.shared_bytes;
+    written.offset = std::exchange(used, checked_add(used, round_up(written.bytes(), buffer_alignment)));
+  }
+  return Rejection::none;
+}
+
+}  // namespace hone

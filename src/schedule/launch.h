@@ -1,0 +1,59 @@
+#pragma once
+
+#include "schedule/product.h"
+#include "schedule/rejection.h"
+
+namespace hone {
+
+/// What a team does for one stage. Its variables are the stage's axes.
+struct Pass {
+  Reducer reducer = Reducer::none;
+  Expr value;
+  Expr epilogue;
+  Expr result;             ///< A load that names where the element goes. A local buffer is a register.
+  std::vector<Var> inner;  ///< The axes that the team shares.
+
+  i64 inner_points() const;
+};
+
+struct RowAxis {
+  std::string name;
+  Var var;
+  i64 tile = 1;
+
+  i64 tiles() const { return ceil_div(var.extent, tile); }
+};
+
+/// One GPU kernel: a matrix product, or else the passes of teams.
+struct Launch {
+  int tensor = 0;
+  bool ahead_of_time = false;
+  i64 blocks = 1;
+  int threads = 0;
+  i64 shared_bytes = 0;
+  std::vector<int> buffers;  ///< Those in global memory that it uses, the one that it writes last.
+
+  std::shared_ptr<const Product> product;
+  ProductTiling tiling;
+
+  TeamTiling teams;
+  std::vector<RowAxis> rows;
+  std::vector<Pass> passes;
+
+  i64 tile_points() const;
+  i64 row_count() const;
+  /// Each pass has so much shared memory to join the results of a team's warps.
+  i64 shared_bytes_per_pass() const;
+  void append_to(Words& words) const;
+};
+
+struct LoopTree;
+
+/// The stage's axes, and those of the stages fused into it, as its teams would go through them.
+Launch outline_teams(const Schedule& schedule, int tensor);
+bool is_for_gpu(const Schedule& schedule);
+/// Fills a tree that has its buffers already.
+[[nodiscard]] Rejection resolve_launches(const Schedule& schedule, LoopTree& tree);
+std::string launches_to_text(const LoopTree& tree);
+
+}  // namespace hone

@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include "ir/print.h"
+#include "schedule/loop_tree.h"
+
+namespace hone {
+namespace {
+
+std::string product_text(const Launch& launch, Names names) {
+  static constexpr std::array variables{"m", "n", "batch", "k"};
+  names.var = [](VarId id) { return variables[id]; };
+  const Product& product = *launch.product;
+  const ProductTiling& tiling = launch.tiling;
+  std::string text = fmt::format("  product of m < {}, n < {}, k < {}, batch < {}:\n",
+                                 product.extents[Product::row], product.extents[Product::column],
+                                 product.extents[Product::term], product.extents[Product::batch]);
+  text += fmt::format(
+      "    block {} x {} x {} in {} stages, warp {} x {}, {}\n", tiling.span(0), tiling.span(1), tiling.depth,
+      tiling.stages, tiling.warp_span(0), tiling.warp_span(1),
+      tiling.tensor_cores ? "on tensor cores" : fmt::format("thread {}", fmt::join(tiling.items, " x ")));
+  for (const int side : {0, 1}) {
+    const SharedTile& tile = tiling.tiles[side];
+    text += fmt::format(
+        "    shared along {}, {} at a time {}: {}\n", variables[tile.along_k ? Product::term : side], tile.vector,
+        tile.async ? "by asynchronous copies" : "through registers", to_text(product.factors[side].value, names));
+  }
+  return text + fmt::format("    {} = {}\n", to_text(product.result, names), to_text(product.epilogue, names));
+}
+
+std::string teams_text(const Launch& launch, Names names) {
+  names.var = [&](VarId id) {
+    for (const RowAxis& axis : launch.rows) {
+      if (axis.var.id == id) return axis.name;
+    }
+    return fmt::format("k.{}", id);
+  };
+  std::string text = fmt::format("  teams of {}, vectors of {}", launch.teams.team, launch.teams.vector);
+  for (const RowAxis& axis : launch.rows)
+    text += fmt::format(", {} < {} in tiles of {}", axis.name, axis.var.extent, axis.tile);
+  text += ":\n";
+  for (const Pass& pass : launch.passes) {
+    text += "    ";
+    for (const Var& var : pass.inner) text += fmt::format("for {} < {}: ", names.var(var.id), var.extent);
+    const std::string result = to_text(pass.result, names);
+    text += fmt::format("{} {}= {}\n", pass.epilogue ? "result" : result, spelling_of(pass.reducer),
+                        to_text(pass.value, names));
+    if (pass.epilogue) text += fmt::format("    {} = {}\n", result, to_text(pass.epilogue, names));
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string launches_to_text(const LoopTree& tree) {
+  const Names names{nullptr, [&](int id) { return tree.buffers[id].name; }};
+  std::string text;
+  for (const Launch& launch : tree.launches) {
+    text += fmt::format("launch {} blocks of {} threads, with {} bytes shared{}:\n", launch.blocks, launch.threads,
+                        launch.shared_bytes, launch.ahead_of_time ? ", ahead of time" : "");
+    text += launch.product ? product_text(launch, names) : teams_text(launch, names);
+  }
+  return text;
+}
+
+}  // namespace hone

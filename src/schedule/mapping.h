@@ -1,0 +1,50 @@
+#pragma once
+
+#include <array>
+
+/// How a stage is laid on a GPU's threads.
+namespace hone {
+
+constexpr int warp_size = 32;
+constexpr int most_block_threads = 1024;
+constexpr int widest_access_bytes = 16;
+
+/// Each register tile goes to a team of adjacent threads, who share its reduction or its row.
+struct TeamTiling {
+  int threads = 256;
+  int team = 1;
+  int vector = 1;  ///< Along what a team shares, or for a team of one, along the tile's last axis.
+  int unroll = 1;
+};
+
+/// How one factor of a matrix product gets into shared memory.
+struct SharedTile {
+  bool along_k = true;  ///< Which way it is contiguous there.
+  int vector = 1;
+  bool async = false;  ///< Or else it waits in registers while the previous tile is multiplied.
+};
+
+/// A block computes a tile of a matrix product. Of each pair, the first is for rows and the second for columns.
+struct ProductTiling {
+  static constexpr int matrix_side = 16;
+  static constexpr int matrix_depth_bytes = 32;
+  static constexpr int terms_per_read = 4;
+
+  bool tensor_cores = false;
+  std::array<int, 2> warps{1, 1};
+  std::array<int, 2> lanes{1, 1};  ///< Not with tensor cores.
+  std::array<int, 2> items{1, 1};  ///< Elements of a thread, or with tensor cores, square matrices of a warp.
+  int depth = 8;                   ///< Terms in shared memory at a time.
+  std::array<SharedTile, 2> tiles;
+  int stages = 2;
+  int group = 1;     ///< Rows of blocks that go through the columns together, and so share them in the L2 cache.
+  int resident = 1;  ///< Blocks that the compiler has to fit in a multiprocessor's registers.
+
+  int threads() const { return warp_size * warps[0] * warps[1]; }
+  int warp_span(int side) const { return items[side] * (tensor_cores ? matrix_side : lanes[side]); }
+  int span(int side) const { return warps[side] * warp_span(side); }
+  /// Adjacent items that a thread reads at once.
+  int run(int side) const { return tiles[side].along_k || items[side] % 2 != 0 ? 1 : items[side] % 4 == 0 ? 4 : 2; }
+};
+
+}  // namespace hone

@@ -1,0 +1,212 @@
+#include "schedule/product.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/lanes.h"
+
+namespace hone {
+namespace {
+
+/// Tensor cores round toward zero. Only from about here on does the checker's bound for a sum cover that.
+constexpr i64 fewest_tensor_terms = 8;
+constexpr i64 no_stride = INT64_MAX;
+
+bool is_zero_guard(const Expr& expr) { return expr->op == Op::guarded && is_zero(expr->args[1]); }
+
+Expr or_zero(const std::vector<Condition>& conditions, const Expr& value) {
+  return make_guarded(conditions, value, make_integer(value->type, 0));
+}
+
+/// Takes off the outermost operation under any guards, if it is the one wanted. Otherwise gives null.
+Expr peel(const Expr& expr, bool (*wanted)(const Node&)) {
+  if (!is_zero_guard(expr)) return wanted(*expr) ? expr->args[0] : nullptr;
+  const Expr inner = peel(expr->args[0], wanted);
+  return inner ? or_zero(expr->conditions, inner) : nullptr;
+}
+
+bool widens(const Node& node) {
+  return node.op == Op::cast && node.args[0]->type != Type::boolean && !is_half(node.type) &&
+         bytes_of(node.args[0]->type) < bytes_of(node.type);
+}
+
+/// Both are null if the term is no product.
+std::array<Expr, 2> factors_of(const Expr& term) {
+  if (term->op == Op::mul) return {term->args[0], term->args[1]};
+  if (term->op == Op::cast && term->type == Type::f32 && is_half(term->args[0]->type))
+    return factors_of(term->args[0]);
+  if (!is_zero_guard(term)) return {};
+  const auto [first, second] = factors_of(term->args[0]);
+  if (!first) return {};
+  return {or_zero(term->conditions, first), or_zero(term->conditions, second)};
+}
+
+class ProductMatcher {
+ public:
+  ProductMatcher(const Schedule& schedule, int tensor)
+      : schedule_(schedule), stage_(schedule.stages[tensor]), tensor_(tensor), values_(stage_.axes.size()) {}
+
+  std::shared_ptr<const Product> run() {
+    std::array<Expr, 2> factors = factors_of(stage_.body);
+    if (stage_.reducer != Reducer::sum || !factors[0]) return nullptr;
+    classify(factors);
+    if (classes_[Product::term].empty() || (classes_[Product::row].empty() && classes_[Product::column].empty()))
+      return nullptr;
+    reindex();
+    narrow(factors);
+    for (const int side : {0, 1}) product_.factors[side] = describe(factors[side], side);
+
+    const Type written = stage_.body->type;
+    product_.sum_type = is_half(written) ? Type::f32 : written;
+    const Expr sum = make_cast(written, make_accumulator(product_.sum_type));
+    const auto put_sum = [&](const Expr& node) { return node->op == Op::accumulator ? sum : nullptr; };
+    product_.epilogue = stage_.epilogue ? reindexed(rewrite(stage_.epilogue, put_sum)) : sum;
+    product_.result = reindexed(make_load(stage_.type, tensor_, stage_.element));
+    return std::make_shared<const Product>(std::move(product_));
+  }
+
+ private:
+  Index address_of(const Node& load) const { return flatten(load.indices, schedule_.stages[load.tensor].shape); }
+  Expr reindexed(const Expr& expr) const {
+    return substitute(expr, [&](Var axis) { return values_[axis.id]; });
+  }
+
+  /// The columns get the result's most contiguous axis, so that stores coalesce.
+  void classify(std::array<Expr, 2>& factors) {
+    for (const int axis : spatial_axes_by_stride(stage_)) {
+      const bool first = uses_var(factors[0], axis);
+      const bool second = uses_var(factors[1], axis);
+      classes_[first == second ? Product::batch : first ? Product::row : Product::column].push_back(axis);
+      if (first && !second) {
+        std::swap(factors[0], factors[1]);
+        std::swap(classes_[Product::row], classes_[Product::column]);
+      }
+    }
+    for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
+      if (stage_.axes[axis].reduce && stage_.axes[axis].extent > 1) classes_[Product::term].push_back(axis);
+    }
+  }
+
+  void reindex() {
+    for (int variable = 0; variable < count_of(classes_); ++variable) {
+      i64& extent = product_.extents[variable];
+      for (const int axis : classes_[variable]) extent *= stage_.axes[axis].extent;
+      i64 inside = extent;
+      for (const int axis : classes_[variable]) {
+        inside /= stage_.axes[axis].extent;
+        values_[axis] = Index(Var{variable, extent}) / inside % stage_.axes[axis].extent;
+      }
+    }
+  }
+
+  void narrow(std::array<Expr, 2>& factors) {
+    const auto rounds = [](const Node& node) { return node.op == Op::tf32; };
+    const std::array unrounded{peel(factors[0], rounds), peel(factors[1], rounds)};
+    product_.rounds_to_tf32 = unrounded[0] && unrounded[1];
+    for (const int side : {0, 1}) {
+      if (Expr inner = product_.rounds_to_tf32 ? unrounded[side] : peel(factors[side], widens))
+        factors[side] = inner;
+    }
+  }
+
+  i64 stride_along(const Expr& factor, int variable) const {
+    i64 least = no_stride;
+    for_each_node(factor, [&](const Node& node) {
+      if (node.op != Op::load || classes_[variable].empty()) return;
+      const Index address = address_of(node);
+      const i64 stride = std::abs(address.stride_of(classes_[variable].back()).value_or(warp_size));
+      if (stride > 0 && address.uses(classes_[variable].back())) least = std::min(least, stride);
+    });
+    return least;
+  }
+
+  Product::Factor describe(const Expr& written, int side) const {
+    const i64 across = stride_along(written, side);
+    const i64 along = stride_along(written, Product::term);
+    Product::Factor factor{reindexed(written), along <= across, std::min(along, across)};
+    factor.is_copy = (is_zero_guard(factor.value) ? factor.value->args[0] : factor.value)->op == Op::load;
+    factor.widest = widest_access_bytes / bytes_of(written->type);
+    while (factor.widest > 1 && !has_runs(factor, factor.along_k ? Product::term : side)) factor.widest /= 2;
+    return factor;
+  }
+
+  bool has_runs(const Product::Factor& factor, VarId variable) const {
+    const Var lane{Product::term + 1, factor.widest};
+    if (product_.extents[variable] % lane.extent != 0) return false;
+    const Expr by_lane = substitute(factor.value, [&](Var var) {
+      return var.id == variable ? Index(Var{var.id, var.extent / lane.extent}) * lane.extent + lane : Index(var);
+    });
+    bool aligned = false;
+    bool uniform = true;
+    for_each_node(by_lane, [&](const Node& node) {
+      aligned = aligned || (node.op == Op::load && is_aligned_run(address_of(node), lane));
+      for (const Condition& condition : node.conditions) uniform = uniform && is_uniform(condition, lane);
+    });
+    return aligned && uniform;
+  }
+
+  const Schedule& schedule_;
+  const Stage& stage_;
+  int tensor_;
+  std::array<std::vector<int>, 4> classes_;
+  std::vector<Index> values_;
+  Product product_;
+};
+
+}  // namespace
+
+bool Product::suits_tensor_cores() const {
+  const Type first = factors[0].value->type;
+  const bool halves = is_half(first) && first == factors[1].value->type && sum_type == Type::f32;
+  const bool integers = bytes(0) == 1 && bytes(1) == 1 && sum_type == Type::i32;
+  return extents[term] >= fewest_tensor_terms && (halves || integers || rounds_to_tf32);
+}
+
+std::shared_ptr<const Product> match_product(const Schedule& schedule, int tensor) {
+  return ProductMatcher(schedule, tensor).run();
+}
+
+TileLayout::TileLayout(const Product& product, const ProductTiling& tiling, int side) {
+  const SharedTile& tile = tiling.tiles[side];
+  const int span = tiling.span(side);
+  const i64 pitch_bytes = (ceil_div((tile.along_k ? tiling.depth : span) * product.bytes(side), 16) | 1) * 16;
+  pitch = static_cast<int>(pitch_bytes / product.bytes(side));
+  bytes = pitch_bytes * (tile.along_k ? span : tiling.depth);
+  run = product.factors[side].along_k ? tiling.depth : span;
+  vectors = span * tiling.depth / tile.vector;
+  fetches = static_cast<int>(ceil_div(vectors, tiling.threads()));
+}
+
+i64 steps_of(const Product& product, const ProductTiling& tiling) {
+  return ceil_div(product.extents[Product::term], tiling.depth);
+}
+
+i64 shared_bytes_of(const Product& product, const ProductTiling& tiling) {
+  return std::min<i64>(tiling.stages, steps_of(product, tiling)) *
+         (TileLayout(product, tiling, 0).bytes + TileLayout(product, tiling, 1).bytes);
+}
+
+int registers_of(const Product& product, const ProductTiling& tiling) {
+  const int words = bytes_of(product.sum_type) == 8 ? 2 : 1;
+  int registers = 20 + tiling.items[0] * tiling.items[1] * (tiling.tensor_cores ? 8 : words);
+  for (const int side : {0, 1}) {
+    const SharedTile& tile = tiling.tiles[side];
+    const auto waiting = static_cast<int>(tile.async ? 0 : ceil_div(tile.vector * product.bytes(side), 4));
+    registers += tiling.items[side] * (tiling.tensor_cores ? 6 : words * (tile.along_k ? 3 : 2));
+    registers += TileLayout(product, tiling, side).fetches * (1 + waiting);
+  }
+  return registers;
+}
+
+bool can_share(const Product& product, const ProductTiling& tiling, int side, const SharedTile& tile) {
+  const Product::Factor& factor = product.factors[side];
+  if (tile.vector < 1 || tile.vector > factor.widest || !std::has_single_bit(static_cast<unsigned>(tile.vector)) ||
+      (factor.along_k ? tiling.depth : tiling.span(side)) % tile.vector != 0)
+    return false;
+  // ldmatrix transposes only 16-bit elements.
+  if (tiling.tensor_cores && !tile.along_k && product.bytes(side) != 2) return false;
+  return !tile.async || (factor.is_copy && tile.vector * product.bytes(side) >= 4 &&
+                         (tile.along_k == factor.along_k || tile.vector == 1));
+}
+
+}  // namespace hone

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "target/machine.h"
+
+namespace hone {
+
+constexpr int multiprocessor_registers = 65536;
+constexpr int most_thread_registers = 255;
+
+inline Processor gpu_processor(std::string architecture) { return {gpu_triple, std::move(architecture), "cuda"}; }
+
+/// What to plan for while no such device is attached. Throws InputError for an unknown architecture.
+Machine typical_gpu(const std::string& architecture);
+
+Target make_cuda_target(const Processor& processor, const Host& device);
+
+}  // namespace hone

@@ -1,0 +1,159 @@
+#include "tests/cuda/support.h"
+
+#include <catch2/catch.hpp>
+
+#include "check/checker.h"
+#include "check/inputs.h"
+#include "cuda/source.h"
+#include "search/policy.h"
+#include "support/files.h"
+#include "support/process.h"
+#include "target/gpu.h"
+#include "tests/fuzz/random_kernel.h"
+
+namespace hone::test {
+namespace {
+
+template <class T>
+T* unless_missing(const std::function<T*()>& make) {
+  try {
+    return make();
+  } catch (const std::exception& error) {
+    WARN("SKIPPED: " << error.what());
+    return nullptr;
+  }
+}
+
+/// In a bundle, they stand beside the programs' folder.
+Example workload(const std::string& name, const std::map<std::string, i64>& sizes) {
+  const std::filesystem::path bundled = sibling_program("../workloads");
+  const std::string path = (exists(bundled) ? bundled : HONE_SOURCE_DIR "/workloads") / (name + ".hone");
+  return {name, {path, read_file(path), sizes}};
+}
+
+}  // namespace
+
+Gpu& emulated_gpu() {
+  static Gpu gpu{cuda::Nvrtc(stand_ins + "/libnvrtc.so"), cuda::Device(0, stand_ins + "/libcuda.so")};
+  return gpu;
+}
+
+Gpu* real_gpu() {
+  return unless_missing<Gpu>([] {
+    static Gpu gpu{cuda::Nvrtc(), cuda::Device(0)};
+    if (gpu.device.machine.host.model == "stand-in")
+      throw std::runtime_error("this process has loaded the stand-in driver");
+    return &gpu;
+  });
+}
+
+const cuda::Nvrtc* real_nvrtc() {
+  return unless_missing<const cuda::Nvrtc>([] {
+    static const cuda::Nvrtc compiler;
+    if (compiler.compile("", "sm_80").ptx.empty())
+      throw std::runtime_error("this process has loaded the stand-in NVRTC");
+    return &compiler;
+  });
+}
+
+std::vector<Example> small_workloads(bool even) {
+  const i64 in = even ? 16 : 5;
+  const i64 out = even ? 24 : 19;
+  const i64 terms = even ? 136 : 131;
+  return {workload("attention_scores", {{"S", 2 * out - 1}, {"H", 3}, {"D", in + 8}}),
+          workload("capsule_conv2d", {{"H", 5}, {"W", 3}, {"CI", in}, {"CO", out}, {"Q", 3}}),
+          workload("conv1d", {{"L", 37}, {"CI", in}, {"CO", out}}),
+          workload("conv2d", {{"H", 9}, {"W", 11}, {"CI", in}, {"CO", out}, {"R", 3}, {"P", 1}, {"D", 2}}),
+          workload("conv3d", {{"T", 3}, {"H", 5}, {"W", 7}, {"CI", in}, {"CO", out}, {"R", 3}, {"P", 1}}),
+          workload("conv_bn_relu", {{"H", 11}, {"W", 9}, {"CI", in}, {"CO", out}, {"R", 3}, {"P", 1}}),
+          workload("depthwise_conv2d", {{"H", 7}, {"W", 9}, {"C", out}}),
+          workload("grouped_conv2d", {{"H", 9}, {"W", 7}, {"CI", 3 * in}, {"CO", 3 * out}, {"G", 3}}),
+          workload("matmul", {{"B", 2}, {"M", 67}, {"N", 3 * out}, {"K", terms}}),
+          workload("norm", {{"B", 3}, {"M", 37}, {"N", terms}}),
+          workload("softmax", {{"M", 13}, {"N", 5 * terms}}),
+          workload("transposed_conv2d", {{"H", 3}, {"W", 5}, {"CI", in}, {"CO", out}}),
+          workload("layer_norm", {{"M", 7}, {"N", 3 * terms}}),
+          workload("attention", {{"H", 2}, {"S", out}, {"D", in}})};
+}
+
+std::vector<Example> tensor_core_kernels() {
+  std::vector<Example> all{workload("matmul_half", {{"M", 67}, {"N", 45}, {"K", 77}}),
+                           workload("matmul_half", {{"M", 72}, {"N", 88}, {"K", 136}}),
+                           workload("conv2d_half", {{"N", 2}, {"H", 5}, {"W", 7}, {"CI", 16}, {"CO", 24}})};
+  for (const auto& [a, b, convert] :
+       {std::tuple("bf16", "bf16", "f32"), std::tuple("f16", "f16", "f16"), std::tuple("f32", "f32", "tf32"),
+        std::tuple("i8", "i8", "i32"), std::tuple("u8", "i8", "i32"), std::tuple("i8", "u8", "i32"),
+        std::tuple("u8", "u8", "i32")}) {
+    const bool transposed = all.size() % 2 == 0;
+    all.push_back(
+        {fmt::format("{} x {}", a, b),
+         source_of(fmt::format("input A: {0}[37, 80]\nweight B: {1}[{3}]\noutput C[i < 37, j < 48] = sum(k < 80) "
+                               "{2}(A[i, k]) * {2}(B[{4}])",
+                               a, b, convert, transposed ? "48, 80" : "80, 48", transposed ? "j, k" : "k, j"))});
+  }
+  return all;
+}
+
+Task task_for(const Source& source, const Machine& machine) {
+  return {parse_kernel(source), make_cuda_target(machine.processor, machine.host)};
+}
+
+std::vector<Candidate> sample_candidates(const Task& task, int count, u64 seed) {
+  const auto model = make_cost_model("prior", seed);
+  return make_policy(seed % 2 == 0 ? "replay-trace" : "random", task, *model, seed)->ask(count);
+}
+
+std::string verdict_on(Gpu& gpu, const Kernel& kernel, const LoopTree& tree, const Trial& trial) {
+  const cuda::Device& device = gpu.device;
+  std::vector<std::string> on_host(kernel.tensors.size());
+  std::vector<void*> by_tensor(kernel.tensors.size());
+  std::vector<cuda::DeviceBuffer> copies;
+  const cuda::DeviceBuffer plan(device, tree.plan_bytes, 0);
+  const cuda::DeviceBuffer workspace(device, tree.shared_bytes, 0);
+  cuda::LoadedProgram::Memory memory{{}, plan.address(), workspace.address()};
+  for (const int id : kernel.arguments()) {
+    const Tensor& tensor = kernel.tensors[id];
+    on_host[id].resize(tensor.bytes());
+    fill(tensor, by_tensor[id] = on_host[id].data(), trial.real_values ? Pattern::reals : Pattern::small_integers,
+         id);
+    // With no margin, the emulator sees an access that is one element off.
+    const cuda::DeviceBuffer& copy =
+        copies.emplace_back(device, tensor.bytes(), trial.unaligned ? bytes_of(tensor.type) : 0);
+    if (!tensor.body) copy.upload(by_tensor[id]);
+    memory.arguments.push_back(copy.address());
+  }
+  const std::string image =
+      gpu.compiler.compile(trial.edit(cuda::source_of(tree)), device.machine.processor.name, trial.unaligned).image;
+  try {
+    cuda::LoadedProgram program(device, {image, cuda::calls_of(tree)}, memory);
+    program.launch(true);
+    program.launch(false);
+    for (int at = 0; const int id : kernel.arguments()) copies[at++].download(by_tensor[id]);
+  } catch (const cuda::DriverError& error) {
+    return error.what();
+  }
+  return Checker(kernel, by_tensor, 1e18).check().value_or("right");
+}
+
+void require_agreement(Gpu& gpu, const Example& example, int count, u64 seed) {
+  const Task task = task_for(example.source, gpu.device.machine);
+  const std::vector<Candidate> candidates = sample_candidates(task, count, seed);
+  REQUIRE(!candidates.empty());
+  for (size_t at = 0; at < candidates.size(); ++at) {
+    const Candidate& candidate = candidates[at];
+    INFO(example.name << "\n" << to_text(Trace{{}, candidate.trace.steps}) << cuda::source_of(candidate.tree));
+    REQUIRE(verdict_on(gpu, task.kernel, candidate.tree, {.unaligned = at % 5 == 2, .real_values = at % 4 == 1}) ==
+            "right");
+  }
+}
+
+void require_random_kernels_agree(Gpu& gpu, int kernels) {
+  for (int round = 0; round < kernels; ++round) {
+    const u64 seed = u64{Catch::rngSeed()} * 1'000'000 + round;
+    Rng rng(seed);
+    const std::string text = random_kernel(rng);
+    require_agreement(gpu, {fmt::format("seed {}\n{}", seed, text), source_of(text)}, 2, seed);
+  }
+}
+
+}  // namespace hone::test

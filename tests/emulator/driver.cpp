@@ -1,0 +1,328 @@
+// Stands in for the CUDA driver, over the emulator. It refuses what the real one is documented to, and a kernel's
+// fault sticks to the process. Its clock counts accesses, and means nothing. STAND_IN_GPUS sets how many there are,
+// and STAND_IN_ARCHITECTURE their kind.
+#include <dlfcn.h>
+#include <elf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cstring>
+#include <deque>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "cuda/driver_api.h"
+#include "tests/emulator/grid.h"
+
+namespace {
+
+namespace api = hone::cuda::api;
+
+enum Error : std::uint16_t {
+  success = 0,
+  invalid_value = 1,
+  out_of_memory = 2,
+  not_initialized = 3,
+  no_device = 100,
+  invalid_device = 101,
+  invalid_image = 200,
+  invalid_context = 201,
+  no_binary_for_gpu = 209,
+  invalid_handle = 400,
+  not_found = 500,
+  illegal_address = 700,
+  capture_unsupported = 900,
+};
+
+constexpr size_t device_bytes = size_t{1} << 30;
+constexpr int default_shared_bytes = 48 << 10;
+
+struct Kernel {
+  void (*call)(void**) = nullptr;
+  const int* limits = nullptr;  ///< Its most threads, and its parameters.
+  int shared_bytes = default_shared_bytes;
+  double seconds = 0;  ///< Of its last launch.
+};
+
+struct Module {
+  int file = -1;
+  void* library = nullptr;
+  std::deque<Kernel> kernels;
+};
+
+using Graph = std::vector<const Kernel*>;
+
+struct State {
+  std::mutex mutex;
+  bool initialized = false;
+  std::string fault;
+  std::map<api::Address, size_t, std::greater<>> allocations;
+  std::unique_ptr<Graph> capture;
+  double clock = 0;
+};
+
+State& state() {
+  static State the_one;
+  return the_one;
+}
+
+thread_local void* current_context = nullptr;
+
+int setting(const char* name, int otherwise) {
+  return std::getenv(name) ? std::atoi(std::getenv(name)) : otherwise;
+}
+int gpu_count() { return setting("STAND_IN_GPUS", 1); }
+int architecture() { return setting("STAND_IN_ARCHITECTURE", 90); }
+void* pointer(api::Address address) { return std::bit_cast<void*>(address); }
+
+bool is_allocated(api::Address address, size_t bytes) {
+  const auto below = state().allocations.lower_bound(address);
+  return below != state().allocations.end() && address + bytes <= below->first + below->second;
+}
+
+template <class T>
+Error answer(T* place, std::type_identity_t<T> value) {
+  *place = value;
+  return success;
+}
+
+int on_device(int device, const std::function<Error()>& body) {
+  return !state().initialized ? not_initialized : device < 0 || device >= gpu_count() ? invalid_device : body();
+}
+
+int in_context(const std::function<Error()>& body) {
+  const std::scoped_lock lock(state().mutex);
+  if (!state().initialized) return not_initialized;
+  return !current_context ? invalid_context : state().fault.empty() ? body() : illegal_address;
+}
+
+int copy(void* to, const void* from, api::Address on_device, size_t bytes) {
+  return in_context([&] {
+    if (bytes > 0 && !is_allocated(on_device, bytes)) return invalid_value;
+    std::memcpy(to, from, bytes);
+    return success;
+  });
+}
+
+template <class T>
+int destroy(T* handle) {
+  delete handle;
+  return success;
+}
+
+}  // namespace
+
+extern "C" {
+
+int cuInit(unsigned) { return gpu_count() == 0 ? no_device : answer(&state().initialized, true); }
+
+int cuGetErrorString(int error, const char** text) {
+  return answer(text, error == no_device         ? "no CUDA-capable device is detected"
+                      : error == illegal_address ? state().fault.c_str()
+                                                 : "refused");
+}
+
+int cuDeviceGetCount(int* count) {
+  return on_device(0, [&] { return answer(count, gpu_count()); });
+}
+int cuDeviceGet(int* device, int ordinal) {
+  return on_device(ordinal, [&] { return answer(device, ordinal); });
+}
+int cuDeviceTotalMem_v2(size_t* bytes, int device) {
+  return on_device(device, [&] { return answer(bytes, device_bytes); });
+}
+
+int cuDeviceGetName(char* name, int length, int device) {
+  return on_device(device,
+                   [&] { return std::snprintf(name, length, "stand-in") < length ? success : invalid_value; });
+}
+
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  const std::map<int, int> known{{api::multiprocessor_count, 4},
+                                 {api::l2_cache_size, 1 << 20},
+                                 {api::max_threads_per_multiprocessor, 2048},
+                                 {api::compute_capability_major, architecture() / 10},
+                                 {api::compute_capability_minor, architecture() % 10},
+                                 {api::max_shared_memory_per_block_optin, emulator::most_shared_bytes}};
+  return on_device(device,
+                   [&] { return known.contains(attribute) ? answer(value, known.at(attribute)) : invalid_value; });
+}
+
+int cuDevicePrimaryCtxRetain(void** context, int device) {
+  return on_device(device, [&] { return answer(context, &state()); });
+}
+int cuCtxSetCurrent(void* context) {
+  return on_device(0, [&] { return answer(&current_context, context); });
+}
+int cuCtxGetCurrent(void** context) {
+  return on_device(0, [&] { return answer(context, current_context); });
+}
+int cuCtxGetDevice(int* device) {
+  return in_context([&] { return answer(device, 0); });
+}
+
+int cuPointerGetAttribute(int* device, int, api::Address address) {
+  const std::scoped_lock lock(state().mutex);
+  return is_allocated(address, 1) ? answer(device, 0) : invalid_value;
+}
+
+int cuMemAlloc_v2(api::Address* address, size_t bytes) {
+  return in_context([&] {
+    if (bytes == 0 || bytes > device_bytes) return bytes == 0 ? invalid_value : out_of_memory;
+    // The gap keeps an overrun from landing in the next buffer.
+    *address = std::bit_cast<api::Address>(std::aligned_alloc(256, bytes / 256 * 256 + 4096));
+    std::memset(pointer(*address), 0xA5, bytes);
+    return answer(&state().allocations[*address], bytes);
+  });
+}
+
+int cuMemFree_v2(api::Address address) {
+  return in_context([&] {
+    if (state().allocations.erase(address) == 0) return invalid_value;
+    std::free(pointer(address));
+    return success;
+  });
+}
+
+int cuMemPoolCreate(void** pool, const void*) {
+  return in_context([&] { return answer(pool, &state()); });
+}
+int cuMemPoolSetAttribute(void* pool, int, void*) { return pool ? success : invalid_value; }
+int cuMemAllocFromPoolAsync(api::Address* address, size_t bytes, void* pool, void*) {
+  return pool ? cuMemAlloc_v2(address, bytes) : invalid_value;
+}
+int cuMemFreeAsync(api::Address address, void*) { return cuMemFree_v2(address); }
+int cuMemcpyHtoDAsync_v2(api::Address to, const void* from, size_t bytes, void*) {
+  return copy(pointer(to), from, to, bytes);
+}
+int cuMemcpyDtoHAsync_v2(void* to, api::Address from, size_t bytes, void*) {
+  return copy(to, pointer(from), from, bytes);
+}
+int cuMemcpyDtoDAsync_v2(api::Address to, api::Address from, size_t bytes, void*) {
+  return copy(pointer(to), pointer(from), to, bytes);
+}
+
+int cuMemsetD8Async(api::Address to, unsigned char value, size_t bytes, void*) {
+  return copy(pointer(to), std::string(bytes, static_cast<char>(value)).data(), to, bytes);
+}
+
+int cuModuleLoadData(Module** module, const Elf64_Ehdr* image) {
+  return in_context([&] {
+    if (std::memcmp(image, ELFMAG, SELFMAG) != 0) return invalid_image;
+    Module loaded{memfd_create("module", MFD_CLOEXEC)};
+    if (write(loaded.file, image, image->e_shoff + image->e_shnum * image->e_shentsize) < 0) return out_of_memory;
+    loaded.library = dlopen(("/proc/self/fd/" + std::to_string(loaded.file)).c_str(), RTLD_NOW);
+    if (!loaded.library) return invalid_image;
+    if (*static_cast<const int*>(dlsym(loaded.library, "architecture")) != architecture()) return no_binary_for_gpu;
+    return answer(module, new Module(std::move(loaded)));
+  });
+}
+
+int cuModuleUnload(Module* module) {
+  dlclose(module->library);
+  close(module->file);
+  return destroy(module);
+}
+
+int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
+  return in_context([&] {
+    const auto find = [&](const char* suffix) {
+      return dlsym(module->library, (std::string(name) + suffix).c_str());
+    };
+    if (!find("_call")) return not_found;
+    return answer(kernel, &module->kernels.emplace_back(Kernel{reinterpret_cast<void (*)(void**)>(find("_call")),
+                                                               static_cast<const int*>(find("_limits"))}));
+  });
+}
+
+int cuLibraryLoadData(Module** library, const Elf64_Ehdr* image, void*, void*, unsigned, void*, void*, unsigned) {
+  return cuModuleLoadData(library, image);
+}
+int cuLibraryGetKernel(Kernel** kernel, Module* library, const char* name) {
+  return cuModuleGetFunction(kernel, library, name);
+}
+int cuKernelGetFunction(Kernel** function, Kernel* kernel) {
+  return in_context([&] { return answer(function, kernel); });
+}
+
+int cuFuncSetAttribute(Kernel* kernel, int attribute, int value) {
+  const bool allowed =
+      attribute == api::max_dynamic_shared_size_bytes && value <= static_cast<int>(emulator::most_shared_bytes);
+  return in_context([&] { return allowed ? answer(&kernel->shared_bytes, value) : invalid_value; });
+}
+
+// As on a device, a fault shows only in a later call.
+int cuLaunchKernel(Kernel* kernel, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
+                   unsigned block_y, unsigned block_z, unsigned shared_bytes, void*, void** parameters, void**) {
+  return in_context([&] {
+    if (blocks == 0 || threads == 0 || grid_y * grid_z * block_y * block_z != 1 ||
+        static_cast<int>(threads) > kernel->limits[0] || static_cast<int>(shared_bytes) > kernel->shared_bytes)
+      return invalid_value;
+    if (state().capture) {
+      state().capture->push_back(kernel);
+      return success;
+    }
+    std::vector<void*> pointers(kernel->limits[1]);
+    for (size_t at = 0; at < pointers.size(); ++at)
+      pointers[at] = pointer(*static_cast<api::Address*>(parameters[at]));
+    const emulator::Ending ending = emulator::run(
+        {blocks, threads, shared_bytes, [&] { kernel->call(pointers.data()); },
+         [](const void* place, size_t bytes) { return is_allocated(std::bit_cast<api::Address>(place), bytes); }});
+    state().fault = ending.fault;
+    state().clock += kernel->seconds = 2e-6 + 1e-11 * static_cast<double>(ending.accesses);
+    return success;
+  });
+}
+
+int cuStreamCreate(void** stream, unsigned) {
+  return in_context([&] { return answer(stream, &state()); });
+}
+int cuStreamSynchronize(void*) {
+  return in_context([] { return state().capture ? capture_unsupported : success; });
+}
+int cuThreadExchangeStreamCaptureMode(int*) { return success; }
+
+int cuStreamBeginCapture_v2(void* stream, int) {
+  return in_context([&] {
+    if (!stream || state().capture) return capture_unsupported;
+    state().capture = std::make_unique<Graph>();
+    return success;
+  });
+}
+
+int cuStreamEndCapture(void*, Graph** graph) {
+  return in_context([&] { return state().capture ? answer(graph, state().capture.release()) : invalid_value; });
+}
+int cuGraphInstantiateWithFlags(Graph** runnable, Graph* graph, unsigned long long) {
+  return in_context([&] { return answer(runnable, new Graph(*graph)); });
+}
+int cuGraphDestroy(Graph* graph) { return destroy(graph); }
+int cuGraphExecDestroy(Graph* graph) { return destroy(graph); }
+
+// Graphs only repeat what has run, so only the clock moves.
+int cuGraphLaunch(Graph* graph, void*) {
+  return in_context([&] {
+    for (const Kernel* kernel : *graph) state().clock += kernel->seconds;
+    return success;
+  });
+}
+
+int cuEventCreate(double** event, unsigned) {
+  static std::deque<double> events;
+  return in_context([&] { return answer(event, &events.emplace_back(-1)); });
+}
+
+int cuEventRecord(double* event, void*) {
+  return in_context([&] { return answer(event, state().clock); });
+}
+
+int cuEventElapsedTime(float* milliseconds, const double* start, const double* end) {
+  return in_context([&] {
+    return *start < 0 || *end < 0 ? invalid_handle
+                                  : answer(milliseconds, static_cast<float>(1e3 * (*end - *start)));
+  });
+}
+}

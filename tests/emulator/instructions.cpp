@@ -1,0 +1,165 @@
+// The inline PTX that Hone generates, after the PTX ISA manual. A statement is taken by its very text.
+#include <array>
+#include <bit>
+#include <cstring>
+#include <map>
+#include <sstream>
+#include <vector>
+
+#include "ir/rounding.h"
+#include "tests/emulator/grid.h"
+
+namespace emulator {
+namespace {
+
+using hone::Type;
+
+class Statement {
+ public:
+  explicit Statement(std::string text) {
+    for (char& letter : text) letter = std::strchr("{}[],;", letter) ? ' ' : letter;
+    std::istringstream words(text);
+    words >> opcode;
+    for (std::string word; words >> word;)
+      arguments_.emplace_back(word[0] == '%', std::stoi(word.substr(word[0] == '%' ? 1 : 0)));
+    std::istringstream dotted(opcode);
+    for (std::string part; std::getline(dotted, part, '.');) parts.push_back(part);
+  }
+
+  std::uint64_t get(const Operand* operands, size_t at) const {
+    const auto [is_operand, number] = arguments_.at(at);
+    return is_operand ? operands[number].bits : number;
+  }
+  float get_real(const Operand* operands, size_t at) const {
+    return std::bit_cast<float>(static_cast<std::uint32_t>(get(operands, at)));
+  }
+
+  void set(const Operand* operands, size_t at, std::uint32_t bits) const {
+    const Operand& operand = operands[arguments_.at(at).second];
+    if (!operand.output) fail(opcode + " writes to an input");
+    std::memcpy(operand.output, &bits, operand.size);
+  }
+
+  std::string opcode;
+  std::vector<std::string> parts;
+
+ private:
+  std::vector<std::pair<bool, int>> arguments_;
+};
+
+/// Each eight lanes name the rows of one 8 x 8 matrix of 16-bit elements. A lane gets two elements of each matrix.
+void load_matrices(const Statement& statement, bool transposed, Lanes lanes) {
+  for (int matrix = 0; matrix < 4; ++matrix) {
+    std::array<std::array<std::uint16_t, 8>, 8> rows{};
+    for (int row = 0; row < 8; ++row) {
+      const std::uint64_t offset = statement.get(lanes[8 * matrix + row], 4);
+      if (offset % 16 != 0) fail("a misaligned row of ldmatrix");
+      access(hone_shared + offset, 16, false);
+      std::memcpy(rows[row].data(), hone_shared + offset, 16);
+    }
+    for (int lane = 0; lane < warp_size; ++lane) {
+      const auto element = [&](int column) -> std::uint32_t {
+        return transposed ? rows[column][lane / 4] : rows[lane / 4][column];
+      };
+      statement.set(lanes[lane], matrix, element(lane % 4 * 2) | element(lane % 4 * 2 + 1) << 16);
+    }
+  }
+}
+
+double element_of(std::uint64_t word, int position, const std::string& type) {
+  if (type == "tf32") return std::bit_cast<float>(static_cast<std::uint32_t>(word) & ~0x1FFFU);
+  if (type == "s8") return static_cast<std::int8_t>(word >> 8 * position);
+  if (type == "u8") return static_cast<std::uint8_t>(word >> 8 * position);
+  return hone::half_value(type == "f16" ? Type::f16 : Type::bf16,
+                          static_cast<std::uint16_t>(word >> 16 * position));
+}
+
+/// D = A x B + C, with the arguments d0-3, a0-3, b0-1 and c0-3. A lane's group is lane / 4.
+void multiply(const Statement& statement, Lanes lanes) {
+  const int depth = std::stoi(statement.parts[3].substr(std::strlen("m16n8k")));
+  const int per_word = depth / 8;
+  std::array<std::array<double, 32>, 16> a{};
+  std::array<std::array<double, 32>, 8> b{};
+  for (int lane = 0; lane < warp_size; ++lane) {
+    for (int position = 0; position < per_word; ++position) {
+      const int k = lane % 4 * per_word + position;
+      for (int word = 0; word < 4; ++word)
+        a[lane / 4 + word % 2 * 8][k + word / 2 * depth / 2] =
+            element_of(statement.get(lanes[lane], 4 + word), position, statement.parts[7]);
+      for (int word = 0; word < 2; ++word)
+        b[lane / 4][k + word * depth / 2] =
+            element_of(statement.get(lanes[lane], 8 + word), position, statement.parts[8]);
+    }
+  }
+  for (int lane = 0; lane < warp_size; ++lane) {
+    for (int word = 0; word < 4; ++word) {
+      double sum = 0;
+      for (int k = 0; k < depth; ++k) sum += a[lane / 4 + word / 2 * 8][k] * b[lane % 4 * 2 + word % 2][k];
+      statement.set(
+          lanes[lane], word,
+          statement.parts[6] == "s32"
+              ? static_cast<std::uint32_t>(statement.get(lanes[lane], 10 + word) + static_cast<std::int64_t>(sum))
+              : std::bit_cast<std::uint32_t>(static_cast<float>(sum + statement.get_real(lanes[lane], 10 + word))));
+    }
+  }
+}
+
+bool convert(const Statement& statement, const Operand* operands) {
+  const float real = statement.get_real(operands, 1);
+  std::uint32_t bits = 0;
+  if (statement.opcode == "cvt.f32.f16") {
+    bits = std::bit_cast<std::uint32_t>(static_cast<float>(element_of(statement.get(operands, 1), 0, "f16")));
+  } else if (statement.opcode == "cvt.rn.f16.f32" || statement.opcode == "cvt.rn.bf16.f32") {
+    bits = hone::half_bits(statement.parts[2] == "f16" ? Type::f16 : Type::bf16, real);
+  } else if (statement.opcode == "cvt.rna.tf32.f32") {
+    bits = std::bit_cast<std::uint32_t>(hone::round_to_tf32(real));
+  } else {
+    return false;
+  }
+  statement.set(operands, 0, bits);
+  return true;
+}
+
+}  // namespace
+
+void instruction(const char* text, const Operand* operands, int count) {
+  static std::map<std::string, Statement, std::less<>> known;
+  auto found = known.find(std::string_view(text));
+  if (found == known.end()) found = known.emplace(text, text).first;
+  const Statement& statement = found->second;
+  const std::string& opcode = statement.opcode;
+  for (const Operand& operand : std::span(operands, count)) {
+    const unsigned size = operand.constraint == 'h' ? 2 : operand.constraint == 'l' ? 8 : 4;
+    if (operand.constraint != 'n' && operand.size != size) fail("an operand of " + opcode + " has the wrong size");
+  }
+
+  if (opcode == "cp.async.commit_group") return commit_copies();
+  if (opcode == "cp.async.wait_group") return await_copies(statement.get(operands, 0));
+  if (opcode == "cp.async.ca.shared.global" || opcode == "cp.async.cg.shared.global") {
+    const std::uint64_t bytes = statement.get(operands, 2);
+    if (bytes != 16 && (statement.parts[2] == "cg" || (bytes != 4 && bytes != 8)))
+      fail(opcode + " has no such size");
+    return start_copy(statement.get(operands, 0), std::bit_cast<const void*>(statement.get(operands, 1)), bytes,
+                      statement.get(operands, 3));
+  }
+  const bool transposed = opcode == "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16";
+  if (transposed || opcode == "ldmatrix.sync.aligned.m8n8.x4.shared.b16")
+    return together(text, operands, [&](Lanes lanes) { load_matrices(statement, transposed, lanes); });
+  if (opcode.starts_with("mma.sync.aligned.m16n8k") && opcode.find(".row.col.") != std::string::npos)
+    return together(text, operands, [&](Lanes lanes) { multiply(statement, lanes); });
+  if (!opcode.starts_with("cvt.") || !convert(statement, operands)) fail("the emulator has no " + opcode);
+}
+
+unsigned shuffle_xor(unsigned mask, unsigned value, int distance) {
+  static constexpr char identity = 0;
+  if (mask != ~0U || distance < 1 || distance >= warp_size) fail("a shuffle that is not among a whole warp");
+  unsigned result = 0;
+  const Operand own{'r', sizeof value, &result, value};
+  together(&identity, &own, [distance](Lanes lanes) {
+    for (int lane = 0; lane < warp_size; ++lane)
+      *static_cast<unsigned*>(lanes[lane]->output) = static_cast<unsigned>(lanes[lane ^ distance]->bits);
+  });
+  return result;
+}
+
+}  // namespace emulator
