@@ -97,7 +97,7 @@ class TeamDemand {
     const double warps = real(launch_.threads / warp_size);
     demand_.instructions *= warps;
     demand_.l1_cycles *= warps;
-    demand_.l2_bytes *= warps;
+    for (double* bytes : {&demand_.l2_bytes, &demand_.held_bytes, &demand_.reread_bytes}) *bytes *= warps;
     demand_.registers = std::min({demand_.registers + in_flight_, real(most_thread_registers),
                                   real(multiprocessor_registers / launch_.threads)});
     return demand_;
@@ -169,10 +169,16 @@ class TeamDemand {
     demand_.l1_cycles += steps * each_step * touched(line_bytes);
     in_flight_ = std::max(in_flight_, std::min<double>(steps, teams_.unroll) * each_step * width);
     if (used > sector_bytes) demand_.coalescing = std::min(demand_.coalescing, used / fetched);
-    // The first cache serves most of what is read again, and about half of the unused parts of sectors.
-    const bool seen = std::ranges::count(seen_, node.tensor) > 0;
-    seen_.push_back(node.tensor);
-    demand_.l2_bytes += steps * each_step * (used + fetched) / 2 * (seen || is_reused ? 0.2 : 1);
+    // The first cache serves most of what neighbours share, and about half of the unused parts of sectors.
+    const auto [first, is_new] = first_reader_.try_emplace(node.tensor, &pass);
+    const double moved = steps * each_step * (used + fetched) / 2;
+    if (first->second == &pass) {
+      demand_.l2_bytes += moved * (is_new && !is_reused ? 1 : 0.2);
+    } else if (steps > teams_.unroll) {
+      // Once the passes are fully unrolled, the compiler keeps it in registers.
+      demand_.held_bytes = std::max(demand_.held_bytes, moved);
+      demand_.reread_bytes += moved;
+    }
   }
 
   const LoopTree& tree_;
@@ -180,7 +186,7 @@ class TeamDemand {
   const TeamTiling& teams_;
   BlockDemand demand_;
   double in_flight_ = 0;
-  std::vector<int> seen_;
+  std::map<int, const Pass*> first_reader_;
 };
 
 }  // namespace

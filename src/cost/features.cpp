@@ -14,7 +14,8 @@ void append_launch_features(const Launch& launch, const LaunchCost& cost, double
   add(launch.tensor, launch.product ? 1 + static_cast<int>(tiling.tensor_cores) : 0, launch.threads,
       log(launch.blocks), log(launch.shared_bytes));
   add(demand.registers, cost.resident_blocks, cost.occupancy, log(cost.waves), cost.waves / std::ceil(cost.waves));
-  add(demand.coalescing, demand.useful, log(demand.waits), log(demand.code_operations));
+  add(demand.coalescing, demand.useful, log(demand.waits), log(cost.resident_blocks * demand.held_bytes),
+      log(demand.code_operations));
   for (const double each : {demand.instructions, demand.l1_cycles, demand.tensor_cycles, demand.l2_bytes})
     add(log(each * static_cast<double>(launch.blocks)));
   add(launch.teams.team, launch.teams.vector, launch.teams.unroll, launch.tile_points(),

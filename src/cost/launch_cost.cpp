@@ -18,6 +18,11 @@ constexpr double port_bytes_per_cycle = 48;  // These three are for each multipr
 constexpr double l2_bytes_per_cycle = 24;
 constexpr double memory_bytes_per_cycle = 11;
 
+/// Stores and streams take their part of a cache, so it begins to miss when half full.
+double missed_share(double held_bytes, double cache_bytes) {
+  return std::clamp(2 * held_bytes / cache_bytes - 1, 0.0, 1.0);
+}
+
 }  // namespace
 
 LaunchCost launch_cost(const LoopTree& tree, const Launch& launch, const Host& device) {
@@ -43,10 +48,15 @@ LaunchCost launch_cost(const LoopTree& tree, const Launch& launch, const Host& d
 
   double footprint = 0;
   for (const int buffer : launch.buffers) footprint += static_cast<double>(tree.buffers[buffer].bytes());
-  const double from_memory =
-      footprint > static_cast<double>(device.l2_bytes) ? footprint / memory_bytes_per_cycle : 0;
-  cost.memory_cycles = std::max(std::max(from_memory, blocks * demand.l2_bytes / l2_bytes_per_cycle) / device.cores,
-                                on_busiest * demand.l2_bytes / port_bytes_per_cycle);
+  const auto cache_bytes = static_cast<double>(device.l2_bytes);
+  const double held = cost.resident_blocks * demand.held_bytes;
+  const double from_l2 =
+      demand.l2_bytes + demand.reread_bytes * missed_share(held, static_cast<double>(device.shared_bytes));
+  const double from_memory = (footprint > cache_bytes ? footprint : 0) +
+                             blocks * demand.reread_bytes * missed_share(held * device.cores, cache_bytes);
+  cost.memory_cycles =
+      std::max({from_memory / memory_bytes_per_cycle / device.cores,
+                blocks * from_l2 / l2_bytes_per_cycle / device.cores, on_busiest * from_l2 / port_bytes_per_cycle});
   cost.latency_cycles = std::ceil(cost.waves) * demand.waits * memory_latency;
 
   const double longest = std::max({cost.compute_cycles, cost.memory_cycles, cost.latency_cycles});

@@ -12,9 +12,11 @@ struct BlockDemand {
   double l1_cycles = 0;     ///< Shared memory and the first cache have one port.
   double tensor_cycles = 0;
   double l2_bytes = 0;
-  double coalescing = 1;  ///< The share of the sectors that warps touch which they use.
-  double waits = 0;       ///< Trips to memory that nothing in the block overlaps.
-  double useful = 1;      ///< The share of its work that is no padding.
+  double held_bytes = 0;    ///< That a later pass reads again,
+  double reread_bytes = 0;  ///< and all those reads.
+  double coalescing = 1;    ///< The share of the sectors that warps touch which they use.
+  double waits = 0;         ///< Trips to memory that nothing in the block overlaps.
+  double useful = 1;        ///< The share of its work that is no padding.
   double code_operations = 0;
 };
 

@@ -110,7 +110,7 @@ TEST_CASE("on a GPU, a kernel is tuned, exported and called", "[device]") {
   CHECK(run_program({tune_and_link(cli)}).status == 0);
 }
 
-TEST_CASE("a sticky error or an endless kernel costs one trial, and a spill none") {
+TEST_CASE("a sticky error, an endless kernel or a stray write costs one trial, and a spill none") {
   const Cli cli({with_stand_ins, "STAND_IN_FAULTS=1"});
   std::filesystem::create_directory(cli.state());
   write_file(cli.state() + "/honed.toml", "builders.count = 1\ncuda.credits = 1");
@@ -120,7 +120,7 @@ TEST_CASE("a sticky error or an endless kernel costs one trial, and a spill none
   std::vector<std::string> outcomes;
   const Json trials = cli.json({"trials", "1"})["trials"];
   for (const Json& trial : trials) outcomes.push_back(trial["outcome"]);
-  CHECK(outcomes == std::vector<std::string>{"ok", "ok", "crash", "cut", "ok", "ok", "ok"});
+  CHECK(outcomes == std::vector<std::string>{"ok", "ok", "crash", "cut", "wrong", "ok", "ok"});
 }
 
 TEST_CASE("with no device, tuning says why, and code can still be seen") {

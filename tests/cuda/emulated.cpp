@@ -33,7 +33,7 @@ TEST_CASE("candidates for the workloads at odd sizes agree with the reference in
 }
 
 TEST_CASE("candidates with vectors and asynchronous copies agree with the reference in emulation") {
-  for (const Example& example : small_workloads(true)) require_agreement(emulated_gpu(), example, 4, 1);
+  for (const Example& example : small_workloads(true)) require_agreement(emulated_gpu(), example, 4);
 }
 
 TEST_CASE("fifty candidates for each workload agree with the reference in emulation", "[.long]") {

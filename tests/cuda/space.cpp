@@ -91,7 +91,7 @@ TEST_CASE("the estimate's first choices are of the kind that an expert would wri
 
   const LoopTree rows = first_choice(softmax);
   REQUIRE(rows.launches.size() == 1);
-  CHECK(rows.launches[0].teams.team >= 32);
+  CHECK(rows.launches[0].teams.team >= 128);
 
   const LoopTree sum = first_choice("input X: f32[8192, 4096]\noutput Y[] = sum(i < 8192, j < 4096) X[i, j]");
   REQUIRE(sum.launches.size() == 2);

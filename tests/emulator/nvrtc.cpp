@@ -1,5 +1,6 @@
 // Stands in for NVRTC. Its "cubin" is the same CUDA text as a library for this host, which the stand-in driver
-// runs. With STAND_IN_FAULTS set, some programs get a stray access, an endless loop or a report of spills.
+// runs. With STAND_IN_FAULTS set, some programs get a stray access, an endless loop, a report of spills, or a write
+// just before their output.
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
@@ -50,6 +51,9 @@ void plant_fault(HostProgram& program) {
     program.source = replaced(program.source, R"(= threadIdx\.x;)", "= threadIdx.x + *(volatile int*)64;");
   if (turn == 6)
     program.source = replaced(program.source, R"(= threadIdx\.x;)", "= threadIdx.x; while (blockIdx.x == 0) {}");
+  if (turn == 7)
+    program.source =
+        replaced(program.source, R"((\w+)\) \{\n  const int thread)", "$1) {\n  $1[-1] = {};\n  const int thread");
 }
 
 hone::Descriptor memory_file(std::string_view contents = "") {
