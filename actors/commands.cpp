@@ -10,6 +10,9 @@
 #include "codegen/version.h"
 #include "hone/error.h"
 #include "lower/c_header.h"
+#include "lower/c_source.h"
+#include "plugin/documents.h"
+#include "report/report.h"
 
 namespace hone::actors {
 namespace {
@@ -33,7 +36,7 @@ std::vector<Record> records_of(Node& node, const JobPlan& plan, int task) {
 void find_machine(Node& node, JobPlan& plan, int task) {
   Target& target = plan.tasks[task].target;
   const bool is_named = !processor_named_by(plan.spec.target).empty();
-  if ((!is_named && !target.is_gpu()) || !records_of(node, plan, task).empty()) return;
+  if ((!is_named && !target.is_gpu()) || !plan.spec.runner.empty() || !records_of(node, plan, task).empty()) return;
   RecordKey wanted = plan.key_of(task);
   wanted.processor = is_named ? Target{target.processor}.identity() : "sm_";
   wanted.threads = plan.spec.threads;
@@ -51,7 +54,8 @@ Record best_record(Node& node, JobPlan& plan, int task) {
     const std::vector<Record> records = records_of(node, plan, task);
     for (const Record& record : records) {
       LoopTree tree;
-      if (record.codegen == codegen_version &&
+      // What a plug-in has timed, Hone cannot time again.
+      if ((record.codegen == codegen_version || !plan.spec.runner.empty()) &&
           replay(plan.tasks[task].kernel, parse_trace(record.trace), tree) == Rejection::none)
         return record;
     }
@@ -67,6 +71,7 @@ Record best_record(Node& node, JobPlan& plan, int task) {
     // Only another code generator has built it. A short job checks and times its best schedules again.
     JobPlan recheck{plan.spec, {plan.tasks[task]}, plan.need};
     recheck.spec.sources = {plan.spec.sources[task]};
+    recheck.spec.plugins = {};
     recheck.spec.seconds = 0;
     recheck.spec.trials = std::min(count_of(records), 8);
     const i64 job = node.submit(recheck, false);
@@ -89,9 +94,10 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
   const auto produce = [&](Product product) {
     return node.site().build({0, product, plan.spec.sources[0], trace, task.target});
   };
-  if (form != "trace" && form != "loops" && form != "asm" && form != (on_gpu ? "cuda" : "llvm")) {
+  if (form != "trace" && form != "loops" && form != "asm" && form != (on_gpu ? "cuda" : "llvm") &&
+      (on_gpu || form != "c")) {
     throw InputError(fmt::format("a {} schedule cannot be shown as '{:.40}'; use trace, loops, {} or asm",
-                                 on_gpu ? "GPU" : "CPU", form, on_gpu ? "cuda" : "llvm"));
+                                 on_gpu ? "GPU" : "CPU", form, on_gpu ? "cuda" : "c, llvm"));
   }
   if (form == "asm") {
     const BuildResult built = produce(Product::assembly);
@@ -105,6 +111,7 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
   if (replay(task.kernel, trace, tree) != Rejection::none)
     throw std::runtime_error("the schedule does not fit the kernel");
   if (form == "loops") return {form, to_text(tree), spill_bytes};
+  if (form == "c") return {form, c_source(tree), spill_bytes};
   std::vector<std::string> names;
   names.reserve(tree.buffers.size());
   for (const Buffer& buffer : tree.buffers) names.push_back(buffer.name);
@@ -170,15 +177,22 @@ Json sample(Node& node, const Json& request) {
 
 Json export_libraries(Node& node, const Json& request) {
   JobPlan plan = plan_of(node, request);
+  Json kernels = Json::array();
   Json files = Json::object();
   for (int task = 0; task < count_of(plan.tasks); ++task) {
-    const Trace trace = parse_trace(best_record(node, plan, task).trace);
+    const Record best = best_record(node, plan, task);
+    const Trace trace = parse_trace(best.trace);
+    const Kernel& kernel = plan.tasks[task].kernel;
+    kernels.push_back({{"name", kernel.name},
+                       {"best_seconds", seconds_of(best)},
+                       {"checked", best.checked},
+                       {"arguments", arguments_of(kernel)}});
     for (const auto& [name, bytes] :
          node.site().build({0, Product::library, plan.spec.sources[task], trace, plan.tasks[task].target}).files) {
       files[name] = Json::binary({bytes.begin(), bytes.end()});
     }
   }
-  return {{"files", files}};
+  return {{"files", files}, {"kernels", kernels}};
 }
 
 Json submit(Node& node, const Json& request) {
@@ -208,6 +222,20 @@ Json list_records(Node& node, const Json& request) {
   std::vector<std::string> lines(page.records.size());
   std::ranges::transform(page.records, lines.begin(), to_line);
   return {{"lines", lines}, {"last", page.last_id}};
+}
+
+Json report(Node& node, const Json& request) {
+  const auto job = request.at("job").get<i64>();
+  const JobStatus status = node.status(job, 0);
+  const StoreActor& store = node.services().store;
+  Report page(Json::parse(ask<Jobs>(node.system(), store, FindJobs{job}).jobs.at(0).spec).get<JobSpec>(), status);
+  for (i64 after = 0;;) {
+    RecordPage next = ask<RecordPage>(node.system(), store, ListRecords{job, after, page_records});
+    if (next.records.empty()) break;
+    after = next.last_id;
+    for (Record& record : next.records) page.add(std::move(record));
+  }
+  return {{"text", page.html()}};
 }
 
 Json import_records(Node& node, const Json& request) {
@@ -248,6 +276,7 @@ Json execute(Node& node, const std::string& command, const Json& request) {
                                                                             {"sample", sample},
                                                                             {"export", export_libraries},
                                                                             {"records", list_records},
+                                                                            {"report", report},
                                                                             {"import", import_records}};
   const auto found = commands.find(command);
   if (found == commands.end()) throw InputError(fmt::format("the daemon has no command '{:.40}'", command));

@@ -1,8 +1,10 @@
 #include <spdlog/spdlog.h>
 
+#include <bit>
+
 #include "actors/ask.h"
+#include "actors/lease.h"
 #include "actors/spawn.h"
-#include "codegen/version.h"
 #include "cost/roofline.h"
 #include "tuning/journal.h"
 
@@ -26,37 +28,33 @@ class Job {
         claims_(std::move(start.claims)),
         publish_(std::move(start.publish)),
         journal_(start.status, clock()),
-        session_(std::move(start.plan), std::move(start.status)) {}
+        session_(std::move(start.plan), std::move(start.status)),
+        builders_(services_.builders),
+        runners_(services_.runners),
+        earlier_calls_(session_.status().plugins) {}
 
   void start() {
     spdlog::info("job {} starts, with {} kernel(s)", id(), session_.plan().tasks.size());
-    const JobSpec& spec = session_.plan().spec;
-    for (const Task& task : session_.plan().tasks) {
-      const u64 seed = spec.seed + searches_.size();
-      models_.push_back(spawn_cost_model(self_->system(), spec.cost_model, seed));
-      searches_.push_back(spawn_search(self_->system(), task, spec.strategy, models_.back(), seed));
-    }
-    self_->attach_functor([searches = searches_, models = models_, runners = services_.runners, owner = id()] {
-      caf::anon_send(runners, DropWork{owner});
-      for (const SearchActor& search : searches) caf::anon_send_exit(search, caf::exit_reason::user_shutdown);
-      for (const CostModelActor& model : models) caf::anon_send_exit(model, caf::exit_reason::user_shutdown);
-    });
+    spawn_helpers();
+    const bool own_device = session_.plan().spec.runner.empty();
     for (int task = 0; task < count_of(searches_); ++task) {
       preload(task);
-      if (session_.status().tasks[task].baseline_seconds == 0) measure_baseline(task);
+      if (own_device && session_.status().tasks[task].baseline_seconds == 0) measure_baseline(task);
     }
-    if (!session_.has_budget() && !session_.plan().tasks[0].target.is_gpu()) measure_peak();
+    if (own_device && !session_.plan().tasks[0].target.is_gpu()) measure_roofline();
     on_tick();
   }
 
   void on_tick() {
     if (journal_.is_due(clock())) save();
     publish_(journal_.shown(clock()));
+    if (plugins_ && plugins_->is_stalling()) self_->send(services_.runners, LendCredits{id()});
     advance();
     self_->delayed_send(self_, tick, caf::tick_atom_v);
   }
 
   void cancel() {
+    if (plugins_) plugins_->abandon();
     if (phase_ > Phase::draining) return;
     stop("cancelled");
     advance();
@@ -65,6 +63,7 @@ class Job {
   void suspend() {
     if (phase_ == Phase::leaving) return;
     suspended_ = true;
+    if (plugins_) plugins_->abandon();
     stop(reason_);
     advance();
   }
@@ -75,6 +74,30 @@ class Job {
   i64 id() const { return session_.status().job; }
   double clock() const { return clock_of(self_->system()); }
   double now() const { return journal_.running_seconds(clock()); }
+
+  void spawn_helpers() {
+    const JobPlan& plan = session_.plan();
+    caf::actor_system& system = self_->system();
+    std::vector<caf::actor> helpers;
+    const auto own = [&](auto actor) {
+      helpers.push_back(caf::actor_cast<caf::actor>(actor));
+      return actor;
+    };
+    if (!plan.spec.plugins.empty()) {
+      plugins_ = std::make_shared<Plugins>(plan, services_.programs);
+      if (!plan.spec.builder.empty()) builders_ = own(spawn_plugin_builder(system, plugins_, services_.site));
+      if (!plan.spec.runner.empty()) runners_ = own(spawn_plugin_runner(system, plugins_, services_.site));
+    }
+    for (int task = 0; task < count_of(plan.tasks); ++task) {
+      CostModelActor model = own(spawn_cost_model(system, plan.spec.cost_model, plan.spec.seed + task));
+      searches_.push_back(own(spawn_search(system, plan, task, std::move(model), plugins_)));
+    }
+    self_->attach_functor([helpers, runners = services_.runners, plugins = plugins_, owner = id()] {
+      if (plugins) plugins->abandon();
+      caf::anon_send(runners, DropWork{owner});
+      for (const caf::actor& helper : helpers) caf::anon_send_exit(helper, caf::exit_reason::user_shutdown);
+    });
+  }
 
   /// Every request goes through here, so the job knows when nothing is left in flight. `undo` gives back what the
   /// job holds if the other actor fails.
@@ -98,8 +121,11 @@ class Job {
   }
 
   void fail(const std::string& message) {
+    // A plug-in that was cut short is not at fault.
+    if (plugins_ && plugins_->is_abandoned()) return;
     spdlog::error("job {}: {}", id(), message);
     if (session_.status().error.empty()) session_.status().error = message;
+    if (plugins_) plugins_->abandon();
     if (phase_ < Phase::draining) stop("error");
   }
 
@@ -107,7 +133,8 @@ class Job {
     reason_ = reason;
     phase_ = Phase::draining;
     self_->send(services_.builders, DropWork{id()});
-    self_->send(services_.runners, DropWork{id()});
+    if (!session_.plan().spec.builder.empty()) self_->send(builders_, DropWork{id()});
+    self_->send(runners_, DropWork{id()});
   }
 
   void advance() {
@@ -121,7 +148,16 @@ class Job {
     }
     if (pending_ > 0 || phase_ < Phase::draining || phase_ == Phase::leaving) return;
     phase_ = Phase::finals;
-    if (suspended_ || !start_finals()) leave();
+    if (!tell_plugins() && (suspended_ || !start_finals())) leave();
+  }
+
+  /// Of the last trials, which no round has followed. False if there are none.
+  bool tell_plugins() {
+    for (int task = 0; plugins_ && session_.status().error.empty() && task < count_of(searches_); ++task) {
+      if (session_.has_observations(task))
+        call<Proposals>(searches_[task], Propose{session_.take_observations(task)}, [](Proposals&) {});
+    }
+    return pending_ > 0;
   }
 
   void preload(int task) {
@@ -135,7 +171,7 @@ class Job {
             const int wanted = session_.status().tasks[task].trials > 0 ? contenders_wanted : 1;
             int rebuilt = 0;
             for (const Record& record : own.records) {
-              if (rebuilt < wanted && record.codegen == codegen_version && record.outcome == Outcome::ok)
+              if (rebuilt < wanted && record.codegen == session_.plan().codegen() && record.outcome == Outcome::ok)
                 rebuild(task, record, rebuilt++ == 0);
             }
             call<i64>(searches_[task], Preload{key, std::move(own.records), relatives},
@@ -149,7 +185,7 @@ class Job {
     const Trace trace = parse_trace(record.trace);
     const double seconds = record.confirmed_seconds > 0 ? record.confirmed_seconds : record.seconds;
     call<BuildResult>(
-        services_.builders, session_.build_request(task, Product::candidate, trace), [=, this](BuildResult& built) {
+        builders_, session_.build_request(task, Product::candidate, trace), [=, this](BuildResult& built) {
           if (built.outcome == Outcome::ok)
             session_.record_earlier(task, {trace, std::move(built.artifact), seconds}, is_champion, now());
         });
@@ -157,14 +193,14 @@ class Job {
 
   /// `then` gets none if the job has stopped meanwhile, since that frees them all.
   void with_credits(int most, const std::function<void(int)>& then) {
-    call<Grant>(services_.runners, ReserveCredits{id(), session_.plan().need, most}, [=, this](Grant& grant) {
+    call<Grant>(runners_, ReserveCredits{id(), session_.plan().need, most}, [=, this](Grant& grant) {
       if (grant.credits > 0) session_.set_devices(grant.devices);
       then(phase_ == Phase::draining ? 0 : grant.credits);
     });
   }
 
   void run(const RunRequest& request, const std::function<void(RunResult&)>& then) {
-    call<RunResult>(services_.runners, request, [=, this](RunResult& result) {
+    call<RunResult>(runners_, request, [=, this](RunResult& result) {
       session_.status().spent["run"] += result.seconds;
       then(result);
     });
@@ -191,16 +227,28 @@ class Job {
         [=, this](const Artifact& artifact, double seconds) { session_.record_baseline(task, artifact, seconds); });
   }
 
-  void measure_peak() {
+  void measure_roofline() {
     const Target& target = session_.plan().tasks[0].target;
-    const PeakProbe probe = peak_probe(target);
-    measure(0, {id(), Product::candidate, probe.source, probe.trace, target},
-            [=, this](const Artifact&, double seconds) { session_.record_peak(probe.operations / seconds); });
+    const auto measure_rate = [&](const PeakProbe& probe, const std::function<void(double)>& then) {
+      measure(0, {id(), Product::candidate, probe.source, probe.trace, target},
+              [=](const Artifact&, double seconds) { then(probe.operations / seconds); });
+    };
+    if (const double known = session_.status().peak_flops; known > 0) return session_.record_peak(known / 2);
+    measure_rate(peak_probe(target), [this](double rate) { session_.record_peak(rate); });
+    // Kernels of about one size share a probe.
+    std::map<u64, std::vector<TaskStatus*>> by_size;
+    for (TaskStatus& task : session_.status().tasks)
+      by_size[std::bit_floor(static_cast<u64>(task.bytes))].push_back(&task);
+    for (const auto& group : by_size) {
+      measure_rate(bandwidth_probe(target, static_cast<i64>(group.first)), [tasks = group.second](double rate) {
+        for (TaskStatus* task : tasks) task->bandwidth = rate;
+      });
+    }
   }
 
   void give_back(int task, int count) {
     session_.release(task, count);
-    if (count > 0) self_->send(services_.runners, RefundCredits{id(), count});
+    if (count > 0) self_->send(runners_, RefundCredits{id(), count});
   }
 
   /// Credits come first, so that queues stay bounded and each round is chosen with the freshest model.
@@ -216,9 +264,10 @@ class Job {
   }
 
   void choose(int task, int count) {
+    if (plugins_) lease_.emplace(services_.site);
     const auto finish = [=, this](int unused) {
       give_back(task, unused);
-      self_->send(services_.site, ReleaseCores{});
+      lease_ ? lease_.reset() : self_->send(services_.site, ReleaseCores{});
       proposing_ = false;
     };
     if (phase_ != Phase::searching) return finish(count);
@@ -228,7 +277,9 @@ class Job {
           session_.status().spent["search"] += proposals.seconds;
           for (const auto& [reason, count] : proposals.rejected)
             session_.status().tasks[task].rejected[reason] = count;
-          if (phase_ != Phase::searching) return finish(count);
+          if (proposals.is_enough) session_.settle(task);
+          if (phase_ != Phase::searching || (proposals.is_enough && session_.status().tasks[task].best_seconds > 0))
+            return finish(count);
           const std::vector<Proposal> round =
               session_.accept(task, count, std::move(proposals.round), *claims_[task]);
           for (const Proposal& proposal : round) try_candidate(task, proposal);
@@ -239,27 +290,33 @@ class Job {
 
   void try_candidate(int task, const Proposal& proposal) {
     call<BuildResult>(
-        services_.builders, session_.build_request(task, Product::candidate, proposal.trace),
-        [=, this](BuildResult& built) {
+        builders_, session_.build_request(task, Product::candidate, proposal.trace), [=, this](BuildResult& built) {
           session_.status().spent["build"] += built.seconds;
           if (built.outcome == Outcome::dropped || phase_ != Phase::searching) return give_back(task, 1);
           if (session_.turn_away(task, proposal, built.artifact)) return give_back(task, 1);
           if (built.outcome != Outcome::ok) {
-            self_->send(services_.runners, RefundCredits{id(), 1});
-            return note({session_.record_trial(task, proposal, {}, {built.outcome, built.message}, now())},
-                        built.node, "");
+            self_->send(runners_, RefundCredits{id(), 1});
+            Record record = session_.record_trial(task, proposal, {}, {built.outcome, built.message}, now());
+            record.build_seconds = built.seconds;
+            return note({std::move(record)}, built.node, "");
           }
           const RunRequest request = session_.run_request(task, Purpose::trial, {std::move(built.artifact)});
-          run(request, [=, this, artifacts = request.artifacts](RunResult& result) {
+          run(request, [=, this, artifacts = request.artifacts, build_seconds = built.seconds](RunResult& result) {
             if (result.measurements[0].outcome == Outcome::dropped) return session_.release(task, 1);
-            note({session_.record_trial(task, proposal, artifacts, result.measurements[0], now())}, result.node,
-                 result.device);
+            Record record = session_.record_trial(task, proposal, artifacts, result.measurements[0], now());
+            record.build_seconds = build_seconds;
+            record.run_seconds = result.seconds;
+            note({std::move(record)}, result.node, result.device);
           });
         });
   }
 
   /// False if no task is left that needs them.
   bool start_finals() {
+    // Its plug-ins have only a moment left, which is enough for one attempt.
+    if (plugins_ && plugins_->is_abandoned() && !session_.plan().spec.runner.empty() &&
+        hurried_finals_++ >= count_of(searches_))
+      return false;
     for (int task = 0; task < count_of(searches_) && session_.status().error.empty(); ++task) {
       const std::optional<RunRequest> request = session_.finals_request(task, now());
       if (!request) continue;
@@ -300,11 +357,21 @@ class Job {
     journal_.add(std::move(records));
   }
 
+  void count_calls() {
+    std::vector<PluginStatus> calls = plugins_ ? plugins_->calls() : std::vector<PluginStatus>();
+    for (PluginStatus& plugin : calls) {
+      for (const PluginStatus& earlier : earlier_calls_)
+        plugin.calls += earlier.name == plugin.name ? earlier.calls : 0;
+    }
+    if (!calls.empty()) session_.status().plugins = std::move(calls);
+  }
+
   /// Each save waits for the disk, so it takes all the trials of a tick together.
   void save() {
     if (journal_.is_saving()) return;
     const bool is_last = phase_ == Phase::leaving;
     if (!is_last) session_.status().seconds = now();
+    count_calls();
     self_
         ->request(services_.store, patience,
                   SaveProgress{session_.status(), journal_.begin_save(session_.status(), clock())})
@@ -328,7 +395,12 @@ class Job {
   Journal journal_;
   Session session_;
   std::vector<SearchActor> searches_;
-  std::vector<CostModelActor> models_;
+  BuildService builders_;
+  RunService runners_;
+  std::shared_ptr<Plugins> plugins_;
+  std::vector<PluginStatus> earlier_calls_;
+  std::optional<Lease> lease_;
+  int hurried_finals_ = 0;
   Phase phase_ = Phase::starting;
   std::string reason_;
   int pending_ = 0;

@@ -20,12 +20,12 @@ std::string host_name() {
 
 }  // namespace
 
-LocalSite::LocalSite(caf::actor_system& system, const Settings& settings) : system_(system) {
+LocalSite::LocalSite(caf::actor_system& system, const Settings& settings)
+    : system_(system),
+      programs_(settings.programs.empty() ? sibling_program("") : std::filesystem::path(settings.programs)) {
   const Host host = detect_host();
-  const std::filesystem::path programs =
-      settings.programs.empty() ? sibling_program("") : std::filesystem::path(settings.programs);
   // Even a node that lends none needs a builder, since only they know LLVM's processors and load CUDA.
-  const auto first_builder = std::make_shared<BuilderProcess>(programs / "hone-builder");
+  const auto first_builder = std::make_shared<BuilderProcess>(programs_ / "hone-builder");
   if (settings.cuda) {
     const BuildResult asked = first_builder->build({.product = BuildRequest::Product::gpus}, [] { return false; });
     cuda_ = asked.outcome == Outcome::ok ? asked.cuda : CudaSupport{{}, asked.message, asked.message};
@@ -42,10 +42,10 @@ LocalSite::LocalSite(caf::actor_system& system, const Settings& settings) : syst
   std::vector<BuildFunction> builders{std::bind_front(&BuilderProcess::build, first_builder)};
   while (count_of(builders) < offer_.builders)
     builders.emplace_back(
-        std::bind_front(&BuilderProcess::build, std::make_shared<BuilderProcess>(programs / "hone-builder")));
+        std::bind_front(&BuilderProcess::build, std::make_shared<BuilderProcess>(programs_ / "hone-builder")));
   std::vector<RunFunction> runners;
   for (const Offer& device : offer_.devices()) {
-    runners.emplace_back([child = std::make_shared<RunnerProcess>(programs / "hone-runner", device.gpu >= 0),
+    runners.emplace_back([child = std::make_shared<RunnerProcess>(programs_ / "hone-runner", device.gpu >= 0),
                           name = device.device_name()](const RunRequest& request, const Abandon& abandon) {
       RunResult result = child->run(request, abandon);
       result.device = name;

@@ -16,6 +16,7 @@ class LocalSite {
 
   const SiteActor& actor() const { return actor_; }
   const Offer& offer() const { return offer_; }
+  const std::filesystem::path& programs() const { return programs_; }
   const CudaSupport& cuda() const { return cuda_; }
 
   /// Builds here, for no job, and waits for it. Throws InputError, or std::runtime_error if the build fails.
@@ -26,6 +27,7 @@ class LocalSite {
 
  private:
   caf::actor_system& system_;
+  std::filesystem::path programs_;
   SiteActor actor_;
   Offer offer_;
   CudaSupport cuda_;

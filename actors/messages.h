@@ -33,7 +33,9 @@ struct Withdraw {
   bool runs = false;  ///< Or else builds.
   int gpu = -1;       ///< As in a run's request.
 };
-struct AcquireCores {};
+struct AcquireCores {
+  bool for_timing = false;
+};
 struct ReleaseCores {};
 
 struct Enrol {
@@ -51,6 +53,9 @@ struct ReserveCredits {
 struct RefundCredits {
   i64 owner = 0;
   int count = 0;
+};
+struct LendCredits {
+  i64 owner = 0;
 };
 struct DropWork {
   i64 owner = 0;
@@ -85,6 +90,7 @@ struct Proposals {
   std::vector<Proposal> round;
   std::map<std::string, i64> rejected;  ///< Since the search began, by reason.
   double seconds = 0;
+  bool is_enough = false;  ///< A plug-in wants the search to end.
 };
 
 /// The records of a key, best first. With a family, the winners of its other workloads instead.

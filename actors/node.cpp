@@ -34,6 +34,7 @@ Node::Node(caf::actor_system& system, const Settings& settings, const std::files
       services_{.store = spawn_store(system, database)},
       site_(system, settings) {
   services_.site = site_.actor();
+  services_.programs = site_.programs();
   services_.builders = spawn_builder_pool(system, std::bind_front(&JobTable::set_builders, table_));
   services_.runners = spawn_runner_pool(system, std::bind_front(&JobTable::set_devices, table_));
   // A device has credits for several rounds, so the later ones are chosen while the first are being built.
@@ -75,13 +76,16 @@ JobPlan Node::plan(JobSpec spec) {
 
 i64 Node::submit(JobPlan plan, bool may_wait) {
   check_runnable(plan, std::max(table_->largest_memory(), site_.offer().machine.host.memory_bytes));
+  examine_plugins(plan, services_.programs);
   if (const std::string reason = table_->place(plan); !reason.empty() && !may_wait)
     throw std::runtime_error(reason + (is_cuda(plan.spec.target) ? cuda_advice(site_.cuda()) : "") +
                              "; 'hone submit' would wait for one");
   const std::scoped_lock lock(steering_);
   if (const auto jobs = totals(); jobs.running + jobs.queued + jobs.paused >= most_jobs_)
     throw std::runtime_error(fmt::format("the queue holds {} jobs at most; wait for one to end", most_jobs_));
-  const auto id = ask<i64>(system_, services_.store, plan.spec);
+  JobSpec stored = plan.spec;
+  stored.plugins.keep_only_paths();
+  const auto id = ask<i64>(system_, services_.store, std::move(stored));
   JobStatus status = initial_status(id, plan);
   table_->add(std::move(plan), std::move(status));
   return id;

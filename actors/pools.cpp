@@ -147,6 +147,7 @@ RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChange
               return promise;
             },
             [=](RefundCredits request) { credits->refund(request.owner, request.count); },
+            [=](LendCredits request) { credits->lend(request.owner); },
             [=](RunRequest& request) {
               const i64 owner = request.owner;
               return pool->submit(std::move(request),

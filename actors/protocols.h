@@ -23,7 +23,7 @@ using SiteActor =
                      // Has an owner's orders reported as dropped, also those that have begun. Repeating it is
                      // harmless.
                      caf::reacts_to<Withdraw>,
-                     // Answers once the sender may use the cores, beside anything but timing.
+                     // Answers once the sender may use the cores: alone, or else beside anything but timing.
                      caf::replies_to<AcquireCores>::with<caf::ok_atom>,
                      // Once for each answer.
                      caf::reacts_to<ReleaseCores>>;
@@ -49,8 +49,18 @@ using RunnerPoolActor = PoolActor::extend<
     caf::replies_to<ReserveCredits>::with<Grant>,
     // Gives back credits that no run will use.
     caf::reacts_to<RefundCredits>,
+    // From a job that is stuck: others need not wait for it. Repeating it is harmless.
+    caf::reacts_to<LendCredits>,
     // Uses one reserved credit, and frees it with the answer. Otherwise these are as for builds.
     caf::replies_to<RunRequest>::with<RunResult>, caf::reacts_to<RunReport>>;
+
+/// What a job needs of the pools. Its plug-ins may stand in for either.
+using BuildService = caf::typed_actor<caf::replies_to<BuildRequest>::with<BuildResult>, caf::reacts_to<DropWork>>;
+using RunService = caf::typed_actor<caf::replies_to<ReserveCredits>::with<Grant>, caf::reacts_to<RefundCredits>,
+                                    caf::replies_to<RunRequest>::with<RunResult>, caf::reacts_to<DropWork>>;
+// From themselves: hand over the requests that have come meanwhile.
+using PluginBuilderActor = BuildService::extend<caf::reacts_to<caf::flush_atom>>;
+using PluginRunnerActor = RunService::extend<caf::reacts_to<caf::flush_atom>>;
 
 using CostModelActor = caf::typed_actor<caf::replies_to<Predict>::with<Scores>,
                                         // Answers once any training is done.
@@ -61,6 +71,7 @@ using SearchActor = caf::typed_actor<
     // Runs the search callbacks. It comes first, once, and answers with the number of records loaded.
     caf::replies_to<Preload>::with<i64>,
     // Takes results in any order, and gives one more round. A short round means that the space has run out.
+    // A round of 0 only tells the plug-ins.
     caf::replies_to<Propose>::with<Proposals>>;
 
 using StoreActor =
@@ -130,6 +141,7 @@ HONE_LOCAL_MESSAGE(actors::Enrol)
 HONE_LOCAL_MESSAGE(actors::Leave)
 HONE_LOCAL_MESSAGE(actors::ReserveCredits)
 HONE_LOCAL_MESSAGE(actors::RefundCredits)
+HONE_LOCAL_MESSAGE(actors::LendCredits)
 HONE_LOCAL_MESSAGE(actors::DropWork)
 HONE_LOCAL_MESSAGE(actors::PoolStatus)
 HONE_LOCAL_MESSAGE(actors::Predict)

@@ -1,5 +1,6 @@
 #include "actors/ask.h"
 #include "actors/spawn.h"
+#include "plugin/search_plugins.h"
 #include "search/callbacks.h"
 #include "support/stopwatch.h"
 
@@ -25,40 +26,53 @@ class ModelProxy : public CostModel {
 
 class Search {
  public:
-  Search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model, u64 seed)
-      : task_(std::move(task)),
+  Search(caf::actor_system& system, const JobPlan& plan, int task, CostModelActor model,
+         std::shared_ptr<Plugins> plugins)
+      : task_(plan.tasks[task]),
+        number_(task),
+        codegen_(plan.codegen()),
+        seed_(plan.spec.seed + task),
         model_(system, std::move(model)),
-        policy_(make_policy(strategy, task_, model_, seed)) {}
+        all_plugins_(std::move(plugins)),
+        policy_(make_policy(plan.spec.strategy, task_, model_, seed_)) {}
 
   i64 preload(Preload& request) {
-    PreloadRecords records(request.key, std::move(request.records));
-    StartSafely safe;
-    AdaptRelatives relatives(std::move(request.relatives));
-    for (SearchCallback* callback : std::initializer_list<SearchCallback*>{&records, &safe, &relatives})
-      callback->before_search(*policy_);
+    if (all_plugins_) policy_ = plugins_.emplace(*all_plugins_, number_, model_).make_policy(seed_);
+    PreloadRecords records(request.key, std::move(request.records), codegen_);
+    records.before_search(*policy_);
+    for (const Trace& trace : plugins_ ? plugins_->before_search() : std::vector<Trace>()) policy_->suggest(trace);
+    StartSafely().before_search(*policy_);
+    AdaptRelatives(std::move(request.relatives)).before_search(*policy_);
     return records.loaded();
   }
 
   Proposals propose(const Propose& request) {
     const Stopwatch watch;
-    Proposals proposals;
+    Proposals proposals{.is_enough = plugins_ && plugins_->after_trials(request.observations)};
+    if (request.count == 0) return proposals;
     policy_->tell(request.observations);
     const Stopwatch choosing;
     for (Candidate& candidate : policy_->ask(request.count))
-      proposals.round.push_back({std::move(candidate.trace), candidate.hash});
+      proposals.round.push_back({std::move(candidate.trace), candidate.hash, candidate.score});
     const double allowed = request.seconds_each * request.count;
     diligence_ =
         allowed == 0 ? 1 : std::clamp(diligence_ * std::clamp(allowed / choosing.seconds(), 0.5, 1.2), 0.01, 1.0);
     policy_->set_diligence(diligence_);
     for (const auto& [reason, count] : policy_->space().rejections())
       proposals.rejected.emplace(name_of(reason), count);
+    if (plugins_) proposals.rejected.insert(plugins_->rejections().begin(), plugins_->rejections().end());
     proposals.seconds = watch.seconds();
     return proposals;
   }
 
  private:
   Task task_;
+  int number_;
+  int codegen_;
+  u64 seed_;
   ModelProxy model_;
+  std::shared_ptr<Plugins> all_plugins_;
+  std::optional<SearchPlugins> plugins_;
   std::unique_ptr<SearchPolicy> policy_;
   double diligence_ = 1;
 };
@@ -80,9 +94,9 @@ CostModelActor spawn_cost_model(caf::actor_system& system, const std::string& na
                         });
 }
 
-SearchActor spawn_search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model,
-                         u64 seed) {
-  auto search = std::make_shared<Search>(system, std::move(task), strategy, std::move(model), seed);
+SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, int task, CostModelActor model,
+                         std::shared_ptr<Plugins> plugins) {
+  auto search = std::make_shared<Search>(system, plan, task, std::move(model), std::move(plugins));
   return spawn_blocking(system, [search]() -> SearchActor::behavior_type {
     return {[search](Preload& request) { return guarded([&] { return search->preload(request); }); },
             [search](const Propose& request) { return guarded([&] { return search->propose(request); }); }};

@@ -94,6 +94,8 @@ class Crew {
 using DeviceCrew = Crew<Running, DeviceActor, RunOrder, RunReport>;
 
 struct Site {
+  using Waiting = std::deque<caf::typed_response_promise<caf::ok_atom>>;
+
   // A turn is long enough to choose and build a candidate for every credit.
   Site(SiteActor::pointer self, int credits)
       : turns(2 * credits),
@@ -101,12 +103,19 @@ struct Site {
         device(self, turns, true, [this] { advance(); }) {}
 
   void advance() {
-    for (; !want_cores.empty() && turns.try_start(false, device.is_waiting()); want_cores.pop_front())
-      want_cores.front().deliver(caf::ok_atom_v);
-    for (DeviceCrew& gpu : gpus) gpu.start(device.is_waiting());
-    builders.start(device.is_waiting());
-    device.start(builders.is_waiting() || !want_cores.empty() ||
-                 std::ranges::any_of(gpus, &DeviceCrew::is_waiting));
+    const bool timing_waits = device.is_waiting() || !want_to_time.empty();
+    admit(want_cores, false, timing_waits);
+    for (DeviceCrew& gpu : gpus) gpu.start(timing_waits);
+    builders.start(timing_waits);
+    const bool others_wait =
+        builders.is_waiting() || !want_cores.empty() || std::ranges::any_of(gpus, &DeviceCrew::is_waiting);
+    admit(want_to_time, true, others_wait);
+    device.start(others_wait);
+  }
+
+  void admit(Waiting& waiting, bool timing, bool other_side_waits) {
+    for (; !waiting.empty() && turns.try_start(timing, other_side_waits); waiting.pop_front())
+      waiting.front().deliver(caf::ok_atom_v);
   }
 
   DeviceCrew& crew_of(int gpu) { return gpu < 0 ? device : gpus.at(gpu); }
@@ -115,7 +124,8 @@ struct Site {
   Crew<Building, BuilderActor, BuildOrder, BuildReport> builders;
   DeviceCrew device;
   std::deque<DeviceCrew> gpus;  ///< They work beside the builders and each other.
-  std::deque<caf::typed_response_promise<caf::ok_atom>> want_cores;
+  Waiting want_cores;
+  Waiting want_to_time;
 };
 
 }  // namespace
@@ -144,8 +154,9 @@ SiteActor spawn_site(caf::actor_system& system, const std::vector<BuildFunction>
                            : site->builders.withdraw(request.owner);
               site->advance();
             },
-            [=](AcquireCores) -> caf::result<caf::ok_atom> {
-              auto promise = site->want_cores.emplace_back(self->make_response_promise<caf::ok_atom>());
+            [=](AcquireCores request) -> caf::result<caf::ok_atom> {
+              auto promise = (request.for_timing ? site->want_to_time : site->want_cores)
+                                 .emplace_back(self->make_response_promise<caf::ok_atom>());
               site->advance();
               return promise;
             },

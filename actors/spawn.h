@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/protocols.h"
-#include "measure/children.h"
+#include "plugin/plugins.h"
 
 namespace hone::actors {
 
@@ -32,8 +32,13 @@ BuilderPoolActor spawn_builder_pool(caf::actor_system& system, const MembersChan
 RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChanged& changed);
 
 CostModelActor spawn_cost_model(caf::actor_system& system, const std::string& name, u64 seed);
-SearchActor spawn_search(caf::actor_system& system, Task task, const std::string& strategy, CostModelActor model,
-                         u64 seed);
+/// `plugins` is null if the job has none.
+SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, int task, CostModelActor model,
+                         std::shared_ptr<Plugins> plugins);
+PluginBuilderActor spawn_plugin_builder(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
+                                        const SiteActor& site);
+PluginRunnerActor spawn_plugin_runner(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
+                                      const SiteActor& site);
 
 /// Throws if the database cannot be opened.
 StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& database);
@@ -45,6 +50,7 @@ struct Services {
   RunnerPoolActor runners;
   StoreActor store;
   int round_size = 1;  ///< Candidates to choose at a time, for each device.
+  std::filesystem::path programs;
 };
 
 struct JobStart {

@@ -1,7 +1,8 @@
 include(CMakePackageConfigHelpers)
 
-install(TARGETS hone honed hone-builder hone-runner)
-install(TARGETS hone_client EXPORT Hone)
+install(TARGETS hone honed hone-builder hone-runner hone-plugin-host COMPONENT programs)
+install(DIRECTORY tools/python/hone DESTINATION ${python_folder} COMPONENT programs PATTERN __pycache__ EXCLUDE)
+install(TARGETS hone_client hone_plugin_api EXPORT Hone)
 install(DIRECTORY include/hone TYPE INCLUDE)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Hone)
@@ -9,7 +10,8 @@ install(EXPORT Hone NAMESPACE Hone:: FILE HoneConfig.cmake DESTINATION ${package
 write_basic_package_version_file(HoneConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/HoneConfigVersion.cmake DESTINATION ${package_folder})
 
-install(DIRECTORY examples config/ DESTINATION ${CMAKE_INSTALL_DATADIR}/hone PATTERN completion.bash EXCLUDE)
+install(DIRECTORY examples config/ DESTINATION ${CMAKE_INSTALL_DATADIR}/hone PATTERN completion.bash EXCLUDE
+        PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hone)
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/hone RENAME copyright)
 install(FILES config/honed.service DESTINATION ${CMAKE_INSTALL_DATADIR}/systemd/user)

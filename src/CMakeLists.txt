@@ -24,10 +24,30 @@ file(RELATIVE_PATH programs_from_library /${CMAKE_INSTALL_LIBDIR} /${CMAKE_INSTA
 target_compile_definitions(hone_client PRIVATE HONE_PROGRAMS_FROM_LIBRARY="${programs_from_library}")
 set_target_properties(hone_client PROPERTIES OUTPUT_NAME hone EXPORT_NAME client SOVERSION 0 CXX_VISIBILITY_PRESET hidden)
 
+add_library(hone_plugin_api INTERFACE)
+target_include_directories(hone_plugin_api INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_features(hone_plugin_api INTERFACE cxx_std_20)
+set_target_properties(hone_plugin_api PROPERTIES EXPORT_NAME plugin)
+
 hone_library(hone_core ir lang target schedule space cost lower check measure store search tuning dispatch)
 target_link_libraries(hone_core PUBLIC hone_control PRIVATE deps::hwloc deps::xgboost SQLite::SQLite3)
 target_precompile_headers(hone_core PRIVATE <algorithm> <functional> <map> <memory> <optional> <random> <span> <string>
                           <fmt/format.h>)
+
+hone_library(hone_plugin plugin report)
+target_link_libraries(hone_plugin PUBLIC hone_core)
+target_compile_options(hone_plugin PRIVATE $<$<CONFIG:Release>:-O1>)
+target_precompile_headers(hone_plugin PRIVATE <random> <fmt/format.h> <nlohmann/json.hpp>)
+file(RELATIVE_PATH python_from_programs /${CMAKE_INSTALL_BINDIR} /${python_folder})
+target_compile_definitions(hone_plugin PRIVATE HONE_PYTHON_FROM_PROGRAMS="${python_from_programs}")
+# The page's style and script become string literals.
+foreach(part css js)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/page.${part})
+  file(READ report/page.${part} text)
+  file(CONFIGURE OUTPUT embedded/page.${part}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
+endforeach()
+target_include_directories(hone_plugin PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 
 hone_library(hone_cuda cuda)
 target_link_libraries(hone_cuda PUBLIC hone_core)

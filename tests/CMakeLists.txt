@@ -59,6 +59,14 @@ endif()
 add_library(example-client OBJECT ${PROJECT_SOURCE_DIR}/examples/client/tune_kernel.cpp)
 target_link_libraries(example-client PRIVATE hone_client)
 
+add_library(example-plugin MODULE ${PROJECT_SOURCE_DIR}/examples/plugins/cpp/whole_tiles.cpp)
+add_library(every-kind MODULE plugin/every_kind.cpp)
+add_library(policy MODULE plugin/every_kind.cpp)
+target_compile_definitions(policy PRIVATE POLICY)
+foreach(plugin example-plugin every-kind policy)
+  target_link_libraries(${plugin} PRIVATE hone_plugin_api)
+endforeach()
+
 # Without libFuzzer they are still compiled, so that they stay in step.
 foreach(name kernel records control)
   if(HONE_SANITIZE MATCHES fuzzer)

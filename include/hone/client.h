@@ -35,6 +35,10 @@ class [[gnu::visibility("default")]] Client {
     std::string strategy = "evolutionary";
     std::string cost_model = "xgboost";
     int priority = 0;
+    std::vector<std::string> plugins = {};  ///< Python files and shared libraries.
+    std::map<std::string, std::string> params = {};
+    double plugin_timeout = 30;
+    std::string runner = {};  ///< For `show` and `export_libraries`.
   };
 
   struct Task {
@@ -73,7 +77,7 @@ class [[gnu::visibility("default")]] Client {
   void resume(std::int64_t job);
   void cancel(std::int64_t job);
 
-  /// The best known schedule, as "trace", "loops", "llvm" or "asm".
+  /// The best known schedule, as "trace", "loops", "c", "llvm", "cuda" or "asm".
   std::string show(const Kernel& kernel, const Options& options, const std::string& form);
   /// Writes each kernel's header and libraries, and gives their paths.
   std::vector<std::string> export_libraries(const std::vector<Kernel>& kernels, const Options& options,

@@ -8,6 +8,8 @@
 
 #include "ir/rounding.h"
 
+#include "check/inputs.h"
+
 namespace hone {
 namespace {
 
@@ -166,6 +168,26 @@ std::optional<std::string> Checker::check() {
                            kernel_.tensors[output->tensor].bytes());
   }
   return std::nullopt;
+}
+
+std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data,
+                                             bool real_values) {
+  std::unique_ptr<Checker> checker;
+  const auto try_pattern = [&](Pattern pattern) {
+    for (const int id : kernel.arguments()) {
+      if (!kernel.tensors[id].body) fill(kernel.tensors[id], data[id], pattern, id);
+    }
+    checker = std::make_unique<Checker>(kernel, data);
+    return checker->decisiveness();
+  };
+  // Inputs that make the results NaN, or drown them in rounding, would let anything pass.
+  const std::vector<Pattern> patterns = patterns_for(kernel, real_values);
+  std::vector<double> scores;
+  while (scores.size() < patterns.size() && (scores.empty() || scores.back() < 0.8))
+    scores.push_back(try_pattern(patterns[scores.size()]));
+  if (const auto best = std::ranges::max_element(scores); best + 1 != scores.end())
+    try_pattern(patterns[best - scores.begin()]);
+  return checker;
 }
 
 }  // namespace hone

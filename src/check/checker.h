@@ -47,4 +47,8 @@ class Checker {
   std::vector<Output> outputs_;
 };
 
+/// Fills the inputs with values on which a wrong result shows, and gives their checker. `data` is as above.
+std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data,
+                                             bool real_values);
+
 }  // namespace hone

@@ -37,6 +37,11 @@ JobSpec spec_of(const std::vector<Client::Kernel>& kernels, const Client::Option
                options.cost_model,
                options.priority};
   for (const Client::Kernel& kernel : kernels) spec.sources.push_back({kernel.path, kernel.text, kernel.sizes});
+  for (const std::string& path : options.plugins) spec.plugins.files.push_back(std::filesystem::absolute(path));
+  spec.plugins.params = options.params;
+  spec.plugins.timeout_seconds = options.plugin_timeout;
+  if (!spec.plugins.empty()) spec.plugins.run_as_here();
+  spec.runner = options.runner;
   return spec;
 }
 

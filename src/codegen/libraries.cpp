@@ -55,6 +55,9 @@ std::string shared_library(const std::string& name, const std::string& object) {
                 {"-shared", "-Wl,-soname,lib" + name + ".so", "-Wl,-Bsymbolic,--as-needed", "-lgomp", "-lm"});
 }
 
-std::string compile_c(const std::string& source) { return run_cc(source, "c", {"-c", "-O2", "-fPIC"}); }
+std::string compile_c(const std::string& source, std::vector<std::string> options) {
+  options.insert(options.end(), {"-c", "-fPIC"});
+  return run_cc(source, "c", options);
+}
 
 }  // namespace hone

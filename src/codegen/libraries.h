@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 namespace hone {
 
@@ -8,6 +9,6 @@ namespace hone {
 std::string static_library(const std::string& name, const std::string& object);
 std::string shared_library(const std::string& name, const std::string& object);
 /// An object file, from the same `cc`.
-std::string compile_c(const std::string& source);
+std::string compile_c(const std::string& source, std::vector<std::string> options = {"-O2"});
 
 }  // namespace hone

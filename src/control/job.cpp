@@ -1,5 +1,10 @@
 #include "control/job.h"
 
+#include <unistd.h>
+
+#include <filesystem>
+#include <set>
+
 namespace hone {
 namespace {
 
@@ -21,7 +26,10 @@ Json to_json(const TaskStatus& task) {
           {"baseline_seconds", unless(task.baseline_seconds == 0, task.baseline_seconds)},
           {"baseline_estimated", task.baseline_estimated},
           {"best_seconds", unless(task.best_seconds == 0, task.best_seconds)},
-          {"history", task.history}};
+          {"history", task.history},
+          {"unchecked", task.unchecked},
+          {"bytes", task.bytes},
+          {"bandwidth", unless(task.bandwidth == 0, task.bandwidth)}};
 }
 
 TaskStatus read_task(const Json& json) {
@@ -37,10 +45,50 @@ TaskStatus read_task(const Json& json) {
   read(json, "baseline_estimated", task.baseline_estimated);
   read(json, "best_seconds", task.best_seconds);
   read(json, "history", task.history);
+  read(json, "unchecked", task.unchecked);
+  read(json, "bytes", task.bytes);
+  read(json, "bandwidth", task.bandwidth);
   return task;
 }
 
+Json to_json(const PluginSpec& plugins) {
+  return {{"files", plugins.files},
+          {"objects", plugins.objects},
+          {"params", plugins.params},
+          {"python", plugins.python},
+          {"folder", plugins.folder},
+          {"environment", plugins.environment},
+          {"timeout", plugins.timeout_seconds}};
+}
+
+PluginSpec read_plugins(const Json& json) {
+  PluginSpec plugins;
+  read(json, "files", plugins.files);
+  read(json, "objects", plugins.objects);
+  read(json, "params", plugins.params);
+  read(json, "python", plugins.python);
+  read(json, "folder", plugins.folder);
+  read(json, "environment", plugins.environment);
+  read(json, "timeout", plugins.timeout_seconds);
+  return plugins;
+}
+
 }  // namespace
+
+void PluginSpec::run_as_here() {
+  folder = std::filesystem::current_path();
+  for (char** entry = environ; *entry; ++entry) {
+    const std::string variable = *entry;
+    const size_t equals = variable.find('=');
+    if (equals != std::string::npos && equals > 0)
+      environment[variable.substr(0, equals)] = variable.substr(equals + 1);
+  }
+}
+
+void PluginSpec::keep_only_paths() {
+  const std::set<std::string> kept{"PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SSH_AUTH_SOCK"};
+  std::erase_if(environment, [&](const auto& variable) { return !kept.contains(variable.first); });
+}
 
 void TaskStatus::set_best(double at_seconds, double best) {
   best_seconds = best;
@@ -70,7 +118,10 @@ void to_json(Json& json, const JobSpec& spec) {
           {"seed", spec.seed},
           {"strategy", spec.strategy},
           {"cost_model", spec.cost_model},
-          {"priority", spec.priority}};
+          {"priority", spec.priority},
+          {"builder", spec.builder},
+          {"runner", spec.runner}};
+  if (!spec.plugins.empty()) json["plugins"] = to_json(spec.plugins);
 }
 
 void from_json(const Json& json, JobSpec& spec) {
@@ -87,6 +138,9 @@ void from_json(const Json& json, JobSpec& spec) {
   read(json, "strategy", spec.strategy);
   read(json, "cost_model", spec.cost_model);
   read(json, "priority", spec.priority);
+  read(json, "builder", spec.builder);
+  read(json, "runner", spec.runner);
+  if (json.contains("plugins")) spec.plugins = read_plugins(json["plugins"]);
 }
 
 void to_json(Json& json, const JobStatus& status) {
@@ -105,7 +159,10 @@ void to_json(Json& json, const JobStatus& status) {
           {"time_budget", unless(status.time_budget == 0, status.time_budget)},
           {"trial_budget", unless(status.trial_budget < 0, status.trial_budget)},
           {"spent", status.spent},
+          {"peak_flops", unless(status.peak_flops == 0, status.peak_flops)},
+          {"runner", unless(status.runner.empty(), status.runner)},
           {"tasks", tasks}};
+  for (const auto& [name, calls] : status.plugins) json["plugins"].push_back({{"name", name}, {"calls", calls}});
 }
 
 void from_json(const Json& json, JobStatus& status) {
@@ -122,6 +179,10 @@ void from_json(const Json& json, JobStatus& status) {
   read(json, "time_budget", status.time_budget);
   read(json, "trial_budget", status.trial_budget);
   read(json, "spent", status.spent);
+  read(json, "peak_flops", status.peak_flops);
+  read(json, "runner", status.runner);
+  for (const Json& plugin : json.value("plugins", Json::array()))
+    status.plugins.push_back({plugin.at("name"), plugin.at("calls")});
   for (const Json& task : json.at("tasks")) status.tasks.push_back(read_task(task));
 }
 

@@ -7,6 +7,23 @@
 
 namespace hone {
 
+/// A user's own parts of the search, and what their process is to be like.
+struct PluginSpec {
+  std::vector<std::string> files;    ///< Python files and shared libraries.
+  std::vector<std::string> objects;  ///< Python's, pickled and in base64.
+  std::map<std::string, std::string> params;
+  std::string python = "python3";
+  std::string folder = "/";
+  std::map<std::string, std::string> environment;
+  double timeout_seconds = 30;
+
+  bool empty() const { return files.empty() && objects.empty(); }
+  /// Takes this process's folder and environment.
+  void run_as_here();
+  /// The rest of an environment may hold secrets, so it is not to be stored.
+  void keep_only_paths();
+};
+
 /// What the user asked for. It is sent and stored as JSON.
 struct JobSpec {
   std::vector<Source> sources;
@@ -19,6 +36,15 @@ struct JobSpec {
   std::string strategy = "evolutionary";
   std::string cost_model = "xgboost";
   int priority = 0;
+  PluginSpec plugins;
+  /// The plug-ins that take the place of Hone's own, if any. The daemon finds them when the job is submitted.
+  std::string builder;
+  std::string runner;
+};
+
+struct PluginStatus {
+  std::string name;
+  i64 calls = 0;
 };
 
 struct TaskStatus {
@@ -33,6 +59,9 @@ struct TaskStatus {
   double best_seconds = 0;
   bool baseline_estimated = false;
   std::vector<std::pair<double, double>> history;
+  i64 unchecked = 0;
+  i64 bytes = 0;         ///< Of its arguments.
+  double bandwidth = 0;  ///< In bytes a second, at which the machine reads that much. 0 if unknown.
 
   /// Keeps the history falling, and ending at the best time, even when that is corrected upward.
   void set_best(double at_seconds, double best);
@@ -54,6 +83,9 @@ struct JobStatus {
   std::string processor;
   int cores = 0;
   int threads = 0;
+  double peak_flops = 0;  ///< In f32, or 0 if unknown.
+  std::vector<PluginStatus> plugins;
+  std::string runner;
 
   bool ended() const { return state == "finished" || state == "cancelled" || state == "failed"; }
   i64 trials() const;

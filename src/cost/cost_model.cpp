@@ -43,7 +43,7 @@ class WithoutPrior : public CostModel {
 
  private:
   static Features blind(const Features& all) {
-    Features kept{.width = all.width - prior_columns};
+    Features kept{.width = all.width - all.estimate_columns};
     for (int row = 0; row < all.rows(); ++row) {
       std::ranges::copy(all.row(row).first(kept.width), std::back_inserter(kept.values));
     }

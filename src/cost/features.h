@@ -12,6 +12,8 @@ struct Features {
   int width = 0;
   std::vector<float> values;
   double prior_cycles = 1;
+  int estimate_columns = 4;            ///< A row ends with this many of the analytic estimate's own figures.
+  std::shared_ptr<const Trace> trace;  ///< Only for a plug-in's model.
 
   int rows() const { return width == 0 ? 0 : count_of(values) / width; }
   std::span<const float> row(int position) const {
@@ -31,9 +33,6 @@ struct PerStoreOptions {
 /// The columns of MetaSchedule's per-store extractor, for one nest. `docs/search.md` lists them.
 void append_per_store_features(const LoopTree& tree, const Nest& nest, const PerStoreOptions& options,
                                std::vector<float>& row);
-
-/// A row ends with this many of the analytic estimate's own figures.
-constexpr int prior_columns = 4;
 
 /// What the per-store columns are blind to: registers, vector width, cache fit and tails.
 void append_machine_features(const LoopTree& tree, int nest, const Estimate& estimate, const Target& target,

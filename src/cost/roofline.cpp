@@ -57,6 +57,26 @@ PeakProbe peak_probe(const Target& target) {
   return probe;
 }
 
+PeakProbe bandwidth_probe(const Target& target, i64 bytes) {
+  constexpr i64 least_read = 4 << 20;
+  constexpr i64 largest = 64 << 20;
+  constexpr int result = 1;
+  const i64 lanes = target.vector_bytes / bytes_of(Type::i32);
+  const i64 row_bytes = i64{4} * target.vector_bytes;
+  const i64 rows = std::max<i64>(16, std::min(bytes, largest) / (row_bytes * target.threads));
+  const i64 repeats = ceil_div(least_read, rows * row_bytes);
+  const std::string text =
+      "size T = 1, N = 1, K = 1, R = 1\n"
+      "input A: i32[T, K, N]\n"
+      "output Y[t < T, j < N] = sum(r < R, k < K) A[t, k, j]\n";
+  PeakProbe probe{
+      {"bandwidth.hone", text, {{"T", target.threads}, {"N", 4 * lanes}, {"K", rows}, {"R", repeats}}},
+      {.steps = {{Step::Kind::tile, result, {1, 4 * lanes}}, {Step::Kind::vectorize, result, {1, lanes}}}},
+      static_cast<double>(target.threads * rows * row_bytes * repeats)};
+  if (target.threads > 1) probe.trace.steps.push_back({Step::Kind::parallel, result, {1, 1}});
+  return probe;
+}
+
 double least_operations(const Kernel& kernel) {
   const int count = count_of(kernel.tensors);
   std::vector<bool> needed(count);

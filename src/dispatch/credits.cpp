@@ -26,12 +26,22 @@ void Credits::reserve(i64 owner, const Need& need, int most, Answer answer) {
   const double least = least_committed_beside(account);
   if (account.held == 0 && account.waiting.empty() && std::isfinite(least))
     account.used_seconds = std::max(account.used_seconds, least - lead_seconds * account.supply.devices);
+  account.lends = false;
   account.waiting.emplace_back(most, std::move(answer));
   grant();
 }
 
 void Credits::refund(i64 owner, int count) {
-  if (const auto found = accounts_.find(owner); found != accounts_.end()) found->second.held -= count;
+  if (const auto found = accounts_.find(owner); found != accounts_.end()) {
+    found->second.held -= count;
+    found->second.lends = false;
+  }
+  grant();
+}
+
+void Credits::lend(i64 owner) {
+  if (const auto found = accounts_.find(owner); found != accounts_.end())
+    found->second.lends = found->second.waiting.empty();
   grant();
 }
 
@@ -68,7 +78,7 @@ Grant Credits::supply_for(const Need& need) const {
 double Credits::least_committed_beside(const Account& account) const {
   double least = INFINITY;
   for (const auto& [owner, other] : accounts_) {
-    const bool active = other.supply.devices > 0 && (other.held > 0 || !other.waiting.empty());
+    const bool active = other.supply.devices > 0 && !other.lends && (other.held > 0 || !other.waiting.empty());
     if (&other != &account && active && other.need.kind == account.need.kind)
       least = std::min(least, other.committed_seconds());
   }
@@ -77,7 +87,8 @@ double Credits::least_committed_beside(const Account& account) const {
 
 int Credits::allowance_of(const Account& account) const {
   int taken = 0;
-  for (const auto& [owner, other] : accounts_) taken += other.need.kind == account.need.kind ? other.held : 0;
+  for (const auto& [owner, other] : accounts_)
+    taken += other.need.kind == account.need.kind && !other.lends ? other.held : 0;
   const Grant of_kind = supply_for({account.need.kind});
   const int unused = std::min(of_kind.credits - taken, account.supply.credits - account.held);
   const double room =

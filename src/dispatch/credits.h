@@ -24,6 +24,8 @@ class Credits {
   void refund(i64 owner, int count);
   /// Frees one credit, whose run has kept a device for so long.
   void spend(i64 owner, double seconds);
+  /// Lets others use an owner's credits too, until it next reserves, refunds or spends one.
+  void lend(i64 owner);
   /// Frees all of an owner's credits, and answers its reservations with none.
   void close(i64 owner);
 
@@ -33,6 +35,7 @@ class Credits {
   struct Account {
     Need need;
     int held = 0;
+    bool lends = false;
     double used_seconds = 0;
     double run_seconds = 0.01;  ///< A moving average.
     std::deque<std::pair<int, Answer>> waiting;

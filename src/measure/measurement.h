@@ -96,6 +96,7 @@ struct Measurement {
   std::vector<double> times;
   double rival_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
   double rival_median = 0;   ///< Its median, if it had turns in this very run.
+  bool checked = true;       ///< False if a plug-in has timed it, and returned no outputs.
 };
 
 struct RunResult {

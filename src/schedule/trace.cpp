@@ -44,10 +44,10 @@ const std::vector<Signature>& signatures() {
   return table;
 }
 
-constexpr std::array<std::string_view, 19> decision_names{
+constexpr std::array<std::string_view, 20> decision_names{
     "inline", "factor_reduction", "padding",    "location", "reshape",  "vector_axis", "register_tile",
     "unroll", "cache_tile",       "order",      "border",   "parallel", "pack",        "cache_write",
-    "form",   "threads",          "block_tile", "vector",   "pipeline"};
+    "form",   "threads",          "block_tile", "vector",   "pipeline", "custom"};
 
 class LineReader {
  public:

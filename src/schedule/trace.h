@@ -30,6 +30,7 @@ struct Step {
     mma,
     share,
     pipeline,
+    last = pipeline,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;
@@ -60,6 +61,8 @@ struct Decision {
     block_tile,
     vector,
     pipeline,
+    custom,  ///< A plug-in rule's.
+    last = custom,
   };
   struct Key {
     Kind kind = Kind::inline_stage;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "codegen/version.h"
-
 namespace hone {
 
 void PreloadRecords::before_search(SearchPolicy& policy) {
@@ -12,7 +10,7 @@ void PreloadRecords::before_search(SearchPolicy& policy) {
   std::vector<const Record*> stale;
   for (const Record& record : records_) {
     if (record.key != key_) continue;
-    if (record.codegen == codegen_version) {
+    if (record.codegen == codegen_) {
       measured.push_back({parse_trace(record.trace), record.outcome, record.seconds});
     } else if (record.outcome == Outcome::ok) {
       stale.push_back(&record);

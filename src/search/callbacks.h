@@ -1,5 +1,6 @@
 #pragma once
 
+#include "codegen/version.h"
 #include "search/policy.h"
 #include "store/record.h"
 
@@ -16,13 +17,15 @@ class SearchCallback {
 /// The best few from other versions of the code generator are proposed again instead, since their times are stale.
 class PreloadRecords : public SearchCallback {
  public:
-  PreloadRecords(RecordKey key, std::vector<Record> records) : key_(std::move(key)), records_(std::move(records)) {}
+  PreloadRecords(RecordKey key, std::vector<Record> records, int codegen = codegen_version)
+      : key_(std::move(key)), codegen_(codegen), records_(std::move(records)) {}
   void before_search(SearchPolicy& policy) override;
 
   int loaded() const { return loaded_; }
 
  private:
   RecordKey key_;
+  int codegen_;
   std::vector<Record> records_;
   int loaded_ = 0;
 };

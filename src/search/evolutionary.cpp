@@ -15,6 +15,8 @@ constexpr int first_generations = 8;
 constexpr int first_generation_size = 200;
 /// The chance that a trial goes to a neighbour of a measured elite, though the model prefers others.
 constexpr double descent_share = 0.3;
+/// Some changes pay only together, such as a new tile and its place in the order.
+constexpr double further_mutation = 0.3;
 /// A candidate that takes twice as long to try must promise about 5% more speed.
 constexpr double thrift = 0.07;
 
@@ -84,14 +86,18 @@ class EvolutionaryPolicy : public SearchPolicy {
 
   void learn(std::vector<std::pair<Candidate, double>>&& timed) override {
     std::vector<Sample> samples;
-    for (auto& [candidate, seconds] : timed) {
-      samples.push_back(
-          {extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target), seconds});
+    std::vector<Candidate> candidates;
+    candidates.reserve(timed.size());
+    for (auto& each : timed) candidates.push_back(std::move(each.first));
+    for (Member& member : members_for(std::move(candidates))) {
+      const Candidate& candidate = member.candidate;
+      const double seconds = timed[samples.size()].second;
+      samples.push_back({std::move(member.features), seconds});
       if (!elites_.empty() && elites_.size() >= elite_size && seconds >= elites_.back().seconds) continue;
       // Running the rules again restores the options of its decisions, which mutators need.
       if (candidate.trace.decisions.empty()) continue;
       if (std::optional<Candidate> again = space_.sample(rng_, candidate.trace.decisions)) {
-        elites_.push_back({std::move(again->trace), niche_of(candidate.tree), seconds});
+        elites_.push_back({{std::move(again->trace.decisions), candidate.trace.steps}, member.niche, seconds});
         keep_best(elites_, elite_size, [](const Elite& elite) { return -elite.seconds; });
       }
     }
@@ -121,38 +127,64 @@ class EvolutionaryPolicy : public SearchPolicy {
     return decisions ? space_.sample(rng_, *decisions) : std::nullopt;
   }
 
-  std::optional<Candidate> offspring(double fresh_share) {
-    if (rng_.chance(fresh_share) || (population_.empty() && elites_.empty())) return space_.sample(rng_);
+  /// Null stands for a fresh sample.
+  const Trace* draw_parent(double fresh_share) {
+    if (rng_.chance(fresh_share) || (population_.empty() && elites_.empty())) return nullptr;
     const bool from_elite = !elites_.empty() && (population_.empty() || rng_.chance(0.5));
-    const Trace& parent = from_elite ? elites_[draw_rank(elites_.size())].trace
-                                     : population_[draw_rank(population_.size())].candidate.trace;
-    std::optional<Candidate> child = mutate(parent);
-    // Some changes pay only together, such as a new tile and its place in the order.
-    while (child && rng_.chance(0.3)) child = mutate(child->trace);
-    return child;
+    return from_elite ? &elites_[draw_rank(elites_.size())].trace
+                      : &population_[draw_rank(population_.size())].candidate.trace;
+  }
+
+  /// At most one of each parent, and only new ones. `again` is the chance of each further mutation.
+  std::vector<Candidate> children_of(const std::vector<const Trace*>& parents, double again) {
+    const double lent_share = extensions().mutator_share();
+    std::vector<Trace> lent;
+    std::vector<Candidate> children;
+    for (const Trace* parent : parents) {
+      if (parent && lent_share > 0 && rng_.chance(lent_share)) {
+        lent.push_back(*parent);
+        continue;
+      }
+      std::optional<Candidate> child = parent ? mutate(*parent) : space_.sample(rng_);
+      while (parent && child && rng_.chance(again)) child = mutate(child->trace);
+      if (child) children.push_back(std::move(*child));
+    }
+    extensions().apply_rules(children, rng_);
+    std::ranges::move(extensions().mutate(lent, rng_), std::back_inserter(children));
+    extensions().postprocess(children);
+    std::erase_if(children, [&](const Candidate& child) { return !is_new(child); });
+    return children;
   }
 
   void breed(int children, double fresh_share) {
     std::erase_if(population_, [&](const Member& member) { return !is_new(member.candidate); });
     std::unordered_set<u64> present;
     for (const Member& member : population_) present.insert(member.candidate.hash);
-    std::vector<Member> born;
-    for (int child = 0; child < children * effort_; ++child) {
-      std::optional<Candidate> candidate = offspring(fresh_share);
-      if (candidate && is_new(*candidate) && present.insert(candidate->hash).second)
-        born.push_back(member_for(std::move(*candidate)));
-    }
+    std::vector<const Trace*> parents(static_cast<size_t>(std::ceil(children * effort_)));
+    for (const Trace*& parent : parents) parent = draw_parent(fresh_share);
+    std::vector<Candidate> born = children_of(parents, further_mutation);
+    std::erase_if(born, [&](const Candidate& child) { return !present.insert(child.hash).second; });
     const size_t scored = std::exchange(scores_are_stale_, false) ? 0 : population_.size();
-    std::ranges::move(born, std::back_inserter(population_));
+    std::ranges::move(members_for(std::move(born)), std::back_inserter(population_));
     score(std::span(population_).subspan(scored));
     keep_best(population_, population_size, [](const Member& member) { return member.score; });
   }
 
-  Member member_for(Candidate candidate) const {
-    const Estimate prior = estimate(candidate.tree, task_.target);
-    Features features = extract_features(candidate.tree, prior, task_.target);
-    const u64 niche = niche_of(candidate.tree);
-    return {std::move(candidate), std::move(features), niche, prior.code_operations};
+  std::vector<Member> members_for(std::vector<Candidate> candidates) {
+    std::vector<Member> members(candidates.size());
+    std::vector<const Trace*> traces;
+    std::vector<Features*> all_features;
+    for (Candidate& candidate : candidates) {
+      const Estimate prior = estimate(candidate.tree, task_.target);
+      Features features = extract_features(candidate.tree, prior, task_.target);
+      const u64 niche = niche_of(candidate.tree);
+      Member& member =
+          members[traces.size()] = {std::move(candidate), std::move(features), niche, prior.code_operations};
+      traces.push_back(&member.candidate.trace);
+      all_features.push_back(&member.features);
+    }
+    extensions().describe(traces, all_features);
+    return members;
   }
 
   void score(std::span<Member> members) {
@@ -161,6 +193,7 @@ class EvolutionaryPolicy : public SearchPolicy {
     for (const Member& member : members) features.push_back(member.features);
     const std::vector<double> scores = model_.predict(features);
     for (size_t at = 0; at < members.size(); ++at) {
+      members[at].candidate.score = scores[at];
       members[at].score = scores[at] - thrift * std::log(trial_cost(members[at].code_operations));
     }
   }
@@ -188,12 +221,11 @@ class EvolutionaryPolicy : public SearchPolicy {
     const Trace& leader = elites_[draw_rank(std::min<size_t>(elites_.size(), 6))].trace;
     std::optional<Candidate> start = space_.replay(leader);
     if (!start) return std::nullopt;
-    std::vector<Member> steps;
-    steps.push_back(member_for(std::move(*start)));
-    for (int attempt = 0; attempt < 12 && steps.size() < 6; ++attempt) {
-      if (std::optional<Candidate> step = mutate(leader); step && is_new(*step))
-        steps.push_back(member_for(std::move(*step)));
-    }
+    std::vector<Candidate> near;
+    near.push_back(std::move(*start));
+    for (int attempt = 0; attempt < 3 && near.size() < 6; ++attempt)
+      std::ranges::move(children_of(std::vector(6 - near.size(), &leader), 0), std::back_inserter(near));
+    std::vector<Member> steps = members_for(std::move(near));
     score(steps);
     std::vector<double> odds{1e-9};
     for (const Member& step : std::span(steps).subspan(1)) {
@@ -204,9 +236,9 @@ class EvolutionaryPolicy : public SearchPolicy {
   }
 
   std::optional<Candidate> anything_new() {
-    for (int attempt = 0; attempt < 2 * patience; ++attempt) {
-      std::optional<Candidate> drawn = attempt % 2 == 0 ? offspring(0.5) : space_.sample_uniformly(rng_);
-      if (drawn && is_new(*drawn)) return drawn;
+    for (int attempt = 0; attempt < patience; ++attempt) {
+      for (Candidate& child : children_of({draw_parent(0.5)}, further_mutation)) return std::move(child);
+      if (auto drawn = refined(space_.sample_uniformly(rng_)); drawn && is_new(*drawn)) return drawn;
     }
     return std::nullopt;
   }

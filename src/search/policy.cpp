@@ -19,7 +19,7 @@ class SamplingPolicy : public SearchPolicy {
     for (int misses = 0; count_of(round) < count && misses < 2 * patience; ++misses) {
       // Either way of drawing can be slow to find what the other finds at once.
       const bool uniform = uniform_ == (misses < patience);
-      std::optional<Candidate> drawn = uniform ? space_.sample_uniformly(rng_) : space_.sample(rng_);
+      std::optional<Candidate> drawn = refined(uniform ? space_.sample_uniformly(rng_) : space_.sample(rng_));
       if (!drawn || !claim(*drawn)) continue;
       round.push_back(std::move(*drawn));
       misses = -1;
@@ -43,7 +43,7 @@ std::vector<Candidate> SearchPolicy::ask(int count) {
 int SearchPolicy::tell(const std::vector<Observation>& observations) {
   int fitting = 0;
   std::vector<std::pair<Candidate, double>> timed;
-  for (const auto& [trace, outcome, seconds] : observations) {
+  for (const auto& [trace, outcome, seconds, message, is_trial] : observations) {
     std::optional<Candidate> candidate = space_.replay(trace);
     if (!candidate) continue;
     ++fitting;
@@ -57,11 +57,27 @@ int SearchPolicy::tell(const std::vector<Observation>& observations) {
 }
 
 void SearchPolicy::suggest(const Trace& trace) {
-  if (std::optional<Candidate> candidate = space_.replay(trace)) suggested_.push_back(std::move(*candidate));
+  std::vector<Candidate> alone;
+  if (std::optional<Candidate> candidate = space_.replay(trace)) alone.push_back(std::move(*candidate));
+  extensions().postprocess(alone);
+  std::ranges::move(alone, std::back_inserter(suggested_));
+}
+
+std::vector<Candidate> SearchPolicy::refined(std::vector<Candidate> sampled) {
+  extensions().apply_rules(sampled, rng_);
+  extensions().postprocess(sampled);
+  return sampled;
+}
+
+std::optional<Candidate> SearchPolicy::refined(std::optional<Candidate> sampled) {
+  std::vector<Candidate> alone;
+  if (sampled) alone.push_back(std::move(*sampled));
+  alone = refined(std::move(alone));
+  return alone.empty() ? std::nullopt : std::optional(std::move(alone[0]));
 }
 
 void SearchPolicy::adapt(const Trace& trace) {
-  if (std::optional<Candidate> candidate = space_.sample(rng_, trace.decisions))
+  if (std::optional<Candidate> candidate = refined(space_.sample(rng_, trace.decisions)))
     suggested_.push_back(std::move(*candidate));
 }
 

@@ -5,7 +5,7 @@
 
 #include "cost/cost_model.h"
 #include "measure/measurement.h"
-#include "space/space.h"
+#include "search/extensions.h"
 
 namespace hone {
 
@@ -13,6 +13,8 @@ struct Observation {
   Trace trace;
   Outcome outcome = Outcome::ok;
   double seconds = 0;
+  std::string message;
+  bool is_trial = true;  ///< Or else a verdict on a candidate that was never run.
 };
 
 /// Decides what to measure next for one task. It never proposes a program twice.
@@ -31,6 +33,8 @@ class SearchPolicy {
   void adapt(const Trace& trace);
   /// From 1, the default, down to 0: how much of its usual work a policy puts into choosing each candidate.
   void set_diligence(double diligence) { diligence_ = diligence; }
+  /// They must outlive the policy.
+  void extend(Extensions& extensions) { extensions_ = &extensions; }
 
   const Task& task() const { return task_; }
   const Space& space() const { return space_; }
@@ -44,6 +48,11 @@ class SearchPolicy {
   bool is_new(const Candidate& candidate) const { return !taken_.contains(candidate.hash); }
   bool claim(const Candidate& candidate) { return taken_.insert(candidate.hash).second; }
 
+  /// Has plug-ins finish candidates that come from the rules.
+  std::vector<Candidate> refined(std::vector<Candidate> sampled);
+  std::optional<Candidate> refined(std::optional<Candidate> sampled);
+  Extensions& extensions() { return extensions_ ? *extensions_ : no_extensions_; }
+
   /// After this many draws in a row give nothing new, the space counts as exhausted.
   static constexpr int patience = 400;
 
@@ -55,6 +64,8 @@ class SearchPolicy {
  private:
   std::unordered_set<u64> taken_;
   std::deque<Candidate> suggested_;
+  Extensions* extensions_ = nullptr;
+  Extensions no_extensions_;
 };
 
 inline constexpr std::array<std::string_view, 3> strategy_names{"evolutionary", "replay-trace", "random"};

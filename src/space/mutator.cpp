@@ -25,7 +25,7 @@ std::unique_ptr<Mutator> make_mutator(std::string_view name) {
   if (name == "pipeline") return make_neighbour_mutator(pipeline);
   if (name == "vector") return make_neighbour_mutator(vector);
   if (name == "form") return make_choice_mutator(form);
-  throw std::invalid_argument("the target names an unknown mutator: " + std::string(name));
+  throw std::invalid_argument("unknown mutator: " + std::string(name));
 }
 
 MutatorSet::MutatorSet(const Task& task) {
@@ -36,6 +36,14 @@ MutatorSet::MutatorSet(const Task& task) {
 }
 
 std::optional<Decisions> MutatorSet::apply(const Trace& trace, Rng& rng) const {
+  constexpr double custom_share = 0.1;
+  // Its rule then draws it afresh.
+  if (const int custom = pick_decision(trace, Decision::Kind::custom, rng);
+      custom >= 0 && rng.chance(custom_share)) {
+    Decisions decisions = values_of(trace);
+    decisions.erase(decisions.begin() + custom);
+    return decisions;
+  }
   std::vector<double> left = probabilities_;
   while (std::ranges::any_of(left, [](double probability) { return probability > 0; })) {
     const int drawn = rng.weighted(left);

@@ -60,7 +60,11 @@ Space::Space(const Task& task)
                                                      {"device-limits", postprocessor::device_limits}})) {}
 
 std::optional<Candidate> Space::sample(Rng& rng, std::span<const Decision> earlier) {
-  return run_rules({start_, task_.target, rng, earlier, false});
+  std::optional<Candidate> candidate = run_rules({start_, task_.target, rng, earlier, false});
+  for (const Decision& decision : earlier) {
+    if (candidate && decision.key.kind == Decision::Kind::custom) candidate->trace.decisions.push_back(decision);
+  }
+  return candidate;
 }
 
 std::optional<Candidate> Space::sample_uniformly(Rng& rng) {

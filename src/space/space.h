@@ -18,6 +18,7 @@ struct Candidate {
   Trace trace;
   LoopTree tree;
   u64 hash = 0;
+  std::optional<double> score;  ///< The cost model's, if it had a say.
 };
 
 /// The schedules that a target's rules can make for a kernel.
@@ -25,7 +26,8 @@ class Space {
  public:
   explicit Space(const Task& task);
 
-  /// Runs the rules. They follow `earlier` decisions where those still apply, and draw the rest.
+  /// Runs the rules. They follow `earlier` decisions where those still apply, and draw the rest. Custom ones
+  /// are passed on.
   std::optional<Candidate> sample(Rng& rng, std::span<const Decision> earlier = {});
   /// Gives every option of a decision the same chance.
   std::optional<Candidate> sample_uniformly(Rng& rng);

@@ -60,6 +60,11 @@ std::string to_line(const Record& record) {
                       {"node", record.node},
                       {"device", record.device},
                       {"unix_time", record.unix_time},
+                      {"checked", record.checked},
+                      {"predicted_seconds", record.predicted_seconds},
+                      {"job_seconds", record.job_seconds},
+                      {"build_seconds", record.build_seconds},
+                      {"run_seconds", record.run_seconds},
                       {"trace", record.trace}});
 }
 
@@ -90,6 +95,11 @@ Record parse_record(std::string_view line) {
   read(object, "node", record.node, false);
   read(object, "device", record.device, false);
   read(object, "unix_time", record.unix_time, false);
+  read(object, "checked", record.checked, false);
+  read(object, "predicted_seconds", record.predicted_seconds, false);
+  read(object, "job_seconds", record.job_seconds, false);
+  read(object, "build_seconds", record.build_seconds, false);
+  read(object, "run_seconds", record.run_seconds, false);
 
   record.outcome = static_cast<Outcome>(std::ranges::find(outcome_names, outcome) - outcome_names.begin());
   if (record.outcome >= Outcome::dropped) throw InputError(fmt::format("'{:.40}' is not an outcome", outcome));

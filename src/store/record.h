@@ -34,6 +34,13 @@ struct Record {
   std::string device;
   i64 unix_time = 0;
 
+  bool checked = true;
+  /// These are 0 if unknown.
+  double predicted_seconds = 0;
+  double job_seconds = 0;  ///< How long its job had run when the result came.
+  double build_seconds = 0;
+  double run_seconds = 0;
+
   friend bool operator==(const Record&, const Record&) = default;
 };
 

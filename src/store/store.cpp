@@ -22,11 +22,19 @@ constexpr std::array migrations{R"(
     UNIQUE (workload, processor, threads, cold_cache, codegen, program));
   CREATE INDEX records_of_job ON records (job);
   CREATE INDEX winners_of_family ON records (family) WHERE confirmed_seconds > 0;
+)",
+                                R"(
+  ALTER TABLE records ADD checked INTEGER NOT NULL DEFAULT 1;
+  ALTER TABLE records ADD predicted_seconds REAL NOT NULL DEFAULT 0;
+  ALTER TABLE records ADD job_seconds REAL NOT NULL DEFAULT 0;
+  ALTER TABLE records ADD build_seconds REAL NOT NULL DEFAULT 0;
+  ALTER TABLE records ADD run_seconds REAL NOT NULL DEFAULT 0;
 )"};
 
 constexpr std::string_view columns =
     "workload, processor, threads, cold_cache, codegen, program, trace, outcome, message, seconds, times, "
-    "confirmed_seconds, kernel, family, flop, node, device, unix_time";
+    "confirmed_seconds, kernel, family, flop, node, device, unix_time, checked, predicted_seconds, job_seconds, "
+    "build_seconds, run_seconds";
 constexpr std::string_view has_key = "workload = ?1 AND processor = ?2 AND threads = ?3 AND cold_cache = ?4";
 
 std::vector<Sqlite::Value> values_of(const RecordKey& key, std::initializer_list<Sqlite::Value> more) {
@@ -54,7 +62,12 @@ Record read_record(Sqlite::Row& row) {
           row.real(),
           row.text(),
           row.text(),
-          row.integer()};
+          row.integer(),
+          row.integer() != 0,
+          row.real(),
+          row.real(),
+          row.real(),
+          row.real()};
 }
 
 }  // namespace
@@ -82,13 +95,29 @@ void Store::migrate() {
 }
 
 i64 Store::insert(const Record& record, const Sqlite::Value& job, const std::string& on_conflict) {
-  return db_.run(
-      fmt::format("INSERT INTO records ({}, job) VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO {}",
-                  columns, on_conflict),
-      values_of(record.key,
-                {i64{record.codegen}, record.program, record.trace, std::string(name_of(record.outcome)),
-                 record.message, record.seconds, to_text(Json(record.times)), record.confirmed_seconds,
-                 record.kernel, record.family, record.flop, record.node, record.device, record.unix_time, job}));
+  return db_.run(fmt::format("INSERT INTO records ({}, job) VALUES "
+                             "(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO {}",
+                             columns, on_conflict),
+                 values_of(record.key, {i64{record.codegen},
+                                        record.program,
+                                        record.trace,
+                                        std::string(name_of(record.outcome)),
+                                        record.message,
+                                        record.seconds,
+                                        to_text(Json(record.times)),
+                                        record.confirmed_seconds,
+                                        record.kernel,
+                                        record.family,
+                                        record.flop,
+                                        record.node,
+                                        record.device,
+                                        record.unix_time,
+                                        i64{record.checked ? 1 : 0},
+                                        record.predicted_seconds,
+                                        record.job_seconds,
+                                        record.build_seconds,
+                                        record.run_seconds,
+                                        job}));
 }
 
 i64 Store::merge(const std::vector<Record>& records) {

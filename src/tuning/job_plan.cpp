@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "codegen/version.h"
 #include "hone/error.h"
 #include "lang/parse.h"
 #include "search/policy.h"
@@ -14,6 +15,7 @@ namespace {
 
 constexpr int most_threads = 1024;
 constexpr size_t most_kernels = 64;
+constexpr size_t most_plugins = 64;
 constexpr int highest_priority = 100;
 /// Checking keeps a second copy of the outputs, and the finals a second set of inputs.
 constexpr double memory_per_tensor_byte = 4;
@@ -29,10 +31,29 @@ void check_name(std::string_view what, const std::string& name, std::span<const 
   throw InputError(fmt::format("unknown {} '{}'; there are {}", what, name, fmt::join(known, ", ")));
 }
 
+void check_plugins(const PluginSpec& plugins) {
+  if (plugins.files.size() + plugins.objects.size() > most_plugins)
+    throw InputError(fmt::format("a job has {} plug-in files and objects at most", most_plugins));
+  if (!(plugins.timeout_seconds >= 0.1 && plugins.timeout_seconds <= 1e6))
+    throw InputError("a plug-in's timeout is 0.1 to 1e6 seconds");
+  for (const std::string& file : plugins.files) {
+    if (!file.ends_with(".py") && !file.ends_with(".so"))
+      throw InputError(fmt::format("{}: a plug-in is a Python file (.py) or a shared library (.so)", file));
+  }
+}
+
 }  // namespace
 
 RecordKey JobPlan::key_of(int task) const {
-  return {tasks[task].kernel.key(), tasks[task].target.identity(), tasks[task].target.threads, spec.cold_cache};
+  const std::string timer = spec.runner.empty() ? "" : fmt::format("runner {}: ", spec.runner);
+  return {tasks[task].kernel.key(), timer + tasks[task].target.identity(), tasks[task].target.threads,
+          spec.cold_cache};
+}
+
+int JobPlan::codegen() const {
+  constexpr int first_foreign = 1'000'000;
+  if (spec.builder.empty()) return codegen_version;
+  return first_foreign + static_cast<int>(XXH3_64bits(spec.builder.data(), spec.builder.size()) % 2'000'000'000);
 }
 
 void JobPlan::move_to(const Machine& machine, int threads) {
@@ -43,6 +64,7 @@ void JobPlan::move_to(const Machine& machine, int threads) {
                                              : make_cpu_target(task.target.processor, machine.host, threads);
     need.memory_bytes = std::max(need.memory_bytes, memory_per_tensor_byte * tensor_bytes(task.kernel));
   }
+  if (!spec.runner.empty()) need = {"runner " + spec.runner};
 }
 
 std::string processor_named_by(const std::string& target) {
@@ -67,6 +89,7 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
     throw InputError(fmt::format("a priority is -{0} to {0}", highest_priority));
   check_name("strategy", spec.strategy, strategy_names);
   check_name("cost model", spec.cost_model, cost_model_names);
+  check_plugins(spec.plugins);
 
   JobPlan plan{std::move(spec)};
   std::set<std::string> sizes;
@@ -106,9 +129,12 @@ JobStatus initial_status(i64 id, const JobPlan& plan) {
   JobStatus status{.job = id,
                    .time_budget = plan.spec.seconds,
                    .trial_budget = plan.spec.trials,
-                   .priority = plan.spec.priority};
-  for (const Task& task : plan.tasks)
-    status.tasks.push_back({.name = task.kernel.name, .flop = task.kernel.flop()});
+                   .priority = plan.spec.priority,
+                   .runner = plan.spec.runner};
+  for (const Task& task : plan.tasks) {
+    TaskStatus& shown = status.tasks.emplace_back(TaskStatus{.name = task.kernel.name, .flop = task.kernel.flop()});
+    for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();
+  }
   return status;
 }
 

@@ -13,6 +13,8 @@ struct JobPlan {
   Need need;
 
   RecordKey key_of(int task) const;
+  /// A plug-in that builds counts as another version of the code generator.
+  int codegen() const;
   /// With 0 threads, the kernels get one for each core.
   void move_to(const Machine& machine, int threads);
 };

@@ -9,6 +9,16 @@
 namespace hone {
 
 std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
+  // A plug-in that runs is the job's own device.
+  std::string reason = plan.spec.runner.empty() ? find_device(plan, status) : "";
+  if (!reason.empty()) return reason;
+  if (plan.tasks[0].target.is_gpu() && !has_cuda_builders &&
+      (plan.spec.builder.empty() || plan.spec.runner.empty()))
+    return "no worker offers a builder with NVRTC";
+  return has_builders ? "" : "no worker offers a builder";
+}
+
+std::string JobQueue::find_device(JobPlan& plan, const JobStatus& status) const {
   const std::string name = processor_named_by(plan.spec.target);
   const Processor wanted = is_cuda(plan.spec.target) ? gpu_processor(name) : plan.tasks[0].target.processor;
   const bool is_named = wanted.is_gpu() || !name.empty();
@@ -40,8 +50,7 @@ std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
     plan.move_to(best->machine, status.threads > 0 ? status.threads : plan.spec.threads);
     if (status.cores > 0) plan.need = need;
   }
-  if (wanted.is_gpu() && !has_cuda_builders) return "no worker offers a builder with NVRTC";
-  return has_builders ? "" : "no worker offers a builder";
+  return "";
 }
 
 std::map<i64, std::string> JobQueue::decide() {

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "codegen/version.h"
+#include <cmath>
+
 #include "cost/roofline.h"
 
 namespace hone {
@@ -25,7 +26,7 @@ Session::Session(JobPlan plan, JobStatus earlier) : plan_(std::move(plan)), stat
   for (int task = 0; task < count_of(plan_.tasks); ++task) {
     const Kernel& kernel = plan_.tasks[task].kernel;
     tasks_.push_back({.blank = {.key = plan_.key_of(task),
-                                .codegen = codegen_version,
+                                .codegen = plan_.codegen(),
                                 .kernel = kernel.name,
                                 .family = kernel.family(),
                                 .flop = kernel.flop()}});
@@ -54,6 +55,7 @@ bool Session::converged(int task) const {
   const TaskStatus& shown = status_.tasks[task];
   const bool at_roofline =
       shown.best_seconds > 0 && roofline_share * shown.best_seconds <= tasks_[task].roofline_seconds;
+  if (tasks_[task].settled) return true;
   return !has_budget() && (at_roofline || shown.trials - settled >= std::max(trials_without_gain, settled / 2));
 }
 
@@ -112,7 +114,7 @@ std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal>
 }
 
 double Session::seconds_to_think() const {
-  if (devices_ == 1 || status_.trials() == 0) return 0;
+  if ((devices_ == 1 && plan_.spec.plugins.empty()) || status_.trials() == 0) return 0;
   // A node has a few builders for its one device. The search needs the rest of its time for training.
   const double trial =
       (status_.spent.at("run") + status_.spent.at("build") / 4) / static_cast<double>(status_.trials());
@@ -162,6 +164,7 @@ void Session::record_baseline(int task, const Artifact& artifact, double seconds
 }
 
 void Session::record_peak(double operations_per_second) {
+  status_.peak_flops = 2 * operations_per_second;
   for (int task = 0; task < count_of(tasks_); ++task) {
     tasks_[task].roofline_seconds = least_operations(plan_.tasks[task].kernel) / operations_per_second;
   }
@@ -193,6 +196,7 @@ Record Session::make_record(int task, const Trace& trace, u64 program, const Mea
   record.message = measurement.message;
   record.seconds = measurement.seconds;
   record.times = measurement.times;
+  record.checked = measurement.checked;
   return record;
 }
 
@@ -202,8 +206,20 @@ bool Session::turn_away(int task, const Proposal& proposal, const Artifact& arti
   if (!leader || artifact.spill_bytes <= leader->artifact.spill_bytes) return false;
   ++status_.tasks[task].rejected["spills"];
   // Told nothing, the model would go on favouring its like.
-  state.untold.push_back({proposal.trace, Outcome::cut, 2 * leader->seconds});
+  state.untold.push_back({proposal.trace, Outcome::cut, 2 * leader->seconds, "", false});
   return true;
+}
+
+/// Scores are only relative, so earlier trials have to say what time one stands for.
+double Session::predicted_seconds(int task, std::optional<double> score, const Record& result) {
+  if (!score) return 0;
+  std::optional<double>& offset = tasks_[task].score_offset;
+  const double predicted = offset ? std::exp(*offset - *score) : 0;
+  if (result.outcome == Outcome::ok) {
+    const double seen = *score + std::log(result.seconds);
+    offset = std::lerp(offset.value_or(seen), seen, 0.1);
+  }
+  return std::isfinite(predicted) ? predicted : 0;
 }
 
 Record Session::record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
@@ -219,13 +235,16 @@ Record Session::record_trial(int task, const Proposal& proposal, const std::vect
         state.board.enter({proposal.trace, artifacts[0], measurement.seconds}, rival, measurement.rival_seconds);
     state.board.note_pace(rival, measurement.rival_median);
     update_best(task, now);
+    shown.unchecked += measurement.checked ? 0 : 1;
   } else if (measurement.outcome == Outcome::cut) {
     ++shown.cut;
   } else {
     ++shown.failed[std::string(name_of(measurement.outcome))];
     state.last_failure = fmt::format("{}: {}", name_of(measurement.outcome), measurement.message);
   }
-  state.untold.push_back({proposal.trace, measurement.outcome, record.seconds});
+  record.job_seconds = now;
+  record.predicted_seconds = predicted_seconds(task, proposal.score, record);
+  state.untold.push_back({proposal.trace, measurement.outcome, record.seconds, measurement.message});
   return record;
 }
 
@@ -286,8 +305,11 @@ void Session::end(const std::string& reason, double now) {
   status_.state = reason == "cancelled" ? "cancelled" : "finished";
   for (int task = 0; task < count_of(tasks_) && status_.error.empty() && reason != "cancelled"; ++task) {
     if (tasks_[task].confirmed) continue;
-    status_.error = fmt::format("no candidate for {} worked; the last failure was {}", status_.tasks[task].name,
-                                tasks_[task].last_failure);
+    const std::string& name = status_.tasks[task].name;
+    status_.error =
+        tasks_[task].last_failure.empty()
+            ? fmt::format("no candidate for {} was left to try", name)
+            : fmt::format("no candidate for {} worked; the last failure was {}", name, tasks_[task].last_failure);
   }
   if (status_.error.empty()) return;
   status_.state = "failed";

@@ -10,6 +10,7 @@ namespace hone {
 struct Proposal {
   Trace trace;
   u64 program = 0;
+  std::optional<double> score;
 };
 
 /// One job's bookkeeping and budgets. It has no clock and does no I/O: `now` is the job's running time, in seconds.
@@ -33,12 +34,16 @@ class Session {
   void release(int task, int count) { tasks_[task].in_flight -= count; }
   /// Takes the answer to a round of `asked`, and gives those that are to be tried. The rest are for `release`.
   std::vector<Proposal> accept(int task, int asked, std::vector<Proposal> round, Claims& claims);
+  /// Has the task count as converged, once it has a result.
+  void settle(int task) { tasks_[task].settled = true; }
   void set_devices(int count) { devices_ = std::max(count, 1); }
   int devices() const { return devices_; }
-  /// What the search may spend on a candidate and still keep all devices fed. 0 is no limit.
+  /// What the search may spend on a candidate and still keep all devices fed, however slow its plug-ins. 0 is no
+  /// limit.
   double seconds_to_think() const;
   /// The results that the task's search has not been told yet.
   std::vector<Observation> take_observations(int task) { return std::exchange(tasks_[task].untold, {}); }
+  bool has_observations(int task) const { return !tasks_[task].untold.empty(); }
 
   BuildRequest build_request(int task, BuildRequest::Product product, Trace trace) const;
   RunRequest run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const;
@@ -70,7 +75,9 @@ class Session {
     std::vector<Observation> untold;
     int in_flight = 0;
     bool exhausted = false;
+    bool settled = false;
     bool confirmed = false;
+    std::optional<double> score_offset;  ///< A moving average of a score plus the log of the time.
     size_t finals_width = 6;
     std::vector<Contender> finalists;
     double settled_seconds = 0;  ///< The best time when it last fell by enough to matter,
@@ -87,6 +94,7 @@ class Session {
   bool needs_first_result(int task) const;
   double finals_seconds(int task, double searched_seconds) const;
   Record make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const;
+  double predicted_seconds(int task, std::optional<double> score, const Record& result);
   void update_best(int task, double now);
 
   JobPlan plan_;

@@ -1,8 +1,5 @@
 #include "worker/bench.h"
 
-#include <algorithm>
-
-#include "check/inputs.h"
 #include "lang/parse.h"
 
 namespace hone {
@@ -17,20 +14,7 @@ Bench::Bench(const Source& kernel_source, bool with_real_values)
     buffers_[id].reset(kernel_.tensors[id].bytes(), edge());
     arguments_.push_back(by_tensor[id] = buffers_[id].data());
   }
-  const auto try_pattern = [&](Pattern pattern) {
-    for (const int id : kernel_.arguments()) {
-      if (!kernel_.tensors[id].body) fill(kernel_.tensors[id], by_tensor[id], pattern, id);
-    }
-    checker_ = std::make_unique<Checker>(kernel_, by_tensor);
-    return checker_->decisiveness();
-  };
-  // Inputs that make the results NaN, or drown them in rounding, would let anything pass.
-  const std::vector<Pattern> patterns = patterns_for(kernel_, real_values);
-  std::vector<double> scores;
-  while (scores.size() < patterns.size() && (scores.empty() || scores.back() < 0.8))
-    scores.push_back(try_pattern(patterns[scores.size()]));
-  if (const auto best = std::ranges::max_element(scores); best + 1 != scores.end())
-    try_pattern(patterns[best - scores.begin()]);
+  checker_ = fill_telling_inputs(kernel_, by_tensor, real_values);
   for (const int id : kernel_.arguments()) buffers_[id].set_writable(kernel_.tensors[id].role == Role::output);
 }
 

@@ -22,7 +22,9 @@ TEST_CASE("the public client steers jobs, and reports bad input") {
 
 // A program that is built without sanitizers cannot load a library that was built with them.
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
-TEST_CASE("an installation serves find_package, tunes, exports and completes commands, wherever it is moved") {
+TEST_CASE(
+    "an installation serves find_package, tunes with plug-ins, exports and completes commands, wherever it is "
+    "moved") {
   const Cli cli;
   const auto succeed = [&](const std::vector<std::string>& command) {
     const Finished finished = run_program(command, {"HONE_STATE=" + cli.state()});
@@ -39,6 +41,15 @@ TEST_CASE("an installation serves find_package, tunes, exports and completes com
   CHECK_THAT(
       succeed({cli.path("build/tune_kernel"), prefix + "/share/hone/examples/max_pool.hone", cli.path("out")}),
       Catch::Contains("libmax_pool.so"));
+  succeed({"cmake", "-G", "Ninja", "-S", prefix + "/share/hone/examples/plugins/cpp", "-B", cli.path("plugin"),
+           "-DCMAKE_PREFIX_PATH=" + prefix});
+  succeed({"cmake", "--build", cli.path("plugin")});
+  const Json tuned =
+      Json::parse(succeed({prefix + "/bin/hone", "tune", prefix + "/share/hone/examples/dense.hone", "--trials",
+                           "3", "--json", "--plugin", cli.path("plugin/libwhole_tiles.so"), "--plugin",
+                           prefix + "/share/hone/examples/plugins/trade_tiles.py"}));
+  CHECK(tuned["tasks"][0]["rejected"]["whole tiles"] > 0);
+  CHECK(tuned["plugins"].size() == 2);
   const char* complete = R"(source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _hone; echo "${COMPREPLY[@]}")";
   const std::string script = prefix + "/share/bash-completion/completions/hone";
   CHECK(succeed({"bash", "-c", complete, script, prefix + "/bin/hone", "cluster", "in"}) == "init invite\n");

@@ -2,6 +2,8 @@
 
 #include "check/checker.h"
 #include "check/inputs.h"
+#include "codegen/libraries.h"
+#include "lower/c_source.h"
 #include "measure/wire.h"
 #include "space/mutator.h"
 #include "tests/fuzz/random_kernel.h"
@@ -28,10 +30,11 @@ class Oracle {
     REQUIRE(checker_->is_exact());
   }
 
-  void require_agreement(const Candidate& candidate, const Target& target, int threads) {
+  /// `code` is a target to compile for, or an object file.
+  void require_agreement(const Candidate& candidate, const auto& code, int threads) {
     INFO(to_text(Trace{{}, candidate.trace.steps}) << to_text(candidate.tree));
     checker_->poison_outputs();
-    execute(candidate.tree, target, arguments_.data(), threads);
+    execute(candidate.tree, code, arguments_.data(), threads);
     REQUIRE(checker_->check().value_or("right") == "right");
   }
 
@@ -74,6 +77,21 @@ TEST_CASE("random schedules of random kernels agree exactly with the reference",
     }
   }
   CHECK(executed > 500);
+}
+
+TEST_CASE("random schedules agree with the reference when they are written as C", "[fuzz]") {
+  for (int round = 0; round < 80; ++round) {
+    Rng rng(seed_of(round) + 250'000);
+    std::string text;
+    const Task task = random_task(rng, text);
+    Space space(task);
+    const std::optional<Candidate> candidate = round % 2 == 0 ? space.sample(rng) : space.sample_uniformly(rng);
+    if (!candidate) continue;
+    const std::string source = c_source(candidate->tree);
+    INFO("seed " << seed_of(round) << "\n" << text << source);
+    Oracle(task.kernel, GuardedBuffer::Edge::end)
+        .require_agreement(*candidate, compile_c(source, {"-O0", "-fopenmp"}), task.target.threads);
+  }
 }
 
 TEST_CASE("a damaged trace is refused or still gives right results", "[fuzz]") {

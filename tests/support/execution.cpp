@@ -18,8 +18,12 @@ Target host_target(int threads, int vector_bytes) {
 
 void execute(const LoopTree& tree, const Target& target, void** arguments, int threads) {
   static Compiler compiler;
+  execute(tree, compiler.compile(tree, target, Compiler::Output::object), arguments, threads);
+}
+
+void execute(const LoopTree& tree, const std::string& object, void** arguments, int threads) {
   static Loader loader;
-  const LoadedCode code = loader.load(compiler.compile(tree, target, Compiler::Output::object));
+  const LoadedCode code = loader.load(object);
   GuardedBuffer plan;
   GuardedBuffer workspace;
   plan.reset(tree.plan_bytes, GuardedBuffer::Edge::end);

@@ -13,6 +13,9 @@ Target host_target(int threads, int vector_bytes = 0);
 /// Compiles a schedule and calls it in this process, on the given arguments.
 void execute(const LoopTree& tree, const Target& target, void** arguments, int threads);
 
+/// Likewise for a candidate's object file.
+void execute(const LoopTree& tree, const std::string& object, void** arguments, int threads);
+
 /// Runs a kernel of one input and one output, with the safe schedule.
 template <class Out, class In>
 std::vector<Out> run_on(const std::string& text, std::vector<In> input) {

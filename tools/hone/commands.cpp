@@ -25,6 +25,24 @@ std::map<std::string, i64> parse_sizes(const std::vector<std::string>& definitio
   return sizes;
 }
 
+PluginSpec plugins_of(const Options& options) {
+  PluginSpec plugins;
+  for (const std::string& path : options.plugins) {
+    if (!std::filesystem::is_regular_file(path))
+      throw InputError(fmt::format("--plugin {}: there is no such file", path));
+    plugins.files.push_back(std::filesystem::absolute(path).lexically_normal());
+  }
+  for (const std::string& param : options.params) {
+    const size_t equals = param.find('=');
+    if (equals == std::string::npos) throw InputError(fmt::format("--param {}: expected NAME=VALUE", param));
+    if (plugins.empty()) throw InputError("--param is for plug-ins, and there is no --plugin; -D replaces a size");
+    plugins.params[param.substr(0, equals)] = param.substr(equals + 1);
+  }
+  plugins.timeout_seconds = options.plugin_timeout.value_or(plugins.timeout_seconds);
+  if (!plugins.empty()) plugins.run_as_here();
+  return plugins;
+}
+
 }  // namespace
 
 Connection& Context::daemon() {
@@ -45,7 +63,10 @@ JobSpec Context::spec() const {
                options.seed.value_or(std::random_device()()),
                options.strategy,
                options.cost_model,
-               options.priority};
+               options.priority,
+               plugins_of(options),
+               "",
+               options.runner};
   for (const std::string& path : options.files) {
     if (path.ends_with(".onnx")) throw InputError(path + ": ONNX models are not supported yet");
     spec.sources.push_back({path, read_file(path, limits::source_bytes), parse_sizes(options.sizes)});

@@ -4,6 +4,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "support/duration.h"
+
 namespace hone::cli {
 namespace {
 
@@ -53,13 +55,6 @@ std::string device_line(const Json& device) {
 
 }  // namespace
 
-std::string duration_text(double seconds) {
-  for (const auto& [unit, size] : {std::pair("s", 1.0), std::pair("ms", 1e-3), std::pair("us", 1e-6)}) {
-    if (seconds >= size) return fmt::format("{:.4g} {}", seconds / size, unit);
-  }
-  return fmt::format("{:.3g} ns", seconds * 1e9);
-}
-
 std::string summary_of(const JobStatus& status, bool verbose) {
   const bool has_reason = !status.stop_reason.empty() && status.stop_reason != status.state;
   std::string text =
@@ -72,10 +67,13 @@ std::string summary_of(const JobStatus& status, bool verbose) {
       text += fmt::format(", {}{:.1f}x as fast as the plain loops", task.baseline_estimated ? "about " : "",
                           task.baseline_seconds / task.best_seconds);
     }
+    if (!status.runner.empty()) text += fmt::format(", timed by {}", status.runner);
+    if (task.unchecked > 0) text += fmt::format("; {} trials are unchecked", task.unchecked);
     const std::string failed = counts_of(task.failed);
     text += failed == "none" ? "\n" : fmt::format("; failed: {}\n", failed);
     if (verbose) text += fmt::format("    rejected before running: {}\n", counts_of(task.rejected));
   }
+  for (const auto& [name, calls] : status.plugins) text += fmt::format("  plug-in {}: {} calls\n", name, calls);
   return verbose ? text + "  " + time_spent(status.spent) : text;
 }
 
@@ -122,7 +120,8 @@ std::string trial_line(i64 number, const Json& record) {
   const auto text = [&](const char* field) { return record[field].get<std::string>(); };
   return fmt::format("{:>5}  {}  {:<7} {:>9}  {}/{}  {}  {}", number, text("program"), text("outcome"),
                      seconds > 0 ? duration_text(seconds) : "-", text("node"), text("device"), text("kernel"),
-                     record["confirmed_seconds"] > 0 ? "winner" : text("message"));
+                     record["confirmed_seconds"] > 0 ? "winner" : text("message")) +
+         (record["checked"] == true ? "" : " (unchecked)");
 }
 
 Progress::Progress(bool quiet) : quiet_(quiet), terminal_(isatty(STDERR_FILENO) != 0) {}

@@ -4,8 +4,6 @@
 
 namespace hone::cli {
 
-/// Such as "1.42 ms".
-std::string duration_text(double seconds);
 std::string summary_of(const JobStatus& status, bool verbose);
 std::string jobs_table(const std::vector<JobStatus>& jobs);
 /// These take the daemon's replies to `status` and `workers`.

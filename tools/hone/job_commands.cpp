@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "control/reply_files.h"
+#include "support/files.h"
 #include "tools/hone/commands.h"
 #include "tools/hone/display.h"
 #include "tools/hone/record_files.h"
@@ -78,6 +79,7 @@ void tune(Context& context) {
   const JobStatus status = follow(context, start_job(context, spec, false), true);
   if (status.state != "finished") context.exit_status = failed;
   std::vector<std::string> files;
+  spec.runner = status.runner;
   const std::vector<Source> sources = std::exchange(spec.sources, {});
   for (size_t task = 0; task < status.tasks.size(); ++task) {
     if (status.tasks[task].best_seconds > 0) spec.sources.push_back(sources[task]);
@@ -134,11 +136,17 @@ void trials(Context& context) {
   context.print({{"trials", all}}, text);
 }
 
+void write_report(Context& context) {
+  const std::string& path = context.options.output;
+  write_file(path, context.daemon().call("report", {{"job", *context.options.job}})["text"].get<std::string>());
+  context.print({{"files", {path}}}, fmt::format("wrote {}\n", path));
+}
+
 }  // namespace
 
 Commands job_commands() {
-  return {{"tune", tune},     {"submit", submit}, {"watch", watch}, {"pause", steer},  {"resume", steer},
-          {"cancel", cancel}, {"status", status}, {"jobs", jobs},   {"trials", trials}};
+  return {{"tune", tune},     {"submit", submit}, {"watch", watch}, {"pause", steer},   {"resume", steer},
+          {"cancel", cancel}, {"status", status}, {"jobs", jobs},   {"trials", trials}, {"report", write_report}};
 }
 
 }  // namespace hone::cli

@@ -32,6 +32,9 @@ class Grammar {
     job_id(command(app_, "resume", "Let a paused job go on"))->required();
     job_id(command(app_, "cancel", "End a job, keeping its best so far"))->required();
     job_id(command(app_, "trials", "List every trial of a job"))->required();
+    CLI::App& report = command(app_, "report", "Write a page of plots about a job");
+    job_id(report)->required();
+    report.add_option("-o,--output", options_.output, "The page")->type_name("FILE.html")->required();
     stored_kernels();
     CLI::App& db =
         *app_.add_subcommand("db", "Move records in and out of the database, as JSON lines")->require_subcommand(1);
@@ -119,19 +122,33 @@ class Grammar {
         ->type_name("NAME");
     app.add_option("--cost-model", options_.cost_model, "xgboost, xgboost-alone, prior or random [xgboost]")
         ->type_name("NAME");
+    app.add_option("--plugin", options_.plugins, "Your own parts of the search, in Python (.py) or C++ (.so)")
+        ->type_name("FILE")
+        ->allow_extra_args(false);
+    app.add_option("--param", options_.params, "A constant for the plug-ins")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
+    app.add_option("--plugin-timeout", options_.plugin_timeout, "How long a plug-in may take to answer [30s]")
+        ->transform(CLI::AsNumberWithUnit(units).description(""))
+        ->type_name("TIME");
   }
 
   void stored_kernels() {
     const auto form = [&](CLI::App& app) {
-      app.add_option("--as", options_.form, "trace, loops, llvm, cuda or asm [loops, or cuda for a GPU]")
+      app.add_option("--as", options_.form, "trace, loops, c, llvm, cuda or asm [loops, or cuda for a GPU]")
           ->type_name("FORM");
     };
     const auto folder = [&](CLI::App& app) {
       app.add_option("-o,--output", options_.output, "The folder to write to")->type_name("DIR")->required();
     };
+    const auto runner = [&](CLI::App& app) {
+      app.add_option("--runner", options_.runner, "Go by the times of this plug-in, not by Hone's own")
+          ->type_name("NAME");
+    };
     CLI::App& show = command(app_, "show", "Print the best known schedule");
     kernels(show, false);
     form(show);
+    runner(show);
     CLI::App& sample = command(app_, "sample", "Write distinct valid candidates, built but not run");
     kernels(sample, false);
     form(sample);
@@ -141,6 +158,7 @@ class Grammar {
     CLI::App& library = command(app_, "export", "Write the best known kernel as NAME.h, libNAME.so and libNAME.a");
     kernels(library, true);
     folder(library);
+    runner(library);
   }
 
   void cluster() {

@@ -28,6 +28,10 @@ struct Options {
   std::string strategy = "evolutionary";
   std::string cost_model = "xgboost";
   int priority = 0;
+  std::vector<std::string> plugins;
+  std::vector<std::string> params;
+  std::optional<double> plugin_timeout;
+  std::string runner;
 
   std::optional<i64> job;
   std::string output;

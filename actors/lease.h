@@ -1,0 +1,28 @@
+#pragma once
+
+#include <condition_variable>
+#include <thread>
+
+#include "actors/protocols.h"
+
+namespace hone::actors {
+
+/// Cores that have been acquired for plug-ins. They go back with this, or sooner if it lasts long, so that a
+/// plug-in that hangs does not keep other jobs from being timed.
+class Lease {
+ public:
+  explicit Lease(const SiteActor& site)
+      : timer_([site](const std::stop_token& ended) {
+          std::mutex mutex;
+          std::unique_lock lock(mutex);
+          std::condition_variable_any().wait_for(lock, ended, longest, [] { return false; });
+          caf::anon_send(site, ReleaseCores{});
+        }) {}
+
+ private:
+  static constexpr std::chrono::seconds longest{3};
+
+  std::jthread timer_;
+};
+
+}  // namespace hone::actors

@@ -1,0 +1,79 @@
+"""Finds the fastest correct code for tensor kernels, and calls it on arrays."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from hone.errors import DaemonError, HoneError, InputError, JobFailed, TrialError
+from hone.kernel import Kernel, einsum
+from hone.plugins import (
+    Artifact,
+    Builder,
+    Candidate,
+    CostModel,
+    FeatureExtractor,
+    MeasureCallback,
+    Mutator,
+    Plugin,
+    Postprocessor,
+    Runner,
+    ScheduleRule,
+    SearchCallback,
+    SearchPolicy,
+    Timing,
+    Trial,
+)
+from hone.task import Argument, Task
+from hone.trace import Decision, Nest, Step, Trace
+
+if TYPE_CHECKING:
+    from hone.client import Client, Job, Options, load, submit, tune
+    from hone.function import Function
+
+__all__ = [
+    "Argument",
+    "Artifact",
+    "Builder",
+    "Candidate",
+    "Client",
+    "CostModel",
+    "DaemonError",
+    "Decision",
+    "FeatureExtractor",
+    "Function",
+    "HoneError",
+    "InputError",
+    "Job",
+    "JobFailed",
+    "Kernel",
+    "MeasureCallback",
+    "Mutator",
+    "Nest",
+    "Options",
+    "Plugin",
+    "Postprocessor",
+    "Runner",
+    "ScheduleRule",
+    "SearchCallback",
+    "SearchPolicy",
+    "Step",
+    "Task",
+    "Timing",
+    "Trace",
+    "Trial",
+    "TrialError",
+    "einsum",
+    "load",
+    "submit",
+    "tune",
+]
+
+
+def _import_client(name: str) -> object:
+    """The client needs other packages, which the Python that runs plug-ins may lack."""
+    if name not in __all__:
+        raise AttributeError(f"module 'hone' has no attribute '{name}'")
+    return getattr(importlib.import_module("hone.client"), name)
+
+
+if not TYPE_CHECKING:
+    __getattr__ = _import_client

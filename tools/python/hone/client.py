@@ -1,0 +1,227 @@
+import base64
+import json
+import operator
+import os
+import random
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+import cloudpickle
+
+from hone.connection import Connection, default_state
+from hone.errors import InputError, JobFailed
+from hone.function import Function, Parameter, load_library
+from hone.kernel import Kernel
+from hone.plugins import Plugin
+from hone.progress import show_progress
+
+KernelLike: TypeAlias = Kernel | str | os.PathLike[str]
+Status: TypeAlias = dict[str, Any]
+POLL_SECONDS = 0.2
+
+
+class Options(TypedDict, total=False):
+    """As those of `hone tune`. `time` is in seconds."""
+
+    sizes: Mapping[str, int]
+    target: str
+    threads: int
+    cold_cache: bool
+    time: float
+    trials: int
+    seed: int
+    strategy: str
+    cost_model: str
+    priority: int
+    plugins: Sequence[Plugin | str | os.PathLike[str]]
+    params: Mapping[str, object]
+    plugin_timeout: float
+    runner: str
+
+
+def as_kernel(given: KernelLike) -> Kernel:
+    if isinstance(given, Kernel):
+        return given
+    # Every kernel has a bracket, and hardly a path does.
+    is_text = isinstance(given, str) and "[" in given and not given.endswith(".hone")
+    return Kernel(str(given)) if is_text else Kernel.read(given)
+
+
+def plugin_spec(plugins: object, params: Mapping[str, object], timeout: object) -> dict[str, object]:
+    if not isinstance(plugins, list | tuple):
+        raise InputError("plugins is a list of objects and files")
+    files, objects = [], []
+    for plugin in plugins:
+        if isinstance(plugin, Plugin):
+            try:
+                objects.append(base64.b64encode(cloudpickle.dumps(plugin)).decode())
+            except Exception as error:
+                raise InputError(f"{type(plugin).__name__} cannot be sent to its process: {error}") from error
+        elif isinstance(plugin, str | os.PathLike):
+            files.append(os.path.abspath(plugin))
+        else:
+            raise InputError(f"{plugin!r} is neither a file nor an instance of a class such as hone.Mutator")
+    return {
+        "files": files,
+        "objects": objects,
+        "params": {name: str(value) for name, value in params.items()},
+        "timeout": timeout,
+        "python": sys.executable,
+        "folder": os.getcwd(),
+        # Objects refer to the modules that they came from.
+        "environment": os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+    }
+
+
+def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dict[str, Any]:
+    if unknown := sorted(options.keys() - Options.__annotations__.keys()):
+        raise InputError(f"there is no option '{unknown[0]}'; there are {', '.join(Options.__annotations__)}")
+    spec: dict[str, Any] = {"seed": random.SystemRandom().getrandbits(32), **options, "kernels": []}
+    for budget in ("time", "trials"):
+        if not isinstance(spec.get(budget, 1), int | float) or not spec.get(budget, 1) > 0:
+            raise InputError(
+                f"{budget} is a positive number{' of seconds' * (budget == 'time')}, not {spec[budget]!r}"
+            )
+    spec["seconds"] = spec.pop("time", 0)
+    plugins = plugin_spec(spec.pop("plugins", []), spec.pop("params", {}), spec.pop("plugin_timeout", None))
+    if plugins["files"] or plugins["objects"]:
+        spec["plugins"] = plugins
+    shared_sizes = spec.pop("sizes", {})
+    for kernel in map(as_kernel, [kernels] if isinstance(kernels, Kernel | str | os.PathLike) else kernels):
+        sizes = {name: operator.index(size) for name, size in {**kernel.sizes, **shared_sizes}.items()}
+        spec["kernels"].append({"path": kernel.path, "text": kernel.text, "sizes": sizes})
+    return spec
+
+
+def check_callable(spec: dict[str, Any]) -> None:
+    if str(spec.get("target", "")).startswith("cuda"):
+        raise InputError("only CPU kernels can be called from Python; use submit and export for a GPU")
+
+
+class Client:
+    """A connection to the daemon of a state folder. With `start`, one is started if there is none."""
+
+    def __init__(self, state: str | os.PathLike[str] | None = None, *, start: bool = True) -> None:
+        self._connection = Connection(Path(state or default_state()).absolute(), start)
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._connection.close()
+
+    def call(self, command: str, **fields: object) -> dict[str, Any]:
+        """Any command of the control protocol."""
+        return self._connection.call(command, **fields)
+
+    def tune(self, kernel: KernelLike, *, progress: bool | None = None, **options: Unpack[Options]) -> Function:
+        """Searches, and gives the winner. Ctrl-C cancels the job, whose best so far `load` can still give."""
+        spec = spec_of([kernel], options)
+        check_callable(spec)
+        job = Job(self, self.call("submit", spec=spec, for_export=True)["job"])
+        try:
+            spec["runner"] = job.wait(progress=progress)["runner"]
+        except KeyboardInterrupt:
+            job.cancel()
+            raise
+        return self._load(spec)
+
+    def submit(self, kernels: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> "Job":
+        """The job outlives this program, and waits for a device if there is none."""
+        return Job(self, self.call("submit", spec=spec_of(kernels, options), may_wait=True)["job"])
+
+    def jobs(self) -> list["Job"]:
+        return [Job(self, status["job"]) for status in self.call("jobs")["jobs"]]
+
+    def load(self, kernel: KernelLike, **options: Unpack[Options]) -> Function:
+        """The best known code, from the database alone."""
+        return self._load(spec_of([kernel], options))
+
+    def show(self, kernel: KernelLike, form: str = "loops", **options: Unpack[Options]) -> str:
+        return str(self.call("show", spec=spec_of([kernel], options), **{"as": form})["text"])
+
+    def export(self, kernel: KernelLike, folder: str | os.PathLike[str], **options: Unpack[Options]) -> list[Path]:
+        """Writes the header and the libraries."""
+        files = self.call("export", spec=spec_of([kernel], options))["files"]
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        for name, contents in files.items():
+            # A library that a program has loaded must be replaced, not overwritten.
+            partial = Path(folder, f".{name}.{os.getpid()}")
+            partial.write_bytes(contents)
+            partial.replace(Path(folder, name))
+        return [Path(folder, name) for name in files]
+
+    def _load(self, spec: dict[str, Any]) -> Function:
+        check_callable(spec)
+        reply = self.call("export", spec=spec)
+        (kernel,) = reply["kernels"]
+        parameters = [Parameter.described_by(argument) for argument in kernel["arguments"]]
+        library = load_library(reply["files"][f"lib{kernel['name']}.so"])
+        return Function(library, kernel["name"], parameters, kernel["best_seconds"])
+
+
+class Job:
+    """A status has the fields of `hone status JOB --json`."""
+
+    def __init__(self, client: Client, id: int) -> None:
+        self.client = client
+        self.id = id
+
+    def __repr__(self) -> str:
+        return f"<hone.Job {self.id}>"
+
+    def status(self) -> Status:
+        return self.client.call("job", job=self.id)
+
+    def progress(self) -> Iterator[Status]:
+        """A status several times a second, ending with the job's last."""
+        while True:
+            yield (status := self.client.call("job", job=self.id, wait=POLL_SECONDS))
+            if status["stop_reason"]:
+                return
+
+    def wait(self, *, progress: bool | None = None) -> Status:
+        show_progress(self.progress(), progress)
+        status = self.status()
+        if status["state"] == "failed":
+            raise JobFailed(f"job {self.id} failed: {status['error']}")
+        return status
+
+    def pause(self) -> None:
+        self.client.call("pause", job=self.id)
+
+    def resume(self) -> None:
+        self.client.call("resume", job=self.id)
+
+    def cancel(self) -> None:
+        """Returns once the best so far is confirmed."""
+        self.client.call("cancel", job=self.id)
+        show_progress(self.progress(), False)
+
+    def trials(self) -> list[dict[str, Any]]:
+        """A record for each, in their order, as `pandas.DataFrame` takes them."""
+        rows: list[dict[str, Any]] = []
+        page: dict[str, Any] = {"last": 0}
+        while (page := self.client.call("records", job=self.id, after=page["last"]))["lines"]:
+            rows += map(json.loads, page["lines"])
+        return rows
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Writes the page of `hone report`."""
+        Path(path).write_text(self.client.call("report", job=self.id)["text"], encoding="utf-8")
+
+
+def tune(kernel: KernelLike, *, progress: bool | None = None, **options: Unpack[Options]) -> Function:
+    with Client() as client:
+        return client.tune(kernel, progress=progress, **options)
+
+
+def submit(kernels: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Job:
+    return Client().submit(kernels, **options)
+
+
+def load(kernel: KernelLike, **options: Unpack[Options]) -> Function:
+    with Client() as client:
+        return client.load(kernel, **options)
