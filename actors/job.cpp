@@ -48,6 +48,8 @@ class Job {
   void on_tick() {
     if (journal_.is_due(clock())) save();
     publish_(journal_.shown(clock()));
+    if (phase_ == Phase::searching && session_.status().peak_flops > 0 && now() > next_peak_seconds_)
+      measure_peak();
     if (plugins_ && plugins_->is_stalling()) self_->send(services_.runners, LendCredits{id()});
     advance();
     self_->delayed_send(self_, tick, caf::tick_atom_v);
@@ -227,14 +229,21 @@ class Job {
         [=, this](const Artifact& artifact, double seconds) { session_.record_baseline(task, artifact, seconds); });
   }
 
+  void measure_rate(const PeakProbe& probe, const std::function<void(double)>& then) {
+    measure(0, {id(), Product::candidate, probe.source, probe.trace, session_.plan().tasks[0].target},
+            [=](const Artifact&, double seconds) { then(probe.operations / seconds); });
+  }
+
+  /// One measurement may fall in a slow spell, so it is repeated, ever more rarely.
+  void measure_peak() {
+    next_peak_seconds_ = 2 + 3 * now();
+    measure_rate(peak_probe(session_.plan().tasks[0].target), [this](double rate) { session_.record_peak(rate); });
+  }
+
   void measure_roofline() {
     const Target& target = session_.plan().tasks[0].target;
-    const auto measure_rate = [&](const PeakProbe& probe, const std::function<void(double)>& then) {
-      measure(0, {id(), Product::candidate, probe.source, probe.trace, target},
-              [=](const Artifact&, double seconds) { then(probe.operations / seconds); });
-    };
     if (const double known = session_.status().peak_flops; known > 0) return session_.record_peak(known / 2);
-    measure_rate(peak_probe(target), [this](double rate) { session_.record_peak(rate); });
+    measure_peak();
     // Kernels of about one size share a probe.
     std::map<u64, std::vector<TaskStatus*>> by_size;
     for (TaskStatus& task : session_.status().tasks)
@@ -401,6 +410,7 @@ class Job {
   std::vector<PluginStatus> earlier_calls_;
   std::optional<Lease> lease_;
   int hurried_finals_ = 0;
+  double next_peak_seconds_ = 0;
   Phase phase_ = Phase::starting;
   std::string reason_;
   int pending_ = 0;

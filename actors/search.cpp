@@ -7,6 +7,8 @@
 namespace hone::actors {
 namespace {
 
+constexpr double first_diligence_with_plugins = 0.35;
+
 /// Lets a policy, which knows nothing of actors, use the model's.
 class ModelProxy : public CostModel {
  public:
@@ -37,7 +39,10 @@ class Search {
         policy_(make_policy(plan.spec.strategy, task_, model_, seed_)) {}
 
   i64 preload(Preload& request) {
-    if (all_plugins_) policy_ = plugins_.emplace(*all_plugins_, number_, model_).make_policy(seed_);
+    if (all_plugins_) {
+      policy_ = plugins_.emplace(*all_plugins_, number_, model_).make_policy(seed_);
+      if (plugins_->see_candidates()) policy_->set_diligence(diligence_ = first_diligence_with_plugins);
+    }
     PreloadRecords records(request.key, std::move(request.records), codegen_);
     records.before_search(*policy_);
     for (const Trace& trace : plugins_ ? plugins_->before_search() : std::vector<Trace>()) policy_->suggest(trace);
@@ -55,8 +60,11 @@ class Search {
     for (Candidate& candidate : policy_->ask(request.count))
       proposals.round.push_back({std::move(candidate.trace), candidate.hash, candidate.score});
     const double allowed = request.seconds_each * request.count;
-    diligence_ =
-        allowed == 0 ? 1 : std::clamp(diligence_ * std::clamp(allowed / choosing.seconds(), 0.5, 1.2), 0.01, 1.0);
+    if (allowed > 0) {
+      diligence_ = std::clamp(diligence_ * std::clamp(allowed / choosing.seconds(), 0.5, 1.2), 0.01, 1.0);
+    } else if (!plugins_) {
+      diligence_ = 1;
+    }
     policy_->set_diligence(diligence_);
     for (const auto& [reason, count] : policy_->space().rejections())
       proposals.rejected.emplace(name_of(reason), count);

@@ -150,6 +150,12 @@ std::optional<Candidate> SearchPlugins::counted(const Plugin& plugin, std::optio
   return candidate;
 }
 
+bool SearchPlugins::see_candidates() const {
+  return std::ranges::any_of(std::array{Kind::mutator, Kind::schedule_rule, Kind::postprocessor,
+                                        Kind::feature_extractor, Kind::cost_model},
+                             [&](Kind kind) { return plugins_.the(kind) != nullptr; });
+}
+
 std::vector<Trace> SearchPlugins::before_search() {
   std::vector<Trace> traces;
   for (const Plugin* plugin : plugins_.of_kind(Kind::search_callback)) {

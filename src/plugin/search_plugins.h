@@ -12,6 +12,8 @@ class SearchPlugins : public Extensions {
   SearchPlugins(Plugins& plugins, int task, CostModel& model);
 
   std::unique_ptr<SearchPolicy> make_policy(u64 seed);
+  /// Whether any works on the many candidates that are never tried.
+  bool see_candidates() const;
   /// What the search callbacks want tried first.
   std::vector<Trace> before_search();
   /// Whether a measure callback wants the search to end.

@@ -121,7 +121,7 @@ void Plot::mark(Point point, std::string_view text) {
   const Point at = place(point);
   const bool leftwards = at.x > width / 2;
   marks_ += fmt::format(R"(<circle cx="{:.0f}" cy="{:.0f}" r="5"/>)", at.x, at.y);
-  marks_ += text_at(at.x + (leftwards ? -8 : 8), at.y + 17, leftwards ? "end" : "start", text);
+  marks_ += text_at(at.x + (leftwards ? -8 : 8), at.y + 24, leftwards ? "end" : "start", text);
 }
 
 std::string Plot::svg(std::string_view description) const { return framed(height, description, marks_); }

@@ -74,7 +74,8 @@ std::string progress(const JobStatus& job, const TaskStatus& task, const Trials&
                          })->y;
   const double gain = 100 * (at_half / best.back().y - 1);
   return framed(title, plot.svg(title),
-                fmt::format("A dot for each trial; the slowest sit on the top edge. The second half of the search "
+                fmt::format("A dot is a trial's fastest call, and the line ends at the winner's median. The second "
+                            "half of the search "
                             "gained {:.1f}%, so more tuning {}.",
                             gain, gain < 1 ? "is unlikely to help" : "may help"));
 }

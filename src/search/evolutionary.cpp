@@ -67,8 +67,9 @@ class EvolutionaryPolicy : public SearchPolicy {
       started_ = true;
       // A kernel of many stages takes longer to sample.
       effort_ = std::clamp(4.0 / count_of(Schedule(task_.kernel).order()), 0.02, 1.0);
-      breed(2 * first_generation_size, 1);
-      for (int generation = 0; generation < first_generations; ++generation) breed(first_generation_size, 0.1);
+      const int size = static_cast<int>(first_generation_size * std::max(diligence_, 0.3));
+      breed(2 * size, 1);
+      for (int generation = 0; generation < first_generations; ++generation) breed(size, 0.1);
     }
     // The longer a trial takes, the more thought it deserves.
     const double per_trial = std::clamp(elites_.empty() ? 0 : elites_[0].seconds * 4000, 16.0, 300.0);

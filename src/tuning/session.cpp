@@ -118,7 +118,7 @@ double Session::seconds_to_think() const {
   // A node has a few builders for its one device. The search needs the rest of its time for training.
   const double trial =
       (status_.spent.at("run") + status_.spent.at("build") / 4) / static_cast<double>(status_.trials());
-  return 0.5 * trial / devices_;
+  return (devices_ == 1 ? 0.25 : 0.5) * trial / devices_;
 }
 
 std::string Session::stop_reason(double now) const {
@@ -164,6 +164,7 @@ void Session::record_baseline(int task, const Artifact& artifact, double seconds
 }
 
 void Session::record_peak(double operations_per_second) {
+  operations_per_second = std::max(operations_per_second, status_.peak_flops / 2);
   status_.peak_flops = 2 * operations_per_second;
   for (int task = 0; task < count_of(tasks_); ++task) {
     tasks_[task].roofline_seconds = least_operations(plan_.tasks[task].kernel) / operations_per_second;

@@ -49,10 +49,23 @@ TEST_CASE("what the first formats stored still opens whole") {
   CHECK(from_database.json({"status", "1"})["tasks"][0]["trials"] == 3);
   const Json trials = from_database.json({"trials", "1"})["trials"];
   REQUIRE(trials.size() == 3);
+  CHECK(trials[0]["checked"] == true);
+  from_database.json({"report", "1", "-o", from_database.path("report.html")});
   for (const Json& trial : trials) tree_of(kernel_of(matmul(19, 33, 21)), trial["trace"].get<std::string>());
   CHECK(trials[0]["workload"] == kernel_of(matmul(19, 33, 21)).key());
   CHECK(from_database.json({"db", "import", stored + "records-1.jsonl"}) ==
         Json{{"records", 3}, {"added", 0}, {"damaged", Json::array()}});
+}
+
+TEST_CASE("what the second schema stored still opens whole") {
+  const Cli cli;
+  std::filesystem::create_directory(cli.state());
+  Sqlite(cli.state() + "/hone.db").run_script(read_file(HONE_SOURCE_DIR "/tests/e2e/stored/schema-2.sql"));
+  CHECK(cli.json({"status", "1"})["plugins"][0]["name"] == "Board");
+  const Json trials = cli.json({"trials", "1"})["trials"];
+  REQUIRE(trials.size() == 3);
+  CHECK((trials[2]["checked"] == false && trials[2]["predicted_seconds"] > 0 && trials[2]["job_seconds"] > 0));
+  cli.json({"report", "1", "-o", cli.path("report.html")});
 }
 
 }  // namespace hone::test
