@@ -16,6 +16,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}
 set(python_folder ${CMAKE_INSTALL_DATADIR}/hone/python)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${python_folder})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/tools/python/hone ${PROJECT_BINARY_DIR}/${python_folder}/hone SYMBOLIC)
+set(targets_folder ${CMAKE_INSTALL_DATADIR}/hone/targets)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/config/targets ${PROJECT_BINARY_DIR}/${targets_folder} SYMBOLIC)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()

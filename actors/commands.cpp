@@ -36,7 +36,9 @@ std::vector<Record> records_of(Node& node, const JobPlan& plan, int task) {
 void find_machine(Node& node, JobPlan& plan, int task) {
   Target& target = plan.tasks[task].target;
   const bool is_named = !processor_named_by(plan.spec.target).empty();
-  if ((!is_named && !target.is_gpu()) || !plan.spec.runner.empty() || !records_of(node, plan, task).empty()) return;
+  if ((!is_named && !target.is_gpu()) || !plan.spec.runner.empty() || plan.spec.estimated ||
+      !records_of(node, plan, task).empty())
+    return;
   RecordKey wanted = plan.key_of(task);
   wanted.processor = is_named ? Target{target.processor}.identity() : "sm_";
   wanted.threads = plan.spec.threads;
@@ -46,6 +48,10 @@ void find_machine(Node& node, JobPlan& plan, int task) {
     target.host.model = identity.substr(std::min(identity.size(), Target{target.processor}.identity().size()));
     target.threads = latest.key.threads;
   }
+  if (!can_emulate(plan.spec.target) || !records_of(node, plan, task).empty()) return;
+  JobSpec estimated = plan.spec;
+  estimated.estimated = true;
+  plan = node.plan(std::move(estimated));
 }
 
 Record best_record(Node& node, JobPlan& plan, int task) {
@@ -143,6 +149,7 @@ Json show(Node& node, const Json& request) {
   const Record best = best_record(node, plan, 0);
   return {{"name", plan.tasks[0].kernel.name},
           {"best_seconds", seconds_of(best)},
+          {"estimated", best.key.is_estimated()},
           {"as", form},
           {"text", render(node, plan, parse_trace(best.trace), form, false).text}};
 }
@@ -176,16 +183,18 @@ Json sample(Node& node, const Json& request) {
 }
 
 Json export_libraries(Node& node, const Json& request) {
-  JobPlan plan = plan_of(node, request);
+  const JobPlan asked = plan_of(node, request);
   Json kernels = Json::array();
   Json files = Json::object();
-  for (int task = 0; task < count_of(plan.tasks); ++task) {
+  for (int task = 0; task < count_of(asked.tasks); ++task) {
+    JobPlan plan = asked;
     const Record best = best_record(node, plan, task);
     const Trace trace = parse_trace(best.trace);
     const Kernel& kernel = plan.tasks[task].kernel;
     kernels.push_back({{"name", kernel.name},
                        {"best_seconds", seconds_of(best)},
                        {"checked", best.checked},
+                       {"estimated", best.key.is_estimated()},
                        {"arguments", arguments_of(kernel)}});
     for (const auto& [name, bytes] :
          node.site().build({0, Product::library, plan.spec.sources[task], trace, plan.tasks[task].target}).files) {
@@ -263,6 +272,7 @@ Json execute(Node& node, const std::string& command, const Json& request) {
   if (command == "jobs") return {{"jobs", node.jobs()}};
   if (command == "status") return daemon_status(overview_of(node));
   if (command == "workers") return {{"workers", workers_of(overview_of(node))}};
+  if (command == "targets") return {{"targets", node.targets().list(overview_of(node))}};
   if (command == "recheck_workers") {
     node.recheck_workers();
     return Json::object();

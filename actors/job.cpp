@@ -36,7 +36,7 @@ class Job {
   void start() {
     spdlog::info("job {} starts, with {} kernel(s)", id(), session_.plan().tasks.size());
     spawn_helpers();
-    const bool own_device = session_.plan().spec.runner.empty();
+    const bool own_device = session_.plan().spec.runner.empty() && !session_.plan().spec.estimated;
     for (int task = 0; task < count_of(searches_); ++task) {
       preload(task);
       if (own_device && session_.status().tasks[task].baseline_seconds == 0) measure_baseline(task);

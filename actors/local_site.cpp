@@ -68,15 +68,15 @@ BuildResult LocalSite::build(BuildRequest request) {
   return result;
 }
 
-Processor LocalSite::processor(const std::string& name) {
+Processor LocalSite::processor(const std::string& name, const std::string& triple) {
   {
     const std::scoped_lock lock(mutex_);
-    if (processors_.contains(name)) return processors_[name];
+    if (processors_.contains({name, triple})) return processors_[{name, triple}];
   }
   Processor described =
-      build({.product = BuildRequest::Product::processor, .target = {.processor = {.name = name}}}).processor;
+      build({.product = BuildRequest::Product::processor, .target = {.processor = {triple, name}}}).processor;
   const std::scoped_lock lock(mutex_);
-  return processors_[name] = std::move(described);
+  return processors_[{name, triple}] = std::move(described);
 }
 
 void LocalSite::withdraw(i64 owner) {

@@ -21,8 +21,8 @@ class LocalSite {
 
   /// Builds here, for no job, and waits for it. Throws InputError, or std::runtime_error if the build fails.
   BuildResult build(BuildRequest request);
-  /// An LLVM CPU name, or empty for this machine's. Throws InputError.
-  Processor processor(const std::string& name);
+  /// An LLVM CPU name and triple, each empty for this machine's. Throws InputError.
+  Processor processor(const std::string& name, const std::string& triple = "");
   void withdraw(i64 owner);
 
  private:
@@ -32,7 +32,7 @@ class LocalSite {
   Offer offer_;
   CudaSupport cuda_;
   std::mutex mutex_;
-  std::map<std::string, Processor> processors_;
+  std::map<std::pair<std::string, std::string>, Processor> processors_;
 };
 
 }  // namespace hone::actors

@@ -32,7 +32,8 @@ Node::Node(caf::actor_system& system, const Settings& settings, const std::files
       most_jobs_(settings.queued_jobs),
       table_(std::make_shared<JobTable>(system, settings.running_jobs)),
       services_{.store = spawn_store(system, database)},
-      site_(system, settings) {
+      site_(system, settings),
+      targets_(site_, database.parent_path()) {
   services_.site = site_.actor();
   services_.programs = site_.programs();
   services_.builders = spawn_builder_pool(system, std::bind_front(&JobTable::set_builders, table_));
@@ -66,9 +67,7 @@ void Node::shut_down() {
 }
 
 JobPlan Node::plan(JobSpec spec) {
-  const std::string name = processor_named_by(spec.target);
-  const Machine machine = is_cuda(spec.target) ? typical_gpu(name) : site_.offer().machine;
-  const Processor wanted = machine.processor.is_gpu() ? machine.processor : site_.processor(name);
+  const auto [wanted, machine] = targets_.resolve(spec);
   JobPlan plan = make_plan(std::move(spec), wanted, machine);
   table_->place(plan);
   return plan;
@@ -77,6 +76,11 @@ JobPlan Node::plan(JobSpec spec) {
 i64 Node::submit(JobPlan plan, bool may_wait) {
   check_runnable(plan, std::max(table_->largest_memory(), site_.offer().machine.host.memory_bytes));
   examine_plugins(plan, services_.programs);
+  if (!may_wait && can_emulate(plan.spec.target) && !table_->place(plan).empty()) {
+    if (!plan.spec.builder.empty())
+      throw InputError("with no device for its target, a plug-in that builds needs one that runs");
+    plan.spec.estimated = true;
+  }
   if (const std::string reason = table_->place(plan); !reason.empty() && !may_wait)
     throw std::runtime_error(reason + (is_cuda(plan.spec.target) ? cuda_advice(site_.cuda()) : "") +
                              "; 'hone submit' would wait for one");

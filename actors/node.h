@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "actors/job_table.h"
-#include "actors/local_site.h"
+#include "actors/targets.h"
 
 namespace hone::actors {
 
@@ -24,11 +24,12 @@ class Node {
   caf::actor_system& system() { return system_; }
   const Services& services() const { return services_; }
   LocalSite& site() { return site_; }
+  Targets& targets() { return targets_; }
   JobTable::Totals totals() { return table_->totals(); }
 
   /// These throw InputError for a bad request or an unknown job.
   JobPlan plan(JobSpec spec);
-  /// With no device for the job, it is refused unless it may wait for one.
+  /// With no device for the job, it is emulated or else refused, unless it may wait for one.
   i64 submit(JobPlan plan, bool may_wait);
   JobStatus status(i64 job, double wait_seconds);
   void pause(i64 job);
@@ -50,6 +51,7 @@ class Node {
   std::shared_ptr<JobTable> table_;
   Services services_;
   LocalSite site_;
+  Targets targets_;
   std::mutex steering_;  ///< One change to the queue at a time, so that the store and the table agree.
   std::atomic<bool> stopping_ = false;
 };

@@ -2,6 +2,7 @@ include(CMakePackageConfigHelpers)
 
 install(TARGETS hone honed hone-builder hone-runner hone-plugin-host COMPONENT programs)
 install(DIRECTORY tools/python/hone DESTINATION ${python_folder} COMPONENT programs PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY config/targets/ DESTINATION ${targets_folder} COMPONENT programs)
 install(TARGETS hone_client hone_plugin_api EXPORT Hone)
 install(DIRECTORY include/hone TYPE INCLUDE)
 
@@ -29,4 +30,6 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # An export is linked with the system's C compiler.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc, libc6-dev")
+# Only AArch64 and Hexagon need these.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "lld-19, qemu-user")
 include(CPack)

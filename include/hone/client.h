@@ -39,6 +39,7 @@ class [[gnu::visibility("default")]] Client {
     std::map<std::string, std::string> params = {};
     double plugin_timeout = 30;
     std::string runner = {};  ///< For `show` and `export_libraries`.
+    bool estimate = false;
   };
 
   struct Task {
@@ -59,6 +60,7 @@ class [[gnu::visibility("default")]] Client {
     std::string waiting;
     double seconds = 0;
     std::vector<Task> tasks;
+    bool estimated = false;
   };
 
   /// An empty `state` is the folder that `hone` would use. With `start`, a daemon is started if none serves it.

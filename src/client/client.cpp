@@ -42,6 +42,7 @@ JobSpec spec_of(const std::vector<Client::Kernel>& kernels, const Client::Option
   spec.plugins.timeout_seconds = options.plugin_timeout;
   if (!spec.plugins.empty()) spec.plugins.run_as_here();
   spec.runner = options.runner;
+  spec.estimated = options.estimate;
   return spec;
 }
 
@@ -51,6 +52,7 @@ Client::Job job_of(const Json& document) {
                   status.error, status.waiting, status.seconds};
   for (const TaskStatus& task : status.tasks)
     job.tasks.push_back({task.name, task.flop, task.trials, task.baseline_seconds, task.best_seconds});
+  job.estimated = status.estimated;
   return job;
 }
 

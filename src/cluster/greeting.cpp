@@ -22,7 +22,7 @@ void introduce(TlsLink& link, const Offer& offer) {
        {"builds_cuda", offer.builds_cuda},
        {"gpus", gpus},
        {"gpu_credits", offer.gpu_credits},
-       {"processor", {processor.triple, processor.name, processor.instruction_set}},
+       {"processor", {processor.triple, processor.name, processor.instruction_set, processor.extensions}},
        {"host",
         {host.model, host.cores, host.threads, host.memory_bytes, host.l1_bytes, host.l2_bytes, host.l3_bytes}}}));
   const Json reply = Json::parse(link.receive_line());
@@ -46,7 +46,7 @@ Offer hear_introduction(TlsLink& link) {
   const Json& host = said.at("host");
   Offer offer{
       .node = link.peer_name(),
-      .machine = make_machine({processor.at(0), processor.at(1), processor.at(2)},
+      .machine = make_machine({processor.at(0), processor.at(1), processor.at(2), processor.at(3)},
                               {host.at(0), host.at(1), host.at(2), host.at(3), host.at(4), host.at(5), host.at(6)}),
       .builders = said.at("builders"),
       .credits = said.at("credits"),

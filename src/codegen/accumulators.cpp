@@ -1,5 +1,6 @@
 #include "codegen/accumulators.h"
 
+#include "codegen/dot.h"
 #include "codegen/operations.h"
 
 namespace hone::codegen {
@@ -44,6 +45,18 @@ void Accumulators::update(const TileShape& step, const Facts& facts) {
     llvm::AllocaInst* slot = slots_.at(key_of(point));
     Value* running = b_.CreateLoad(slot->getAllocatedType(), slot);
     const int width = Builder::width_of(running);
+    if (nest_.value->op == Op::dot) {
+      std::array<Value*, 2> words{};
+      for (const int side : {0, 1})
+        words[side] = b_.lanes_of(tile.evaluate(nest_.value->args[side], point), 0, width);
+      for (Value*& word : words) {
+        if (lanes_reduce_ && point.lanes < width)
+          word = b_.CreateSelect(b_.first_lanes(point.lanes, width), word,
+                                 llvm::Constant::getNullValue(word->getType()));
+      }
+      b_.CreateStore(emit_dot(b_, env_.target, *nest_.value, running, words[0], words[1]), slot);
+      continue;
+    }
     Value* term = b_.lanes_of(tile.evaluate(nest_.value, point), 0, width);
     if (lanes_reduce_ && point.lanes < width) {
       term = b_.CreateSelect(b_.first_lanes(point.lanes, width), term, b_.splat(identity_, width));

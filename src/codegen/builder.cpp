@@ -1,5 +1,7 @@
 #include "codegen/builder.h"
 
+#include <llvm/IR/MDBuilder.h>
+
 namespace hone::codegen {
 
 llvm::Type* Builder::type_of(Type type) {
@@ -57,7 +59,15 @@ llvm::AllocaInst* Builder::variable(llvm::Type* type) {
   return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
 }
 
-void Builder::branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise) {
+llvm::MDNode* Builder::weights(double likelihood) {
+  constexpr double whole = 1 << 30;
+  if (!options.notes_frequencies) return nullptr;
+  const auto taken = static_cast<std::uint32_t>(std::clamp(likelihood * whole, 1.0, whole - 1));
+  return llvm::MDBuilder(getContext()).createBranchWeights(taken, static_cast<std::uint32_t>(whole) - taken);
+}
+
+void Builder::branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise,
+                     double likelihood) {
   if (const auto* known = llvm::dyn_cast<llvm::ConstantInt>(condition)) {
     if (const auto& taken = known->isOne() ? then : otherwise) taken();
     return;
@@ -66,7 +76,7 @@ void Builder::branch(Value* condition, const std::function<void()>& then, const 
   auto* join = llvm::BasicBlock::Create(getContext());
   auto* first = llvm::BasicBlock::Create(getContext());
   auto* second = otherwise ? llvm::BasicBlock::Create(getContext()) : join;
-  CreateCondBr(condition, first, second);
+  CreateCondBr(condition, first, second, weights(likelihood));
   const auto fill = [&](llvm::BasicBlock* block, const std::function<void()>& body) {
     block->insertInto(function);
     SetInsertPoint(block);
@@ -79,7 +89,7 @@ void Builder::branch(Value* condition, const std::function<void()>& then, const 
   SetInsertPoint(join);
 }
 
-void Builder::repeat(Value* begin, Value* end, const std::function<void(Value*)>& body) {
+void Builder::repeat(Value* begin, Value* end, const std::function<void(Value*)>& body, double usual_trips) {
   if (begin == index(0) && end == index(1)) return body(begin);
   llvm::BasicBlock* before = GetInsertBlock();
   auto* head = llvm::BasicBlock::Create(getContext(), "", before->getParent());
@@ -91,7 +101,7 @@ void Builder::repeat(Value* begin, Value* end, const std::function<void(Value*)>
   Value* next = CreateAdd(counter, index(1), "", true, true);
   counter->addIncoming(next, GetInsertBlock());
   auto* after = llvm::BasicBlock::Create(getContext(), "", before->getParent());
-  CreateCondBr(CreateICmpNE(next, end), head, after);
+  CreateCondBr(CreateICmpNE(next, end), head, after, weights(1 - 1 / usual_trips));
   SetInsertPoint(after);
 }
 

@@ -29,6 +29,12 @@ class Builder : public llvm::IRBuilder<> {
 
   Value* index(i64 value) { return getInt64(static_cast<u64>(value)); }
   Value* advance(Value* pointer, i64 bytes) { return CreatePtrAdd(pointer, index(bytes)); }
+  llvm::IntegerType* size_type() { return getIntPtrTy(module_.getDataLayout()); }
+  Value* size(i64 bytes) { return llvm::ConstantInt::get(size_type(), bytes); }
+  /// An element of an array of pointers.
+  Value* pointer_slot(Value* array, i64 position) {
+    return advance(array, position * size_type()->getBitWidth() / 8);
+  }
   Value* smaller(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b); }
   Value* larger(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b); }
   Value* call(const std::string& name, llvm::Type* result, llvm::ArrayRef<Value*> args);
@@ -37,11 +43,21 @@ class Builder : public llvm::IRBuilder<> {
   llvm::Function* begin_function(const std::string& name, llvm::Type* result,
                                  llvm::ArrayRef<llvm::Type*> parameters, bool exported);
   llvm::AllocaInst* variable(llvm::Type* type);
-  void branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {});
+  void branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {},
+              double likelihood = 0.5);
   /// Runs the body for each value in [begin, end), and at least once.
-  void repeat(Value* begin, Value* end, const std::function<void(Value*)>& body);
+  void repeat(Value* begin, Value* end, const std::function<void(Value*)>& body, double usual_trips = 2);
+
+  struct Options {
+    bool half_arithmetic = false;  ///< The processor has it.
+    bool is_hexagon = false;
+    bool notes_frequencies = false;  ///< Of branches, for an estimate.
+  };
+  Options options;
 
  private:
+  llvm::MDNode* weights(double likelihood);
+
   llvm::Module& module_;
 };
 

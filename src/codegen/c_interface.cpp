@@ -4,6 +4,8 @@
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include <sys/mman.h>
+
+#include "codegen/dot.h"
 #include "codegen/pages.h"
 #include "lower/c_header.h"
 
@@ -35,6 +37,24 @@ constexpr std::array<X86Level, 3> x86_levels{{
     {"x86-64-v4", avx, avx512, bits({0, 5}), bits({1, 2, 5, 6, 7})},
 }};
 
+/// Where an extension is reported: on x86 by a subleaf of CPUID's leaf 7, and on Arm in Linux's auxiliary vector.
+struct ExtensionBit {
+  std::string_view name;
+  std::uint32_t place;
+  unsigned cpuid_output;
+  std::uint32_t wanted;
+};
+constexpr std::uint32_t hardware_capabilities = 16;
+constexpr std::uint32_t more_hardware_capabilities = 26;
+constexpr std::array<ExtensionBit, 6> extension_bits{{
+    {"avx512vnni", 0, 2, bits({11})},
+    {"avxvnni", 1, 0, bits({4})},
+    {"avx512bf16", 1, 0, bits({5})},
+    {"dotprod", hardware_capabilities, 0, bits({20})},
+    {"fullfp16", hardware_capabilities, 0, bits({9, 10})},
+    {"i8mm", more_hardware_capabilities, 0, bits({13})},
+}};
+
 class InterfaceEmitter {
  public:
   InterfaceEmitter(Builder& b, const Kernel& kernel, const LoopTree& tree, const Target& target,
@@ -57,10 +77,13 @@ class InterfaceEmitter {
   Value* null() { return llvm::ConstantPointerNull::get(b_.getPtrTy()); }
   Value* status(Status code) { return b_.getInt32(static_cast<std::uint32_t>(code)); }
   Value* allocate(i64 bytes) {
-    const i64 unit = wants_huge_pages(bytes) ? huge_page_bytes : 64;
-    Value* size = b_.index(round_up(std::max<i64>(bytes, 1), unit));
-    Value* memory = b_.call("aligned_alloc", b_.getPtrTy(), {b_.index(unit), size});
-    if (wants_huge_pages(bytes)) {
+    const bool huge = wants_huge_pages(bytes) && !b_.options.is_hexagon;
+    const i64 unit = huge ? huge_page_bytes : std::max(64, target_.vector_bytes);
+    Value* size = b_.size(round_up(std::max<i64>(bytes, 1), unit));
+    // The C library of Hexagon's SDK is older than aligned_alloc.
+    Value* memory =
+        b_.call(b_.options.is_hexagon ? "memalign" : "aligned_alloc", b_.getPtrTy(), {b_.size(unit), size});
+    if (huge) {
       b_.branch(b_.CreateIsNotNull(memory),
                 [&] { b_.call("madvise", b_.getInt32Ty(), {memory, size, b_.getInt32(MADV_HUGEPAGE)}); });
     }
@@ -80,13 +103,28 @@ class InterfaceEmitter {
                              true);
   }
 
-  Value* has_bits(const char* instruction, std::uint32_t leaf, unsigned output, std::uint32_t wanted) {
+  Value* has_bits(const char* instruction, std::uint32_t leaf, unsigned output, std::uint32_t wanted,
+                  std::uint32_t subleaf = 0) {
     llvm::Type* word = b_.getInt32Ty();
     auto* type = llvm::FunctionType::get(llvm::StructType::get(word, word, word, word), {word, word}, false);
     Value* registers =
         b_.CreateCall(llvm::InlineAsm::get(type, instruction, "={ax},={bx},={cx},={dx},{ax},{cx}", true),
-                      {b_.getInt32(leaf), b_.getInt32(0)});
+                      {b_.getInt32(leaf), b_.getInt32(subleaf)});
     return b_.CreateICmpEQ(b_.CreateAnd(b_.CreateExtractValue(registers, output), wanted), b_.getInt32(wanted));
+  }
+
+  void require_extensions() {
+    for (const std::string& name : extensions_used(tree_, target_)) {
+      const ExtensionBit& bit = *std::ranges::find(extension_bits, name, &ExtensionBit::name);
+      Value* present = nullptr;
+      if (target_.processor.architecture() == Architecture::x86) {
+        present = has_bits("cpuid", 7, bit.cpuid_output, bit.wanted, bit.place);
+      } else {
+        Value* reported = b_.call("getauxval", b_.getInt64Ty(), {b_.index(bit.place)});
+        present = b_.CreateICmpEQ(b_.CreateAnd(reported, bit.wanted), b_.index(bit.wanted));
+      }
+      return_if(b_.CreateNot(present), b_.getFalse());
+    }
   }
 
   llvm::Function* processor_check() {
@@ -105,14 +143,17 @@ class InterfaceEmitter {
       require("cpuid", 7, 1, level->leaf7_ebx);
       require("cpuid", 0x80000001, 2, level->extended_ecx);
       require("xgetbv", 0, 0, level->saved_state);
+      require_extensions();
       b_.CreateStore(b_.getInt8(1), known)->setAtomic(llvm::AtomicOrdering::Monotonic);
+    } else {
+      require_extensions();
     }
     b_.CreateRet(b_.getTrue());
     return function;
   }
 
   Value* swap_workspace(Value* replacement) {
-    return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Xchg, spare_workspace_, replacement, llvm::Align(8),
+    return b_.CreateAtomicRMW(llvm::AtomicRMWInst::Xchg, spare_workspace_, replacement, llvm::MaybeAlign(),
                               llvm::AtomicOrdering::AcquireRelease);
   }
 
@@ -142,7 +183,7 @@ class InterfaceEmitter {
     Value* array = b_.variable(llvm::ArrayType::get(b_.getPtrTy(), arguments_.size()));
     for (size_t at = 0; at < arguments_.size(); ++at) {
       b_.CreateStore(is_weight(at) == weights ? function->getArg(first++) : null(),
-                     b_.advance(array, 8 * static_cast<i64>(at)));
+                     b_.pointer_slot(array, static_cast<i64>(at)));
     }
     return array;
   }

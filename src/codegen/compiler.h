@@ -4,17 +4,18 @@
 #include <memory>
 #include <string>
 
+#include "codegen/processors.h"
 #include "schedule/loop_tree.h"
-#include "target/target.h"
 
 namespace llvm {
+class LLVMTargetMachine;
 class TargetMachine;
-}
+}  // namespace llvm
 
 namespace hone {
-
-/// `name` is an LLVM CPU name, or empty for this host. Throws InputError.
-Processor describe_processor(const std::string& name);
+namespace codegen {
+class Builder;
+}
 
 /// Turns loop trees into machine code, in this process.
 class Compiler {
@@ -26,11 +27,16 @@ class Compiler {
   Compiler(const Compiler&) = delete;
   Compiler& operator=(const Compiler&) = delete;
 
-  /// With the entry points of `version.h`, or, given the kernel, with its C interface instead.
-  std::string compile(const LoopTree& tree, const Target& target, Output output, const Kernel* exported = nullptr);
+  /// With the entry points of `version.h`, or, given the kernel, with its C interface instead. `cycles_by_nest`
+  /// gets the figures of `machine_cost.h`.
+  std::string compile(const LoopTree& tree, const Target& target, Output output, const Kernel* exported = nullptr,
+                      std::map<int, double>* cycles_by_nest = nullptr);
+  /// Whatever `emit` makes, for the baseline of a processor's architecture.
+  std::string compile(const Processor& processor, Output output, const std::function<void(codegen::Builder&)>& emit,
+                      std::map<int, double>* cycles_by_nest = nullptr);
 
  private:
-  llvm::TargetMachine& machine_for(const Processor& processor);
+  llvm::LLVMTargetMachine& machine_for(const Processor& processor);
 
   std::map<std::string, std::unique_ptr<llvm::TargetMachine>> machines_;
 };

@@ -3,6 +3,7 @@
 #include <set>
 #include <span>
 
+#include "codegen/machine_cost.h"
 #include "codegen/nest_emitter.h"
 #include "codegen/version.h"
 
@@ -28,7 +29,7 @@ class EntryEmitter {
     for (const Buffer& buffer : tree_.buffers) {
       if (buffer.storage != Storage::plan || buffer.argument < 0) continue;
       b_.call("memcpy", pointer(),
-              {address_of(buffer, frame), argument(frame, buffer.argument), b_.index(buffer.bytes())});
+              {address_of(buffer, frame), argument(frame, buffer.argument), b_.size(buffer.bytes())});
     }
     for (const int nest : tree_.prepare) call_nest(nest, frame, {});
     b_.CreateRetVoid();
@@ -54,7 +55,7 @@ class EntryEmitter {
   llvm::Type* pointer() { return b_.getPtrTy(); }
   Value* word(Value* array, i64 position) { return b_.advance(array, 8 * position); }
   Value* argument(const Frame& frame, int position) {
-    return b_.CreateLoad(pointer(), word(frame.arguments, position));
+    return b_.CreateLoad(pointer(), b_.pointer_slot(frame.arguments, position));
   }
 
   Value* address_of(const Buffer& buffer, const Frame& frame) {
@@ -93,6 +94,8 @@ class EntryEmitter {
     Builder inner(b_.module());
     llvm::Function* function = inner.begin_function("compute." + tree_.buffers[nest.result->tensor].name,
                                                     b_.getVoidTy(), parameters, false);
+    inner.options = b_.options;
+    if (b_.options.notes_frequencies) function->addFnAttr(nest_attribute, std::to_string(index));
     Environment environment(inner, tree_, target_);
     unsigned position = 0;
     for (const int buffer : used) {

@@ -10,17 +10,21 @@ void Environment::with(VarId id, Value* value, const std::function<void()>& body
   counters_.pop_back();
 }
 
-void Environment::loop(VarId id, Value* begin, Value* end, const std::function<void(Value*)>& body) {
+void Environment::loop(VarId id, Value* begin, Value* end, double usual_trips,
+                       const std::function<void(Value*)>& body) {
   llvm::BasicBlock* before = b.GetInsertBlock();
-  b.repeat(begin, end, [&](Value* counter) {
-    counters_.push_back({id, counter, begin, counter == begin ? nullptr : before});
-    body(counter);
-    for (const auto& [place, pointer] : counters_.back().pointers) {
-      const i64 bytes = place.second.stride_of(id).value_or(0) * bytes_of(tree.buffers[place.first].type);
-      pointer->addIncoming(b.advance(pointer, bytes), b.GetInsertBlock());
-    }
-    counters_.pop_back();
-  });
+  b.repeat(
+      begin, end,
+      [&](Value* counter) {
+        counters_.push_back({id, counter, begin, counter == begin ? nullptr : before});
+        body(counter);
+        for (const auto& [place, pointer] : counters_.back().pointers) {
+          const i64 bytes = place.second.stride_of(id).value_or(0) * bytes_of(tree.buffers[place.first].type);
+          pointer->addIncoming(b.advance(pointer, bytes), b.GetInsertBlock());
+        }
+        counters_.pop_back();
+      },
+      usual_trips);
 }
 
 Value* Environment::pointer(int buffer, const Index& address) {
@@ -47,10 +51,14 @@ Value* Environment::emit_division(const Index::Term& term, int width) {
   // Unsigned division is cheaper, and rounds the right way once the dividend is made non-negative.
   const i64 lift = std::max<i64>(0, ceil_div(-term.dividend->bounds().low, term.bound));
   Value* dividend = emit(*term.dividend + lift * term.bound, width);
-  dividend = b.CreateSExt(dividend, dividend->getType()->getWithNewBitWidth(64));
+  llvm::Type* wide = dividend->getType()->getWithNewBitWidth(64);
+  // Hexagon calls a function to divide 64 bits.
+  const bool narrow = b.options.is_hexagon && (*term.dividend + (lift + 1) * term.bound).bounds().high < INT32_MAX;
+  dividend = b.CreateSExtOrTrunc(dividend, wide->getWithNewBitWidth(narrow ? 32 : 64));
   const auto constant = [&](i64 value) { return llvm::ConstantInt::getSigned(dividend->getType(), value); };
-  if (term.kind == Index::Term::Kind::remainder) return b.CreateURem(dividend, constant(term.bound));
-  return b.CreateSub(b.CreateUDiv(dividend, constant(term.bound)), constant(lift));
+  if (term.kind == Index::Term::Kind::remainder)
+    return b.CreateSExt(b.CreateURem(dividend, constant(term.bound)), wide);
+  return b.CreateSExt(b.CreateSub(b.CreateUDiv(dividend, constant(term.bound)), constant(lift)), wide);
 }
 
 Value* Environment::emit(const Index& index, int width) {

@@ -18,7 +18,7 @@ class Environment {
   /// Emits `body` with a loop counter bound.
   void with(VarId id, Value* value, const std::function<void()>& body);
   /// Emits a loop over [begin, end), which is not empty, with its counter bound.
-  void loop(VarId id, Value* begin, Value* end, const std::function<void(Value*)>& body);
+  void loop(VarId id, Value* begin, Value* end, double usual_trips, const std::function<void(Value*)>& body);
   /// An element's address. One that moves evenly with the innermost loop is stepped along with it.
   Value* pointer(int buffer, const Index& address);
 

@@ -4,6 +4,8 @@
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Program.h>
 
+#include <deque>
+
 #include "support/files.h"
 
 namespace hone {
@@ -24,18 +26,38 @@ class TemporaryFile {
   llvm::FileRemover remover_;
 };
 
+struct Input {
+  const std::string& contents;
+  const char* extension;
+};
+
+std::string run_tool(const std::string& program, const std::vector<Input>& inputs,
+                     const std::vector<std::string>& options) {
+  std::deque<TemporaryFile> files;
+  const TemporaryFile output("out");
+  const TemporaryFile log("log");
+  std::vector<llvm::StringRef> command{program, "-o", output.path()};
+  for (const auto& [contents, extension] : inputs) {
+    write_file(files.emplace_back(extension).path().str(), contents);
+    command.push_back(files.back().path());
+  }
+  command.insert(command.end(), options.begin(), options.end());
+  if (llvm::sys::ExecuteAndWait(program, command, std::nullopt, {llvm::StringRef(), log.path(), log.path()}) != 0)
+    throw std::runtime_error(program + " failed: " + read_file(log.path().str()));
+  return read_file(output.path().str());
+}
+
 std::string run_cc(const std::string& contents, const char* extension, const std::vector<std::string>& options) {
   const auto cc = llvm::sys::findProgramByName("cc");
   if (!cc) throw std::runtime_error("exporting needs a C compiler named 'cc' on the daemon's PATH, to link with");
-  const TemporaryFile input(extension);
-  const TemporaryFile output("out");
-  const TemporaryFile log("log");
-  write_file(input.path().str(), contents);
-  std::vector<llvm::StringRef> command{*cc, "-o", output.path(), input.path()};
-  command.insert(command.end(), options.begin(), options.end());
-  if (llvm::sys::ExecuteAndWait(*cc, command, std::nullopt, {llvm::StringRef(), log.path(), log.path()}) != 0)
-    throw std::runtime_error("cc failed: " + read_file(log.path().str()));
-  return read_file(output.path().str());
+  return run_tool(*cc, {{contents, extension}}, options);
+}
+
+std::string run_lld(const std::vector<Input>& inputs, const std::vector<std::string>& options) {
+  for (const char* name : {"ld.lld-19", "ld.lld"}) {
+    if (const auto lld = llvm::sys::findProgramByName(name)) return run_tool(*lld, inputs, options);
+  }
+  throw std::runtime_error("linking for another architecture needs ld.lld on the daemon's PATH; install lld-19");
 }
 
 }  // namespace
@@ -53,6 +75,26 @@ std::string static_library(const std::string& name, const std::string& object) {
 std::string shared_library(const std::string& name, const std::string& object) {
   return run_cc(object, "o",
                 {"-shared", "-Wl,-soname,lib" + name + ".so", "-Wl,-Bsymbolic,--as-needed", "-lgomp", "-lm"});
+}
+
+std::string cross_shared_library(const std::string& name, const std::string& object,
+                                 const std::string& empty_object) {
+  // Empty libraries stand in for the system's, so that this one names them as its dependencies.
+  const auto stand_in = [&](const char* soname) {
+    return run_lld({{empty_object, "o"}}, {"-shared", "-soname", soname});
+  };
+  return run_lld({{object, "o"},
+                  {stand_in("libgomp.so.1"), "so"},
+                  {stand_in("libm.so.6"), "so"},
+                  {stand_in("libc.so.6"), "so"}},
+                 {"-shared", "-Bsymbolic", "-soname", "lib" + name + ".so"});
+}
+
+std::string static_program(const std::vector<std::string>& objects) {
+  std::vector<Input> inputs;
+  inputs.reserve(objects.size());
+  for (const std::string& object : objects) inputs.push_back({object, "o"});
+  return run_lld(inputs, {"-static"});
 }
 
 std::string compile_c(const std::string& source, std::vector<std::string> options) {

@@ -11,4 +11,9 @@ std::string shared_library(const std::string& name, const std::string& object);
 /// An object file, from the same `cc`.
 std::string compile_c(const std::string& source, std::vector<std::string> options = {"-O2"});
 
+/// These two link with lld, for any architecture. `empty_object` is one for the same, with nothing in it.
+std::string cross_shared_library(const std::string& name, const std::string& object,
+                                 const std::string& empty_object);
+std::string static_program(const std::vector<std::string>& objects);
+
 }  // namespace hone

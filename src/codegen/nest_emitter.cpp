@@ -9,6 +9,8 @@ namespace {
 constexpr i64 specialization_budget = 12'000;
 /// A reduction this long hides the time to fetch the lines that its results go to.
 constexpr double prefetch_steps = 32;
+/// How often an estimate takes a guard to hold.
+constexpr double interior_share = 0.9;
 
 class NestEmitter {
  public:
@@ -24,7 +26,7 @@ class NestEmitter {
     const NestLoop& loop = nest_.loops[depth];
     Value* trips = trips_of(depth);
     if (!loop.parallel) {
-      return env_.loop(loop.counter.id, b_.index(0), trips, [&](Value* counter) {
+      return env_.loop(loop.counter.id, b_.index(0), trips, usual_trips(depth), [&](Value* counter) {
         if (nest_.axes[loop.axis].reduce) passes_.emplace_back(counter, trips);
         outer_loops(depth + 1, share);
         if (nest_.axes[loop.axis].reduce) passes_.pop_back();
@@ -33,17 +35,22 @@ class NestEmitter {
     const i64 inner = parallel_iterations(nest_, depth + 1);
     Value* begin = b_.CreateUDiv(share.begin, b_.index(inner));
     Value* end = b_.smaller(trips, b_.CreateUDiv(b_.CreateAdd(share.end, b_.index(inner - 1)), b_.index(inner)));
-    b_.branch(b_.CreateICmpSLT(begin, end), [&] {
-      env_.loop(loop.counter.id, begin, end, [&](Value* counter) {
-        Value* before = b_.CreateMul(counter, b_.index(inner));
-        const Share rest{b_.larger(b_.CreateSub(share.begin, before), b_.index(0)),
-                         b_.CreateSub(share.end, before)};
-        outer_loops(depth + 1, rest);
-      });
-    });
+    b_.branch(
+        b_.CreateICmpSLT(begin, end),
+        [&] {
+          env_.loop(loop.counter.id, begin, end, usual_trips(depth), [&](Value* counter) {
+            Value* before = b_.CreateMul(counter, b_.index(inner));
+            const Share rest{b_.larger(b_.CreateSub(share.begin, before), b_.index(0)),
+                             b_.CreateSub(share.end, before)};
+            outer_loops(depth + 1, rest);
+          });
+        },
+        {}, 1);
   }
 
  private:
+  double usual_trips(int depth) const { return nest_.iterations(depth + 1) / nest_.iterations(depth); }
+
   /// How much of a loop's axis is left where the loop starts.
   Index remaining(int depth) const {
     const int axis = nest_.loops[depth].axis;
@@ -79,7 +86,9 @@ class NestEmitter {
     const auto next = [&] { choose_shape(axis + 1); };
     if (side.tail() == 0 || has_loop_from(axis, nest_.accumulate_depth)) return next();
     const Condition full{side.extent - side.tile() - nest_.position(axis, nest_.accumulate_depth)};
-    b_.branch(env_.emit(full), next, [&] { with_tail(axis, next); });
+    b_.branch(
+        env_.emit(full), next, [&] { with_tail(axis, next); },
+        1 - 1.0 / static_cast<double>(ceil_div(side.extent, side.tile())));
   }
 
   void tile() {
@@ -122,19 +131,23 @@ class NestEmitter {
   void reduction_loop(int depth, Accumulators& accumulators) {
     const NestLoop& loop = nest_.loops[depth];
     const auto body = [&] { inner_loops(depth + 1, accumulators); };
-    const auto repeat = [&](Value* trips) {
-      env_.loop(loop.counter.id, b_.index(0), trips, [&](Value*) { body(); });
+    const auto repeat = [&](Value* trips, double usual) {
+      env_.loop(loop.counter.id, b_.index(0), trips, usual, [&](Value*) { body(); });
     };
     if (nest_.axes[loop.axis].tail() == 0 || has_loop_from(loop.axis, depth + 1)) {
-      return repeat(trips_of(depth));
+      return repeat(trips_of(depth), usual_trips(depth));
     }
     // The short step is peeled, so the hot loop tests nothing.
     const Index whole_steps = remaining(depth) / loop.step;
     Value* whole =
         whole_steps.is_constant() ? b_.index(whole_steps.constant()) : limited(whole_steps, loop.counter.extent);
-    b_.branch(b_.CreateICmpSGT(whole, b_.index(0)), [&] { repeat(whole); });
-    b_.branch(b_.CreateICmpSLT(whole, b_.index(loop.counter.extent)),
-              [&] { with_tail(loop.axis, [&] { env_.with(loop.counter.id, whole, body); }); });
+    const double short_steps =
+        usual_trips(depth) / static_cast<double>(ceil_div(nest_.axes[loop.axis].extent, loop.step));
+    b_.branch(
+        b_.CreateICmpSGT(whole, b_.index(0)), [&] { repeat(whole, usual_trips(depth) - short_steps); }, {}, 1);
+    b_.branch(
+        b_.CreateICmpSLT(whole, b_.index(loop.counter.extent)),
+        [&] { with_tail(loop.axis, [&] { env_.with(loop.counter.id, whole, body); }); }, {}, short_steps);
   }
 
   std::vector<TilePoint> spend(std::vector<TilePoint> points) {
@@ -173,7 +186,7 @@ class NestEmitter {
     for (const auto& [test, slack] : tightest) {
       interior = b_.CreateAnd(env_.emit(Condition{test.value + slack, test.equality}), interior);
     }
-    b_.branch(interior, [&] { assuming(tests, std::vector(tests.size(), true), body); }, body);
+    b_.branch(interior, [&] { assuming(tests, std::vector(tests.size(), true), body); }, body, interior_share);
   }
 
   void tell_apart(const std::vector<Condition>& tests, const std::vector<std::vector<bool>>& patterns,
@@ -193,7 +206,7 @@ class NestEmitter {
     for (const std::vector<bool>& answers : patterns) (answers[chosen] ? holding : failing).push_back(answers);
     b_.branch(
         env_.emit(tests[chosen]), [&] { tell_apart(tests, holding, body); },
-        [&] { tell_apart(tests, failing, body); });
+        [&] { tell_apart(tests, failing, body); }, interior_share);
   }
 
   Environment& env_;

@@ -51,6 +51,14 @@ Value* nearest_tf32(Builder& b, Value* single) {
   return b.CreateSelect(b.CreateFCmpUNO(single, single), single, with_element(b, nearest, b.getFloatTy()));
 }
 
+/// From 2^23 on, floats are whole numbers.
+Value* rounded_by_adding(Builder& b, Value* x) {
+  Value* first_whole = llvm::ConstantFP::get(x->getType(), 0x1p23);
+  Value* size = b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
+  Value* nearest = b.CreateCopySign(b.CreateFSub(b.CreateFAdd(size, first_whole), first_whole), x);
+  return b.CreateSelect(b.CreateFCmpOLT(size, first_whole), nearest, x);
+}
+
 Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
   const bool single = type == Type::f32;
   Value* zero = llvm::ConstantFP::get(x->getType(), 0);
@@ -60,7 +68,8 @@ Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
     case Op::abs: return b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
     case Op::sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);
     case Op::floor: return b.CreateUnaryIntrinsic(Intrinsic::floor, x);
-    case Op::round: return b.CreateUnaryIntrinsic(Intrinsic::rint, x);
+    case Op::round:
+      return single && b.options.is_hexagon ? rounded_by_adding(b, x) : b.CreateUnaryIntrinsic(Intrinsic::rint, x);
     case Op::tf32: return nearest_tf32(b, x);
     case Op::exp: return single ? f32::exp(b, x) : libm_by_lane(b, "exp", x);
     case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);
@@ -139,6 +148,10 @@ Value* emit_operation(Builder& b, Op op, Type operands, llvm::SmallVector<Value*
   for (const Value* arg : args) width = std::max(width, Builder::width_of(arg));
   for (Value*& arg : args) arg = b.splat(arg, width);
   if (op == Op::select) return b.CreateSelect(args[0], args[1], args[2]);
+  if (operands == Type::f16 && b.options.half_arithmetic && op >= Op::add && op <= Op::div) {
+    for (Value*& arg : args) arg = with_element(b, arg, b.getHalfTy());
+    return with_element(b, real_operation(b, op, operands, args[0], args[1]), b.getInt16Ty());
+  }
   if (is_half(operands)) {
     for (Value*& arg : args) arg = widen_half(b, operands, arg);
     Value* result = real_operation(b, op, Type::f32, args.front(), args.back());

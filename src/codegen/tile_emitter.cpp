@@ -1,5 +1,6 @@
 #include "codegen/tile_emitter.h"
 
+#include "codegen/dot.h"
 #include "codegen/operations.h"
 
 namespace hone::codegen {
@@ -61,6 +62,9 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
     case Op::index: return emit_cast(b_, Type::i64, Type::i64, index_value(node));
     case Op::load: return load(node, context);
     case Op::guarded: return guarded(node, context);
+    case Op::join: return join(node, context);
+    case Op::dot:
+      return emit_dot(b_, env_.target, node, nullptr, visit(node.args[0], context), visit(node.args[1], context));
     case Op::cast: {
       // An index may come as i32 lanes, which convert far faster than i64 ones.
       const Expr& from = node.args[0];
@@ -72,6 +76,35 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
   llvm::SmallVector<Value*, 3> args;
   for (const Expr& arg : node.args) args.push_back(visit(arg, context));
   return emit_operation(b_, node.op, node.args.back()->type, std::move(args));
+}
+
+const Node* TileEmitter::certain_load(const Node& node, const TilePoint& point) const {
+  if (node.op != Op::guarded) return node.op == Op::load ? &node : nullptr;
+  for (int lane = 0; lane < point.lanes; ++lane) {
+    if (guard_holds(node, nest_, point, lane, facts_) != true) return nullptr;
+  }
+  return certain_load(*node.args[0], point);
+}
+
+Value* TileEmitter::join(const Node& node, const Context& context) {
+  const int group = count_of(node.args);
+  const Node* first = certain_load(*node.args[0], context.point);
+  bool is_run = first && (!context.enabled || Builder::width_of(context.enabled) == 1);
+  const Access start = is_run ? access(*first, context.point) : Access();
+  for (int part = 1; part < group && is_run; ++part) {
+    const Node* next = certain_load(*node.args[part], context.point);
+    is_run = next && next->tensor == first->tensor && access(*next, context.point).address == start.address + part;
+  }
+  if (is_run && (start.lanes == 1 || start.address.stride_of(lane_id) == group)) {
+    const Index address =
+        start.address.substitute([](Var var) { return var.id == lane_id ? Index() : Index(var); });
+    const int count = group * start.lanes;
+    return emit_join_of_run(b_, node,
+                            memory_.load({start.buffer, address + Var{lane_id, count}, count}, context.enabled));
+  }
+  llvm::SmallVector<Value*> parts;
+  for (const Expr& part : node.args) parts.push_back(visit(part, context));
+  return emit_join(b_, node, parts);
 }
 
 Value* TileEmitter::guarded(const Node& node, const Context& context) {

@@ -30,6 +30,9 @@ class TileEmitter {
   Value* visit(const Expr& expr, const Context& context);
   Value* compute(const Node& node, const Context& context);
   Value* guarded(const Node& node, const Context& context);
+  Value* join(const Node& node, const Context& context);
+  /// The load that it comes to in all lanes, or null.
+  const Node* certain_load(const Node& node, const TilePoint& point) const;
   Value* load(const Node& node, const Context& context);
   Access access(const Node& load, const TilePoint& point);
   AxisSet axes_of(const Index& index) const;

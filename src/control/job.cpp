@@ -120,7 +120,8 @@ void to_json(Json& json, const JobSpec& spec) {
           {"cost_model", spec.cost_model},
           {"priority", spec.priority},
           {"builder", spec.builder},
-          {"runner", spec.runner}};
+          {"runner", spec.runner},
+          {"estimated", spec.estimated}};
   if (!spec.plugins.empty()) json["plugins"] = to_json(spec.plugins);
 }
 
@@ -140,6 +141,7 @@ void from_json(const Json& json, JobSpec& spec) {
   read(json, "priority", spec.priority);
   read(json, "builder", spec.builder);
   read(json, "runner", spec.runner);
+  read(json, "estimated", spec.estimated);
   if (json.contains("plugins")) spec.plugins = read_plugins(json["plugins"]);
 }
 
@@ -161,6 +163,7 @@ void to_json(Json& json, const JobStatus& status) {
           {"spent", status.spent},
           {"peak_flops", unless(status.peak_flops == 0, status.peak_flops)},
           {"runner", unless(status.runner.empty(), status.runner)},
+          {"estimated", status.estimated},
           {"tasks", tasks}};
   for (const auto& [name, calls] : status.plugins) json["plugins"].push_back({{"name", name}, {"calls", calls}});
 }
@@ -181,6 +184,7 @@ void from_json(const Json& json, JobStatus& status) {
   read(json, "spent", status.spent);
   read(json, "peak_flops", status.peak_flops);
   read(json, "runner", status.runner);
+  read(json, "estimated", status.estimated);
   for (const Json& plugin : json.value("plugins", Json::array()))
     status.plugins.push_back({plugin.at("name"), plugin.at("calls")});
   for (const Json& task : json.at("tasks")) status.tasks.push_back(read_task(task));

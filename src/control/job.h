@@ -40,6 +40,7 @@ struct JobSpec {
   /// The plug-ins that take the place of Hone's own, if any. The daemon finds them when the job is submitted.
   std::string builder;
   std::string runner;
+  bool estimated = false;  ///< Its candidates are checked, but a static model stands in for their times.
 };
 
 struct PluginStatus {
@@ -86,6 +87,7 @@ struct JobStatus {
   double peak_flops = 0;  ///< In f32, or 0 if unknown.
   std::vector<PluginStatus> plugins;
   std::string runner;
+  bool estimated = false;
 
   bool ended() const { return state == "finished" || state == "cancelled" || state == "failed"; }
   i64 trials() const;

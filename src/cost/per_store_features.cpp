@@ -148,7 +148,7 @@ class StoreExtractor {
     const auto count = [&](Op op, Type type) {
       const int group = is_float(type) ? 0 : integer;
       if (op == Op::add || op == Op::sub || op == Op::negate) ++counts[group + add];
-      if (op == Op::mul) ++counts[group + multiply];
+      if (op == Op::mul || op == Op::dot) ++counts[group + multiply];
       if (op == Op::div || op == Op::mod) ++counts[group + divide];
       if (op == Op::min || op == Op::max || is_comparison(op)) ++counts[group + compare];
       if ((op >= Op::abs && op <= Op::round) || op == Op::pow) ++counts[group + call];

@@ -13,6 +13,11 @@ constexpr double fork_cycles = 3500;
 constexpr double barrier_cycles = 1200;
 constexpr double job_cycles = 200;
 
+/// Memory and arithmetic overlap, but never wholly.
+double overlapped(double compute, double memory) {
+  return std::max(compute, memory) + 0.3 * std::min(compute, memory);
+}
+
 double imbalance_of(const Nest& nest, int threads) {
   if (nest.jobs_per_thread == 0) return 1;
   std::vector<Loop> loops;
@@ -74,12 +79,29 @@ Estimate estimate(const LoopTree& tree, const Target& target) {
     const double runs = nest.runs * busiest_share(tree, nest, result, target.threads);
     part.compute_cycles = runs * part.tile.cycles;
     part.memory_cycles = (nest.parent < 0 ? part.imbalance : runs) * part.traffic.cycles;
-    // Memory and arithmetic overlap, but never wholly.
-    part.cycles =
-        std::max(part.compute_cycles, part.memory_cycles) + 0.3 * std::min(part.compute_cycles, part.memory_cycles);
+    part.cycles = overlapped(part.compute_cycles, part.memory_cycles);
     result.cycles += part.cycles;
   }
   return result;
+}
+
+double estimated_seconds(const LoopTree& tree, const Target& target, const std::map<int, double>& cycles_by_nest) {
+  const Estimate analytic = estimate(tree, target);
+  double cycles = analytic.cycles;
+  for (const int phase : tree.phases) {
+    // The machine code gives the total, and the analytic figures how that is spread over nests and threads.
+    std::vector<const NestEstimate*> parts;
+    double expected = 0;
+    for (size_t index = 0; index < tree.nests.size(); ++index) {
+      if (&tree.root_of(tree.nests[index]) != &tree.nests[phase]) continue;
+      parts.push_back(&analytic.nests[index]);
+      expected += tree.nests[index].runs * parts.back()->tile.cycles;
+    }
+    for (const NestEstimate* part : parts)
+      cycles += overlapped(part->compute_cycles * cycles_by_nest.at(phase) / expected, part->memory_cycles) -
+                part->cycles;
+  }
+  return cycles / (1e6 * target.host.megahertz);
 }
 
 }  // namespace hone

@@ -26,4 +26,7 @@ struct Estimate {
 
 Estimate estimate(const LoopTree& tree, const Target& target);
 
+/// The time of a call, given what all the machine code of each outermost nest costs one core.
+double estimated_seconds(const LoopTree& tree, const Target& target, const std::map<int, double>& cycles_by_nest);
+
 }  // namespace hone

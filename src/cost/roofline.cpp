@@ -93,14 +93,17 @@ double least_operations(const Kernel& kernel) {
     const Tensor& tensor = kernel.tensors[id];
     varies[id] = tensor.role == Role::input;
     bool reads_zeros = false;
+    bool reads_halves = false;  // Some processors multiply two at a time.
     for_each_node(tensor.body, [&](const Node& node) {
       if (node.op != Op::load) return;
       varies[id] = varies[id] || varies[node.tensor];
       reads_zeros = reads_zeros || hides_zeros[node.tensor];
+      reads_halves = reads_halves || is_half(node.type);
     });
     hides_zeros[id] = tensor.reducer == Reducer::none && (reads_zeros || has_guard(tensor.body));
     if (tensor.reducer == Reducer::sum && is_float(tensor.type) && needed[id] && varies[id] && !reads_zeros) {
-      operations += tensor.points() * unguarded_share(tensor) * bytes_of(tensor.type) / bytes_of(Type::f32);
+      operations += tensor.points() * unguarded_share(tensor) * (reads_halves ? 2 : bytes_of(tensor.type)) /
+                    bytes_of(Type::f32);
     }
   }
   return operations;

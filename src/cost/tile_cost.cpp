@@ -4,7 +4,9 @@
 #include <bit>
 #include <cmath>
 #include <map>
+
 #include "lower/tile.h"
+#include "target/instructions.h"
 
 namespace hone {
 namespace {
@@ -130,6 +132,8 @@ class TileModel {
       case Op::tanh:
       case Op::erf: return 30;
       case Op::sqrt: return 10;
+      case Op::join: return 3 * count_of(node.args);
+      case Op::mul: return is_float(node.type) ? 1 : 2;
       case Op::div: return is_float(node.type) ? 6 : 10 * each_lane;
       case Op::mod: return 20 * each_lane;
       default: return 1;
@@ -141,12 +145,29 @@ class TileModel {
     if (node.op == Op::constant) return 0;
     if (node.op == Op::accumulator) return spatial_;
     if (node.op == Op::load) return add_load(node, works);
+    if (const AxisSet along = node.op == Op::join ? add_run_of_words(node, works) : 0) return along;
     AxisSet axes = node.op == Op::index ? axes_of(node.indices[0]) : 0;
     for (const Expr& arg : node.args) axes |= visit(arg, works, node.op == Op::add || node.op == Op::sub);
     if (node.op == Op::guarded) return add_guard(node, axes, works);
+    if (node.op == Op::dot) {
+      const DotInstruction* instruction =
+          is_vector(axes) ? find_dot_instruction(target_.processor, dot_types(node)) : nullptr;
+      works.push_back({axes, instruction ? instruction->operations - 1.0 : 12});
+      return axes;
+    }
     const bool fused = node.op == Op::mul && feeds_sum && is_float(node.type) && target_.fused_multiply_add;
     if (!fused) works.push_back({axes, operation_cost(node, axes)});
     return axes;
+  }
+
+  /// Words that lie side by side are one load. Gives nothing for other joins.
+  AxisSet add_run_of_words(const Node& join, std::vector<Work>& works) const {
+    const Node& first = join.args[0]->op == Op::guarded ? *join.args[0]->args[0] : *join.args[0];
+    if (first.op != Op::load || nest_.vector_axis < 0) return 0;
+    const Index address = tree_.address_of(first);
+    if (address.stride_of(nest_.axes[nest_.vector_axis].offset.id) != count_of(join.args)) return 0;
+    works.push_back({axes_of(address), 1, 1});
+    return axes_of(address);
   }
 
   AxisSet add_guard(const Node& guard, AxisSet axes, std::vector<Work>& works) {
@@ -266,11 +287,13 @@ class TileModel {
         streamed = std::max(streamed, points(axes & accumulating_, shape));
       }
       const double unrolled = points(all_ & ~accumulating_, shape);
-      spills = std::max(0.0, points(accumulating_, shape) + held - streamed + 1 - target_.vector_registers);
+      spills = std::max(0.0, points(accumulating_, shape) + held - streamed + 1 +
+                                 scratch_registers(*nest_.value, target_) - target_.vector_registers);
       step.loads += 2 * spills * unrolled;
       step.stores += spills * unrolled;
       // A chain of accumulations hides its latency only if there are a few more chains than that needs.
-      const double chain = unrolled * (is_float(nest_.value->type) ? accumulate_latency : 1) *
+      const double chain = unrolled *
+                           (is_float(nest_.value->type) || nest_.value->op == Op::dot ? accumulate_latency : 1) *
                            std::min(1.0, cost_.steps * unrolled / 24);
       cycles = std::pow(std::pow(step.cycles(), 12) + std::pow(chain, 12), 1.0 / 12) * (1 + 0.05 * spills);
       const Totals finish = total(finish_, shape);

@@ -8,6 +8,8 @@
 namespace hone {
 namespace {
 
+constexpr i64 type_numbers = 256;
+
 Expr finish(Node node) {
   node.size = 1;
   for (const Expr& arg : node.args) node.size += arg->size;
@@ -85,6 +87,35 @@ Expr make_op(Op op, std::vector<Expr> args) {
   return finish({.op = op, .type = type, .args = std::move(args)});
 }
 
+Expr make_join(Type type, i64 addend, std::vector<Expr> parts) {
+  if (std::ranges::any_of(parts, [](const Expr& part) { return part->op != Op::constant; })) {
+    return finish({.op = Op::join,
+                   .type = Type::i32,
+                   .integer = addend * type_numbers + static_cast<i64>(type),
+                   .args = std::move(parts)});
+  }
+  const int bits = 8 * bytes_of(type);
+  i64 word = 0;
+  for (int shift = 0; const Expr& part : parts) {
+    word |= ((is_half(type) ? half_bits(type, part->real) : part->integer + addend) & ((1 << bits) - 1)) << shift;
+    shift += bits;
+  }
+  return make_integer(Type::i32, word);
+}
+
+Expr make_dot(DotTypes types, Expr left, Expr right) {
+  return finish({.op = Op::dot,
+                 .type = sum_type_of(types[0]),
+                 .integer = static_cast<i64>(types[0]) * type_numbers + static_cast<i64>(types[1]),
+                 .args = {std::move(left), std::move(right)}});
+}
+
+Type join_type(const Node& join) { return static_cast<Type>(join.integer - join_addend(join) * type_numbers); }
+i64 join_addend(const Node& join) { return floor_div(join.integer, type_numbers); }
+DotTypes dot_types(const Node& dot) {
+  return {static_cast<Type>(dot.integer / type_numbers), static_cast<Type>(dot.integer % type_numbers)};
+}
+
 bool is_zero(const Expr& expr) { return expr->op == Op::constant && expr->real == 0 && expr->integer == 0; }
 
 bool same_constant(const Expr& a, const Expr& b) {
@@ -125,7 +156,7 @@ Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replaceme
 
 Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement) {
   if (!expr || (expr->args.empty() && expr->indices.empty())) return expr;
-  Node node{.op = expr->op, .type = expr->type, .tensor = expr->tensor};
+  Node node{.op = expr->op, .type = expr->type, .integer = expr->integer, .tensor = expr->tensor};
   node.indices.reserve(expr->indices.size());
   for (const Index& index : expr->indices) node.indices.push_back(index.substitute(replacement));
   for (const auto& [value, equality] : expr->conditions) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <vector>
@@ -46,6 +47,9 @@ enum class Op : std::uint8_t {
   logical_and,
   logical_or,
   tf32,  ///< Rounds an f32 to the precision of tensor cores.
+  // Only schedules make these two.
+  join,  ///< Narrow values side by side in one i32, the first lowest. See `make_join`.
+  dot,   ///< The sum of the products of the parts of two such words.
 };
 
 struct Node;
@@ -56,7 +60,7 @@ struct Node {
   Op op = Op::constant;
   Type type = Type::f32;
   double real = 0;
-  i64 integer = 0;
+  i64 integer = 0;  ///< A constant's value, or the details of a join or a dot.
   int tensor = -1;
   std::vector<Index> indices;
   std::vector<Condition> conditions;
@@ -75,6 +79,16 @@ Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback);
 Expr make_cast(Type type, Expr value);
 /// `select`, and every operation after `cast`. The operands' types agree already.
 Expr make_op(Op op, std::vector<Expr> args);
+
+constexpr int word_bytes = 4;
+using DotTypes = std::array<Type, 2>;
+/// Each part is converted to `type`, and has `addend` added.
+Expr make_join(Type type, i64 addend, std::vector<Expr> parts);
+Expr make_dot(DotTypes types, Expr left, Expr right);
+Type join_type(const Node& join);
+i64 join_addend(const Node& join);
+DotTypes dot_types(const Node& dot);
+constexpr Type sum_type_of(Type part) { return is_float(part) ? Type::f32 : Type::i32; }
 
 constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
 constexpr bool is_transcendental(Op op) { return (op >= Op::exp && op <= Op::sigmoid) || op == Op::pow; }

@@ -26,8 +26,8 @@ std::string_view spelling_of(Op op) {
   static constexpr std::array spellings{"",     "",    "",    "",     "select", "select",  "",      "-",     "abs",
                                         "sqrt", "exp", "log", "tanh", "erf",    "sigmoid", "floor", "round", "not",
                                         "+",    "-",   "*",   "/",    "%",      "min",     "max",   "pow",   "<",
-                                        "<=",   "==",  "!=",  "and",  "or",     "tf32"};
-  static_assert(spellings.size() == static_cast<size_t>(Op::tf32) + 1);
+                                        "<=",   "==",  "!=",  "and",  "or",     "tf32",    "join",  "dot"};
+  static_assert(spellings.size() == static_cast<size_t>(Op::dot) + 1);
   return spellings[static_cast<size_t>(op)];
 }
 
@@ -65,6 +65,12 @@ std::string to_text(const Expr& expr, const Names& names) {
     case Op::load: return fmt::format("{}[{}]", names.tensor(expr->tensor), joined(expr->indices, names));
     case Op::accumulator: return "result";
     case Op::cast: return fmt::format("{}({})", name_of(expr->type), joined(expr->args, names));
+    case Op::join:
+      return fmt::format("join_{}({}{})", name_of(join_type(*expr)), joined(expr->args, names),
+                         join_addend(*expr) == 0 ? "" : fmt::format("; each {:+}", join_addend(*expr)));
+    case Op::dot:
+      return fmt::format("dot_{}_{}({})", name_of(dot_types(*expr)[0]), name_of(dot_types(*expr)[1]),
+                         joined(expr->args, names));
     case Op::guarded: {
       std::vector<std::string> tests;
       tests.reserve(expr->conditions.size());

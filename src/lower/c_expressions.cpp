@@ -101,6 +101,31 @@ std::string element(const LoopTree& tree, const Node& load) {
   return fmt::format("{}[{}]", buffer(load.tensor), text(tree.address_of(load)));
 }
 
+std::string join_text(const LoopTree& tree, const Node& join) {
+  const Type type = join_type(join);
+  const int bits = 8 * bytes_of(type);
+  std::vector<std::string> parts;
+  for (const Expr& part : join.args) {
+    const std::string value = is_half(type) ? fmt::format("to_bf16({})", text(tree, part))
+                                            : fmt::format("{} + {}", text(tree, part), join_addend(join));
+    parts.push_back(fmt::format("(u32)(u{})({}) << {}", bits, value, bits * parts.size()));
+  }
+  return fmt::format("(i32)({})", fmt::join(parts, " | "));
+}
+
+std::string dot_text(const Node& dot, const std::array<std::string, 2>& words) {
+  const DotTypes types = dot_types(dot);
+  std::string sum = "0";
+  for (int shift = 0; shift < 8 * word_bytes; shift += 8 * bytes_of(types[0])) {
+    const auto part = [&](int side) {
+      const std::string bits = fmt::format("({})((u32){} >> {})", element_type(types[side]), words[side], shift);
+      return is_half(types[side]) ? fmt::format("from_bf16({})", bits) : bits;
+    };
+    sum = operation(Op::add, dot.type, sum, operation(Op::mul, dot.type, part(0), part(1)));
+  }
+  return sum;
+}
+
 }  // namespace
 
 std::string_view prelude() { return helpers; }
@@ -150,6 +175,8 @@ std::string text(const LoopTree& tree, const Expr& expr, const std::string& sum)
       return fmt::format("({} ? {} : {})", fmt::join(tests, " && "), arg(0), arg(1));
     }
     case Op::select: return fmt::format("({} ? {} : {})", arg(0), arg(1), arg(2));
+    case Op::join: return join_text(tree, *expr);
+    case Op::dot: return dot_text(*expr, {arg(0), arg(1)});
     case Op::cast:
       if (is_float(type) || !is_float(expr->args[0]->type)) return converted(type, arg(0));
       return converted(type, fmt::format("saturated({}, {}, {})", arg(0), integer_text(lowest_of(type)),

@@ -112,7 +112,8 @@ bool is_neutral(const Expr& expr, const Expr& identity, const Nest& nest, const 
   if (expr->op == Op::guarded) {
     return neutral(expr->args[1]) && (neutral(expr->args[0]) || never_holds(*expr, nest, point, facts));
   }
-  if (in_sum && (expr->op == Op::mul || expr->op == Op::cast)) return std::ranges::any_of(expr->args, neutral);
+  if (in_sum && (expr->op == Op::mul || expr->op == Op::dot || expr->op == Op::cast))
+    return std::ranges::any_of(expr->args, neutral);
   return in_sum ? is_zero(expr) : same_constant(expr, identity);
 }
 

@@ -41,6 +41,7 @@ struct BuildRequest {
   Source source;
   Trace trace;
   Target target;
+  bool estimated = false;  ///< Whether the artifact is to have an estimate of its time.
 };
 
 struct Artifact {
@@ -50,6 +51,7 @@ struct Artifact {
   i64 workspace_bytes = 0;
   double fraction = 1;  ///< Of the kernel's work that it does.
   i64 spill_bytes = 0;  ///< Of registers, by a GPU's compiler.
+  double estimated_seconds = 0;
 };
 
 struct CudaSupport {
@@ -87,6 +89,9 @@ struct RunRequest {
   double budget_seconds = 0;     ///< For the finals.
   Need need;
   int gpu = -1;  ///< Which of the node's, or else its CPU.
+  /// Only check the artifacts, which are for `processor`, and answer with their estimates.
+  bool estimated = false;
+  Processor processor = {};
 };
 
 struct Measurement {
@@ -96,7 +101,7 @@ struct Measurement {
   std::vector<double> times;
   double rival_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
   double rival_median = 0;   ///< Its median, if it had turns in this very run.
-  bool checked = true;       ///< False if a plug-in has timed it, and returned no outputs.
+  bool checked = true;       ///< False if a plug-in returned no outputs, or if nothing here can run it.
 };
 
 struct RunResult {

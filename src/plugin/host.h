@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "plugin/link.h"
+#include "support/process.h"
 
 namespace hone {
 
@@ -12,13 +13,10 @@ enum class Lane : std::uint8_t { search, build, run };
 constexpr int lane_count = 3;
 constexpr int first_lane_descriptor = 3;
 
-/// A process that runs plug-ins. It dies with this object or with the daemon, and so does all that it has started.
+/// A process that runs plug-ins.
 class PluginHost {
  public:
   PluginHost(const std::vector<std::string>& command, const std::vector<std::string>& environment);
-  ~PluginHost() { end(); }
-  PluginHost(const PluginHost&) = delete;
-  PluginHost& operator=(const PluginHost&) = delete;
 
   /// `objection` is asked several times a second. If it gives a reason, the process is killed. Throws PluginError,
   /// which starts with `who` unless it is the host's own report. Any thread may call it, also from a handler.
@@ -27,13 +25,12 @@ class PluginHost {
 
  private:
   /// Gives how the process ended, or the first reason that it was given.
-  std::string end(const std::string& who = "", const std::string& reason = "");
+  std::string end(const std::string& who, const std::string& reason = "");
 
   std::array<Link, lane_count> links_;
   std::array<std::recursive_mutex, lane_count> in_use_;
-  Descriptor lifeline_;
+  std::optional<TiedProcess> process_;
   std::mutex ending_mutex_;
-  pid_t pid_ = -1;
   std::string ending_;
 };
 

@@ -171,6 +171,8 @@ void examine_plugins(JobPlan& plan, const std::filesystem::path& programs) try {
   spec.runner.clear();
   if (spec.plugins.empty()) return;
   Plugins plugins(plan, programs);
+  if (spec.estimated && (plugins.the(Plugin::Kind::runner) || plugins.the(Plugin::Kind::builder)))
+    throw InputError("times can only be estimated with Hone's own builder and runner");
   if (const Plugin* runner = plugins.the(Plugin::Kind::runner)) {
     spec.runner = runner->name;
     plan.move_to({plan.tasks[0].target.processor, plan.tasks[0].target.host}, spec.threads);

@@ -65,7 +65,8 @@ std::string progress(const JobStatus& job, const TaskStatus& task, const Trials&
     best.push_back({when, seconds});
   }
   best.push_back({job.seconds, best.back().y});
-  chart::Plot plot(job_time(job), call_time("time of a call", low, std::min(high, 20 * low)));
+  chart::Plot plot(job_time(job), call_time(job.estimated ? "estimated time of a call" : "time of a call", low,
+                                            std::min(high, 20 * low)));
   plot.dots(timed, "trial");
   plot.dots(cut, "cut");
   plot.line(best, "best");
@@ -104,8 +105,8 @@ std::string roofline(const JobStatus& job, const TaskStatus& task) {
                   100 * winner.y / std::min(peak, winner.x * bandwidth), peak, bandwidth));
 }
 
-std::string predictions(const Trials& trials) {
-  const char* title = "Predicted against measured";
+std::string predictions(const JobStatus& job, const Trials& trials) {
+  const char* title = job.estimated ? "Predicted against estimated" : "Predicted against measured";
   std::vector<Point> points;
   double low = INFINITY;
   double high = 0;
@@ -117,7 +118,8 @@ std::string predictions(const Trials& trials) {
   }
   if (points.size() < 2) return framed(title, "", "The cost model has chosen too few of the trials.");
   high = std::min(high, 20 * low);
-  chart::Plot plot(call_time("predicted", low, high), call_time("measured", low, high));
+  chart::Plot plot(call_time("predicted", low, high),
+                   call_time(job.estimated ? "estimated" : "measured", low, high));
   plot.line({{low / 1.1, low / 1.1}, {high * 1.1, high * 1.1}}, "roof");
   plot.dots(points, "trial");
   return framed(

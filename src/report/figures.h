@@ -10,7 +10,7 @@ using Trials = std::vector<const Record*>;
 
 std::string progress(const JobStatus& job, const TaskStatus& task, const Trials& trials);
 std::string roofline(const JobStatus& job, const TaskStatus& task);
-std::string predictions(const Trials& trials);
+std::string predictions(const JobStatus& job, const Trials& trials);
 
 std::string time_spent(const JobStatus& job);
 std::string devices(const JobStatus& job, const std::vector<Record>& trials);

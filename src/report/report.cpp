@@ -50,7 +50,11 @@ std::string Report::summary() const {
   std::string text =
       fmt::format("{}{}: {} trials in {}", status_.state, has_reason ? " (" + status_.stop_reason + ")" : "",
                   status_.trials(), duration_text(status_.seconds));
-  if (!status_.processor.empty()) text += ", on " + status_.processor;
+  if (status_.estimated) {
+    text += fmt::format(". Every kernel time on this page is estimated, for {}", spec_.target);
+  } else if (!status_.processor.empty()) {
+    text += ", on " + status_.processor;
+  }
   if (!spec_.target.starts_with("cuda") && status_.threads > 0)
     text += fmt::format(", {} thread(s)", status_.threads);
   for (const auto& [name, calls] : status_.plugins) text += fmt::format("; plug-in {}, {} calls", name, calls);
@@ -63,7 +67,9 @@ std::string Report::task_section(int task) const {
   for (const Record& trial : trials_) {
     if (trial.kernel == shown.name) own.push_back(&trial);
   }
-  std::string result = shown.best_seconds > 0 ? duration_text(shown.best_seconds) : "no result";
+  std::string result = shown.best_seconds > 0
+                           ? (status_.estimated ? "estimated " : "") + duration_text(shown.best_seconds)
+                           : "no result";
   if (shown.best_seconds > 0 && shown.baseline_seconds > 0) {
     result += fmt::format(", {}{:.1f}x as fast as the plain loops", shown.baseline_estimated ? "about " : "",
                           shown.baseline_seconds / shown.best_seconds);
@@ -75,7 +81,7 @@ std::string Report::task_section(int task) const {
   const bool is_winner = winner != winners_.end() && (shown.preloaded == 0 || winner->second.confirmed_seconds > 0);
   return fmt::format(
       "<h2>{} <small>{}</small></h2>\n<section>{}{}{}</section>\n{}", escaped(shown.name), escaped(result),
-      figure::progress(status_, shown, own), figure::roofline(status_, shown), figure::predictions(own),
+      figure::progress(status_, shown, own), figure::roofline(status_, shown), figure::predictions(status_, own),
       figure::framed("The winning loop nest", loops,
                      is_winner       ? ""
                      : loops.empty() ? "This job has none of its own."
@@ -93,7 +99,7 @@ std::string Report::table_data() const {
         Json::array({rows.size() + 1, trial.kernel, name_of(trial.outcome), known(trial.seconds),
                      known(trial.predicted_seconds), known(trial.job_seconds), known(trial.build_seconds),
                      trial.node.empty() ? trial.device : trial.node + "/" + trial.device, trial.program,
-                     trial.checked ? note : note + " (unchecked)"}));
+                     note + (status_.estimated ? " (estimated)" : "") + (trial.checked ? "" : " (unchecked)")}));
   }
   // With no '<' in it, nothing can end the element that holds it.
   std::string safe;

@@ -12,6 +12,7 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case fuse_epilogue: return primitive::fuse_epilogue(schedule, tensor, args[0]);
     case factor_reduction: return primitive::factor_reduction(schedule, tensor, args[0], args[1]);
     case stage_padding: return primitive::stage_padding(schedule, tensor, args[0]);
+    case dot: return primitive::dot(schedule, tensor, args[0], args[1], args[2]);
     case compute_at: return primitive::compute_at(schedule, tensor, args[0], args[1]);
     case split_axis: return primitive::split_axis(schedule, tensor, args[0], args[1]);
     case fuse_axes: return primitive::fuse_axes(schedule, tensor, args[0], args[1]);
@@ -38,7 +39,7 @@ Rejection apply(Schedule& schedule, const Step& step) {
   if (!is_position(step.tensor, schedule.stages) || !schedule.stages[step.tensor].body || !has_valid_arity(step)) {
     return Rejection::bad_argument;
   }
-  const bool changes_graph = step.kind <= Step::Kind::stage_padding;
+  const bool changes_graph = step.kind <= Step::Kind::stage_padding || step.kind == Step::Kind::dot;
   if (changes_graph && schedule.loops_begun) return Rejection::out_of_order;
   const Rejection verdict = dispatch(schedule, step);
   if (verdict == Rejection::none && !changes_graph) schedule.loops_begun = true;

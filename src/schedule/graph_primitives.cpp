@@ -22,38 +22,6 @@ Expr replace_reads(const Expr& expr, int tensor, const std::function<Expr(const 
   });
 }
 
-/// Drops a stage that nothing reads any more, and with it the producers that only it needed.
-void retire(Schedule& schedule, int tensor) {
-  Stage& stage = schedule.stages[tensor];
-  if (stage.role != Role::intermediate || !schedule.consumers_of(tensor).empty()) return;
-  stage.body = stage.epilogue = nullptr;
-  for (const int producer : std::exchange(stage.reads, {})) retire(schedule, producer);
-}
-
-void refresh(Schedule& schedule, int tensor) {
-  Stage& stage = schedule.stages[tensor];
-  const std::vector<int> before = stage.reads;
-  stage.find_reads();
-  stage.reset_loops();
-  for (const int producer : before) retire(schedule, producer);
-}
-
-Stage new_stage(std::string name, Type type, std::vector<StageAxis> axes) {
-  Stage stage{.name = std::move(name), .role = Role::intermediate, .type = type, .axes = std::move(axes)};
-  for (int axis = 0; axis < count_of(stage.axes) && !stage.axes[axis].reduce; ++axis) {
-    stage.shape.push_back(stage.axes[axis].extent);
-    stage.element.push_back(stage.axis(axis));
-  }
-  return stage;
-}
-
-int add_stage(Schedule& schedule, Stage stage) {
-  stage.find_reads();
-  stage.reset_loops();
-  schedule.stages.push_back(std::move(stage));
-  return count_of(schedule.stages) - 1;
-}
-
 /// A read with a guard that tests its bounds and nothing else.
 bool is_padded_read(const Node& node, int source, const std::vector<i64>& shape) {
   return node.op == Op::guarded && node.args[0]->op == Op::load && node.args[0]->tensor == source &&
@@ -78,7 +46,7 @@ Rejection inline_stage(Schedule& schedule, int tensor) {
     Stage& consumer = schedule.stages[id];
     consumer.body = replace_reads(consumer.body, tensor, expand);
     consumer.epilogue = replace_reads(consumer.epilogue, tensor, expand);
-    refresh(schedule, id);
+    refresh_stage(schedule, id);
   }
   return Rejection::none;
 }
@@ -103,7 +71,7 @@ Rejection fuse_epilogue(Schedule& schedule, int tensor, i64 producer) {
   consumer.body = reduction.body;
   consumer.reducer = reduction.reducer;
   consumer.axes = reduction.axes;
-  refresh(schedule, tensor);
+  refresh_stage(schedule, tensor);
   return Rejection::none;
 }
 
@@ -132,7 +100,7 @@ Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts) 
   std::vector<Index> indices = total.element;
   indices.insert(indices.begin(), total.axis(count_of(total.shape)));
   total.body = make_load(type, added, std::move(indices));
-  refresh(schedule, tensor);
+  refresh_stage(schedule, tensor);
   return Rejection::none;
 }
 
@@ -175,7 +143,7 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
     if (!inside(indices, schedule.stages[added].shape).empty()) return nullptr;
     return make_load(read->type, added, std::move(indices));
   });
-  refresh(schedule, tensor);
+  refresh_stage(schedule, tensor);
   return Rejection::none;
 }
 

@@ -33,6 +33,12 @@ Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts);
 /// Makes the stage's padded reads of `source` plain reads of a new, padded copy.
 Rejection stage_padding(Schedule& schedule, int tensor, i64 source);
 
+/// Takes a sum of narrow products a word at a time. New stages copy each factor into words of the type numbered
+/// `left` or `right`, with its padding and with zeros past the end of the axis.
+///   C[i] = sum(k < 10) i32(A[i, k]) * i32(B[k])   becomes   C[i] = sum(k < 3) dot(A.words[i, k], B.words[k])
+/// A factor of the wrong signedness is shifted, and a further stage sums what that adds.
+Rejection dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right);
+
 // Placement and axes.
 
 /// Computes an intermediate inside the first `depth` loops of `host`: just the box that is read there, in a buffer

@@ -27,16 +27,29 @@ enum class Rejection : std::uint8_t {
   not_a_product,
   wrong_target,
   shared_memory,
+  vtcm,
 };
 
-inline constexpr std::array<std::string_view, 19> rejection_names{
-    "none",          "bad-argument",       "out-of-order",
-    "not-inlinable", "not-an-epilogue",    "not-a-reduction",
-    "not-padded",    "consumer-elsewhere", "not-contiguous",
-    "bad-tile",      "bad-order",          "operand-unavailable",
-    "overflow",      "code-size",          "registers",
-    "workspace",     "not-a-product",      "wrong-target",
-    "shared-memory"};
+inline constexpr std::array<std::string_view, 20> rejection_names{"none",
+                                                                  "bad-argument",
+                                                                  "out-of-order",
+                                                                  "not-inlinable",
+                                                                  "not-an-epilogue",
+                                                                  "not-a-reduction",
+                                                                  "not-padded",
+                                                                  "consumer-elsewhere",
+                                                                  "not-contiguous",
+                                                                  "bad-tile",
+                                                                  "bad-order",
+                                                                  "operand-unavailable",
+                                                                  "overflow",
+                                                                  "code-size",
+                                                                  "registers",
+                                                                  "workspace",
+                                                                  "not-a-product",
+                                                                  "wrong-target",
+                                                                  "shared-memory",
+                                                                  "vtcm"};
 
 constexpr std::string_view name_of(Rejection rejection) { return rejection_names[static_cast<size_t>(rejection)]; }
 

@@ -83,7 +83,7 @@ class Resolver {
   Rejection run() {
     tree_ = {.tensor_bytes = schedule_.tensor_bytes};
     add_buffers();
-    if (is_for_gpu(schedule_)) return resolve_launches(schedule_, tree_);
+    if (is_for_gpu(schedule_)) return has_words() ? Rejection::wrong_target : resolve_launches(schedule_, tree_);
     for (const int tensor : order_) add_nest(tensor);
     for (const int tensor : order_) attach(tensor);
     for (const int tensor : order_) {
@@ -99,6 +99,13 @@ class Resolver {
   }
 
  private:
+  bool has_words() const {
+    bool found = false;
+    for (const int tensor : order_)
+      for_each_node(schedule_.stages[tensor].body, [&](const Node& node) { found = found || node.op == Op::dot; });
+    return found;
+  }
+
   void add_buffers() {
     for (const Stage& stage : schedule_.stages) {
       Buffer& buffer = tree_.buffers.emplace_back(Buffer{stage.name, stage.type, stage.shape});

@@ -1,6 +1,7 @@
 #include "schedule/schedule.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace hone {
 namespace {
@@ -20,6 +21,14 @@ void collect_operands(const Expr& expr, std::vector<Expr>& found) {
   } else if (expr->op != Op::guarded) {  // A read under some other guard may be unsafe without it.
     for (const Expr& arg : expr->args) collect_operands(arg, found);
   }
+}
+
+/// Drops a stage that nothing reads any more, and with it the producers that only it needed.
+void retire(Schedule& schedule, int tensor) {
+  Stage& stage = schedule.stages[tensor];
+  if (stage.role != Role::intermediate || !schedule.consumers_of(tensor).empty()) return;
+  stage.body = stage.epilogue = nullptr;
+  for (const int producer : std::exchange(stage.reads, {})) retire(schedule, producer);
 }
 
 }  // namespace
@@ -103,6 +112,42 @@ std::vector<int> Schedule::consumers_of(int tensor) const {
     if (std::ranges::find(stages[id].reads, tensor) != stages[id].reads.end()) consumers.push_back(id);
   }
   return consumers;
+}
+
+bool Schedule::is_constant(int tensor) const {
+  const Stage& stage = stages[tensor];
+  if (stage.role != Role::intermediate) return stage.role == Role::weight;
+  // Two levels cover words that are packed from a converted weight, and keep a long chain of stages cheap.
+  return !stage.reads.empty() && std::ranges::all_of(stage.reads, [&](int id) {
+    const std::vector<int>& sources = stages[id].reads;
+    return stages[id].role == Role::weight ||
+           (stages[id].role == Role::intermediate && !sources.empty() &&
+            std::ranges::all_of(sources, [&](int source) { return stages[source].role == Role::weight; }));
+  });
+}
+
+void refresh_stage(Schedule& schedule, int tensor) {
+  Stage& stage = schedule.stages[tensor];
+  const std::vector<int> before = stage.reads;
+  stage.find_reads();
+  stage.reset_loops();
+  for (const int producer : before) retire(schedule, producer);
+}
+
+Stage new_stage(std::string name, Type type, std::vector<StageAxis> axes) {
+  Stage stage{.name = std::move(name), .role = Role::intermediate, .type = type, .axes = std::move(axes)};
+  for (int axis = 0; axis < count_of(stage.axes) && !stage.axes[axis].reduce; ++axis) {
+    stage.shape.push_back(stage.axes[axis].extent);
+    stage.element.push_back(stage.axis(axis));
+  }
+  return stage;
+}
+
+int add_stage(Schedule& schedule, Stage stage) {
+  stage.find_reads();
+  stage.reset_loops();
+  schedule.stages.push_back(std::move(stage));
+  return count_of(schedule.stages) - 1;
 }
 
 std::vector<Index> axis_values(const Stage& stage, int tensor) {

@@ -96,11 +96,20 @@ struct Schedule {
   /// The stages that outputs need, producers first.
   std::vector<int> order() const;
   std::vector<int> consumers_of(int tensor) const;
+  /// Whether it is a weight, or plainly made of weights alone.
+  bool is_constant(int tensor) const;
 
   std::vector<Stage> stages;
   i64 tensor_bytes = 0;      ///< Of the kernel as written.
   bool loops_begun = false;  ///< From then on, stages can no longer be merged or added.
 };
+
+/// An intermediate with no body yet. Its spatial axes come first.
+Stage new_stage(std::string name, Type type, std::vector<StageAxis> axes);
+/// Gives its id.
+int add_stage(Schedule& schedule, Stage stage);
+/// Follows a change to a stage's expressions or axes, and drops the producers that are no longer needed.
+void refresh_stage(Schedule& schedule, int tensor);
 
 // Every loop counter and register-tile offset of a schedule has a variable of its own.
 constexpr int max_axes = 64;

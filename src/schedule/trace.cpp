@@ -40,14 +40,15 @@ const std::vector<Signature>& signatures() {
       {"mma", {"warps_m", "warps_n", "items_m", "items_n", "depth"}},
       {"share", {"factor", "along_k", "vector", "async"}},
       {"pipeline", {"stages", "group", "resident"}},
+      {"dot", {"axis", "left", "right"}},
   };
   return table;
 }
 
-constexpr std::array<std::string_view, 20> decision_names{
+constexpr std::array<std::string_view, 21> decision_names{
     "inline", "factor_reduction", "padding",    "location", "reshape",  "vector_axis", "register_tile",
     "unroll", "cache_tile",       "order",      "border",   "parallel", "pack",        "cache_write",
-    "form",   "threads",          "block_tile", "vector",   "pipeline", "custom"};
+    "form",   "threads",          "block_tile", "vector",   "pipeline", "custom",      "dot"};
 
 class LineReader {
  public:

@@ -30,7 +30,8 @@ struct Step {
     mma,
     share,
     pipeline,
-    last = pipeline,
+    dot,
+    last = dot,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;
@@ -62,7 +63,8 @@ struct Decision {
     vector,
     pipeline,
     custom,  ///< A plug-in rule's.
-    last = custom,
+    dot,
+    last = dot,
   };
   struct Key {
     Kind kind = Kind::inline_stage;

@@ -24,6 +24,7 @@ std::unique_ptr<Mutator> make_mutator(std::string_view name) {
   if (name == "block-tile") return make_neighbour_mutator(block_tile);
   if (name == "pipeline") return make_neighbour_mutator(pipeline);
   if (name == "vector") return make_neighbour_mutator(vector);
+  if (name == "dot-product") return make_choice_mutator(dot);
   if (name == "form") return make_choice_mutator(form);
   throw std::invalid_argument("unknown mutator: " + std::string(name));
 }

@@ -45,6 +45,10 @@ Rejection workspace(const LoopTree& tree, const Target& target) {
   return tree.workspace_bytes(target.threads) + tree.plan_bytes > allowed ? Rejection::workspace : Rejection::none;
 }
 
+Rejection vtcm(const LoopTree& tree, const Target& target) {
+  return tree.local_bytes > target.host.vtcm_bytes ? Rejection::vtcm : Rejection::none;
+}
+
 Rejection device_limits(const LoopTree& tree, const Target& target) {
   for (const Launch& launch : tree.launches) {
     if (launch.shared_bytes > target.host.shared_bytes) return Rejection::shared_memory;

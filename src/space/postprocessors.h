@@ -14,6 +14,8 @@ Rejection code_size(const LoopTree& tree, const Target& target);
 Rejection registers(const LoopTree& tree, const Target& target);
 /// Copies that take far more memory than the kernel's own tensors.
 Rejection workspace(const LoopTree& tree, const Target& target);
+/// Buffers of a thread's own that would not fit Hexagon's scratch memory.
+Rejection vtcm(const LoopTree& tree, const Target& target);
 /// A launch with more shared memory than a block can have, or with registers that would surely spill.
 Rejection device_limits(const LoopTree& tree, const Target& target);
 

@@ -9,6 +9,7 @@ namespace hone::rule {
 using GraphRule = void (*)(Sampler&);
 
 void inline_stages(Sampler& sampler);
+void dot_products(Sampler& sampler);
 void factor_reductions(Sampler& sampler);
 void stage_padding(Sampler& sampler);
 void split_k(Sampler& sampler);
@@ -26,6 +27,8 @@ using StageRule = void (*)(Sampler&, Draft&);
 void compute_location(Sampler& sampler, Draft& draft);
 void reshape_axes(Sampler& sampler, Draft& draft);
 void register_tile(Sampler& sampler, Draft& draft);
+/// For vectors so wide that gathering lanes never pays: they run along the result, where that is long enough.
+void wide_vector_tile(Sampler& sampler, Draft& draft);
 void cache_tile(Sampler& sampler, Draft& draft);
 void loop_order(Sampler& sampler, Draft& draft);
 void border(Sampler& sampler, Draft& draft);
@@ -43,7 +46,7 @@ constexpr i64 thin_side = 4;
 /// Slots of `order` decisions from here up are for the reduction loops around the register tile.
 constexpr int inner_order_slot = 1000;
 
-/// The lanes of a vector of the stage's widest type.
+/// The lanes of a vector of the stage's widest type, or 1 if the target has no vectors of that.
 int lanes_for(const Stage& stage, const Target& target);
 double points_of(const Stage& stage, bool spatial_only = false);
 

@@ -38,12 +38,14 @@ Space::Space(const Task& task)
     : task_(task),
       start_(task.kernel),
       graph_rules_(look_up<rule::GraphRule>(task.target.graph_rules, {{"inline", rule::inline_stages},
+                                                                      {"dot-product", rule::dot_products},
                                                                       {"factor-reduction", rule::factor_reductions},
                                                                       {"stage-padding", rule::stage_padding},
                                                                       {"split-k", rule::split_k}})),
       stage_rules_(look_up<rule::StageRule>(task.target.stage_rules, {{"compute-location", rule::compute_location},
                                                                       {"reshape-axes", rule::reshape_axes},
                                                                       {"register-tile", rule::register_tile},
+                                                                      {"wide-vector-tile", rule::wide_vector_tile},
                                                                       {"cache-tile", rule::cache_tile},
                                                                       {"loop-order", rule::loop_order},
                                                                       {"border", rule::border},
@@ -57,6 +59,7 @@ Space::Space(const Task& task)
                                                     {{"code-size", postprocessor::code_size},
                                                      {"registers", postprocessor::registers},
                                                      {"workspace", postprocessor::workspace},
+                                                     {"vtcm", postprocessor::vtcm},
                                                      {"device-limits", postprocessor::device_limits}})) {}
 
 std::optional<Candidate> Space::sample(Rng& rng, std::span<const Decision> earlier) {

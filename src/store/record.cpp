@@ -52,6 +52,7 @@ std::string to_line(const Record& record) {
                       {"program", record.program},
                       {"outcome", name_of(record.outcome)},
                       {"seconds", record.seconds},
+                      {"estimated", record.key.is_estimated()},
                       {"confirmed_seconds", record.confirmed_seconds},
                       {"times", record.times},
                       {"message", record.message},

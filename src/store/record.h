@@ -11,6 +11,8 @@ struct RecordKey {
   int threads = 1;
   bool cold_cache = false;
 
+  static constexpr std::string_view estimated_prefix = "estimated: ";
+  bool is_estimated() const { return processor.starts_with(estimated_prefix); }
   friend bool operator==(const RecordKey&, const RecordKey&) = default;
 };
 

@@ -4,9 +4,11 @@
 #include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <array>
 #include <system_error>
 
 #include "hone/error.h"
@@ -25,6 +27,20 @@ void check_size(size_t bytes) {
 int check_call(int result, const std::string& action) {
   if (result == -1) throw std::system_error(errno, std::generic_category(), "cannot " + action);
   return result;
+}
+
+std::pair<Descriptor, Descriptor> socket_pair() {
+  std::array<int, 2> ends{};
+  check_call(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+  return {Descriptor(ends[0]), Descriptor(ends[1])};
+}
+
+Descriptor memory_file(std::string_view contents) {
+  Descriptor file(check_call(memfd_create("hone", MFD_CLOEXEC), "make a file in memory"));
+  while (!contents.empty())
+    contents.remove_prefix(
+        check_call(static_cast<int>(write(file.get(), contents.data(), contents.size())), "fill a file in memory"));
+  return file;
 }
 
 Descriptor::~Descriptor() {
@@ -48,8 +64,11 @@ void Event::clear() const {
 bool Channel::send(std::string_view message) {
   check_size(message.size());
   const std::uint32_t length = htonl(static_cast<std::uint32_t>(message.size()));
-  const std::string frame = std::string(reinterpret_cast<const char*>(&length), sizeof length).append(message);
-  for (std::string_view left = frame; !left.empty();) {
+  return write_exactly(std::string(reinterpret_cast<const char*>(&length), sizeof length).append(message));
+}
+
+bool Channel::write_exactly(std::string_view bytes) {
+  for (std::string_view left = bytes; !left.empty();) {
     const ssize_t sent = TEMP_FAILURE_RETRY(::send(socket_.get(), left.data(), left.size(), MSG_NOSIGNAL));
     if (sent < 0) return false;
     left.remove_prefix(sent);

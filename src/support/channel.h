@@ -46,13 +46,19 @@ class Channel {
   /// Empty if the other end has gone. Both throw InputError for a message beyond the limit.
   std::optional<std::string> receive();
 
+  /// Plain bytes, with no length. False if the other end has gone.
+  bool write_exactly(std::string_view bytes);
+  bool read_exactly(char* into, size_t count);
+
   const Descriptor& socket() const { return socket_; }
 
  private:
-  bool read_exactly(char* into, size_t count);
-
   Descriptor socket_;
 };
+
+std::pair<Descriptor, Descriptor> socket_pair();
+/// A file that has no name.
+Descriptor memory_file(std::string_view contents);
 
 /// Throws std::system_error if a system call gave -1.
 int check_call(int result, const std::string& action);

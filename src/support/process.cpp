@@ -78,14 +78,43 @@ pid_t spawn(const std::vector<std::string>& command, const std::map<int, int>& d
   return pid;
 }
 
+TiedProcess::TiedProcess(const std::vector<std::string>& command, const std::map<int, int>& descriptors,
+                         const std::vector<std::string>& extra_environment) {
+  std::array<int, 2> ends{};
+  check_call(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  const Descriptor watched(ends[0]);
+  lifeline_ = Descriptor(ends[1]);
+  std::map<int, int> given = descriptors;
+  given[std::max(descriptors.empty() ? 0 : descriptors.rbegin()->first, STDERR_FILENO) + 1] = watched.get();
+  // Handing out one must not overwrite another that is still to be handed out.
+  std::vector<Descriptor> copies;
+  copies.reserve(given.size());
+  for (const int above = given.rbegin()->first + 1; auto& [in_child, here] : given)
+    here = copies.emplace_back(check_call(fcntl(here, F_DUPFD_CLOEXEC, above), "copy a descriptor")).get();
+  pid_ = spawn(command, given, extra_environment);
+  // When the pipe's other end closes, the kernel kills the child's process group. PR_SET_PDEATHSIG would spare its
+  // own children, and would fire when this thread ends.
+  fcntl(watched.get(), F_SETOWN, -pid_);
+  fcntl(watched.get(), F_SETSIG, SIGKILL);
+  fcntl(watched.get(), F_SETFL, O_ASYNC);
+}
+
+std::string TiedProcess::end() {
+  if (pid_ > 0) {
+    kill(-pid_, SIGKILL);
+    TEMP_FAILURE_RETRY(waitpid(pid_, &status_, 0));
+    pid_ = -1;
+  }
+  return WIFSIGNALED(status_) ? fmt::format("crashed: {}", sigdescr_np(WTERMSIG(status_)))
+                              : fmt::format("exited with status {}", WEXITSTATUS(status_));
+}
+
 void ChildProcess::start() {
   // A child that is idle sends nothing, so input means that it has died meanwhile.
   if (pid_ > 0 && !channel_.socket().wait_readable(0)) return;
   end();
-  std::array<int, 2> ends{};
-  check_call(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
-  channel_ = Channel(Descriptor(ends[0]));
-  const Descriptor theirs(ends[1]);
+  auto [ours, theirs] = socket_pair();
+  channel_ = Channel(std::move(ours));
   pid_ = spawn({program_}, {{STDERR_FILENO, STDERR_FILENO}, {parent_socket, theirs.get()}}, environment_);
 }
 

@@ -19,6 +19,25 @@ std::filesystem::path sibling_program(const std::string& name);
 pid_t spawn(const std::vector<std::string>& command, const std::map<int, int>& descriptors,
             const std::vector<std::string>& extra_environment = {});
 
+/// A child that dies with this object or with this process, and takes all that it has started with it.
+class TiedProcess {
+ public:
+  /// As for `spawn`.
+  TiedProcess(const std::vector<std::string>& command, const std::map<int, int>& descriptors,
+              const std::vector<std::string>& extra_environment = {});
+  ~TiedProcess() { end(); }
+  TiedProcess(const TiedProcess&) = delete;
+  TiedProcess& operator=(const TiedProcess&) = delete;
+
+  /// Kills it unless it has ended, and says how it did, such as "crashed: Aborted".
+  std::string end();
+
+ private:
+  Descriptor lifeline_;
+  pid_t pid_ = -1;
+  int status_ = 0;
+};
+
 /// A warm child that answers requests. It is started when first needed, and again after it dies.
 class ChildProcess {
  public:

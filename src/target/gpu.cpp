@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-struct Architecture {
+struct GpuGeneration {
   std::string_view name;
   int resident_threads;
   i64 shared_kibibytes;
@@ -15,19 +15,19 @@ struct Architecture {
   i64 l2_mebibytes;
 };
 
-constexpr std::array<Architecture, 7> architectures{{{"sm_80", 2048, 163, 108, 40},
-                                                     {"sm_86", 1536, 99, 84, 6},
-                                                     {"sm_87", 1536, 163, 16, 4},
-                                                     {"sm_89", 1536, 99, 128, 72},
-                                                     {"sm_90", 2048, 227, 132, 50},
-                                                     {"sm_100", 2048, 227, 148, 126},
-                                                     {"sm_120", 1536, 99, 170, 96}}};
+constexpr std::array<GpuGeneration, 7> architectures{{{"sm_80", 2048, 163, 108, 40},
+                                                      {"sm_86", 1536, 99, 84, 6},
+                                                      {"sm_87", 1536, 163, 16, 4},
+                                                      {"sm_89", 1536, 99, 128, 72},
+                                                      {"sm_90", 2048, 227, 132, 50},
+                                                      {"sm_100", 2048, 227, 148, 126},
+                                                      {"sm_120", 1536, 99, 170, 96}}};
 
 }  // namespace
 
 Machine typical_gpu(const std::string& architecture) {
   std::vector<std::string_view> names;
-  for (const Architecture& known : architectures) {
+  for (const GpuGeneration& known : architectures) {
     names.push_back(known.name);
     if (!architecture.empty() && architecture != known.name) continue;
     return make_machine(gpu_processor(std::string(known.name)), {.model = "no device",

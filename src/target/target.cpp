@@ -19,12 +19,13 @@ struct InstructionSet {
 };
 
 /// Within an architecture, each set includes those before it. AVX2 has masked stores, but they are slow on AMD.
-constexpr std::array<InstructionSet, 5> instruction_sets{{
+constexpr std::array<InstructionSet, 6> instruction_sets{{
     {"x86-64", 16, 16, false, false, false},
     {"x86-64-v2", 16, 16, false, false, false},
     {"x86-64-v3", 32, 16, true, true, false},
     {"x86-64-v4", 64, 32, true, true, true},
     {"neon", 16, 32, true, false, false},
+    {"hvx", 128, 32, true, false, false},
 }};
 
 const InstructionSet* instruction_set_of(const Processor& processor) {
@@ -36,13 +37,22 @@ const InstructionSet* instruction_set_of(const Processor& processor) {
 
 }  // namespace
 
+Architecture Processor::architecture() const {
+  if (is_gpu()) return Architecture::gpu;
+  return triple.starts_with("aarch64")   ? Architecture::aarch64
+         : triple.starts_with("hexagon") ? Architecture::hexagon
+                                         : Architecture::x86;
+}
+
+bool Processor::has(std::string_view extension) const { return std::ranges::count(extensions, extension) > 0; }
+
 std::string Target::identity() const {
   return fmt::format("{} ({}) on {}", processor.name, processor.instruction_set, host.model);
 }
 
 Target make_cpu_target(const Processor& processor, const Host& host, int threads) {
   const InstructionSet& set = *instruction_set_of(processor);
-  return {
+  Target target{
       .processor = processor,
       .host = host,
       .threads = threads,
@@ -51,11 +61,12 @@ Target make_cpu_target(const Processor& processor, const Host& host, int threads
       .fused_multiply_add = set.fused_multiply_add,
       .masked_loads = set.masked_loads,
       .masked_stores = set.masked_stores,
-      .graph_rules = {"inline", "factor-reduction", "stage-padding"},
+      .graph_rules = {"inline", "dot-product", "factor-reduction", "stage-padding"},
       .stage_rules = {"compute-location", "reshape-axes", "register-tile", "cache-tile", "loop-order", "border",
                       "parallel", "pack", "cache-write"},
       .postprocessors = {"code-size", "registers", "workspace"},
-      .mutators = {{"tile-size", 0.24},
+      .mutators = {{"tile-size", 0.225},
+                   {"dot-product", 0.015},
                    {"register-tile", 0.15},
                    {"loop-order", 0.17},
                    {"unroll", 0.09},
@@ -70,6 +81,19 @@ Target make_cpu_target(const Processor& processor, const Host& host, int threads
                    {"reshape-axes", 0.015},
                    {"cache-write", 0.015}},
   };
+  if (processor.architecture() != Architecture::hexagon) return target;
+  target.narrow_integer_vectors_only = true;
+  std::ranges::replace(target.stage_rules, std::string("register-tile"), std::string("wide-vector-tile"));
+  target.postprocessors.emplace_back("vtcm");
+  // Nine parts in ten go to the tiles, as in MetaSchedule's set. There is no thread to hand work to.
+  target.mutators = {{"tile-size", 0.3},    {"register-tile", 0.3}, {"loop-order", 0.15},       {"pack", 0.1},
+                     {"dot-product", 0.03}, {"reshape-axes", 0.02}, {"compute-location", 0.05}, {"unroll", 0.03},
+                     {"border", 0.01},      {"inline", 0.01}};
+  return target;
+}
+
+bool is_checkable(const Processor& processor) {
+  return processor.architecture() != Architecture::hexagon || processor.name < "hexagonv68";
 }
 
 bool can_run(const Processor& host, const Processor& wanted) {

@@ -9,13 +9,21 @@
 namespace hone {
 
 constexpr const char* gpu_triple = "nvptx64-nvidia-cuda";
+constexpr const char* aarch64_triple = "aarch64-unknown-linux-gnu";
+constexpr const char* hexagon_triple = "hexagon-unknown-linux-musl";
+
+enum class Architecture : std::uint8_t { x86, aarch64, hexagon, gpu };
 
 /// A processor as the compiler knows it.
 struct Processor {
   std::string triple;
   std::string name;             ///< LLVM's name, which steers instruction scheduling.
-  std::string instruction_set;  ///< x86-64, x86-64-v2, x86-64-v3, x86-64-v4 or neon. Code uses nothing beyond it.
+  std::string instruction_set;  ///< x86-64, x86-64-v2, x86-64-v3, x86-64-v4, neon or hvx.
+  /// What code may use beyond that, by LLVM's names.
+  std::vector<std::string> extensions = {};
 
+  Architecture architecture() const;
+  bool has(std::string_view extension) const;
   /// Its name is then an architecture such as sm_90, or empty for any.
   bool is_gpu() const { return triple == gpu_triple; }
 };
@@ -33,6 +41,9 @@ struct Host {
   // Of a GPU, whose cores are its multiprocessors.
   int resident_threads = 0;  ///< On each of them.
   i64 shared_bytes = 0;      ///< The most that a block can have.
+
+  int megahertz = 2500;  ///< Only for estimates.
+  i64 vtcm_bytes = 0;
 };
 
 /// What a search needs to know about where the kernel will run. The search itself is the same for every target.
@@ -53,6 +64,7 @@ struct Target {
   std::vector<std::string> stage_rules;
   std::vector<std::string> postprocessors;
   std::map<std::string, double> mutators;  ///< Each with its probability.
+  bool narrow_integer_vectors_only = false;
 
   bool is_gpu() const { return processor.is_gpu(); }
   /// Times are comparable only within one identity.
@@ -61,7 +73,10 @@ struct Target {
 
 Target make_cpu_target(const Processor& processor, const Host& host, int threads);
 
-/// Whether `host` has every instruction that code for `wanted` may use.
+/// Whether qemu can run its code. Version 7.2 knows no Hexagon after V67.
+bool is_checkable(const Processor& processor);
+
+/// Whether `host` has the instruction set of `wanted`. A search can do without extensions that it lacks.
 bool can_run(const Processor& host, const Processor& wanted);
 
 Host detect_host();

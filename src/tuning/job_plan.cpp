@@ -45,7 +45,8 @@ void check_plugins(const PluginSpec& plugins) {
 }  // namespace
 
 RecordKey JobPlan::key_of(int task) const {
-  const std::string timer = spec.runner.empty() ? "" : fmt::format("runner {}: ", spec.runner);
+  const std::string timer = !spec.runner.empty() ? fmt::format("runner {}: ", spec.runner)
+                                                 : std::string(spec.estimated ? RecordKey::estimated_prefix : "");
   return {tasks[task].kernel.key(), timer + tasks[task].target.identity(), tasks[task].target.threads,
           spec.cold_cache};
 }
@@ -69,11 +70,13 @@ void JobPlan::move_to(const Machine& machine, int threads) {
 
 std::string processor_named_by(const std::string& target) {
   if (target == "cpu" || target == "cuda") return "";
-  if (target.starts_with("cuda:") && target.size() > 5) return target.substr(5);
-  if (target.starts_with("cpu:") && target.size() > 4) return target.substr(4);
-  throw InputError(fmt::format(
-      "the target '{}' is not supported; use cpu, cpu:NAME with an LLVM CPU name, cuda, or one such as cuda:sm_90",
-      target));
+  for (const std::string_view family : {"cpu:", "cuda:", "aarch64:", "hexagon:"}) {
+    if (target.starts_with(family) && target.size() > family.size()) return target.substr(family.size());
+  }
+  throw InputError(
+      fmt::format("the target '{}' is not supported; use cpu, cuda, or one such as cpu:znver4, cuda:sm_90, "
+                  "aarch64:cortex-a76 or hexagon:v66",
+                  target));
 }
 
 JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine) {
@@ -83,6 +86,8 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
     throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
   if (is_cuda(spec.target) && spec.threads > 1)
     throw InputError("--threads is for CPUs; a GPU's threads are searched for");
+  if (processor.architecture() == Architecture::hexagon && spec.threads > 1)
+    throw InputError("a kernel for Hexagon runs on one thread, since there is no OpenMP for it");
   if (!(spec.seconds >= 0 && spec.seconds <= 1e8))
     throw InputError("a time budget is positive, and at most 1e8 seconds");
   if (spec.priority < -highest_priority || spec.priority > highest_priority)
@@ -114,6 +119,9 @@ void check_runnable(const JobPlan& plan, i64 memory_bytes) {
   if (plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks))
     throw InputError("each kernel needs at least one trial");
   for (const Task& task : plan.tasks) {
+    if (task.target.processor.architecture() == Architecture::hexagon && tensor_bytes(task.kernel) > 0x1p30)
+      throw InputError(
+          fmt::format("the tensors of {} take more than 1 GiB, which is the limit for Hexagon", task.kernel.name));
     const double bytes = tensor_bytes(task.kernel);
     const double allowed = static_cast<double>(memory_bytes) / memory_per_tensor_byte;
     if (bytes > allowed) {
@@ -130,7 +138,8 @@ JobStatus initial_status(i64 id, const JobPlan& plan) {
                    .time_budget = plan.spec.seconds,
                    .trial_budget = plan.spec.trials,
                    .priority = plan.spec.priority,
-                   .runner = plan.spec.runner};
+                   .runner = plan.spec.runner,
+                   .estimated = plan.spec.estimated};
   for (const Task& task : plan.tasks) {
     TaskStatus& shown = status.tasks.emplace_back(TaskStatus{.name = task.kernel.name, .flop = task.kernel.flop()});
     for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();

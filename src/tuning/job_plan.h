@@ -20,6 +20,9 @@ struct JobPlan {
 };
 
 inline bool is_cuda(const std::string& target) { return target == "cuda" || target.starts_with("cuda:"); }
+inline bool can_emulate(const std::string& target) {
+  return target.starts_with("aarch64:") || target.starts_with("hexagon:");
+}
 /// The name in a target such as `cpu:znver3` or `cuda:sm_90`, or empty if it has none. Throws InputError.
 std::string processor_named_by(const std::string& target);
 

@@ -10,12 +10,25 @@ namespace hone {
 
 std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
   // A plug-in that runs is the job's own device.
-  std::string reason = plan.spec.runner.empty() ? find_device(plan, status) : "";
+  std::string reason = !plan.spec.runner.empty()                              ? ""
+                       : plan.spec.estimated && can_emulate(plan.spec.target) ? find_emulator(plan)
+                                                                              : find_device(plan, status);
   if (!reason.empty()) return reason;
   if (plan.tasks[0].target.is_gpu() && !has_cuda_builders &&
       (plan.spec.builder.empty() || plan.spec.runner.empty()))
     return "no worker offers a builder with NVRTC";
   return has_builders ? "" : "no worker offers a builder";
+}
+
+std::string JobQueue::find_emulator(JobPlan& plan) const {
+  const Offer* chosen = nullptr;
+  for (const Offer& device : devices) {
+    const bool suits = device.gpu < 0 && device.meets({.memory_bytes = plan.need.memory_bytes});
+    if (suits && (!chosen || device.address.empty())) chosen = &device;
+  }
+  if (!chosen) return "no worker lends a CPU to emulate " + plan.spec.target + " on";
+  plan.need = {chosen->machine.kind, 1, plan.need.memory_bytes};
+  return "";
 }
 
 std::string JobQueue::find_device(JobPlan& plan, const JobStatus& status) const {
@@ -47,6 +60,10 @@ std::string JobQueue::find_device(JobPlan& plan, const JobStatus& status) const 
     return fmt::format("no worker can run {}, which needs {}", plan.spec.target, wanted.instruction_set);
   if (!best) return fmt::format("no worker has {} core(s) of {}", need.cores, need.kind);
   if (is_named) {
+    for (Task& task : plan.tasks) {
+      std::erase_if(task.target.processor.extensions,
+                    [&](const std::string& extension) { return !best->machine.processor.has(extension); });
+    }
     plan.move_to(best->machine, status.threads > 0 ? status.threads : plan.spec.threads);
     if (status.cores > 0) plan.need = need;
   }

@@ -28,6 +28,7 @@ class JobQueue {
   std::map<i64, std::string> decide();
 
  private:
+  std::string find_emulator(JobPlan& plan) const;
   std::string find_device(JobPlan& plan, const JobStatus& status) const;
 
   int most_running_;

@@ -12,6 +12,7 @@ namespace {
 constexpr double gain_that_matters = 0.99;
 constexpr i64 trials_without_gain = 160;
 constexpr double roofline_share = 0.97;
+constexpr double slowest_emulation_flops = 1e6;
 /// A kernel none of whose first candidates works has a fault that more of them will not mend.
 constexpr i64 trials_without_result = 24;
 
@@ -30,6 +31,8 @@ Session::Session(JobPlan plan, JobStatus earlier) : plan_(std::move(plan)), stat
                                 .kernel = kernel.name,
                                 .family = kernel.family(),
                                 .flop = kernel.flop()}});
+    // Estimates have no noise to see through.
+    if (plan_.spec.estimated) tasks_.back().finals_width = 1;
   }
 }
 
@@ -136,7 +139,8 @@ std::string Session::stop_reason(double now) const {
 }
 
 BuildRequest Session::build_request(int task, BuildRequest::Product product, Trace trace) const {
-  return {status_.job, product, plan_.spec.sources[task], std::move(trace), plan_.tasks[task].target};
+  return {status_.job,         product, plan_.spec.sources[task], std::move(trace), plan_.tasks[task].target,
+          plan_.spec.estimated};
 }
 
 RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const {
@@ -147,6 +151,12 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
                      plan_.spec.cold_cache,
                      std::move(artifacts)};
   request.need = plan_.need;
+  if (plan_.spec.estimated) {
+    request.estimated = true;
+    request.processor = plan_.tasks[task].target.processor;
+    request.deadline_seconds = 60 + plan_.tasks[task].kernel.flop() / slowest_emulation_flops;
+    return request;
+  }
   request.deadline_seconds = 5 + 4 * status_.tasks[task].baseline_seconds;
   const Contender* leader = tasks_[task].board.leader();
   if (purpose == RunRequest::Purpose::trial && leader) {

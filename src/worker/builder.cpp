@@ -1,6 +1,7 @@
 #include "worker/builder.h"
 
 #include "codegen/libraries.h"
+#include "cost/prior.h"
 #include "cuda/driver.h"
 #include "cuda/host_source.h"
 #include "cuda/program.h"
@@ -26,12 +27,20 @@ LoopTree tree_for(const Kernel& kernel, const Trace& trace, const Target& target
   return tree;
 }
 
-std::map<std::string, std::string> library_files(const Kernel& kernel, const Target& target,
+std::map<std::string, std::string> library_files(Compiler& compiler, const Kernel& kernel, const Target& target,
                                                  const std::string& object) {
   const std::string& name = kernel.name;
-  return {{name + ".h", c_header(kernel, target)},
-          {"lib" + name + ".a", static_library(name, object)},
-          {"lib" + name + ".so", shared_library(name, object)}};
+  std::map<std::string, std::string> files{{name + ".h", c_header(kernel, target)},
+                                           {"lib" + name + ".a", static_library(name, object)}};
+  const Architecture architecture = target.processor.architecture();
+  if (target.is_gpu() || architecture == describe_processor("").architecture()) {
+    files["lib" + name + ".so"] = shared_library(name, object);
+  } else if (architecture != Architecture::hexagon) {
+    const std::string nothing =
+        compiler.compile(target.processor, Compiler::Output::object, [](codegen::Builder&) {});
+    files["lib" + name + ".so"] = cross_shared_library(name, object, nothing);
+  }
+  return files;
 }
 
 }  // namespace
@@ -52,7 +61,7 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
   using Product = BuildRequest::Product;
   const Target& target = request.target;
   if (request.product == Product::processor) {
-    result.processor = describe_processor(target.processor.name);
+    result.processor = describe_processor(target.processor.name, target.processor.triple);
     return;
   }
   if (request.product == Product::gpus) {
@@ -74,11 +83,15 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
   } else if (request.product == Product::llvm_ir) {
     result.files[name + ".ll"] = compiler_.compile(tree, target, Compiler::Output::llvm_ir);
   } else if (request.product == Product::library) {
-    result.files =
-        library_files(kernel, target, compiler_.compile(tree, target, Compiler::Output::object, &kernel));
+    result.files = library_files(compiler_, kernel, target,
+                                 compiler_.compile(tree, target, Compiler::Output::object, &kernel));
   } else {
-    result.artifact = {tree.hash(), compiler_.compile(tree, target, Compiler::Output::object), tree.plan_bytes,
-                       tree.workspace_bytes(target.threads), work_of(kernel) / work_of(kernel_)};
+    std::map<int, double> cycles;
+    result.artifact = {
+        tree.hash(),
+        compiler_.compile(tree, target, Compiler::Output::object, nullptr, request.estimated ? &cycles : nullptr),
+        tree.plan_bytes, tree.workspace_bytes(target.threads), work_of(kernel) / work_of(kernel_)};
+    if (request.estimated) result.artifact.estimated_seconds = estimated_seconds(tree, target, cycles);
   }
 }
 
@@ -97,8 +110,8 @@ void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) 
     result.files[kernel_.name + ".ptx"] = compiled.ptx;
   } else if (request.product == Product::library) {
     const std::string unaligned = nvrtc().compile(source, target.processor.name, true).image;
-    result.files =
-        library_files(kernel_, target, compile_c(cuda::host_source(kernel_, tree, compiled.image, unaligned)));
+    result.files = library_files(compiler_, kernel_, target,
+                                 compile_c(cuda::host_source(kernel_, tree, compiled.image, unaligned)));
     result.files[kernel_.name + ".cu"] = source;
   } else {
     result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree)}), tree.plan_bytes,

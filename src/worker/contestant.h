@@ -4,6 +4,7 @@
 
 namespace hone {
 
+class Compiler;
 class Loader;
 
 /// A loaded artifact with its plan and workspace. A call that passes the deadline kills the process with SIGALRM.
@@ -35,5 +36,6 @@ class Contestant {
 
 std::unique_ptr<Contestant> make_cpu_contestant(Loader& loader);
 std::unique_ptr<Contestant> make_gpu_contestant(const cuda::Device& device);
+std::unique_ptr<Contestant> make_emulated_contestant(Compiler& compiler, const Processor& processor);
 
 }  // namespace hone

@@ -31,7 +31,9 @@ RunResult Runner::run(const RunRequest& request) {
       candidate_ = make_contestant(request);
       rival_ = make_contestant(request);
     }
-    if (request.purpose == RunRequest::Purpose::finals) {
+    if (request.estimated) {
+      result.measurements = estimates(request);
+    } else if (request.purpose == RunRequest::Purpose::finals) {
       result.measurements = finals(request);
     } else {
       result.measurements = {request.purpose == RunRequest::Purpose::trial ? trial(request) : baseline(request)};
@@ -71,6 +73,23 @@ Measurement Runner::baseline(const RunRequest& request) {
   Measurement measurement;
   measurement.seconds = candidate_->time_for(0.025, measurement.times) / request.artifacts[0].fraction;
   return measurement;
+}
+
+std::vector<Measurement> Runner::estimates(const RunRequest& request) {
+  const bool is_native = request.processor.architecture() == Architecture::x86;
+  std::vector<Measurement> measurements;
+  for (const Artifact& artifact : request.artifacts) {
+    Measurement& measurement = measurements.emplace_back(Measurement{.checked = false});
+    if (is_checkable(request.processor)) {
+      const auto contestant =
+          is_native ? make_contestant(request) : make_emulated_contestant(compiler_, request.processor);
+      contestant->enter(artifact, bench_for(request.source, request.purpose == RunRequest::Purpose::finals),
+                        request);
+      measurement = contestant->checked_call();
+    }
+    if (measurement.outcome == Outcome::ok) measurement.seconds = artifact.estimated_seconds;
+  }
+  return measurements;
 }
 
 void Runner::refresh_rival(const RunRequest& request, Bench& bench, std::vector<double>& times) {

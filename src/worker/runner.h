@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "codegen/compiler.h"
 #include "support/stopwatch.h"
 #include "worker/contestant.h"
 #include "worker/loader.h"
@@ -20,10 +21,12 @@ class Runner {
   Measurement baseline(const RunRequest& request);
   Measurement trial(const RunRequest& request);
   std::vector<Measurement> finals(const RunRequest& request);
+  std::vector<Measurement> estimates(const RunRequest& request);
   /// Loads the best so far unless it is loaded, and times it unless that was done a moment ago.
   void refresh_rival(const RunRequest& request, Bench& bench, std::vector<double>& times);
 
   std::optional<Loader> loader_;
+  Compiler compiler_;
   std::optional<cuda::Device> device_;
   std::list<Bench> benches_;  ///< Most recently used first.
   std::unique_ptr<Contestant> candidate_;

@@ -66,7 +66,8 @@ JobSpec Context::spec() const {
                options.priority,
                plugins_of(options),
                "",
-               options.runner};
+               options.runner,
+               options.estimate};
   for (const std::string& path : options.files) {
     if (path.ends_with(".onnx")) throw InputError(path + ": ONNX models are not supported yet");
     spec.sources.push_back({path, read_file(path, limits::source_bytes), parse_sizes(options.sizes)});

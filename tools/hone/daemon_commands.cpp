@@ -22,6 +22,11 @@ void workers(Context& context) {
   context.print(reply, workers_table(reply["workers"]));
 }
 
+void targets(Context& context) {
+  const Json reply = context.daemon().call("targets");
+  context.print(reply, targets_table(reply["targets"]));
+}
+
 void cluster_init(Context& context) {
   context.state.create();
   const std::string folder = context.state.cluster();
@@ -52,6 +57,7 @@ void cluster_revoke(Context& context) {
 Commands daemon_commands() {
   return {{"stop", stop},
           {"workers", workers},
+          {"targets", targets},
           {"cluster init", cluster_init},
           {"cluster invite", cluster_invite},
           {"cluster revoke", cluster_revoke}};

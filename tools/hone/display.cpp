@@ -9,9 +9,9 @@
 namespace hone::cli {
 namespace {
 
-std::string speed_of(const TaskStatus& task) {
+std::string speed_of(const TaskStatus& task, bool estimated) {
   if (task.best_seconds == 0) return "no result yet";
-  const std::string time = duration_text(task.best_seconds);
+  const std::string time = (estimated ? "estimated " : "") + duration_text(task.best_seconds);
   return task.flop == 0 ? time : fmt::format("{}, {:.1f} GFLOP/s", time, task.flop / task.best_seconds / 1e9);
 }
 
@@ -62,7 +62,7 @@ std::string summary_of(const JobStatus& status, bool verbose) {
                   has_reason ? " (" + status.stop_reason + ")" : "", status.trials(), status.seconds);
   if (!status.waiting.empty()) text += fmt::format("  waiting: {}\n", status.waiting);
   for (const TaskStatus& task : status.tasks) {
-    text += fmt::format("  {}: {}", task.name, speed_of(task));
+    text += fmt::format("  {}: {}", task.name, speed_of(task, status.estimated));
     if (task.best_seconds > 0 && task.baseline_seconds > 0) {
       text += fmt::format(", {}{:.1f}x as fast as the plain loops", task.baseline_estimated ? "about " : "",
                           task.baseline_seconds / task.best_seconds);
@@ -115,13 +115,27 @@ std::string workers_table(const Json& workers) {
   return text;
 }
 
+std::string targets_table(const Json& targets) {
+  constexpr std::string_view row = "{:<24} {:<16} {:<21} {:<30} {}\n";
+  std::string text = fmt::format(row, "target", "processor", "times", "narrow arithmetic", "devices");
+  for (const Json& target : targets) {
+    const auto list = [&](const char* name) {
+      return fmt::format("{}", fmt::join(target[name].get<std::vector<std::string>>(), ", "));
+    };
+    text += fmt::format(row, field(target, "target"), field(target, "processor"), field(target, "times"),
+                        list("instructions"), list("devices"));
+  }
+  return text +
+         "Any CPU name of LLVM's also works after cpu: or aarch64:, and any version from v66 on after hexagon:.\n";
+}
+
 std::string trial_line(i64 number, const Json& record) {
   const auto seconds = record["seconds"].get<double>();
   const auto text = [&](const char* field) { return record[field].get<std::string>(); };
   return fmt::format("{:>5}  {}  {:<7} {:>9}  {}/{}  {}  {}", number, text("program"), text("outcome"),
                      seconds > 0 ? duration_text(seconds) : "-", text("node"), text("device"), text("kernel"),
                      record["confirmed_seconds"] > 0 ? "winner" : text("message")) +
-         (record["checked"] == true ? "" : " (unchecked)");
+         (record["estimated"] == true ? " (estimated)" : "") + (record["checked"] == true ? "" : " (unchecked)");
 }
 
 Progress::Progress(bool quiet) : quiet_(quiet), terminal_(isatty(STDERR_FILENO) != 0) {}
@@ -129,7 +143,8 @@ Progress::Progress(bool quiet) : quiet_(quiet), terminal_(isatty(STDERR_FILENO) 
 void Progress::update(const JobStatus& status) {
   if (quiet_ || status.tasks.empty() || (!terminal_ && status.seconds < next_line_seconds_)) return;
   std::string line = fmt::format("{:5.1f} s {:5} trials", status.seconds, status.trials());
-  for (const TaskStatus& task : status.tasks) line += fmt::format("  {}: {}", task.name, speed_of(task));
+  for (const TaskStatus& task : status.tasks)
+    line += fmt::format("  {}: {}", task.name, speed_of(task, status.estimated));
   if (!terminal_) {
     next_line_seconds_ = status.seconds + std::max(1.0, status.seconds / 10);
     return fmt::print(stderr, "{}\n", line);

@@ -9,6 +9,7 @@ std::string jobs_table(const std::vector<JobStatus>& jobs);
 /// These take the daemon's replies to `status` and `workers`.
 std::string daemon_summary(const Json& reply, const std::string& state_folder);
 std::string workers_table(const Json& workers);
+std::string targets_table(const Json& targets);
 /// A record, as `hone trials` lists it.
 std::string trial_line(i64 number, const Json& record);
 

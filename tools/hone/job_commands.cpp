@@ -80,6 +80,7 @@ void tune(Context& context) {
   if (status.state != "finished") context.exit_status = failed;
   std::vector<std::string> files;
   spec.runner = status.runner;
+  spec.estimated = status.estimated;
   const std::vector<Source> sources = std::exchange(spec.sources, {});
   for (size_t task = 0; task < status.tasks.size(); ++task) {
     if (status.tasks[task].best_seconds > 0) spec.sources.push_back(sources[task]);

@@ -25,6 +25,7 @@ class Grammar {
       if (waits)
         job.add_option("-o,--output", options_.output, "Export the libraries to this folder")->type_name("DIR");
     }
+    command(app_, "targets", "List the known processors, and the devices that can time each");
     command(app_, "jobs", "List the jobs");
     job_id(command(app_, "status", "Show one job, or the daemon with its pools and devices"));
     job_id(command(app_, "watch", "Show a job's progress until it ends; Ctrl-C only detaches"))->required();
@@ -93,11 +94,12 @@ class Grammar {
     if (!several) files->expected(1);
     app.add_option("-D", options_.sizes, "Replace a size")->type_name("NAME=VALUE")->allow_extra_args(false);
     app.add_option("--target", options_.target,
-                   "cpu for this host, cpu:NAME with an LLVM CPU name, cuda, or cuda:sm_90 [cpu]")
+                   "cpu for this host, cpu:NAME, aarch64:NAME, hexagon:v66, cuda or cuda:sm_90 [cpu]")
         ->type_name("T");
     app.add_option("--threads", options_.threads, "Threads that the kernel will run on [the cores allowed]")
         ->check(CLI::Range(1, 1024));
     app.add_flag("--cold-cache", options_.cold_cache, "Time with the inputs out of cache");
+    app.add_flag("--estimate", options_.estimate, "Go by a static model's times, even if there is a device");
   }
 
   void seed(CLI::App& app) {

@@ -32,6 +32,7 @@ struct Options {
   std::vector<std::string> params;
   std::optional<double> plugin_timeout;
   std::string runner;
+  bool estimate = false;
 
   std::optional<i64> job;
   std::string output;

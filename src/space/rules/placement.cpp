@@ -54,7 +54,7 @@ double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& l
 
 void compute_location(Sampler& sampler, Draft& draft) {
   const Schedule& schedule = sampler.schedule;
-  if (schedule.stages[draft.tensor].role != Role::intermediate) return;
+  if (schedule.stages[draft.tensor].role != Role::intermediate || schedule.is_constant(draft.tensor)) return;
   constexpr i64 per_host = 1000;
   std::vector<Sampler::Option> options{{0, 0.5}};
   const int consumer = schedule.consumers_of(draft.tensor).front();
@@ -82,7 +82,7 @@ void pack(Sampler& sampler, Draft& draft) {
   for (int position = 0; position < count_of(operands); ++position) {
     const Expr& operand = operands[position];
     const Node& load = load_of(operand);
-    const bool is_weight = sampler.schedule.stages[load.tensor].role == Role::weight;
+    const bool is_weight = sampler.schedule.is_constant(load.tensor);
     bool reused = false;
     bool can_hoist = true;
     bool moves = false;

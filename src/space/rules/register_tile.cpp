@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "space/rules.h"
+#include "target/instructions.h"
 
 namespace hone::rule {
 namespace {
@@ -16,7 +17,7 @@ class RegisterTiler {
         tensor_(tensor),
         stage_(sampler.schedule.stages[tensor]),
         lanes_(lanes_for(stage_, sampler.target)),
-        registers_(sampler.target.vector_registers),
+        registers_(sampler.target.vector_registers - scratch_registers(*stage_.body, sampler.target)),
         most_points_(std::max<i64>(1, sampler.target.max_tile_operations / stage_.body->size)),
         preferred_(stage_.axes.size(), 1) {
     for (const Expr& operand : operands_of(stage_.body)) {
@@ -25,8 +26,8 @@ class RegisterTiler {
     }
   }
 
-  std::vector<i64> run() {
-    choose_vector_axis();
+  std::vector<i64> run(bool wide_vectors) {
+    choose_vector_axis(wide_vectors);
     stage_.reducer == Reducer::none ? prefer_elementwise() : prefer_reduction();
     std::vector<i64> tile;
     for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
@@ -48,7 +49,7 @@ class RegisterTiler {
     return false;
   }
 
-  void choose_vector_axis() {
+  void choose_vector_axis(bool wide_vectors) {
     const Index result = flatten(stage_.element, stage_.shape);
     const double terms = points_of(stage_) / points_of(stage_, true);
     std::vector<Sampler::Option> options;
@@ -64,6 +65,11 @@ class RegisterTiler {
       }
       options.push_back({axis, std::max(weight, 1e-9)});
     }
+    const auto is_ideal = [&](const Sampler::Option& option) {
+      const auto axis = static_cast<int>(option.value);
+      return result.stride_of(axis) == 1 && 2 * extent(axis) >= lanes_;
+    };
+    if (wide_vectors && std::ranges::any_of(options, is_ideal)) std::erase_if(options, std::not_fn(is_ideal));
     if (!options.empty()) vector_axis_ = static_cast<int>(sampler_.choose({Kind::vector_axis, tensor_}, options));
   }
 
@@ -155,15 +161,23 @@ class RegisterTiler {
 
 int lanes_for(const Stage& stage, const Target& target) {
   int widest = bytes_of(stage.body->type);
+  bool is_scalar = false;
   for_each_node(stage.body, [&](const Node& node) {
-    // Halves are widened for arithmetic.
-    if (node.op != Op::index) widest = std::max(widest, bytes_of(is_half(node.type) ? Type::f32 : node.type));
+    if (node.op == Op::index) return;
+    const bool is_widened = is_half(node.type) && !(node.type == Type::f16 && target.processor.has(half_extension));
+    widest = std::max(widest, bytes_of(is_widened ? Type::f32 : node.type));
+    is_scalar =
+        is_scalar || (target.narrow_integer_vectors_only && (is_float(node.type) || node.type == Type::i64));
   });
-  return target.vector_bytes / widest;
+  return is_scalar ? 1 : target.vector_bytes / widest;
 }
 
 void register_tile(Sampler& sampler, Draft& draft) {
-  draft.register_tile = RegisterTiler(sampler, draft.tensor).run();
+  draft.register_tile = RegisterTiler(sampler, draft.tensor).run(false);
+}
+
+void wide_vector_tile(Sampler& sampler, Draft& draft) {
+  draft.register_tile = RegisterTiler(sampler, draft.tensor).run(true);
 }
 
 }  // namespace hone::rule

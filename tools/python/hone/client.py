@@ -39,6 +39,7 @@ class Options(TypedDict, total=False):
     params: Mapping[str, object]
     plugin_timeout: float
     runner: str
+    estimate: bool
 
 
 def as_kernel(given: KernelLike) -> Kernel:
@@ -85,6 +86,7 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
                 f"{budget} is a positive number{' of seconds' * (budget == 'time')}, not {spec[budget]!r}"
             )
     spec["seconds"] = spec.pop("time", 0)
+    spec["estimated"] = spec.pop("estimate", False)
     plugins = plugin_spec(spec.pop("plugins", []), spec.pop("params", {}), spec.pop("plugin_timeout", None))
     if plugins["files"] or plugins["objects"]:
         spec["plugins"] = plugins
@@ -96,8 +98,8 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
 
 
 def check_callable(spec: dict[str, Any]) -> None:
-    if str(spec.get("target", "")).startswith("cuda"):
-        raise InputError("only CPU kernels can be called from Python; use submit and export for a GPU")
+    if str(spec.get("target", "")).startswith(("cuda", "aarch64", "hexagon")):
+        raise InputError("only CPU kernels for this machine can be called from Python; use submit and export for others")
 
 
 class Client:

@@ -17,7 +17,8 @@ def show_progress(statuses: Iterable[dict[str, Any]], shown: bool | None) -> Non
             trials = sum(task["trials"] for task in status["tasks"])
             budgets = [(status["seconds"], status["time_budget"]), (trials, status["trial_budget"])]
             done = max((used / budget for used, budget in budgets if budget), default=0)
+            label = " (estimated)" if status["estimated"] else ""
             bar.n = 1 if status["stop_reason"] else min(done, 1)
             bar.set_description_str(
-                status["waiting"] or f"{trials} trials; {'; '.join(map(speed_of, status['tasks']))}"
+                status["waiting"] or f"{trials} trials{label}; {'; '.join(map(speed_of, status['tasks']))}"
             )

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "actors/local_site.h"
+#include "config/descriptions.h"
+
+namespace hone::actors {
+
+struct Overview;
+
+/// What the names of targets stand for. Everything here throws InputError.
+class Targets {
+ public:
+  Targets(LocalSite& site, const std::filesystem::path& state);
+
+  /// The processor that a job is for, and the machine to plan for until a device is found.
+  std::pair<Processor, Machine> resolve(const JobSpec& spec);
+  /// Those that are known, each with the devices that can time it.
+  Json list(const Overview& overview);
+
+ private:
+  Processor processor_of(const std::string& target, const Description& description);
+
+  LocalSite& site_;
+  std::vector<std::filesystem::path> folders_;
+};
+
+}  // namespace hone::actors

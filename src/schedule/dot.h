@@ -1,0 +1,22 @@
+#pragma once
+
+#include "schedule/schedule.h"
+
+namespace hone {
+
+/// One side of a product that dot instructions can compute: a read, which may be padded, plus a constant.
+struct DotFactor {
+  Expr load;
+  std::vector<Condition> conditions;
+  Expr filler;          ///< What the read counts as where they fail, in its own type.
+  i64 offset = 0;       ///< Is added to the read.
+  i64 shift = 0;        ///< Is added as well, to fit the instruction's type, and is taken off the sum again.
+  int dimension = 0;    ///< The one that the grouped axis runs along.
+  bool slides = false;  ///< Groups start at every element, as in a window, and so overlap.
+  bool ends_in_zeros = false;
+};
+
+/// The two factors of a stage, if `primitive::dot` can group that axis into words of those types.
+std::optional<std::array<DotFactor, 2>> dot_factors(const Schedule& schedule, int tensor, int axis, DotTypes types);
+
+}  // namespace hone

@@ -1,0 +1,73 @@
+#include "target/instructions.h"
+
+#include <algorithm>
+
+namespace hone {
+namespace {
+
+const std::vector<DotInstruction>& all_instructions() {
+  using enum Type;
+  using enum Architecture;
+  // clang-format off
+  static const std::vector<DotInstruction> table{
+      {"vpdpbusd", x86, "avx512vnni", {u8, i8}, 1, true,
+       {{16, "x86.avx512.vpdpbusd.128"}, {32, "x86.avx512.vpdpbusd.256"}, {64, "x86.avx512.vpdpbusd.512"}}},
+      {"vpdpwssd", x86, "avx512vnni", {i16, i16}, 1, true,
+       {{16, "x86.avx512.vpdpwssd.128"}, {32, "x86.avx512.vpdpwssd.256"}, {64, "x86.avx512.vpdpwssd.512"}}},
+      {"vpdpbusd", x86, "avxvnni", {u8, i8}, 1, true,
+       {{16, "x86.avx512.vpdpbusd.128"}, {32, "x86.avx512.vpdpbusd.256"}}},
+      {"vpdpwssd", x86, "avxvnni", {i16, i16}, 1, true,
+       {{16, "x86.avx512.vpdpwssd.128"}, {32, "x86.avx512.vpdpwssd.256"}}},
+      {"vdpbf16ps", x86, "avx512bf16", {bf16, bf16}, 1, false,
+       {{16, "x86.avx512bf16.dpbf16ps.128"}, {32, "x86.avx512bf16.dpbf16ps.256"}, {64, "x86.avx512bf16.dpbf16ps.512"}}},
+      // Bytes are widened for this one, since pmaddubsw saturates.
+      {"pmaddwd", x86, "", {i16, i16}, 2, false,
+       {{16, "x86.sse2.pmadd.wd"}, {32, "x86.avx2.pmadd.wd"}, {64, "x86.avx512.pmaddw.d.512"}}},
+      {"sdot", aarch64, "dotprod", {i8, i8}, 1, false, {{16, "aarch64.neon.sdot.v4i32.v16i8"}}},
+      {"udot", aarch64, "dotprod", {u8, u8}, 1, false, {{16, "aarch64.neon.udot.v4i32.v16i8"}}},
+      {"usdot", aarch64, "i8mm", {u8, i8}, 1, false, {{16, "aarch64.neon.usdot.v4i32.v16i8"}}},
+      {"vrmpy", hexagon, "", {u8, i8}, 1, true, {{128, "hexagon.V6.vrmpybusv.acc.128B"}}},
+      {"vrmpy", hexagon, "", {i8, i8}, 1, true, {{128, "hexagon.V6.vrmpybv.acc.128B"}}},
+      {"vrmpy", hexagon, "", {u8, u8}, 1, true, {{128, "hexagon.V6.vrmpyubv.acc.128B"}}},
+  };
+  // clang-format on
+  return table;
+}
+
+}  // namespace
+
+std::vector<const DotInstruction*> dot_instructions(const Processor& processor) {
+  std::vector<const DotInstruction*> found;
+  for (const DotInstruction& each : all_instructions()) {
+    const bool is_present = each.extension.empty() || processor.has(each.extension);
+    const bool is_outdone = std::ranges::count(found, each.types, &DotInstruction::types) > 0;
+    if (each.architecture == processor.architecture() && is_present && !is_outdone) found.push_back(&each);
+  }
+  return found;
+}
+
+const DotInstruction* find_dot_instruction(const Processor& processor, DotTypes types) {
+  for (const DotInstruction* each : dot_instructions(processor)) {
+    if (std::ranges::is_permutation(each->types, types)) return each;
+  }
+  return nullptr;
+}
+
+int scratch_registers(const Node& term, const Target& target) {
+  const DotInstruction* instruction =
+      term.op == Op::dot ? find_dot_instruction(target.processor, dot_types(term)) : nullptr;
+  return instruction ? instruction->operations - 1 : 0;
+}
+
+std::vector<std::string> known_extensions(Architecture architecture) {
+  std::vector<std::string> names;
+  for (const DotInstruction& each : all_instructions()) {
+    if (each.architecture == architecture && !each.extension.empty() &&
+        std::ranges::count(names, each.extension) == 0)
+      names.emplace_back(each.extension);
+  }
+  if (architecture == Architecture::aarch64) names.emplace_back(half_extension);
+  return names;
+}
+
+}  // namespace hone
