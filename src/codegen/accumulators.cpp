@@ -2,6 +2,7 @@
 
 #include "codegen/dot.h"
 #include "codegen/operations.h"
+#include "target/instructions.h"
 
 namespace hone::codegen {
 
@@ -105,6 +106,8 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
       };
   const auto write = [&](const Expr& place, const Expr& epilogue) {
     for_each_result([&](TileEmitter& tile, const TilePoint& point, llvm::AllocaInst* total) {
+      if (epilogue && point.lanes > 1 && !has_vectors_for(epilogue, env_.target))
+        return write_by_lane(place, epilogue, point, total);
       tile.store(place, point, epilogue ? tile.evaluate(epilogue, point, read(total)) : read(total));
     });
   };
@@ -118,6 +121,26 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
   if (!nest_.partial || (nest_.partial == nest_.result && !nest_.epilogue))
     return write(nest_.result, nest_.epilogue);
   b_.branch(last_pass, [&] { write(nest_.result, nest_.epilogue); }, [&] { write(nest_.partial, nullptr); });
+}
+
+/// LLVM would unroll the lanes itself, and take minutes over it.
+void Accumulators::write_by_lane(const Expr& place, const Expr& epilogue, const TilePoint& point,
+                                 llvm::AllocaInst* total) {
+  const auto at_lane = [&](Var var) {
+    return var.id == nest_.axes[nest_.vector_axis].offset.id ? Index(var) + Var{written_lane_id, point.lanes}
+                                                             : Index(var);
+  };
+  llvm::Type* vector = total->getAllocatedType();
+  if (!spilled_) spilled_ = b_.variable(Builder::widened(vector->getScalarType(), nest_.lanes));
+  b_.CreateStore(b_.CreateLoad(vector, total), spilled_);
+  env_.loop(written_lane_id, b_.index(0), b_.index(point.lanes), point.lanes, [&](Value* lane) {
+    const Facts no_facts;
+    TileEmitter tile(env_, nest_, shape_, no_facts);
+    const TilePoint one{point.offsets};
+    const std::array moved{substitute(place, at_lane), substitute(epilogue, at_lane)};
+    Value* sum = b_.CreateLoad(vector->getScalarType(), b_.CreateGEP(vector->getScalarType(), spilled_, lane));
+    tile.store(moved[0], one, tile.evaluate(moved[1], one, sum));
+  });
 }
 
 void Accumulators::prefetch_results() {

@@ -21,6 +21,7 @@ class Accumulators {
   std::vector<i64> key_of(const TilePoint& point) const;
   Value* combine(Value* a, Value* b);
   Value* across_lanes(std::vector<Value*> vectors);
+  void write_by_lane(const Expr& place, const Expr& epilogue, const TilePoint& point, llvm::AllocaInst* total);
 
   Environment& env_;
   Builder& b_;
@@ -30,6 +31,7 @@ class Accumulators {
   Value* identity_;
   std::vector<TilePoint> results_;
   std::map<std::vector<i64>, llvm::AllocaInst*> slots_;
+  llvm::AllocaInst* spilled_ = nullptr;
 };
 
 }  // namespace hone::codegen

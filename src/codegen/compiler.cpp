@@ -1,6 +1,7 @@
 #include "codegen/compiler.h"
 
 #include <llvm/ADT/StringExtras.h>
+#include <llvm/Analysis/TargetTransformInfo.h>
 #include <llvm/CodeGen/MachineModuleInfo.h>
 #include <llvm/CodeGen/Passes.h>
 #include <llvm/CodeGen/TargetPassConfig.h>
@@ -88,6 +89,8 @@ std::string Compiler::compile(const Processor& processor, Output output,
 
   // The code is already tiled and vectorised, so these few passes do what O3 would, in a fraction of its time.
   llvm::legacy::PassManager passes;
+  // It must come first. Otherwise a blank one takes its place, by which no processor has masked loads or stores.
+  passes.add(llvm::createTargetTransformInfoWrapperPass(machine.getTargetIRAnalysis()));
   passes.add(llvm::createPromoteMemoryToRegisterPass());
   passes.add(llvm::createEarlyCSEPass());
   passes.add(llvm::createCFGSimplificationPass());

@@ -1,5 +1,6 @@
 #include "codegen/memory.h"
 
+#include "codegen/hvx.h"
 #include "lower/tile.h"
 
 namespace hone::codegen {
@@ -69,6 +70,7 @@ Value* Memory::load_run(int buffer, const Index& first, int count, int width, Va
     Value* mask = by_lane ? b_.CreateAnd(enabled, b_.first_lanes(count, width)) : b_.first_lanes(count, width);
     return b_.CreateMaskedLoad(type, from, alignment(buffer), mask, llvm::Constant::getNullValue(type));
   }
+  if (is_hvx_part(buffer, count)) return hvx::load_part(b_, element_type(buffer), from, count, width);
   Value* run = b_.CreateAlignedLoad(Builder::widened(element_type(buffer), count), from, alignment(buffer));
   return b_.lanes_of(run, 0, width);
 }
@@ -102,6 +104,32 @@ Value* Memory::pick_from_run(const Access& access, int stride, Value* enabled) {
   return picked;
 }
 
+bool Memory::is_hvx_part(int buffer, int count) const {
+  return b_.options.is_hexagon && hvx::is_part(count * static_cast<i64>(alignment(buffer).value()));
+}
+
+void Memory::for_each_lane(const Access& access, const std::function<void(Value*, Value*)>& visit) {
+  const Index address = access.address.substitute(
+      [&](Var var) { return var.id == lane_id ? Index(Var{gathered_lane_id, access.lanes}) : Index(var); });
+  env_.loop(gathered_lane_id, b_.index(0), b_.index(access.lanes), access.lanes,
+            [&](Value* lane) { visit(lane, env_.pointer(access.buffer, address)); });
+}
+
+Value* Memory::gather_in_a_loop(const Access& access, Value* enabled) {
+  llvm::Type* element = element_type(access.buffer);
+  llvm::Type* type = Builder::widened(element, width_for(access.lanes));
+  Value* lanes = b_.variable(type);
+  const bool by_lane = enabled && Builder::width_of(enabled) > 1;
+  // Until an element is read, its place says whether it may be.
+  if (by_lane) b_.CreateStore(b_.CreateSExt(enabled, type), lanes);
+  for_each_lane(access, [&](Value* lane, Value* from) {
+    Value* place = b_.CreateGEP(element, lanes, lane);
+    Value* allowed = by_lane ? b_.CreateIsNotNull(b_.CreateLoad(element, place)) : enabled;
+    b_.CreateStore(b_.CreateLoad(element, pointer_or_zeros(from, allowed)), place);
+  });
+  return b_.CreateLoad(type, lanes);
+}
+
 Value* Memory::load_fresh(const Access& access, Value* enabled) {
   const int lanes = access.lanes;
   const int width = width_for(lanes);
@@ -111,6 +139,7 @@ Value* Memory::load_fresh(const Access& access, Value* enabled) {
     if (by_lane) enabled = b_.CreateOrReduce(b_.CreateAnd(enabled, b_.first_lanes(lanes, width)));
     return load_run(access.buffer, access.address, 1, 1, enabled);
   }
+  if (b_.options.is_hexagon && (stride != 1 || by_lane)) return gather_in_a_loop(access, enabled);
   if (stride == 1) return load_run(access.buffer, lane_address(access, 0), lanes, width, enabled);
   if (stride && is_picked_from_a_run(*stride)) return pick_from_run(access, static_cast<int>(*stride), enabled);
   Value* vector = llvm::Constant::getNullValue(Builder::widened(element_type(access.buffer), width));
@@ -148,6 +177,14 @@ Value* Memory::load_column(const Access& access, int column) {
 void Memory::store(const Access& access, Value* value) {
   const int width = width_for(access.lanes);
   const llvm::Align align = alignment(access.buffer);
+  if (access.address.stride_of(lane_id) != 1 && access.lanes > 1 && b_.options.is_hexagon) {
+    Value* lanes = b_.variable(Builder::widened(element_type(access.buffer), width));
+    b_.CreateStore(b_.splat(value, width), lanes);
+    return for_each_lane(access, [&](Value* lane, Value* to) {
+      b_.CreateStore(
+          b_.CreateLoad(element_type(access.buffer), b_.CreateGEP(element_type(access.buffer), lanes, lane)), to);
+    });
+  }
   if (access.address.stride_of(lane_id) != 1) {
     for (int lane = 0; lane < access.lanes; ++lane) {
       Value* element = Builder::width_of(value) == 1 ? value : b_.CreateExtractElement(value, lane);
@@ -159,6 +196,8 @@ void Memory::store(const Access& access, Value* value) {
   value = b_.splat(value, width);
   if (access.lanes < width && env_.target.masked_stores) {
     b_.CreateMaskedStore(value, to, align, b_.first_lanes(access.lanes, width));
+  } else if (is_hvx_part(access.buffer, access.lanes)) {
+    hvx::store_part(b_, value, to, access.lanes);
   } else {
     b_.CreateAlignedStore(b_.lanes_of(value, 0, access.lanes), to, align);
   }

@@ -35,6 +35,10 @@ class Memory {
   Value* pointer_or_zeros(Value* wanted, Value* enabled);
   Value* load_run(int buffer, const Index& first, int count, int width, Value* enabled);
   Value* pick_from_run(const Access& access, int stride, Value* enabled);
+  bool is_hvx_part(int buffer, int count) const;
+  /// For vectors too wide to unroll. `visit` gets each lane's number and address.
+  void for_each_lane(const Access& access, const std::function<void(Value*, Value*)>& visit);
+  Value* gather_in_a_loop(const Access& access, Value* enabled);
   Value* load_fresh(const Access& access, Value* enabled);
   llvm::Type* element_type(int buffer) { return b_.type_of(env_.tree.buffers[buffer].type); }
   llvm::Align alignment(int buffer) const { return llvm::Align(bytes_of(env_.tree.buffers[buffer].type)); }

@@ -39,7 +39,14 @@ const llvm::Target& backend_for(const std::string& triple) {
     const std::array options{"hone", "-disable-lsr", "-post-RA-scheduler=false", "-x86-machine-combiner=false",
                              "-disable-x86-domain-reassignment", "-combiner-store-merging=false",
                              // Hexagon would save registers through functions of its runtime.
-                             "-spill-func-threshold=100"};
+                             "-spill-func-threshold=100",
+                             // These work on the bits of its scalars, in more than linear time.
+                             "-hexagon-bit=false", "-hexagon-loop-resched=false", "-hexagon-insert=false",
+                             "-rdf-opt=false", "-disable-hexagon-amodeopt", "-disable-hcp",
+                             // This one can put a store among the PHIs of a block.
+                             "-hexagon-vextract-threshold=1000000",
+                             // And this one reads past the end of a buffer.
+                             "-hexagon-vector-combine=false"};
     llvm::cl::ParseCommandLineOptions(count_of(options), options.data());
     return true;
   }();

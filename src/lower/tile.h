@@ -17,6 +17,9 @@ struct TilePoint {
 
 /// Stands for the lanes of a vector.
 constexpr VarId lane_id = 0;
+/// These count through them in a loop.
+constexpr VarId gathered_lane_id = 1;
+constexpr VarId written_lane_id = 2;
 
 /// Lanes this close together are loaded as whole vectors and then picked out, which beats loading each one.
 constexpr bool is_picked_from_a_run(i64 stride) { return stride == -1 || (stride >= 2 && stride <= 4); }

@@ -1,6 +1,7 @@
 #include "target/instructions.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace hone {
 namespace {
@@ -51,6 +52,18 @@ const DotInstruction* find_dot_instruction(const Processor& processor, DotTypes 
     if (std::ranges::is_permutation(each->types, types)) return each;
   }
   return nullptr;
+}
+
+bool has_vectors_for(const Expr& expr, const Target& target) {
+  bool all = true;
+  if (target.narrow_integer_vectors_only)
+    for_each_node(expr, [&](const Node& node) {
+      const bool divides = node.op == Op::div || node.op == Op::mod;
+      const bool is_shift = divides && node.args[1]->op == Op::constant &&
+                            std::has_single_bit(static_cast<u64>(node.args[1]->integer));
+      all = all && !is_float(node.type) && node.type != Type::i64 && divides == is_shift;
+    });
+  return all;
 }
 
 int scratch_registers(const Node& term, const Target& target) {

@@ -23,6 +23,9 @@ std::vector<const DotInstruction*> dot_instructions(const Processor& processor);
 /// One for those types in either order, or null.
 const DotInstruction* find_dot_instruction(const Processor& processor, DotTypes types);
 
+/// Whether its vectors can do all of an expression.
+bool has_vectors_for(const Expr& expr, const Target& target);
+
 /// What adding a term to a sum needs beside its operands.
 int scratch_registers(const Node& term, const Target& target);
 

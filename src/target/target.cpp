@@ -83,6 +83,8 @@ Target make_cpu_target(const Processor& processor, const Host& host, int threads
   };
   if (processor.architecture() != Architecture::hexagon) return target;
   target.narrow_integer_vectors_only = true;
+  // Forming packets takes far more than linear time.
+  target.max_tile_operations = 300;
   std::ranges::replace(target.stage_rules, std::string("register-tile"), std::string("wide-vector-tile"));
   target.postprocessors.emplace_back("vtcm");
   // Nine parts in ten go to the tiles, as in MetaSchedule's set. There is no thread to hand work to.

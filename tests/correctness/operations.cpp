@@ -115,6 +115,14 @@ TEST_CASE("each operation on halves rounds, and tf32 keeps ten bits") {
   CHECK(results("tf32(X[i])", {2049, -2048.5}) == Floats{2050, -2048});
 }
 
+TEST_CASE("a vector's tail is one masked load and one masked store") {
+  const Task task{kernel_of("input X: f32[13]\noutput Y[i < 13] = X[i] * 3"), fixed_target(1, "x86-64-v4")};
+  const std::string code = Compiler().compile(tree_of(task.kernel, to_text(safe_schedule(task))), task.target,
+                                              Compiler::Output::assembly);
+  CHECK(std::regex_search(code, std::regex(R"(\(%r..\), [^\n]*\{%k1\} \{z\})")));
+  CHECK(std::regex_search(code, std::regex(R"(%zmm0, \(%r..\) \{%k1\})")));
+}
+
 TEST_CASE("each instruction set gets its own vector multiply-add") {
   const auto [set, instruction] =
       GENERATE(table<std::string, std::string>({{"x86-64-v2", "mulps\t%xmm"},

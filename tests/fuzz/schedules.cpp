@@ -80,10 +80,11 @@ TEST_CASE("random schedules of random kernels agree exactly with the reference",
 }
 
 TEST_CASE("random schedules agree with the reference when they are written as C", "[fuzz]") {
-  for (int round = 0; round < 80; ++round) {
+  for (int round = 0; round < 60; ++round) {
     Rng rng(seed_of(round) + 250'000);
     std::string text;
-    const Task task = random_task(rng, text);
+    const Task task =
+        round % 3 == 0 ? Task{kernel_of(text = random_product(rng)), host_target(2)} : random_task(rng, text);
     Space space(task);
     const std::optional<Candidate> candidate = round % 2 == 0 ? space.sample(rng) : space.sample_uniformly(rng);
     if (!candidate) continue;

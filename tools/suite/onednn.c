@@ -2,7 +2,7 @@
  *   conv|deconv LAYOUT N G CI CO, then for each spatial axis INPUT WINDOW STRIDE PAD DILATION
  *   dense M N K | matmul B M N K | scores S H D | attention H S D | softmax M N | layernorm M N
  * LAYOUT is 0 for channels last, 1 for channels first, and 2 for channels first with copies to and from the layout
- * that oneDNN prefers. */
+ * that oneDNN prefers. After a first word `int8`, data is u8, weights are s8, and each output channel has a scale. */
 #include <dnnl.h>
 #include <string.h>
 
@@ -21,10 +21,13 @@ static dnnl_engine_t cpu;
 static dnnl_stream_t queue;
 static Step steps[3];
 static int step_count;
+static dnnl_data_type_t element = dnnl_f32;
+static dnnl_primitive_attr_t scaling;
 
 static dnnl_memory_desc_t tagged(int rank, const dnnl_dims_t dims, dnnl_format_tag_t tag) {
   dnnl_memory_desc_t layout;
-  REQUIRE(dnnl_memory_desc_create_with_tag(&layout, rank, dims, dnnl_f32, tag));
+  const int is_weight = element == dnnl_u8 && tag == dnnl_format_tag_any;
+  REQUIRE(dnnl_memory_desc_create_with_tag(&layout, rank, dims, is_weight ? dnnl_s8 : element, tag));
   return layout;
 }
 
@@ -53,11 +56,22 @@ static void add_step(dnnl_primitive_desc_t description) {
       void* data;
       REQUIRE(dnnl_memory_create(&memory, layout_of(description, roles[at]), cpu, DNNL_MEMORY_ALLOCATE));
       REQUIRE(dnnl_memory_get_data_handle(memory, &data));
-      for (size_t element = 0; element < bytes / sizeof(float); ++element)
-        ((float*)data)[element] = 2 * drand48() - 1;
+      for (size_t word = 0; word < bytes / sizeof(float); ++word)
+        ((float*)data)[word] = 2 * drand48() - 1;
     }
     step->arguments[step->count++] = (dnnl_exec_arg_t){roles[at], memory};
   }
+}
+
+static void scale_last_step(long channels) {
+  dnnl_memory_desc_t layout;
+  dnnl_memory_t memory;
+  float* scales = malloc(channels * sizeof *scales);
+  for (long at = 0; at < channels; ++at) scales[at] = 1e-3F;
+  REQUIRE(dnnl_memory_desc_create_with_tag(&layout, 1, DIMS(channels), dnnl_f32, dnnl_a));
+  REQUIRE(dnnl_memory_create(&memory, layout, cpu, scales));
+  Step* step = &steps[step_count - 1];
+  step->arguments[step->count++] = (dnnl_exec_arg_t){DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS, memory};
 }
 
 static void add_copy(const_dnnl_memory_desc_t from, const_dnnl_memory_desc_t to) {
@@ -90,7 +104,7 @@ static void add_convolution(int transposed, const long* n, int axes) {
   } else {
     REQUIRE(dnnl_convolution_forward_primitive_desc_create(&description, cpu, dnnl_forward_inference,
                                                            dnnl_convolution_auto, from, weights, NULL, to, stride,
-                                                           gaps, pad, pad, NULL));
+                                                           gaps, pad, pad, scaling));
   }
   add_copy(tagged(2 + axes, source, given), layout_of(description, DNNL_ARG_SRC));
   add_step(description);
@@ -99,7 +113,7 @@ static void add_convolution(int transposed, const long* n, int axes) {
 
 static void add_product(dnnl_memory_desc_t left, dnnl_memory_desc_t right, dnnl_memory_desc_t result) {
   dnnl_primitive_desc_t description;
-  REQUIRE(dnnl_matmul_primitive_desc_create(&description, cpu, left, right, NULL, result, NULL));
+  REQUIRE(dnnl_matmul_primitive_desc_create(&description, cpu, left, right, NULL, result, scaling));
   add_step(description);
 }
 
@@ -131,6 +145,12 @@ static void run_steps(void) {
 }
 
 int main(int count, char** words) {
+  if (count > 2 && strcmp(words[1], "int8") == 0) {
+    --count, ++words;
+    element = dnnl_u8;
+    REQUIRE(dnnl_primitive_attr_create(&scaling));
+    REQUIRE(dnnl_primitive_attr_set_scales_mask(scaling, DNNL_ARG_WEIGHTS, strcmp(words[1], "conv") == 0 ? 1 : 2));
+  }
   long n[20] = {0};
   for (int at = 2; at < count && at < 22; ++at) n[at - 2] = atol(words[at]);
   REQUIRE(dnnl_engine_create(&cpu, dnnl_cpu, 0));
@@ -153,5 +173,6 @@ int main(int count, char** words) {
   }
   if (IS("softmax")) add_softmax(matrix(n[0], n[1]), 1);
   if (IS("layernorm")) add_layer_norm(matrix(n[0], n[1]));
+  if (scaling) scale_last_step(IS("conv") ? n[4] : n[1]);
   return step_count == 0 ? 2 : take_turns(run_steps);
 }

@@ -89,6 +89,10 @@ void stage_padding(Sampler& sampler) {
       if (node.op != Op::guarded || node.args[0]->op != Op::load) return;
       if (std::ranges::find(padded, node.args[0]->tensor) == padded.end()) padded.push_back(node.args[0]->tensor);
     });
+    // A copy into words pads as it goes.
+    for_each_node(sampler.schedule.stages[tensor].body, [&](const Node& node) {
+      if (node.op == Op::join) padded.clear();
+    });
     for (const int source : padded) {
       if (sampler.choose_whether({Kind::padding, tensor, source}, 0.35))
         sampler.apply(Step::Kind::stage_padding, tensor, {source});

@@ -78,6 +78,7 @@ void compute_location(Sampler& sampler, Draft& draft) {
 
 void pack(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
+  if (sampler.schedule.is_constant(draft.tensor)) return;
   const std::vector<Expr> operands = operands_of(stage.body);
   for (int position = 0; position < count_of(operands); ++position) {
     const Expr& operand = operands[position];

@@ -161,15 +161,12 @@ class RegisterTiler {
 
 int lanes_for(const Stage& stage, const Target& target) {
   int widest = bytes_of(stage.body->type);
-  bool is_scalar = false;
   for_each_node(stage.body, [&](const Node& node) {
     if (node.op == Op::index) return;
     const bool is_widened = is_half(node.type) && !(node.type == Type::f16 && target.processor.has(half_extension));
     widest = std::max(widest, bytes_of(is_widened ? Type::f32 : node.type));
-    is_scalar =
-        is_scalar || (target.narrow_integer_vectors_only && (is_float(node.type) || node.type == Type::i64));
   });
-  return is_scalar ? 1 : target.vector_bytes / widest;
+  return has_vectors_for(stage.body, target) ? target.vector_bytes / widest : 1;
 }
 
 void register_tile(Sampler& sampler, Draft& draft) {

@@ -99,7 +99,9 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
 
 def check_callable(spec: dict[str, Any]) -> None:
     if str(spec.get("target", "")).startswith(("cuda", "aarch64", "hexagon")):
-        raise InputError("only CPU kernels for this machine can be called from Python; use submit and export for others")
+        raise InputError(
+            "only CPU kernels for this machine can be called from Python; use submit and export for others"
+        )
 
 
 class Client:
