@@ -171,13 +171,21 @@ Value* emit_cast(Builder& b, Type from, Type to, Value* value) {
   if (is_float(to)) return b.CreateFPCast(value, result);
   // LLVM's own saturating conversion goes lane by lane on x86.
   const auto real = [&](double number) { return llvm::ConstantFP::get(value->getType(), number); };
+  if (bytes_of(to) < 4) {
+    // The limits are exact as floats, so it takes only a maximum and a minimum. A NaN becomes the lower one.
+    Value* low = real(static_cast<double>(lowest_of(to)));
+    Value* high = real(static_cast<double>(highest_of(to)));
+    if (is_signed_integer(to)) value = b.CreateSelect(b.CreateFCmpUNO(value, value), real(0), value);
+    value = b.CreateSelect(b.CreateFCmpOGT(value, low), value, low);
+    value = b.CreateSelect(b.CreateFCmpOLT(value, high), value, high);
+    return b.CreateTrunc(b.CreateFPToSI(value, result->getWithNewBitWidth(32)), result);
+  }
   Value* too_low = b.CreateFCmpOLE(value, real(static_cast<double>(lowest_of(to))));
   Value* too_high = b.CreateFCmpOGE(value, real(static_cast<double>(highest_of(to))));
   Value* safe = b.CreateSelect(b.CreateOr({too_low, too_high, b.CreateFCmpUNO(value, value)}), real(0), value);
-  llvm::Type* wide = result->getWithNewBitWidth(to == Type::i64 ? 64 : 32);
   Value* whole =
-      b.CreateSelect(too_low, llvm::ConstantInt::getSigned(wide, lowest_of(to)), b.CreateFPToSI(safe, wide));
-  return b.CreateTrunc(b.CreateSelect(too_high, llvm::ConstantInt::getSigned(wide, highest_of(to)), whole), result);
+      b.CreateSelect(too_low, llvm::ConstantInt::getSigned(result, lowest_of(to)), b.CreateFPToSI(safe, result));
+  return b.CreateSelect(too_high, llvm::ConstantInt::getSigned(result, highest_of(to)), whole);
 }
 
 Value* emit_constant(Builder& b, const Node& constant) {

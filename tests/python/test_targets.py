@@ -7,18 +7,18 @@ import pytest
 import hone
 from support import ROOT, cli
 
-KERNEL = (ROOT / "workloads/dense_int8.hone", "-D", "M=9", "-D", "N=70", "-D", "K=41")
+KERNEL = (ROOT / "workloads/dense_int8.hone", "-D", "M=9", "-D", "N=70", "-D", "K=260")
 CALLER = """
 #include <stdlib.h>
 #include <string.h>
 #include "dense_int8.h"
 int main(void) {
-  static uint8_t x[9 * 41], y[9 * 70];
-  static int8_t w[41 * 70];
+  static uint8_t x[9 * 260], y[9 * 70];
+  static int8_t w[260 * 70];
   float scale[70];
   memset(x, 255, sizeof x);
   memset(w, -128, sizeof w);
-  for (int j = 0; j < 70; ++j) scale[j] = j / (41 * 255 * -128.0);
+  for (int j = 0; j < 70; ++j) scale[j] = j / (260 * 255 * -128.0);
   int status = dense_int8(x, w, scale, y);
   for (int at = 0; status == 0 && at < 9 * 70; ++at) if (y[at] != at % 70) return 9;
   return status;
@@ -84,7 +84,8 @@ def test_a_file_adds_a_target(state: Path) -> None:
     assert targets()["cpu"]["times"] == "measured"
     board = state / "targets/board.toml"
     board.parent.mkdir()
-    text = '[processor]\narchitecture = "aarch64"\ncpu = "cortex-a53"\nextensions = ["dotprod"]\n[machine]\ncores = 3\n'
+    text = '[processor]\narchitecture = "aarch64"\ncpu = "cortex-a53"\nextensions = ["dotprod"]\n'
+    text += "[machine]\ncores = 3\n"
     board.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n\r\n").replace(" ", "\t").encode())
     assert targets()["aarch64:board"]["instructions"] == ["sdot", "udot"]
     assert cli("tune", *KERNEL, "--target", "aarch64:board", "--trials", 1)["threads"] == 3

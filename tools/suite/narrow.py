@@ -59,9 +59,10 @@ def int8(folder: Path, avx2: bool) -> None:
         command, flop = tuned(kernel, "cpu:skylake" if avx2 else "cpu", folder)
         peer: Command = [*limit, onednn, "int8", *map(str, onednn_problems(kind, sizes)[0])]
         seconds = time_in_turns({"hone": command, "onednn": peer, "peak": [machine, "peak"]}, ROUNDS)
+        of_peer = seconds["onednn"] / seconds["hone"]
         of_peak = flop / seconds["hone"] * seconds["peak"] / PEAK_FLOP
         print(
-            f"{1e6 * seconds['hone']:7.0f} {of_peak:11.2f} {seconds['onednn'] / seconds['hone']:9.2f}  {kind} {sizes}",
+            f"{1e6 * seconds['hone']:7.0f} {of_peak:11.2f} {of_peer:9.2f}  {kind} {sizes}",
             flush=True,
         )
 
@@ -70,9 +71,7 @@ def halves(folder: Path) -> None:
     text = (ROOT / "workloads/matvec_half.hone").read_text()
     kernels = {name: hone.Kernel(text.replace("f16[", f"{name}["), f"with_{name}.hone") for name in ("f16", "f32")}
     seconds = time_in_turns({name: tuned(kernel, "cpu", folder)[0] for name, kernel in kernels.items()}, ROUNDS)
-    print(
-        f"with f16 weights it takes {1e3 * seconds['f16']:.2f} ms, and is {seconds['f32'] / seconds['f16']:.2f}x as fast"
-    )
+    print(f"f16 takes {1e3 * seconds['f16']:.2f} ms, and is {seconds['f32'] / seconds['f16']:.2f}x as fast")
 
 
 class Replay(hone.SearchPolicy):

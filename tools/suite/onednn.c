@@ -2,7 +2,8 @@
  *   conv|deconv LAYOUT N G CI CO, then for each spatial axis INPUT WINDOW STRIDE PAD DILATION
  *   dense M N K | matmul B M N K | scores S H D | attention H S D | softmax M N | layernorm M N
  * LAYOUT is 0 for channels last, 1 for channels first, and 2 for channels first with copies to and from the layout
- * that oneDNN prefers. After a first word `int8`, data is u8, weights are s8, and each output channel has a scale. */
+ * that oneDNN prefers.
+ * After a first word `int8`, data is u8, weights are s8, and each output channel has a scale. */
 #include <dnnl.h>
 #include <string.h>
 
@@ -56,8 +57,7 @@ static void add_step(dnnl_primitive_desc_t description) {
       void* data;
       REQUIRE(dnnl_memory_create(&memory, layout_of(description, roles[at]), cpu, DNNL_MEMORY_ALLOCATE));
       REQUIRE(dnnl_memory_get_data_handle(memory, &data));
-      for (size_t word = 0; word < bytes / sizeof(float); ++word)
-        ((float*)data)[word] = 2 * drand48() - 1;
+      for (size_t word = 0; word < bytes / sizeof(float); ++word) ((float*)data)[word] = 2 * drand48() - 1;
     }
     step->arguments[step->count++] = (dnnl_exec_arg_t){roles[at], memory};
   }
