@@ -40,12 +40,12 @@ std::pair<std::string, Description> read_description(const std::filesystem::path
   Description description;
   Figures figures;
   const auto text = [](std::string& field) -> Reader {
-    return [&field](const toml::node& node) { field = text_of(node); };
+    return [&field](const toml::node& node) { field = toml_fields::text_of(node); };
   };
   const Reader extensions = [&](const toml::node& node) {
     if (!node.is_array()) throw InputError("expected a list, such as [\"dotprod\"]");
     description.extensions.emplace();
-    for (const toml::node& each : *node.as_array()) description.extensions->push_back(text_of(each));
+    for (const toml::node& each : *node.as_array()) description.extensions->push_back(toml_fields::text_of(each));
   };
   constexpr int most_kib = 1 << 22;
   read_sections(path, {{"processor.about", text(description.about)},

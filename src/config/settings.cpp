@@ -10,13 +10,13 @@ using namespace toml_fields;
 
 Reader address(std::optional<Address>& field) {
   return [&field](const toml::node& node) {
-    if (const std::string text = text_of(node); !text.empty()) field = parse_address(text);
+    if (const std::string text = toml_fields::text_of(node); !text.empty()) field = parse_address(text);
   };
 }
 
 Reader path_from(const std::filesystem::path& folder, std::string& field) {
   return [folder, &field](const toml::node& node) {
-    if (const std::string text = text_of(node); !text.empty()) field = folder / text;
+    if (const std::string text = toml_fields::text_of(node); !text.empty()) field = folder / text;
   };
 }
 

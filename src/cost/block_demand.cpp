@@ -8,7 +8,7 @@ namespace hone {
 namespace {
 
 constexpr double sector_bytes = 32;
-constexpr double line_bytes = 128;
+constexpr double gpu_line_bytes = 128;
 constexpr double mma_cycles = 1.5;
 constexpr int most_modelled_loads = 12;
 
@@ -56,9 +56,10 @@ BlockDemand product_demand(const Launch& launch) {
     const double reads = tiling.items[side] * (tiling.tensor_cores ? slices : tiling.depth / read_width);
     demand.instructions += reads;
     demand.l1_cycles +=
-        reads * (tiling.tensor_cores
-                     ? 4
-                     : std::max(read_width / 2, std::ceil(tiling.lanes[side] * read_width * bytes / line_bytes)));
+        reads *
+        (tiling.tensor_cores
+             ? 4
+             : std::max(read_width / 2, std::ceil(tiling.lanes[side] * read_width * bytes / gpu_line_bytes)));
 
     const double stores = tile.along_k == factor.along_k ? 1 : 2 * tile.vector;
     const double reach = std::min(real(factor.stride) * bytes, sector_bytes);
@@ -166,7 +167,7 @@ class TeamDemand {
     const double used = touched(1) * width * bytes;
     const double fetched = std::max(used, touched(sector_bytes) * sector_bytes);
     demand_.instructions += steps * each_step * 1.5;
-    demand_.l1_cycles += steps * each_step * touched(line_bytes);
+    demand_.l1_cycles += steps * each_step * touched(gpu_line_bytes);
     in_flight_ = std::max(in_flight_, std::min<double>(steps, teams_.unroll) * each_step * width);
     if (used > sector_bytes) demand_.coalescing = std::min(demand_.coalescing, used / fetched);
     // The first cache serves most of what neighbours share, and about half of the unused parts of sectors.

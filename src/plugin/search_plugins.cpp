@@ -231,7 +231,8 @@ void SearchPlugins::revise(const Plugin& plugin, const std::string& method, Json
       const Json& verdict = answer.body[at++];
       std::optional<Candidate> kept;
       if (verdict != false) kept = verdict == true ? std::move(candidate) : space_.replay(read_trace(verdict));
-      if ((kept = counted(plugin, std::move(kept)))) candidates.push_back(std::move(*kept));
+      kept = counted(plugin, std::move(kept));
+      if (kept) candidates.push_back(std::move(*kept));
     }
   });
 }

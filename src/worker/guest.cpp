@@ -11,7 +11,6 @@
 namespace hone {
 namespace {
 
-using codegen::Builder;
 using llvm::Value;
 
 // Both architectures have Linux's generic numbers.
@@ -26,7 +25,7 @@ constexpr i64 gap_bytes = 1 << 20;
 
 class GuestEmitter {
  public:
-  GuestEmitter(Builder& b, const Processor& processor)
+  GuestEmitter(codegen::Builder& b, const Processor& processor)
       : b_(b), is_hexagon_(processor.architecture() == Architecture::hexagon), word_(b.size_type()) {
     for (const SystemCall call : {SystemCall::read, SystemCall::write}) transfers_[call] = transfer_function(call);
   }
@@ -147,7 +146,7 @@ class GuestEmitter {
     b_.CreateRet(function->getArg(0));
   }
 
-  Builder& b_;
+  codegen::Builder& b_;
   bool is_hexagon_;
   llvm::IntegerType* word_;
   std::map<SystemCall, llvm::Function*> transfers_;
@@ -169,7 +168,7 @@ std::vector<std::string> undefined_symbols(const std::string& object) {
 
 std::string guest_program(Compiler& compiler, const Processor& processor, const std::string& object,
                           const std::vector<GuestBuffer>& buffers, bool guard_ends) {
-  const std::string runtime = compiler.compile(processor, Compiler::Output::object, [&](Builder& b) {
+  const std::string runtime = compiler.compile(processor, Compiler::Output::object, [&](codegen::Builder& b) {
     GuestEmitter emitter(b, processor);
     for (const std::string& name : undefined_symbols(object)) emitter.define(name);
     emitter.start(buffers, guard_ends);

@@ -66,6 +66,7 @@ TEST_CASE("the compiler's report tells of spills") {
 #if __has_include(<cuda.h>)
 template <class... Ours, class... Theirs>
 void check_function(cuda::api::Function<Ours...> ours, CUresult (*)(Theirs...), std::string_view name) {
+  // NOLINTNEXTLINE(bugprone-sizeof-expression): the sizes of pointers are meant too.
   static_assert(((sizeof(Ours) == sizeof(Theirs) && std::is_pointer_v<Ours> == std::is_pointer_v<Theirs>) &&
                  ...));  // NOLINT(bugprone-sizeof-expression)
   CHECK(ours.name == name);

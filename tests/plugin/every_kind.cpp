@@ -129,7 +129,7 @@ HONE_PLUGINS(registry) {
 #ifdef POLICY
   registry.add(Counting());
 #else
-  [&](auto... plugins) { (registry.add(plugins), ...); }(Delegating(), Choosing(), Serial(), RowsOfTile(),
-                                                         ThreeRows(), Opening(), Enough(), Flaky(), Multiplying());
+  [&](auto... plugins) { (registry.add(std::move(plugins)), ...); }(
+      Delegating(), Choosing(), Serial(), RowsOfTile(), ThreeRows(), Opening(), Enough(), Flaky(), Multiplying());
 #endif
 }

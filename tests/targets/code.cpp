@@ -42,7 +42,8 @@ void check_candidate(const Source& source, const Candidate& candidate, const Tar
                              << source.text << to_text(Trace{{}, candidate.trace.steps})
                              << to_text(candidate.tree));
   const BuildResult built = build(source, candidate.trace, target);
-  CHECKED_IF(built.message == std::string()) {
+  INFO(built.message);
+  CHECKED_IF(built.outcome == Outcome::ok) {
     const Measurement result =
         runner
             .run({.purpose = real_values ? RunRequest::Purpose::finals : RunRequest::Purpose::trial,

@@ -37,6 +37,7 @@ class LibraryHost {
       line.handler = std::bind_front(&LibraryHost::answer, this, std::ref(line));
     }
     std::vector<std::jthread> threads;
+    threads.reserve(lines_.size());
     for (Line& line : lines_) threads.emplace_back([&line] { line.link.serve(line.handler); });
   }
 

@@ -31,10 +31,10 @@ std::vector<Features> features_in(const Json& shapes, const std::string& blob) {
   return all;
 }
 
-Link::Message Line::ask(const std::string& name, Json arguments) {
+Link::Message Line::ask(const std::string& name, const Json& arguments) {
   const std::scoped_lock lock(mutex);
   if (open_calls == 0) throw std::runtime_error("a task can only be asked while its plug-in is being called");
-  return link.call(name, {std::move(arguments)}, handler);
+  return link.call(name, {arguments}, handler);
 }
 
 RemoteTask::RemoteTask(Line& line, const Json& description, const Json& job_params) : line_(line) {

@@ -19,7 +19,7 @@ struct Line {
   std::recursive_mutex mutex;
   int open_calls = 0;
 
-  Link::Message ask(const std::string& name, Json arguments);
+  Link::Message ask(const std::string& name, const Json& arguments);
 };
 
 class RemoteTask : public Task {
