@@ -46,7 +46,9 @@ const llvm::Target& backend_for(const std::string& triple) {
                              // This one can put a store among the PHIs of a block.
                              "-hexagon-vextract-threshold=1000000",
                              // And this one reads past the end of a buffer.
-                             "-hexagon-vector-combine=false"};
+                             "-hexagon-vector-combine=false",
+                             // The fallback for loops that cannot be pipelined can take minutes.
+                             "-window-sched=off"};
     llvm::cl::ParseCommandLineOptions(count_of(options), options.data());
     return true;
   }();
