@@ -155,7 +155,9 @@ Json show(Node& node, const Json& request) {
 }
 
 Json sample(Node& node, const Json& request) {
-  const JobPlan plan = plan_of(node, request);
+  JobPlan plan = plan_of(node, request);
+  // Nothing is run, so it does not matter which extensions the device lacks.
+  plan.tasks[0].target.processor.extensions = node.targets().resolve(plan.spec).first.extensions;
   const auto count = request.at("count").get<i64>();
   if (count < 1 || count > most_samples) throw InputError(fmt::format("the count is 1 to {}", most_samples));
   const auto form = request.at("as").get<std::string>();

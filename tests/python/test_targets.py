@@ -99,6 +99,11 @@ def test_a_file_adds_a_target(state: Path) -> None:
         assert cause in cli("tune", *KERNEL, "--target", "aarch64:board", status=2)["error"]
 
 
+def test_samples_use_instructions_that_no_device_has() -> None:
+    files = cli("sample", *KERNEL, "--target", "cpu:alderlake", "--as", "asm", "--count", 12, "-o", "out")["files"]
+    assert any("{vex}" in Path(path).read_text() for path in files)
+
+
 def test_what_a_target_cannot_do_is_refused() -> None:
     for options, cause in [
         (["--target", "hexagon:v60"], "V66 or later"),
