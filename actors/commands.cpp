@@ -5,10 +5,10 @@
 #include <future>
 
 #include "actors/ask.h"
-#include "actors/node.h"
+#include "actors/best_records.h"
 #include "actors/overview.h"
-#include "codegen/version.h"
 #include "hone/error.h"
+#include "lang/c_names.h"
 #include "lower/c_header.h"
 #include "lower/c_source.h"
 #include "plugin/documents.h"
@@ -24,68 +24,6 @@ constexpr i64 most_samples = 1000;
 constexpr double longest_wait_seconds = 5;
 
 JobPlan plan_of(Node& node, const Json& request) { return node.plan(request.at("spec").get<JobSpec>()); }
-
-std::vector<Record> records_of(Node& node, const JobPlan& plan, int task) {
-  std::vector<Record> records =
-      ask<RecordPage>(node.system(), node.services().store, FindRecords{plan.key_of(task)}).records;
-  std::erase_if(records, [](const Record& record) { return record.outcome != Outcome::ok; });
-  return records;
-}
-
-/// A named processor may have been tuned on a worker that is not here just now. The plan then follows its records.
-void find_machine(Node& node, JobPlan& plan, int task) {
-  Target& target = plan.tasks[task].target;
-  const bool is_named = !processor_named_by(plan.spec.target).empty();
-  if ((!is_named && !target.is_gpu()) || !plan.spec.runner.empty() || plan.spec.estimated ||
-      !records_of(node, plan, task).empty())
-    return;
-  RecordKey wanted = plan.key_of(task);
-  wanted.processor = is_named ? Target{target.processor}.identity() : "sm_";
-  wanted.threads = plan.spec.threads;
-  for (const Record& latest : ask<RecordPage>(node.system(), node.services().store, FindLatest{wanted}).records) {
-    const std::string& identity = latest.key.processor;
-    target.processor.name = identity.substr(0, identity.find(' '));
-    target.host.model = identity.substr(std::min(identity.size(), Target{target.processor}.identity().size()));
-    target.threads = latest.key.threads;
-  }
-  if (!can_emulate(plan.spec.target) || !records_of(node, plan, task).empty()) return;
-  JobSpec estimated = plan.spec;
-  estimated.estimated = true;
-  plan = node.plan(std::move(estimated));
-}
-
-Record best_record(Node& node, JobPlan& plan, int task) {
-  find_machine(node, plan, task);
-  for (bool rechecked = false;; rechecked = true) {
-    const std::vector<Record> records = records_of(node, plan, task);
-    for (const Record& record : records) {
-      LoopTree tree;
-      // What a plug-in has timed, Hone cannot time again.
-      if ((record.codegen == codegen_version || !plan.spec.runner.empty()) &&
-          replay(plan.tasks[task].kernel, parse_trace(record.trace), tree) == Rejection::none)
-        return record;
-    }
-    if (records.empty() || rechecked) {
-      const RecordKey key = plan.key_of(task);
-      const std::string where = is_cuda(plan.spec.target)
-                                    ? plan.spec.target
-                                    : fmt::format("{} thread(s) of {}", key.threads, key.processor);
-      throw std::runtime_error(fmt::format("{} has not been tuned with these sizes{} for {}; run 'hone tune' first",
-                                           plan.tasks[task].kernel.name, key.cold_cache ? " and a cold cache" : "",
-                                           where));
-    }
-    // Only another code generator has built it. A short job checks and times its best schedules again.
-    JobPlan recheck{plan.spec, {plan.tasks[task]}, plan.need};
-    recheck.spec.sources = {plan.spec.sources[task]};
-    recheck.spec.plugins = {};
-    recheck.spec.seconds = 0;
-    recheck.spec.trials = std::min(count_of(records), 8);
-    const i64 job = node.submit(recheck, false);
-    while (!node.status(job, 1).ended()) {
-      if (node.stopping()) throw std::runtime_error("the daemon is stopping");
-    }
-  }
-}
 
 struct Rendering {
   std::string extension;
@@ -141,12 +79,15 @@ Json show_untuned(Node& node, const JobPlan& plan, const std::string& form) {
       {"text", fmt::format("{} Never tuned or run: this is the analytic estimate's choice.\n{}", comment, text)}};
 }
 
-Json show(Node& node, const Json& request) {
-  JobPlan plan = plan_of(node, request);
-  const auto form = request.at("as").get<std::string>();
-  find_machine(node, plan, 0);
-  if (plan.tasks[0].target.is_gpu() && records_of(node, plan, 0).empty()) return show_untuned(node, plan, form);
-  const Record best = best_record(node, plan, 0);
+Json show_task(Node& node, JobPlan plan, const std::string& form) {
+  if (form == "kernel")
+    return {{"name", plan.tasks[0].kernel.name},
+            {"best_seconds", nullptr},
+            {"as", form},
+            {"text", plan.spec.sources[0].text}};
+  find_machine(node, plan);
+  if (plan.tasks[0].target.is_gpu() && records_of(node, plan).empty()) return show_untuned(node, plan, form);
+  const Record best = best_record(node, plan);
   return {{"name", plan.tasks[0].kernel.name},
           {"best_seconds", seconds_of(best)},
           {"estimated", best.key.is_estimated()},
@@ -154,8 +95,22 @@ Json show(Node& node, const Json& request) {
           {"text", render(node, plan, parse_trace(best.trace), form, false).text}};
 }
 
-Json sample(Node& node, const Json& request) {
-  JobPlan plan = plan_of(node, request);
+Json show(Node& node, const Json& request) {
+  const JobPlan plan = plan_of(node, request);
+  const auto form = request.at("as").get<std::string>();
+  if (!plan.spec.model) return show_task(node, plan.only(0), form);
+  Json tasks = Json::array();
+  std::string text;
+  for (int task = 0; task < count_of(plan.tasks); ++task) {
+    Json& shown = tasks.emplace_back(show_task(node, plan.only(task), form));
+    shown["weight"] = plan.spec.weight_of(task);
+    text += fmt::format("{}# {}, run {} time(s)\n{}", task == 0 ? "" : "\n", plan.tasks[task].kernel.name,
+                        plan.spec.weight_of(task), shown["text"].get<std::string>());
+  }
+  return {{"name", kernel_name_for(plan.spec.model->path)}, {"as", form}, {"text", text}, {"tasks", tasks}};
+}
+
+Json sample_task(Node& node, JobPlan plan, const Json& request) {
   // Nothing is run, so it does not matter which extensions the device lacks.
   plan.tasks[0].target.processor.extensions = node.targets().resolve(plan.spec).first.extensions;
   const auto count = request.at("count").get<i64>();
@@ -181,25 +136,57 @@ Json sample(Node& node, const Json& request) {
         files[fmt::format("{}_{:04}.{}", plan.tasks[0].kernel.name, files.size(), done.extension)] = done.text;
     }
   }
+  return files;
+}
+
+Json sample(Node& node, const Json& request) {
+  const JobPlan plan = plan_of(node, request);
+  Json files = Json::object();
+  for (int task = 0; task < (plan.spec.model ? count_of(plan.tasks) : 1); ++task)
+    files.update(sample_task(node, plan.only(task), request));
   return {{"files", files}};
+}
+
+/// Its weights may be far too large for a reply, so the files go straight to the folder.
+Json export_model(Node& node, const JobPlan& asked, const ModelSpec& model, const Json& request) {
+  ModelRequest order{ModelRequest::Purpose::library, model.path, model.sizes, asked.tasks[0].target};
+  order.folder = request.value("folder", "");
+  if (!order.folder.starts_with('/')) throw InputError("a model's export needs a 'folder', as an absolute path");
+  double seconds = 0;
+  for (int task = 0; task < count_of(asked.tasks); ++task) {
+    JobPlan plan = asked.only(task);
+    find_machine(node, plan);
+    if (request.value("partial", false) && records_of(node, plan).empty()) continue;
+    const Record best = best_record(node, plan);
+    order.target = plan.tasks[0].target;
+    order.schedules[best.key.workload] = parse_trace(best.trace);
+    seconds += static_cast<double>(asked.spec.weight_of(task)) * seconds_of(best);
+  }
+  const ModelReply reply = node.work_on_model(order);
+  const Json described{{"name", kernel_name_for(model.path)},
+                       {"best_seconds", seconds},
+                       {"arguments", Json::parse(reply.arguments)}};
+  return {{"files", Json::object()}, {"written", reply.files}, {"kernels", Json::array({described})}};
 }
 
 Json export_libraries(Node& node, const Json& request) {
   const JobPlan asked = plan_of(node, request);
+  if (asked.spec.model) return export_model(node, asked, *asked.spec.model, request);
   Json kernels = Json::array();
   Json files = Json::object();
   for (int task = 0; task < count_of(asked.tasks); ++task) {
-    JobPlan plan = asked;
-    const Record best = best_record(node, plan, task);
+    JobPlan plan = asked.only(task);
+    find_machine(node, plan);
+    const Record best = best_record(node, plan);
     const Trace trace = parse_trace(best.trace);
-    const Kernel& kernel = plan.tasks[task].kernel;
+    const Kernel& kernel = plan.tasks[0].kernel;
     kernels.push_back({{"name", kernel.name},
                        {"best_seconds", seconds_of(best)},
                        {"checked", best.checked},
                        {"estimated", best.key.is_estimated()},
                        {"arguments", arguments_of(kernel)}});
     for (const auto& [name, bytes] :
-         node.site().build({0, Product::library, plan.spec.sources[task], trace, plan.tasks[task].target}).files) {
+         node.site().build({0, Product::library, plan.spec.sources[0], trace, plan.tasks[0].target}).files) {
       files[name] = Json::binary({bytes.begin(), bytes.end()});
     }
   }
@@ -209,7 +196,9 @@ Json export_libraries(Node& node, const Json& request) {
 Json submit(Node& node, const Json& request) {
   const JobPlan plan = plan_of(node, request);
   for (const Task& task : plan.tasks) {
-    if (request.value("for_export", false)) check_exportable(task.kernel, task.target);
+    if (!request.value("for_export", false)) continue;
+    plan.spec.model ? check_model_exportable(kernel_name_for(plan.spec.model->path), task.target)
+                    : check_exportable(task.kernel, task.target);
   }
   return {{"job", node.submit(plan, request.value("may_wait", false))}};
 }

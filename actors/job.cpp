@@ -39,7 +39,9 @@ class Job {
     const bool own_device = session_.plan().spec.runner.empty() && !session_.plan().spec.estimated;
     for (int task = 0; task < count_of(searches_); ++task) {
       preload(task);
-      if (own_device && session_.status().tasks[task].baseline_seconds == 0) measure_baseline(task);
+      // A model has one baseline for all its tasks, from its check.
+      if (own_device && !session_.plan().spec.model && session_.status().tasks[task].baseline_seconds == 0)
+        measure_baseline(task);
     }
     if (own_device && !session_.plan().tasks[0].target.is_gpu()) measure_roofline();
     on_tick();
@@ -57,6 +59,7 @@ class Job {
 
   void cancel() {
     if (plugins_) plugins_->abandon();
+    *skips_check_ = true;
     if (phase_ > Phase::draining) return;
     stop("cancelled");
     advance();
@@ -65,6 +68,7 @@ class Job {
   void suspend() {
     if (phase_ == Phase::leaving) return;
     suspended_ = true;
+    *skips_check_ = true;
     if (plugins_) plugins_->abandon();
     stop(reason_);
     advance();
@@ -94,11 +98,16 @@ class Job {
       CostModelActor model = own(spawn_cost_model(system, plan.spec.cost_model, plan.spec.seed + task));
       searches_.push_back(own(spawn_search(system, plan, task, std::move(model), plugins_)));
     }
-    self_->attach_functor([helpers, runners = services_.runners, plugins = plugins_, owner = id()] {
-      if (plugins) plugins->abandon();
-      caf::anon_send(runners, DropWork{owner});
-      for (const caf::actor& helper : helpers) caf::anon_send_exit(helper, caf::exit_reason::user_shutdown);
-    });
+    if (plan.spec.model)
+      model_worker_ =
+          own(spawn_model_worker(system, services_.programs, [skips = skips_check_] { return skips->load(); }));
+    self_->attach_functor(
+        [helpers, runners = services_.runners, plugins = plugins_, skips = skips_check_, owner = id()] {
+          *skips = true;
+          if (plugins) plugins->abandon();
+          caf::anon_send(runners, DropWork{owner});
+          for (const caf::actor& helper : helpers) caf::anon_send_exit(helper, caf::exit_reason::user_shutdown);
+        });
   }
 
   /// Every request goes through here, so the job knows when nothing is left in flight. `undo` gives back what the
@@ -123,8 +132,8 @@ class Job {
   }
 
   void fail(const std::string& message) {
-    // A plug-in that was cut short is not at fault.
-    if (plugins_ && plugins_->is_abandoned()) return;
+    // What was cut short is not at fault.
+    if ((plugins_ && plugins_->is_abandoned()) || (is_checking_ && *skips_check_)) return;
     spdlog::error("job {}: {}", id(), message);
     if (session_.status().error.empty()) session_.status().error = message;
     if (plugins_) plugins_->abandon();
@@ -150,7 +159,7 @@ class Job {
     }
     if (pending_ > 0 || phase_ < Phase::draining || phase_ == Phase::leaving) return;
     phase_ = Phase::finals;
-    if (!tell_plugins() && (suspended_ || !start_finals())) leave();
+    if (!tell_plugins() && (suspended_ || (!start_finals() && !check_model()))) leave();
   }
 
   /// Of the last trials, which no round has followed. False if there are none.
@@ -201,9 +210,9 @@ class Job {
     });
   }
 
-  void run(const RunRequest& request, const std::function<void(RunResult&)>& then) {
+  void run(int task, const RunRequest& request, const std::function<void(RunResult&)>& then) {
     call<RunResult>(runners_, request, [=, this](RunResult& result) {
-      session_.status().spent["run"] += result.seconds;
+      session_.charge(task, "run", result.seconds);
       then(result);
     });
   }
@@ -216,7 +225,7 @@ class Job {
       request.source = build.source;
       with_credits(1, [=, this](int granted) {
         if (granted == 0) return;
-        run(request, [=](RunResult& result) {
+        run(task, request, [=](RunResult& result) {
           if (result.measurements[0].outcome == Outcome::ok) then(built.artifact, result.measurements[0].seconds);
         });
       });
@@ -281,9 +290,10 @@ class Job {
     };
     if (phase_ != Phase::searching) return finish(count);
     call<Proposals>(
-        searches_[task], Propose{session_.take_observations(task), count, session_.seconds_to_think()},
+        searches_[task],
+        Propose{session_.take_observations(task), count, session_.seconds_to_think(), session_.take_seed(task)},
         [=, this](Proposals& proposals) {
-          session_.status().spent["search"] += proposals.seconds;
+          session_.charge(task, "search", proposals.seconds);
           for (const auto& [reason, count] : proposals.rejected)
             session_.status().tasks[task].rejected[reason] = count;
           if (proposals.is_enough) session_.settle(task);
@@ -300,7 +310,7 @@ class Job {
   void try_candidate(int task, const Proposal& proposal) {
     call<BuildResult>(
         builders_, session_.build_request(task, Product::candidate, proposal.trace), [=, this](BuildResult& built) {
-          session_.status().spent["build"] += built.seconds;
+          session_.charge(task, "build", built.seconds);
           if (built.outcome == Outcome::dropped || phase_ != Phase::searching) return give_back(task, 1);
           if (session_.turn_away(task, proposal, built.artifact)) return give_back(task, 1);
           if (built.outcome != Outcome::ok) {
@@ -310,13 +320,14 @@ class Job {
             return note({std::move(record)}, built.node, "");
           }
           const RunRequest request = session_.run_request(task, Purpose::trial, {std::move(built.artifact)});
-          run(request, [=, this, artifacts = request.artifacts, build_seconds = built.seconds](RunResult& result) {
-            if (result.measurements[0].outcome == Outcome::dropped) return session_.release(task, 1);
-            Record record = session_.record_trial(task, proposal, artifacts, result.measurements[0], now());
-            record.build_seconds = build_seconds;
-            record.run_seconds = result.seconds;
-            note({std::move(record)}, result.node, result.device);
-          });
+          run(task, request,
+              [=, this, artifacts = request.artifacts, build_seconds = built.seconds](RunResult& result) {
+                if (result.measurements[0].outcome == Outcome::dropped) return session_.release(task, 1);
+                Record record = session_.record_trial(task, proposal, artifacts, result.measurements[0], now());
+                record.build_seconds = build_seconds;
+                record.run_seconds = result.seconds;
+                note({std::move(record)}, result.node, result.device);
+              });
         });
   }
 
@@ -331,7 +342,7 @@ class Job {
       if (!request) continue;
       with_credits(1, [=, this](int granted) {
         if (granted == 0) return;
-        run(*request, [=, this](RunResult& result) {
+        run(task, *request, [=, this](RunResult& result) {
           if (result.measurements[0].outcome != Outcome::dropped)
             note(session_.record_finals(task, result, now()), result.node, result.device);
         });
@@ -339,6 +350,36 @@ class Job {
       return true;
     }
     return false;
+  }
+
+  /// False if there is nothing to check, or no device of the coordinator's own to do it on.
+  bool check_model() {
+    const JobPlan& plan = session_.plan();
+    if (!plan.spec.model || plan.spec.estimated || *skips_check_ || std::exchange(is_checking_, true)) return false;
+    const auto device =
+        std::ranges::find_if(services_.own_devices, [&](const Offer& own) { return own.meets(plan.need); });
+    const std::map<std::string, Trace> winners = session_.winners();
+    if (device == services_.own_devices.end() || winners.empty()) return false;
+    const ModelRequest request{ModelRequest::Purpose::check,
+                               plan.spec.model->path,
+                               plan.spec.model->sizes,
+                               plan.tasks[0].target,
+                               winners,
+                               "",
+                               device->gpu};
+    call<caf::ok_atom>(services_.site, AcquireCores{.for_timing = true}, [=, this](caf::ok_atom&) {
+      const auto release = [this] { self_->send(services_.site, ReleaseCores{}); };
+      call<ModelReply>(
+          model_worker_, request,
+          [=, this](ModelReply& reply) {
+            release();
+            std::optional<ModelStatus>& model = session_.status().model;
+            if (model)
+              model = {model->name, model->cold_weights, reply.seconds, reply.untuned_seconds, reply.difference};
+          },
+          release);
+    });
+    return true;
   }
 
   void leave() {
@@ -409,6 +450,9 @@ class Job {
   std::shared_ptr<Plugins> plugins_;
   std::vector<PluginStatus> earlier_calls_;
   std::optional<Lease> lease_;
+  ModelActor model_worker_;
+  std::shared_ptr<std::atomic<bool>> skips_check_ = std::make_shared<std::atomic<bool>>(false);
+  bool is_checking_ = false;
   int hurried_finals_ = 0;
   double next_peak_seconds_ = 0;
   Phase phase_ = Phase::starting;

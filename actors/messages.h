@@ -2,7 +2,7 @@
 
 #include "dispatch/credits.h"
 #include "dispatch/ledger.h"
-#include "measure/wire.h"
+#include "measure/model_work.h"
 #include "store/store.h"
 #include "tuning/session.h"
 
@@ -84,7 +84,8 @@ struct Preload {
 struct Propose {
   std::vector<Observation> observations;
   int count = 0;
-  double seconds_each = 0;  ///< That it should take, or 0 for no hurry.
+  double seconds_each = 0;    ///< That it should take, or 0 for no hurry.
+  std::optional<Trace> seed;  ///< Decisions of a similar task, to try first.
 };
 struct Proposals {
   std::vector<Proposal> round;

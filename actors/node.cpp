@@ -36,6 +36,7 @@ Node::Node(caf::actor_system& system, const Settings& settings, const std::files
       targets_(site_, database.parent_path()) {
   services_.site = site_.actor();
   services_.programs = site_.programs();
+  services_.own_devices = site_.offer().devices();
   services_.builders = spawn_builder_pool(system, std::bind_front(&JobTable::set_builders, table_));
   services_.runners = spawn_runner_pool(system, std::bind_front(&JobTable::set_devices, table_));
   // A device has credits for several rounds, so the later ones are chosen while the first are being built.
@@ -68,9 +69,22 @@ void Node::shut_down() {
 
 JobPlan Node::plan(JobSpec spec) {
   const auto [wanted, machine] = targets_.resolve(spec);
+  if (spec.model && spec.sources.empty()) {
+    ModelReply described =
+        work_on_model({.path = spec.model->path, .sizes = spec.model->sizes, .target = {wanted}});
+    spec.sources = std::move(described.kernels);
+    spec.weights = std::move(described.weights);
+    spec.model->weight_bytes = described.weight_bytes;
+  }
   JobPlan plan = make_plan(std::move(spec), wanted, machine);
   table_->place(plan);
   return plan;
+}
+
+ModelReply Node::work_on_model(const ModelRequest& request) {
+  if (!request.path.starts_with('/'))
+    throw InputError("a model's path must be absolute, since the daemon opens it");
+  return ask_model_process(services_.programs, request, [this] { return stopping(); });
 }
 
 i64 Node::submit(JobPlan plan, bool may_wait) {

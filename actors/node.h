@@ -29,6 +29,7 @@ class Node {
 
   /// These throw InputError for a bad request or an unknown job.
   JobPlan plan(JobSpec spec);
+  ModelReply work_on_model(const ModelRequest& request);
   /// With no device for the job, it is emulated or else refused, unless it may wait for one.
   i64 submit(JobPlan plan, bool may_wait);
   JobStatus status(i64 job, double wait_seconds);

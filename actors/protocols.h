@@ -74,6 +74,9 @@ using SearchActor = caf::typed_actor<
     // A round of 0 only tells the plug-ins.
     caf::replies_to<Propose>::with<Proposals>>;
 
+/// Works on a whole model, in a process of its own.
+using ModelActor = caf::typed_actor<caf::replies_to<ModelRequest>::with<ModelReply>>;
+
 using StoreActor =
     caf::typed_actor<caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<FindLatest>::with<RecordPage>,
                      caf::replies_to<ListRecords>::with<RecordPage>,
@@ -132,6 +135,8 @@ HONE_LOCAL_MESSAGE(BuildRequest)
 HONE_LOCAL_MESSAGE(BuildResult)
 HONE_LOCAL_MESSAGE(RunRequest)
 HONE_LOCAL_MESSAGE(RunResult)
+HONE_LOCAL_MESSAGE(ModelRequest)
+HONE_LOCAL_MESSAGE(ModelReply)
 HONE_LOCAL_MESSAGE(JobSpec)
 HONE_LOCAL_MESSAGE(RecordPage)
 HONE_LOCAL_MESSAGE(Grant)

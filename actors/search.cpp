@@ -56,6 +56,7 @@ class Search {
     Proposals proposals{.is_enough = plugins_ && plugins_->after_trials(request.observations)};
     if (request.count == 0) return proposals;
     policy_->tell(request.observations);
+    if (request.seed) policy_->adapt(*request.seed);
     const Stopwatch choosing;
     for (Candidate& candidate : policy_->ask(request.count))
       proposals.round.push_back({std::move(candidate.trace), candidate.hash, candidate.score});

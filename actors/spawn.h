@@ -40,6 +40,9 @@ PluginBuilderActor spawn_plugin_builder(caf::actor_system& system, const std::sh
 PluginRunnerActor spawn_plugin_runner(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
                                       const SiteActor& site);
 
+ModelActor spawn_model_worker(caf::actor_system& system, const std::filesystem::path& programs,
+                              const Abandon& abandon);
+
 /// Throws if the database cannot be opened.
 StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& database);
 
@@ -51,6 +54,7 @@ struct Services {
   StoreActor store;
   int round_size = 1;  ///< Candidates to choose at a time, for each device.
   std::filesystem::path programs;
+  std::vector<Offer> own_devices;  ///< Only these can reach a model's file.
 };
 
 struct JobStart {

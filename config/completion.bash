@@ -15,9 +15,10 @@ _hone() {
     fi
   done
   case $previous in
-    --as) words="trace loops llvm cuda asm" ;;
+    --as) words="kernel trace loops c llvm cuda asm" ;;
     --target) words="cpu cuda" ;;
     --strategy) words="evolutionary replay-trace random" ;;
+    --task-scheduler) words="gradient round-robin" ;;
     --cost-model) words="xgboost xgboost-alone prior random" ;;
     --state | --config | --join | --preload | --output | -o) ;;
     *) [[ $current == -* ]] && words=$(grep -oE -- '--[a-z][a-z-]+' <<<"$help" | sort -u) || words=$subcommands ;;

@@ -3,6 +3,9 @@ foreach(child builder runner)
   target_link_libraries(hone-${child} PRIVATE hone_worker)
 endforeach()
 
+add_executable(hone-model children/model_main.cpp)
+target_link_libraries(hone-model PRIVATE hone_model)
+
 add_executable(hone-plugin-host plugin_host/main.cpp plugin_host/methods.cpp plugin_host/remote_task.cpp)
 target_include_directories(hone-plugin-host PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(hone-plugin-host PRIVATE hone_plugin)
@@ -10,7 +13,7 @@ target_link_options(hone-plugin-host PRIVATE LINKER:--as-needed)
 
 add_executable(honed honed/main.cpp honed/metrics.cpp honed/roles.cpp)
 target_link_libraries(honed PRIVATE hone_actors CLI11::CLI11 prometheus-cpp::pull)
-add_dependencies(honed hone-builder hone-runner hone-plugin-host)
+add_dependencies(honed hone-builder hone-runner hone-model hone-plugin-host)
 
 file(GLOB sources CONFIGURE_DEPENDS hone/*.cpp)
 add_executable(hone ${sources})

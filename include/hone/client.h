@@ -21,6 +21,7 @@ class [[gnu::visibility("default")]] Client {
     std::string text;
     std::map<std::string, std::int64_t> sizes = {};
 
+    /// Of an `.onnx` model it keeps only the path, since the daemon reads that.
     static Kernel read(const std::string& path, std::map<std::string, std::int64_t> sizes = {});
   };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace hone {
 namespace {
@@ -99,6 +100,26 @@ Reference::Numbers Reference::load(const Node& node, const Line& line) {
   return numbers;
 }
 
+Reference::Numbers Reference::gather(const Node& node, const Line& line) {
+  const Tensor& tensor = kernel_.tensors[node.tensor];
+  std::vector<i64> positions(line.count);
+  std::vector<bool> in_doubt(line.count);
+  for (size_t dim = 0; const Expr& subscript : subscripts_of(node)) {
+    const i64 extent = tensor.shape[dim++];
+    const Numbers values = evaluate(subscript, line);
+    for (int at = 0; at < line.count; ++at) {
+      positions[at] = positions[at] * extent + std::clamp<i64>(values[at].integer, 0, extent - 1);
+      if (values[at].error != 0) in_doubt[at] = true;
+    }
+  }
+  Numbers numbers(line.count);
+  for (int at = 0; at < line.count; ++at) {
+    numbers[at] = read_number(tensor.type, data_[node.tensor], positions[at]);
+    if (in_doubt[at]) numbers[at].error = INFINITY;
+  }
+  return numbers;
+}
+
 Reference::Numbers Reference::guarded(const Node& node, const Line& line) {
   Line inner = line;
   inner.skipped.resize(line.count);
@@ -120,6 +141,7 @@ Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
   const Node& node = *expr;
   work_ += work_per_operation + line.count * (is_transcendental(node.op) ? 6 : 1);
   if (node.op == Op::load) return load(node, line);
+  if (node.op == Op::gather) return gather(node, line);
   if (node.op == Op::guarded) return guarded(node, line);
   if (node.args.empty()) {
     Numbers numbers(line.count, number_of(node));

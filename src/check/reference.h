@@ -33,6 +33,7 @@ class Reference {
   Numbers compute_run(int tensor, Interval run);
   Numbers evaluate(const Expr& expr, const Line& line);
   Numbers load(const Node& node, const Line& line);
+  Numbers gather(const Node& node, const Line& line);
   Numbers guarded(const Node& node, const Line& line);
   static std::vector<i64> values_of(const Index& index, const Line& line);
 

@@ -36,7 +36,7 @@ JobSpec spec_of(const std::vector<Client::Kernel>& kernels, const Client::Option
                options.strategy,
                options.cost_model,
                options.priority};
-  for (const Client::Kernel& kernel : kernels) spec.sources.push_back({kernel.path, kernel.text, kernel.sizes});
+  for (const Client::Kernel& kernel : kernels) spec.add({kernel.path, kernel.text, kernel.sizes});
   for (const std::string& path : options.plugins) spec.plugins.files.push_back(std::filesystem::absolute(path));
   spec.plugins.params = options.params;
   spec.plugins.timeout_seconds = options.plugin_timeout;
@@ -61,7 +61,7 @@ Client::Job job_of(const Json& document) {
 struct Client::Link : Connection {};
 
 Client::Kernel Client::Kernel::read(const std::string& path, std::map<std::string, std::int64_t> sizes) {
-  return {path, read_file(path, limits::source_bytes), std::move(sizes)};
+  return {path, is_model_path(path) ? "" : read_file(path, limits::source_bytes), std::move(sizes)};
 }
 
 Client::Client(const std::string& state, bool start) : link_(new Link{reach(StateFolder(state), start)}) {}
@@ -100,7 +100,8 @@ std::string Client::show(const Kernel& kernel, const Options& options, const std
 
 std::vector<std::string> Client::export_libraries(const std::vector<Kernel>& kernels, const Options& options,
                                                   const std::string& folder) {
-  return write_reply_files(link_->call("export", {{"spec", spec_of(kernels, options)}}), folder);
+  const Json request{{"spec", spec_of(kernels, options)}, {"folder", std::filesystem::absolute(folder)}};
+  return write_reply_files(link_->call("export", request), folder);
 }
 
 std::string Client::call(const std::string& command, const std::string& arguments) {

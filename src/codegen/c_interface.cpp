@@ -1,59 +1,16 @@
 #include "codegen/c_interface.h"
 
-#include <llvm/IR/InlineAsm.h>
 #include <llvm/Transforms/Utils/ModuleUtils.h>
 
 #include <sys/mman.h>
 
 #include "codegen/dot.h"
 #include "codegen/pages.h"
+#include "codegen/processor_check.h"
 #include "lower/c_header.h"
 
 namespace hone::codegen {
 namespace {
-
-/// The bits that CPUID and XGETBV must report for a level of the x86-64 psABI.
-struct X86Level {
-  std::string_view name;
-  std::uint32_t leaf1_ecx;
-  std::uint32_t leaf7_ebx;
-  std::uint32_t extended_ecx;
-  std::uint32_t saved_state;
-};
-
-constexpr std::uint32_t bits(std::initializer_list<int> positions) {
-  std::uint32_t mask = 0;
-  for (const int position : positions) mask |= 1U << position;
-  return mask;
-}
-
-constexpr std::uint32_t sse4 = bits({0, 9, 13, 19, 20, 23});         // SSE3, SSSE3, CX16, SSE4.1, SSE4.2, POPCNT
-constexpr std::uint32_t avx = sse4 | bits({12, 22, 27, 28, 29});     // FMA, MOVBE, OSXSAVE, AVX, F16C
-constexpr std::uint32_t avx2 = bits({3, 5, 8});                      // BMI1, AVX2, BMI2
-constexpr std::uint32_t avx512 = avx2 | bits({16, 17, 28, 30, 31});  // F, DQ, CD, BW, VL
-constexpr std::array<X86Level, 3> x86_levels{{
-    {"x86-64-v2", sse4, 0, bits({0}), 0},
-    {"x86-64-v3", avx, avx2, bits({0, 5}), bits({1, 2})},
-    {"x86-64-v4", avx, avx512, bits({0, 5}), bits({1, 2, 5, 6, 7})},
-}};
-
-/// Where an extension is reported: on x86 by a subleaf of CPUID's leaf 7, and on Arm in Linux's auxiliary vector.
-struct ExtensionBit {
-  std::string_view name;
-  std::uint32_t place;
-  unsigned cpuid_output;
-  std::uint32_t wanted;
-};
-constexpr std::uint32_t hardware_capabilities = 16;
-constexpr std::uint32_t more_hardware_capabilities = 26;
-constexpr std::array<ExtensionBit, 6> extension_bits{{
-    {"avx512vnni", 0, 2, bits({11})},
-    {"avxvnni", 1, 0, bits({4})},
-    {"avx512bf16", 1, 0, bits({5})},
-    {"dotprod", hardware_capabilities, 0, bits({20})},
-    {"fullfp16", hardware_capabilities, 0, bits({9, 10})},
-    {"i8mm", more_hardware_capabilities, 0, bits({13})},
-}};
 
 class InterfaceEmitter {
  public:
@@ -62,18 +19,14 @@ class InterfaceEmitter {
       : b_(b), kernel_(kernel), tree_(tree), target_(target), entries_(entries), arguments_(kernel.arguments()) {}
 
   void run() {
-    supported_ = processor_check();
-    spare_workspace_ = global(b_.getPtrTy(), "spare.workspace");
+    supported_ = emit_processor_check(b_, target_.processor, extensions_used(tree_, target_));
+    spare_workspace_ = b_.global(b_.getPtrTy(), "spare.workspace");
     free_workspace_at_unload();
     llvm::Function* execute = run_function(kernel_.has_weights());
     if (kernel_.has_weights()) one_shot_function(prepare_function(), execute, free_function());
   }
 
  private:
-  llvm::GlobalVariable* global(llvm::Type* type, const char* name) {
-    return new llvm::GlobalVariable(b_.module(), type, false, llvm::GlobalValue::InternalLinkage,
-                                    llvm::Constant::getNullValue(type), name);
-  }
   Value* null() { return llvm::ConstantPointerNull::get(b_.getPtrTy()); }
   Value* status(Status code) { return b_.getInt32(static_cast<std::uint32_t>(code)); }
   Value* allocate(i64 bytes) {
@@ -101,55 +54,6 @@ class InterfaceEmitter {
   llvm::Function* begin(const std::string& suffix, llvm::Type* result, size_t pointers) {
     return b_.begin_function(kernel_.name + suffix, result, std::vector<llvm::Type*>(pointers, b_.getPtrTy()),
                              true);
-  }
-
-  Value* has_bits(const char* instruction, std::uint32_t leaf, unsigned output, std::uint32_t wanted,
-                  std::uint32_t subleaf = 0) {
-    llvm::Type* word = b_.getInt32Ty();
-    auto* type = llvm::FunctionType::get(llvm::StructType::get(word, word, word, word), {word, word}, false);
-    Value* registers =
-        b_.CreateCall(llvm::InlineAsm::get(type, instruction, "={ax},={bx},={cx},={dx},{ax},{cx}", true),
-                      {b_.getInt32(leaf), b_.getInt32(subleaf)});
-    return b_.CreateICmpEQ(b_.CreateAnd(b_.CreateExtractValue(registers, output), wanted), b_.getInt32(wanted));
-  }
-
-  void require_extensions() {
-    for (const std::string& name : extensions_used(tree_, target_)) {
-      const ExtensionBit& bit = *std::ranges::find(extension_bits, name, &ExtensionBit::name);
-      Value* present = nullptr;
-      if (target_.processor.architecture() == Architecture::x86) {
-        present = has_bits("cpuid", 7, bit.cpuid_output, bit.wanted, bit.place);
-      } else {
-        Value* reported = b_.call("getauxval", b_.getInt64Ty(), {b_.index(bit.place)});
-        present = b_.CreateICmpEQ(b_.CreateAnd(reported, bit.wanted), b_.index(bit.wanted));
-      }
-      return_if(b_.CreateNot(present), b_.getFalse());
-    }
-  }
-
-  llvm::Function* processor_check() {
-    llvm::Function* function = b_.begin_function("processor.supported", b_.getInt1Ty(), {}, false);
-    const auto* level = std::ranges::find(x86_levels, target_.processor.instruction_set, &X86Level::name);
-    if (level != x86_levels.end()) {
-      // CPUID costs tens of microseconds in a virtual machine, so a yes is remembered.
-      Value* known = global(b_.getInt8Ty(), "processor.checked");
-      llvm::LoadInst* checked = b_.CreateLoad(b_.getInt8Ty(), known);
-      checked->setAtomic(llvm::AtomicOrdering::Monotonic);
-      return_if(b_.CreateIsNotNull(checked), b_.getTrue());
-      const auto require = [&](const char* instruction, std::uint32_t leaf, unsigned output, std::uint32_t wanted) {
-        if (wanted != 0) return_if(b_.CreateNot(has_bits(instruction, leaf, output, wanted)), b_.getFalse());
-      };
-      require("cpuid", 1, 2, level->leaf1_ecx);
-      require("cpuid", 7, 1, level->leaf7_ebx);
-      require("cpuid", 0x80000001, 2, level->extended_ecx);
-      require("xgetbv", 0, 0, level->saved_state);
-      require_extensions();
-      b_.CreateStore(b_.getInt8(1), known)->setAtomic(llvm::AtomicOrdering::Monotonic);
-    } else {
-      require_extensions();
-    }
-    b_.CreateRet(b_.getTrue());
-    return function;
   }
 
   Value* swap_workspace(Value* replacement) {

@@ -15,6 +15,7 @@
 #include "codegen/c_interface.h"
 #include "codegen/dot.h"
 #include "codegen/machine_cost.h"
+#include "codegen/processor_check.h"
 #include "target/instructions.h"
 
 namespace hone {
@@ -39,6 +40,18 @@ void aim_at(llvm::Function& function, const Target& target, const std::vector<st
   function.addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));
 }
 
+codegen::EntryPoints emit_for(codegen::Builder& builder, const LoopTree& tree, const Target& target) {
+  const std::vector<std::string> extensions = codegen::extensions_used(tree, target);
+  builder.options.half_arithmetic = target.processor.has(half_extension);
+  builder.options.is_hexagon = target.processor.architecture() == Architecture::hexagon;
+  const auto earlier = static_cast<i64>(builder.module().size());
+  const codegen::EntryPoints entries = codegen::emit_entry_points(builder, tree, target);
+  for (llvm::Function& function : llvm::drop_begin(builder.module(), earlier)) {
+    if (!function.isDeclaration()) aim_at(function, target, extensions);
+  }
+  return entries;
+}
+
 }  // namespace
 
 Compiler::Compiler() = default;
@@ -58,18 +71,37 @@ llvm::LLVMTargetMachine& Compiler::machine_for(const Processor& processor) {
 
 std::string Compiler::compile(const LoopTree& tree, const Target& target, Output output, const Kernel* exported,
                               std::map<int, double>* cycles_by_nest) {
-  const std::vector<std::string> extensions = codegen::extensions_used(tree, target);
   const auto emit = [&](codegen::Builder& builder) {
-    builder.options = {target.processor.has(half_extension),
-                       target.processor.architecture() == Architecture::hexagon, cycles_by_nest != nullptr};
-    const codegen::EntryPoints entries = codegen::emit_entry_points(builder, tree, target);
-    for (llvm::Function& function : builder.module()) {
-      if (!function.isDeclaration()) aim_at(function, target, extensions);
-    }
+    builder.options.notes_frequencies = cycles_by_nest != nullptr;
+    const codegen::EntryPoints entries = emit_for(builder, tree, target);
     // The C functions keep to the baseline, so that they can turn away a processor that lacks the rest.
     if (exported) codegen::emit_c_interface(builder, *exported, tree, target, entries);
   };
   return compile(target.processor, output, emit, cycles_by_nest);
+}
+
+std::string Compiler::compile_together(const std::vector<LoopTree>& trees, const Target& target,
+                                       const std::string& prefix) {
+  return compile(target.processor, Output::object, [&](codegen::Builder& builder) {
+    const auto publish = [&](llvm::Function* function, const std::string& name) {
+      function->setName(prefix + name);
+      function->setLinkage(llvm::Function::ExternalLinkage);
+      function->setVisibility(llvm::Function::HiddenVisibility);
+    };
+    std::vector<std::string> extensions;
+    for (size_t at = 0; at < trees.size(); ++at) {
+      const auto [prepare, run] = emit_for(builder, trees[at], target);
+      publish(prepare, "prepare" + std::to_string(at));
+      publish(run, "run" + std::to_string(at));
+      for (std::string& name : codegen::extensions_used(trees[at], target)) {
+        if (!llvm::is_contained(extensions, name)) extensions.push_back(std::move(name));
+      }
+    }
+    llvm::Function* supported = codegen::emit_processor_check(builder, target.processor, extensions);
+    // C expects a whole byte.
+    supported->addRetAttr(llvm::Attribute::ZExt);
+    publish(supported, "supported");
+  });
 }
 
 std::string Compiler::compile(const Processor& processor, Output output,

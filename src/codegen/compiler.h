@@ -31,6 +31,8 @@ class Compiler {
   /// gets the figures of `machine_cost.h`.
   std::string compile(const LoopTree& tree, const Target& target, Output output, const Kernel* exported = nullptr,
                       std::map<int, double>* cycles_by_nest = nullptr);
+  /// One object file with the hidden functions PREFIXprepareN and PREFIXrunN for each tree, and PREFIXsupported.
+  std::string compile_together(const std::vector<LoopTree>& trees, const Target& target, const std::string& prefix);
   /// Whatever `emit` makes, for the baseline of a processor's architecture.
   std::string compile(const Processor& processor, Output output, const std::function<void(codegen::Builder&)>& emit,
                       std::map<int, double>* cycles_by_nest = nullptr);

@@ -72,7 +72,7 @@ class EntryEmitter {
   void collect_buffers(const Nest& nest, std::set<int>& used) const {
     for (const Expr& expr : {nest.value, nest.epilogue, nest.result, nest.partial}) {
       for_each_node(expr, [&](const Node& node) {
-        if (node.op == Op::load) used.insert(node.tensor);
+        if (is_read(node.op)) used.insert(node.tensor);
       });
     }
     for (const int child : nest.children) collect_buffers(tree_.nests[child], used);

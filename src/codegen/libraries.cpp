@@ -47,10 +47,20 @@ std::string run_tool(const std::string& program, const std::vector<Input>& input
   return read_file(output.path().str());
 }
 
-std::string run_cc(const std::string& contents, const char* extension, const std::vector<std::string>& options) {
-  const auto cc = llvm::sys::findProgramByName("cc");
-  if (!cc) throw std::runtime_error("exporting needs a C compiler named 'cc' on the daemon's PATH, to link with");
-  return run_tool(*cc, {{contents, extension}}, options);
+std::vector<Input> inputs_of(const std::vector<std::string>& objects) {
+  std::vector<Input> inputs;
+  inputs.reserve(objects.size());
+  for (const std::string& object : objects) inputs.push_back({object, "o"});
+  return inputs;
+}
+
+std::string run_cc(const std::string& name, const std::vector<Input>& inputs,
+                   const std::vector<std::string>& options) {
+  const auto cc = llvm::sys::findProgramByName(name);
+  if (!cc)
+    throw std::runtime_error("exporting needs a C compiler named '" + name +
+                             "' on the daemon's PATH, to link with");
+  return run_tool(*cc, inputs, options);
 }
 
 std::string run_lld(const std::vector<Input>& inputs, const std::vector<std::string>& options) {
@@ -62,18 +72,23 @@ std::string run_lld(const std::vector<Input>& inputs, const std::vector<std::str
 
 }  // namespace
 
-std::string static_library(const std::string& name, const std::string& object) {
-  const std::string member_name = name + ".o";
-  const llvm::NewArchiveMember member(llvm::MemoryBufferRef(object, member_name));
+std::string static_library(const std::string& name, const std::vector<std::string>& objects) {
+  std::deque<std::string> names;
+  std::vector<llvm::NewArchiveMember> members;
+  for (const std::string& object : objects) {
+    names.push_back(name + (names.empty() ? "" : "." + std::to_string(names.size())) + ".o");
+    members.emplace_back(llvm::MemoryBufferRef(object, names.back()));
+  }
   auto archive =
-      llvm::writeArchiveToBuffer(member, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
+      llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
                                  /*Deterministic=*/true, /*Thin=*/false);
   if (!archive) throw std::runtime_error(llvm::toString(archive.takeError()));
   return (*archive)->getBuffer().str();
 }
 
-std::string shared_library(const std::string& name, const std::string& object) {
-  return run_cc(object, "o",
+std::string shared_library(const std::string& name, const std::vector<std::string>& objects,
+                           const std::string& cc) {
+  return run_cc(cc, inputs_of(objects),
                 {"-shared", "-Wl,-soname,lib" + name + ".so", "-Wl,-Bsymbolic,--as-needed", "-lgomp", "-lm"});
 }
 
@@ -91,15 +106,12 @@ std::string cross_shared_library(const std::string& name, const std::string& obj
 }
 
 std::string static_program(const std::vector<std::string>& objects) {
-  std::vector<Input> inputs;
-  inputs.reserve(objects.size());
-  for (const std::string& object : objects) inputs.push_back({object, "o"});
-  return run_lld(inputs, {"-static"});
+  return run_lld(inputs_of(objects), {"-static"});
 }
 
-std::string compile_c(const std::string& source, std::vector<std::string> options) {
+std::string compile_c(const std::string& source, std::vector<std::string> options, const std::string& cc) {
   options.insert(options.end(), {"-c", "-fPIC"});
-  return run_cc(source, "c", options);
+  return run_cc(cc, {{source, "c"}}, options);
 }
 
 }  // namespace hone

@@ -48,8 +48,12 @@ void transpose(Builder& b, std::vector<Value*>& rows, int element_bytes) {
 Value* Memory::pointer(int buffer, const Index& address) {
   Index moving = address.without_constant();
   Value*& base = bases_[{buffer, moving}];
-  if (!base) base = env_.pointer(buffer, moving);
+  if (!base) base = displaced(buffer, env_.pointer(buffer, moving));
   return address.constant() == 0 ? base : b_.CreateGEP(element_type(buffer), base, b_.index(address.constant()));
+}
+
+Value* Memory::displaced(int buffer, Value* pointer) {
+  return displacement_ ? b_.CreateGEP(element_type(buffer), pointer, displacement_) : pointer;
 }
 
 Value* Memory::pointer_or_zeros(Value* wanted, Value* enabled) {
@@ -112,7 +116,7 @@ void Memory::for_each_lane(const Access& access, const std::function<void(Value*
   const Index address = access.address.substitute(
       [&](Var var) { return var.id == lane_id ? Index(Var{gathered_lane_id, access.lanes}) : Index(var); });
   env_.loop(gathered_lane_id, b_.index(0), b_.index(access.lanes), access.lanes,
-            [&](Value* lane) { visit(lane, env_.pointer(access.buffer, address)); });
+            [&](Value* lane) { visit(lane, displaced(access.buffer, env_.pointer(access.buffer, address))); });
 }
 
 Value* Memory::gather_in_a_loop(const Access& access, Value* enabled) {
@@ -156,6 +160,24 @@ Value* Memory::load(const Access& access, Value* enabled) {
   Value*& known = loaded_[{access.buffer, access.address, access.address.uses(lane_id) ? access.lanes : 1}];
   if (!known) known = load_fresh(access, nullptr);
   return known;
+}
+
+Value* Memory::load_displaced(const Access& access, Value* elements, Value* enabled) {
+  if (Builder::width_of(elements) == 1) {
+    Memory further(env_);
+    further.displacement_ = elements;
+    return further.load(access, enabled);
+  }
+  const bool by_lane = enabled && Builder::width_of(enabled) > 1;
+  Value* vector =
+      llvm::Constant::getNullValue(Builder::widened(element_type(access.buffer), width_for(access.lanes)));
+  for (int lane = 0; lane < access.lanes; ++lane) {
+    Value* element =
+        load_displaced({access.buffer, lane_address(access, lane)}, b_.CreateExtractElement(elements, lane),
+                       by_lane ? b_.CreateExtractElement(enabled, lane) : enabled);
+    vector = b_.CreateInsertElement(vector, element, lane);
+  }
+  return vector;
 }
 
 Value* Memory::load_column(const Access& access, int column) {
@@ -203,12 +225,11 @@ void Memory::store(const Access& access, Value* value) {
   }
 }
 
-void Memory::prefetch(int buffer, const Index& address) {
+void Memory::prefetch(int buffer, const Index& address, int level) {
   Value* read = b_.getInt32(0);
-  Value* into_every_level = b_.getInt32(3);
+  Value* locality = b_.getInt32(4 - level);
   Value* data = b_.getInt32(1);
-  b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()},
-                     {pointer(buffer, address), read, into_every_level, data});
+  b_.CreateIntrinsic(llvm::Intrinsic::prefetch, {b_.getPtrTy()}, {pointer(buffer, address), read, locality, data});
 }
 
 }  // namespace hone::codegen

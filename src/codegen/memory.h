@@ -27,11 +27,15 @@ class Memory {
   /// Loads a square whose lanes are far apart but whose `column` runs along memory, as whole vectors, and
   /// transposes it. The other columns are kept for later loads.
   Value* load_column(const Access& access, int column);
+  /// Loads from further on by a number of elements, which may differ from lane to lane.
+  Value* load_displaced(const Access& access, Value* elements, Value* enabled);
   void store(const Access& access, Value* value);
-  void prefetch(int buffer, const Index& address);
+  /// Into the first cache, or only as far as the second.
+  void prefetch(int buffer, const Index& address, int level = 1);
 
  private:
   Value* pointer(int buffer, const Index& address);
+  Value* displaced(int buffer, Value* pointer);
   Value* pointer_or_zeros(Value* wanted, Value* enabled);
   Value* load_run(int buffer, const Index& first, int count, int width, Value* enabled);
   Value* pick_from_run(const Access& access, int stride, Value* enabled);
@@ -45,6 +49,7 @@ class Memory {
 
   Environment& env_;
   Builder& b_;
+  Value* displacement_ = nullptr;
   std::map<std::pair<int, Index>, Value*> bases_;
   std::map<std::tuple<int, Index, int>, Value*> loaded_;
 };

@@ -124,6 +124,8 @@ class NestEmitter {
         return;
       if (depth < count_of(nest_.loops)) return reduction_loop(depth, accumulators);
       spend(points);
+      Memory memory(env_);
+      for (const Expr& place : nest_.prefetches) memory.prefetch(place->tensor, env_.tree.address_of(*place), 2);
       accumulators.update(shape_, facts_);
     });
   }

@@ -61,6 +61,7 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
     case Op::accumulator: return context.result;
     case Op::index: return emit_cast(b_, Type::i64, Type::i64, index_value(node));
     case Op::load: return load(node, context);
+    case Op::gather: return gather(node, context);
     case Op::guarded: return guarded(node, context);
     case Op::join: return join(node, context);
     case Op::dot:
@@ -149,6 +150,12 @@ Value* TileEmitter::guarded(const Node& node, const Context& context) {
                             Builder::width_of(value) >= Builder::width_of(holds);
   return zero_already ? value
                       : emit_operation(b_, Op::select, node.type, {holds, value, visit(node.args[1], context)});
+}
+
+Value* TileEmitter::gather(const Node& node, const Context& context) {
+  Expr& displacement = displacements_[&node];
+  if (!displacement) displacement = displacement_of(node, env_.tree.buffers[node.tensor].shape);
+  return memory_.load_displaced(access(node, context.point), visit(displacement, context), context.enabled);
 }
 
 Value* TileEmitter::load(const Node& node, const Context& context) {

@@ -34,6 +34,7 @@ class TileEmitter {
   /// The load that it comes to in all lanes, or null.
   const Node* certain_load(const Node& node, const TilePoint& point) const;
   Value* load(const Node& node, const Context& context);
+  Value* gather(const Node& node, const Context& context);
   Access access(const Node& load, const TilePoint& point);
   AxisSet axes_of(const Index& index) const;
   AxisSet axes_of(const Node& node);
@@ -46,6 +47,7 @@ class TileEmitter {
   const Facts& facts_;
   std::map<const Node*, AxisSet> axes_;
   std::map<const Node*, Index> addresses_;
+  std::map<const Node*, Expr> displacements_;
   std::map<std::pair<const Node*, std::vector<i64>>, Value*> values_;
 };
 

@@ -5,6 +5,8 @@
 #include <filesystem>
 #include <set>
 
+#include "hone/error.h"
+
 namespace hone {
 namespace {
 
@@ -17,7 +19,8 @@ Json unless(bool unknown, Json value) { return unknown ? Json() : std::move(valu
 Json to_json(const TaskStatus& task) {
   return {{"name", task.name},
           {"flop", task.flop < 0x1p62 ? Json(static_cast<i64>(task.flop)) : Json(task.flop)},
-          {"weight", 1},
+          {"weight", task.weight},
+          {"tuning_seconds", task.tuning_seconds},
           {"trials", task.trials},
           {"failed", task.failed},
           {"cut", task.cut},
@@ -36,6 +39,8 @@ TaskStatus read_task(const Json& json) {
   TaskStatus task;
   read(json, "name", task.name);
   read(json, "flop", task.flop);
+  read(json, "weight", task.weight);
+  read(json, "tuning_seconds", task.tuning_seconds);
   read(json, "trials", task.trials);
   read(json, "failed", task.failed);
   read(json, "cut", task.cut);
@@ -73,7 +78,37 @@ PluginSpec read_plugins(const Json& json) {
   return plugins;
 }
 
+Json to_json(const ModelStatus& model, double tasks_seconds) {
+  return {{"name", model.name},
+          {"cold_weights", model.cold_weights},
+          {"tasks_seconds", unless(tasks_seconds == 0, tasks_seconds)},
+          {"seconds", unless(model.seconds == 0, model.seconds)},
+          {"untuned_seconds", unless(model.seconds == 0, model.untuned_seconds)},
+          {"difference", unless(model.seconds == 0, model.difference)}};
+}
+
+ModelStatus read_model(const Json& json) {
+  ModelStatus model;
+  read(json, "name", model.name);
+  read(json, "cold_weights", model.cold_weights);
+  read(json, "seconds", model.seconds);
+  read(json, "untuned_seconds", model.untuned_seconds);
+  read(json, "difference", model.difference);
+  return model;
+}
+
 }  // namespace
+
+void JobSpec::add(Source source) {
+  const bool is_model = source.text.empty() && is_model_path(source.path);
+  if (model || (is_model && !sources.empty()))
+    throw InputError("a model is a job of its own; give no other file with it");
+  if (is_model) {
+    model = {std::filesystem::absolute(source.path), std::move(source.sizes)};
+  } else {
+    sources.push_back(std::move(source));
+  }
+}
 
 void PluginSpec::run_as_here() {
   folder = std::filesystem::current_path();
@@ -105,10 +140,27 @@ i64 JobStatus::trials() const {
   return total;
 }
 
+double JobStatus::tasks_seconds() const {
+  double total = 0;
+  for (const TaskStatus& task : tasks) total += task.total_seconds();
+  return total;
+}
+
+std::vector<const TaskStatus*> JobStatus::tasks_by_share() const {
+  std::vector<const TaskStatus*> sorted;
+  sorted.reserve(tasks.size());
+  for (const TaskStatus& task : tasks) sorted.push_back(&task);
+  std::ranges::stable_sort(sorted, std::greater(), &TaskStatus::total_seconds);
+  return sorted;
+}
+
 void to_json(Json& json, const JobSpec& spec) {
   Json kernels = Json::array();
   for (const Source& source : spec.sources)
-    kernels.push_back({{"path", source.path}, {"text", source.text}, {"sizes", source.sizes}});
+    kernels.push_back({{"path", source.path},
+                       {"text", source.text},
+                       {"sizes", source.sizes},
+                       {"weight", spec.weight_of(kernels.size())}});
   json = {{"kernels", kernels},
           {"target", spec.target},
           {"threads", spec.threads},
@@ -121,14 +173,25 @@ void to_json(Json& json, const JobSpec& spec) {
           {"priority", spec.priority},
           {"builder", spec.builder},
           {"runner", spec.runner},
-          {"estimated", spec.estimated}};
+          {"estimated", spec.estimated},
+          {"cold_weights", spec.cold_weights},
+          {"task_scheduler", spec.task_scheduler}};
+  if (spec.model)
+    json["model"] = {
+        {"path", spec.model->path}, {"sizes", spec.model->sizes}, {"weight_bytes", spec.model->weight_bytes}};
   if (!spec.plugins.empty()) json["plugins"] = to_json(spec.plugins);
 }
 
 void from_json(const Json& json, JobSpec& spec) {
-  for (const Json& kernel : json.at("kernels")) {
+  if (json.contains("model")) {
+    ModelSpec& model = spec.model.emplace(ModelSpec{json["model"].at("path")});
+    read(json["model"], "sizes", model.sizes);
+    read(json["model"], "weight_bytes", model.weight_bytes);
+  }
+  for (const Json& kernel : spec.model ? json.value("kernels", Json::array()) : json.at("kernels")) {
     Source& source = spec.sources.emplace_back(Source{kernel.at("path"), kernel.at("text")});
     read(kernel, "sizes", source.sizes);
+    read(kernel, "weight", spec.weights.emplace_back(1));
   }
   read(json, "target", spec.target);
   read(json, "threads", spec.threads);
@@ -142,12 +205,14 @@ void from_json(const Json& json, JobSpec& spec) {
   read(json, "builder", spec.builder);
   read(json, "runner", spec.runner);
   read(json, "estimated", spec.estimated);
+  read(json, "cold_weights", spec.cold_weights);
+  read(json, "task_scheduler", spec.task_scheduler);
   if (json.contains("plugins")) spec.plugins = read_plugins(json["plugins"]);
 }
 
 void to_json(Json& json, const JobStatus& status) {
   Json tasks = Json::array();
-  for (const TaskStatus& task : status.tasks) tasks.push_back(to_json(task));
+  for (const TaskStatus& task : status.tasks) tasks.emplace_back(to_json(task))["share"] = status.share_of(task);
   json = {{"job", status.job},
           {"state", status.state},
           {"stop_reason", unless(status.stop_reason.empty(), status.stop_reason)},
@@ -165,6 +230,7 @@ void to_json(Json& json, const JobStatus& status) {
           {"runner", unless(status.runner.empty(), status.runner)},
           {"estimated", status.estimated},
           {"tasks", tasks}};
+  if (status.model) json["model"] = to_json(*status.model, status.tasks_seconds());
   for (const auto& [name, calls] : status.plugins) json["plugins"].push_back({{"name", name}, {"calls", calls}});
 }
 
@@ -185,6 +251,7 @@ void from_json(const Json& json, JobStatus& status) {
   read(json, "peak_flops", status.peak_flops);
   read(json, "runner", status.runner);
   read(json, "estimated", status.estimated);
+  if (json.contains("model")) status.model = read_model(json["model"]);
   for (const Json& plugin : json.value("plugins", Json::array()))
     status.plugins.push_back({plugin.at("name"), plugin.at("calls")});
   for (const Json& task : json.at("tasks")) status.tasks.push_back(read_task(task));

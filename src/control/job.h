@@ -24,6 +24,15 @@ struct PluginSpec {
   void keep_only_paths();
 };
 
+/// An ONNX file, which the daemon reads and splits into the job's kernels.
+struct ModelSpec {
+  std::string path;  ///< Absolute.
+  std::map<std::string, i64> sizes;
+  i64 weight_bytes = 0;  ///< That a call reads through. The daemon finds them with the kernels.
+};
+
+inline bool is_model_path(std::string_view path) { return path.ends_with(".onnx"); }
+
 /// What the user asked for. It is sent and stored as JSON.
 struct JobSpec {
   std::vector<Source> sources;
@@ -41,6 +50,14 @@ struct JobSpec {
   std::string builder;
   std::string runner;
   bool estimated = false;  ///< Its candidates are checked, but a static model stands in for their times.
+  bool cold_weights = false;
+  std::string task_scheduler = "gradient";
+  std::vector<i64> weights;  ///< How often each kernel runs. Those past the end run once.
+  std::optional<ModelSpec> model;
+
+  /// Takes a source with no text and a model's name for that model. Throws InputError.
+  void add(Source source);
+  i64 weight_of(size_t kernel) const { return kernel < weights.size() ? weights[kernel] : 1; }
 };
 
 struct PluginStatus {
@@ -63,9 +80,21 @@ struct TaskStatus {
   i64 unchecked = 0;
   i64 bytes = 0;         ///< Of its arguments.
   double bandwidth = 0;  ///< In bytes a second, at which the machine reads that much. 0 if unknown.
+  i64 weight = 1;
+  double tuning_seconds = 0;  ///< Of searching, building and running for it.
 
+  double total_seconds() const { return static_cast<double>(weight) * best_seconds; }
   /// Keeps the history falling, and ending at the best time, even when that is corrected upward.
   void set_best(double at_seconds, double best);
+};
+
+struct ModelStatus {
+  std::string name;
+  bool cold_weights = false;
+  /// From the check of the whole model. The times are 0 until then, and if it cannot run here.
+  double seconds = 0;
+  double untuned_seconds = 0;
+  double difference = 0;  ///< The largest between their outputs, relative to an output's scale.
 };
 
 struct JobStatus {
@@ -88,9 +117,17 @@ struct JobStatus {
   std::vector<PluginStatus> plugins;
   std::string runner;
   bool estimated = false;
+  std::optional<ModelStatus> model;
 
   bool ended() const { return state == "finished" || state == "cancelled" || state == "failed"; }
   i64 trials() const;
+  /// The weighted sum of the tasks' best times, of those that have one.
+  double tasks_seconds() const;
+  double share_of(const TaskStatus& task) const {
+    return task.best_seconds == 0 ? 0 : task.total_seconds() / tasks_seconds();
+  }
+  /// Those with the largest share first.
+  std::vector<const TaskStatus*> tasks_by_share() const;
 };
 
 // Fields that are absent keep their defaults, so documents of earlier versions stay readable.

@@ -18,6 +18,7 @@ void make_output_folder(const std::filesystem::path& folder) {
 std::vector<std::string> write_reply_files(const Json& reply, const std::filesystem::path& folder) {
   make_output_folder(folder);
   std::vector<std::string> paths;
+  for (const Json& name : reply.value("written", Json::array())) paths.push_back(folder / name.get<std::string>());
   for (const auto& [name, contents] : reply.at("files").items()) {
     paths.push_back(folder / name);
     write_file(paths.back(), contents.is_binary()

@@ -12,6 +12,9 @@ constexpr double call_cycles = 30;
 constexpr double fork_cycles = 3500;
 constexpr double barrier_cycles = 1200;
 constexpr double job_cycles = 200;
+/// What a thread waits for a line of weights from memory: read as it is needed, and asked for ahead.
+constexpr double cold_line_cycles = 16;
+constexpr double prefetched_line_cycles = 3;
 
 /// Memory and arithmetic overlap, but never wholly.
 double overlapped(double compute, double memory) {
@@ -53,6 +56,20 @@ double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& kno
   return root.jobs_per_thread * std::ceil(per_job) / outside;
 }
 
+double cold_weight_cycles(const LoopTree& tree, const Target& target) {
+  std::vector<bool> prefetched(tree.buffers.size());
+  for (const Nest& nest : tree.nests) {
+    for (const Expr& place : nest.prefetches) prefetched[place->tensor] = true;
+  }
+  double cycles = 0;
+  for (size_t id = 0; id < tree.buffers.size(); ++id) {
+    if (tree.buffers[id].storage != Storage::plan) continue;
+    cycles += static_cast<double>(tree.buffers[id].bytes()) / 64 *
+              (prefetched[id] ? prefetched_line_cycles : cold_line_cycles);
+  }
+  return cycles / (tree.is_parallel() ? target.threads : 1);
+}
+
 }  // namespace
 
 Estimate estimate(const LoopTree& tree, const Target& target) {
@@ -68,6 +85,7 @@ Estimate estimate(const LoopTree& tree, const Target& target) {
     if (nest.jobs_per_thread > 0) result.cycles += barrier_cycles + job_cycles * nest.jobs_per_thread;
   }
   if (tree.is_parallel()) result.cycles += fork_cycles - barrier_cycles;
+  if (target.cold_weights && !target.is_gpu()) result.cycles += cold_weight_cycles(tree, target);
 
   for (size_t index = 0; index < tree.nests.size(); ++index) {
     const Nest& nest = tree.nests[index];

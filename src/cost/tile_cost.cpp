@@ -149,6 +149,10 @@ class TileModel {
     AxisSet axes = node.op == Op::index ? axes_of(node.indices[0]) : 0;
     for (const Expr& arg : node.args) axes |= visit(arg, works, node.op == Op::add || node.op == Op::sub);
     if (node.op == Op::guarded) return add_guard(node, axes, works);
+    if (node.op == Op::gather) {
+      works.push_back({axes, 3.0 * (is_vector(axes) ? lanes_ : 1)});
+      return axes | add_load(node, works);
+    }
     if (node.op == Op::dot) {
       const DotInstruction* instruction =
           is_vector(axes) ? find_dot_instruction(target_.processor, dot_types(node)) : nullptr;

@@ -4,8 +4,6 @@
 
 #include <span>
 
-#include "cuda/program.h"
-
 namespace hone::cuda {
 namespace {
 
@@ -31,7 +29,7 @@ struct pool_properties { int allocation_type, handle_types, location_type, devic
   F(cuLaunchKernel, void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, void**, void**) \
   F(cuMemPoolCreate, void**, const struct pool_properties*) F(cuMemPoolSetAttribute, void*, int, void*) \
   F(cuMemAllocFromPoolAsync, address*, size_t, void*, void*) F(cuMemFreeAsync, address, void*) \
-  F(cuMemAlloc_v2, address*, size_t) F(cuMemFree_v2, address) \
+  F(cuMemAlloc_v2, address*, size_t) F(cuMemFree_v2, address) F(cuMemcpyHtoDAsync_v2, address, const void*, size_t, void*) \
   F(cuMemcpyDtoDAsync_v2, address, address, size_t, void*) F(cuStreamSynchronize, void*)
 #define DECLARE(name, ...) int (*name)(__VA_ARGS__);
 #define FIND(name, ...) if (!(*(void**)&driver.name = dlsym(library, #name))) return;
@@ -186,10 +184,10 @@ std::string image_array(const char* name, const std::string& image) {
   return fmt::format("static _Alignas(64) const unsigned char {}[] = {{{}}};\n", name, fmt::join(bytes, ","));
 }
 
-std::string call_table(const LoopTree& tree) {
+std::string call_table(const Launches& launches) {
   std::string rows;
   size_t most_pointers = 1;
-  for (const Call& call : calls_of(tree)) {
+  for (const Call& call : launches.calls) {
     std::string pointers;
     for (const auto& [storage, place] : call.pointers) {
       pointers += storage == Storage::argument
@@ -211,8 +209,8 @@ static const struct call {{
 }} calls[] = {{
 {}}};
 )",
-                     tree.argument_count, tree.launches.size(), most_pointers, tree.plan_bytes, tree.shared_bytes,
-                     rows);
+                     launches.arguments, launches.calls.size(), most_pointers, launches.plan_bytes,
+                     launches.workspace_bytes, rows);
 }
 
 std::string weight_table(const Kernel& kernel, const LoopTree& tree) {
@@ -250,13 +248,20 @@ std::string exported_function(const Kernel& kernel, const std::string& suffix, s
 
 }  // namespace
 
-std::string host_source(const Kernel& kernel, const LoopTree& tree, const std::string& aligned_image,
-                        const std::string& unaligned_image) {
+std::string launcher_source(const Launches& launches, const std::string& aligned_image,
+                            const std::string& unaligned_image) {
   std::string text =
       "#include <dlfcn.h>\n#include <pthread.h>\n#include <stdlib.h>\ntypedef unsigned long long address;\n";
   for (const char* name : private_names) text += fmt::format("#define {0} own${0}\n", name);
   text += image_array("aligned", aligned_image) + image_array("unaligned", unaligned_image);
-  text += "static const void* const images[] = {aligned, unaligned};\n" + call_table(tree) + std::string(runtime);
+  return text + "static const void* const images[] = {aligned, unaligned};\n" + call_table(launches) +
+         std::string(runtime);
+}
+
+std::string host_source(const Kernel& kernel, const LoopTree& tree, const std::string& aligned_image,
+                        const std::string& unaligned_image) {
+  std::string text = launcher_source({calls_of(tree), tree.argument_count, tree.plan_bytes, tree.shared_bytes},
+                                     aligned_image, unaligned_image);
   text += exported_function(
       kernel, "", "int", "", [](Role) { return true; },
       "has_null(places) ? NULL_POINTER : launch(places, 1, 1, stream)");

@@ -138,6 +138,9 @@ std::string Writer::text(const Expr& expr, const std::string& sum) const {
       if (packed_.contains(expr.get())) return packed_.at(expr.get());
       if (tree_.buffers[expr->tensor].storage == Storage::local) return buffer(expr->tensor);
       return fmt::format("{}[{}]", buffer(expr->tensor), address(*expr));
+    case Op::gather:
+      return fmt::format("{}[{} + {}]", buffer(expr->tensor), address(*expr),
+                         text(displacement_of(*expr, tree_.buffers[expr->tensor].shape), sum));
     case Op::guarded: return fmt::format("({} ? {} : {})", text(expr->conditions), arg(0), arg(1));
     case Op::select: return fmt::format("({} ? {} : {})", arg(0), arg(1), arg(2));
     case Op::cast: return cast_text(expr->args[0]->type, expr->type, arg(0));

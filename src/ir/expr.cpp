@@ -45,6 +45,46 @@ Expr make_load(Type type, int tensor, std::vector<Index> indices) {
   return finish({.op = Op::load, .type = type, .tensor = tensor, .indices = std::move(indices)});
 }
 
+Expr make_gather(Type type, int tensor, const std::vector<i64>& shape, const std::vector<Expr>& subscripts) {
+  Node node{.op = Op::gather, .type = type, .tensor = tensor, .indices = std::vector<Index>(shape.size())};
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    const Node& subscript = *subscripts[dim];
+    if (subscript.op == Op::constant) {
+      node.indices[dim] = std::clamp<i64>(subscript.integer, 0, shape[dim] - 1);
+    } else if (subscript.op == Op::index && subscript.indices[0].bounds().low >= 0 &&
+               subscript.indices[0].bounds().high < shape[dim]) {
+      node.indices[dim] = subscript.indices[0];
+    } else {
+      node.integer |= i64{1} << dim;
+      node.args.push_back(subscripts[dim]);
+    }
+  }
+  if (node.args.empty()) node.op = Op::load;
+  return finish(std::move(node));
+}
+
+std::vector<Expr> subscripts_of(const Node& read) {
+  std::vector<Expr> subscripts;
+  auto value = read.args.begin();
+  for (const Index& index : read.indices)
+    subscripts.push_back((read.integer >> subscripts.size() & 1) != 0 ? *value++ : make_index(index));
+  return subscripts;
+}
+
+Expr displacement_of(const Node& gather, const std::vector<i64>& shape) {
+  const auto number = [](i64 value) { return make_integer(Type::i64, value); };
+  auto value = gather.args.rbegin();
+  Expr sum;
+  i64 stride = 1;
+  for (int dim = count_of(shape) - 1; dim >= 0; stride *= shape[dim--]) {
+    if ((gather.integer >> dim & 1) == 0) continue;
+    const Expr clamped = make_op(Op::min, {make_op(Op::max, {*value++, number(0)}), number(shape[dim] - 1)});
+    const Expr term = make_op(Op::mul, {clamped, number(stride)});
+    sum = sum ? make_op(Op::add, {sum, term}) : term;
+  }
+  return sum;
+}
+
 Expr make_accumulator(Type type) { return finish({.op = Op::accumulator, .type = type}); }
 
 Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback) {

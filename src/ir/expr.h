@@ -50,6 +50,8 @@ enum class Op : std::uint8_t {
   // Only schedules make these two.
   join,  ///< Narrow values side by side in one i32, the first lowest. See `make_join`.
   dot,   ///< The sum of the products of the parts of two such words.
+  /// A load from an input or a weight, some of whose indices are values. See `make_gather`.
+  gather,
 };
 
 struct Node;
@@ -60,7 +62,7 @@ struct Node {
   Op op = Op::constant;
   Type type = Type::f32;
   double real = 0;
-  i64 integer = 0;  ///< A constant's value, or the details of a join or a dot.
+  i64 integer = 0;  ///< A constant's value, or the details of a join, a dot or a gather.
   int tensor = -1;
   std::vector<Index> indices;
   std::vector<Condition> conditions;
@@ -73,6 +75,12 @@ Expr make_real(Type type, double value);
 Expr make_integer(Type type, i64 value);
 Expr make_index(Index index);
 Expr make_load(Type type, int tensor, std::vector<Index> indices);
+/// Each of `subscripts` is an i64 that is clamped to its dimension. With none that needs it, this is a load.
+Expr make_gather(Type type, int tensor, const std::vector<i64>& shape, const std::vector<Expr>& subscripts);
+/// One for each dimension of a gather or a load.
+std::vector<Expr> subscripts_of(const Node& read);
+/// How many elements past `indices`, which are 0 where a value stands, a gather reads.
+Expr displacement_of(const Node& gather, const std::vector<i64>& shape);
 Expr make_accumulator(Type type);
 /// Drops the conditions that always hold, and merges with a guard directly inside that has the same fallback.
 Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback);
@@ -92,6 +100,7 @@ constexpr Type sum_type_of(Type part) { return is_float(part) ? Type::f32 : Type
 
 constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
 constexpr bool is_transcendental(Op op) { return (op >= Op::exp && op <= Op::sigmoid) || op == Op::pow; }
+constexpr bool is_read(Op op) { return op == Op::load || op == Op::gather; }
 bool is_zero(const Expr& expr);
 bool same_constant(const Expr& a, const Expr& b);
 

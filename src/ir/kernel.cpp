@@ -47,7 +47,8 @@ double Kernel::flop() const {
   for (const Tensor& tensor : tensors) {
     int operations = tensor.reducer == Reducer::none ? 0 : 1;
     for_each_node(tensor.body, [&](const Node& node) {
-      if (node.op >= Op::negate && node.op != Op::tf32 && node.type != Type::boolean) ++operations;
+      if (node.op >= Op::negate && node.op != Op::tf32 && node.op != Op::gather && node.type != Type::boolean)
+        ++operations;
     });
     total += operations * tensor.points();
   }

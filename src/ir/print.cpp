@@ -23,11 +23,11 @@ std::string joined(const auto& items, const Names& names) {
 }  // namespace
 
 std::string_view spelling_of(Op op) {
-  static constexpr std::array spellings{"",     "",    "",    "",     "select", "select",  "",      "-",     "abs",
-                                        "sqrt", "exp", "log", "tanh", "erf",    "sigmoid", "floor", "round", "not",
-                                        "+",    "-",   "*",   "/",    "%",      "min",     "max",   "pow",   "<",
-                                        "<=",   "==",  "!=",  "and",  "or",     "tf32",    "join",  "dot"};
-  static_assert(spellings.size() == static_cast<size_t>(Op::dot) + 1);
+  static constexpr std::array spellings{
+      "",     "",    "",        "",      "select", "select", "",    "-",  "abs",  "sqrt", "exp", "log",
+      "tanh", "erf", "sigmoid", "floor", "round",  "not",    "+",   "-",  "*",    "/",    "%",   "min",
+      "max",  "pow", "<",       "<=",    "==",     "!=",     "and", "or", "tf32", "join", "dot", "gather"};
+  static_assert(spellings.size() == static_cast<size_t>(Op::gather) + 1);
   return spellings[static_cast<size_t>(op)];
 }
 
@@ -63,6 +63,8 @@ std::string to_text(const Expr& expr, const Names& names) {
       return is_float(expr->type) ? fmt::format("{}", expr->real) : std::to_string(expr->integer);
     case Op::index: return fmt::format("({})", to_text(expr->indices[0], names));
     case Op::load: return fmt::format("{}[{}]", names.tensor(expr->tensor), joined(expr->indices, names));
+    case Op::gather:
+      return fmt::format("gather({}[{}])", names.tensor(expr->tensor), joined(subscripts_of(*expr), names));
     case Op::accumulator: return "result";
     case Op::cast: return fmt::format("{}({})", name_of(expr->type), joined(expr->args, names));
     case Op::join:

@@ -188,6 +188,7 @@ Value ExpressionParser::call(const Token& name) {
   const Nesting nesting(depth_, name);
   tokens_.expect("(");
   if (name.text == "pad") return padded_read(name);
+  if (name.text == "gather") return gathered_read(name);
   const std::optional<Type> type = type_named(name.text);
   const std::optional<Function> function = type ? Function{Op::cast, 1} : function_named(name.text);
   if (!function) throw SyntaxError{name.offset, fmt::format("'{}' is not a function", name.text)};
@@ -215,9 +216,27 @@ Value ExpressionParser::padded_read(const Token& name) {
   return {make_guarded(std::move(inside), std::move(load), std::move(outside)), name.offset};
 }
 
-Expr ExpressionParser::read(const Token& name, std::vector<Condition>* inside) {
-  const int id = scope_.tensor_ids.find(name.text)->second;
-  const Tensor& tensor = scope_.tensors[id];
+Value ExpressionParser::gathered_read(const Token& name) {
+  const auto found = scope_.tensor_ids.find(tokens_.peek().text);
+  if (found == scope_.tensor_ids.end()) tokens_.fail_expecting("a tensor to read");
+  const Tensor& tensor = scope_.tensors[found->second];
+  if (tensor.body) {
+    throw SyntaxError{tokens_.peek().offset,
+                      fmt::format("gather reads an input or a weight, but {} is computed", tensor.name)};
+  }
+  std::vector<Expr> places;
+  for (const Value& subscript : subscripts(tokens_.take(), tensor)) {
+    const Expr value =
+        std::holds_alternative<i64>(subscript.meaning) ? to_type(subscript, Type::i64) : to_expr(subscript);
+    if (is_float(value->type) || value->type == Type::boolean)
+      throw SyntaxError{subscript.offset, "an index of gather is an integer; write i64(...) around it"};
+    places.push_back(make_cast(Type::i64, value));
+  }
+  tokens_.expect(")");
+  return {make_gather(tensor.type, found->second, tensor.shape, places), name.offset};
+}
+
+std::vector<Value> ExpressionParser::subscripts(const Token& name, const Tensor& tensor) {
   const Nesting nesting(depth_, name);
   if (!tokens_.accept("[")) tokens_.fail_expecting(fmt::format("'[' after the tensor {}", name.text));
   std::vector<Value> written;
@@ -232,7 +251,13 @@ Expr ExpressionParser::read(const Token& name, std::vector<Condition>* inside) {
                       fmt::format("{} has rank {}, but is read with {} ind{}", tensor.name, tensor.shape.size(),
                                   written.size(), written.size() == 1 ? "ex" : "ices")};
   }
+  return written;
+}
 
+Expr ExpressionParser::read(const Token& name, std::vector<Condition>* inside) {
+  const int id = scope_.tensor_ids.find(name.text)->second;
+  const Tensor& tensor = scope_.tensors[id];
+  const std::vector<Value> written = subscripts(name, tensor);
   std::vector<Index> indices;
   for (size_t dim = 0; dim < written.size(); ++dim) {
     const Index& index = indices.emplace_back(to_index(written[dim]));

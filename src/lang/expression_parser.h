@@ -60,6 +60,9 @@ class ExpressionParser {
   Value named(const Token& name);
   Value call(const Token& name);
   Value padded_read(const Token& name);
+  Value gathered_read(const Token& name);
+  /// What stands between the brackets after a tensor's name.
+  std::vector<Value> subscripts(const Token& name, const Tensor& tensor);
   /// Reads outside the tensor are refused, unless `inside` is given: it gains the conditions for being inside.
   Expr read(const Token& name, std::vector<Condition>* inside);
 

@@ -133,7 +133,7 @@ Index to_index(const Value& value) {
   if (!index || !within_index_limit(*index)) {
     throw SyntaxError{value.offset,
                       "an index is built from loop variables and sizes with + and -, and *, / and % by constants, "
-                      "and stays within 2^40"};
+                      "and stays within 2^40; gather(T[...]) takes any integers"};
   }
   return std::move(*index);
 }

@@ -98,7 +98,9 @@ std::string integer_operation(Op op, Type type, const std::string& a, const std:
 }
 
 std::string element(const LoopTree& tree, const Node& load) {
-  return fmt::format("{}[{}]", buffer(load.tensor), text(tree.address_of(load)));
+  std::string address = text(tree.address_of(load));
+  if (load.op == Op::gather) address += " + " + text(tree, displacement_of(load, tree.buffers[load.tensor].shape));
+  return fmt::format("{}[{}]", buffer(load.tensor), address);
 }
 
 std::string join_text(const LoopTree& tree, const Node& join) {
@@ -166,6 +168,7 @@ std::string text(const LoopTree& tree, const Expr& expr, const std::string& sum)
     case Op::index: return converted(type, text(expr->indices[0]));
     case Op::accumulator: return sum;
     case Op::load:
+    case Op::gather:
       return is_half(type) ? fmt::format("from_{}({})", name_of(type), element(tree, *expr)) : element(tree, *expr);
     case Op::guarded: {
       std::vector<std::string> tests;

@@ -2,12 +2,24 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <set>
 
 #include "hone/error.h"
 
 namespace hone {
 namespace {
+
+[[noreturn]] void refuse_name(const std::string& name) {
+  throw InputError(fmt::format("a library cannot export '{}', since C uses that name; rename the file", name));
+}
+
+/// A model's tensors may be called anything, and nothing in a name must end the comment.
+std::string comment_text(std::string name) {
+  std::ranges::replace_if(
+      name, [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '.' && letter != ':'; }, '_');
+  return name;
+}
 
 /// Names stand in comments, since a tensor may be called `int`, `I` or `EOF`.
 std::string parameters(const Kernel& kernel, const Target& target, const std::function<bool(Role)>& wanted,
@@ -18,47 +30,13 @@ std::string parameters(const Kernel& kernel, const Target& target, const std::fu
     const Tensor& tensor = kernel.tensors[id];
     if (!wanted(tensor.role)) continue;
     lines.push_back(fmt::format("{}{}* /* {}[{}] */", tensor.role == Role::output ? "" : "const ",
-                                c_name_of(tensor.type), tensor.name, fmt::join(tensor.shape, ", ")));
+                                c_name_of(tensor.type), comment_text(tensor.name), fmt::join(tensor.shape, ", ")));
   }
   if (target.is_gpu()) lines.emplace_back("void* /* a cudaStream_t or CUstream */");
   return fmt::format("\n    {}", fmt::join(lines, ",\n    "));
 }
 
-}  // namespace
-
-void check_exportable(const Kernel& kernel, const Target& target) {
-  static const std::set<std::string_view> taken{
-      "aligned_alloc", "calloc",  "erf",      "exp",       "floor",  "floorf", "fmod",   "fmodf",
-      "free",          "log",     "madvise",  "main",      "malloc", "memcpy", "memset", "pow",
-      "powf",          "realloc", "memalign", "getauxval", "rint",   "rintf",  "tanh"};
-  const bool loads_driver =
-      kernel.name == "dlopen" || kernel.name == "dlsym" || kernel.name.starts_with("pthread_");
-  if (taken.contains(kernel.name) || (target.is_gpu() && loads_driver) || kernel.name.starts_with("GOMP_") ||
-      kernel.name.starts_with("omp_")) {
-    throw InputError(
-        fmt::format("a library cannot export '{}', since C uses that name; rename the file", kernel.name));
-  }
-}
-
-std::string c_header(const Kernel& kernel, const Target& target) {
-  std::string functions =
-      fmt::format("int {}({});\n", kernel.name, parameters(kernel, target, [](Role) { return true; }));
-  if (kernel.has_weights()) {
-    functions +=
-        fmt::format(R"(
-/* The fast path: pack the weights once. A plan keeps its own copy of them, and threads may share it. */
-typedef struct {0}_plan {0}_plan;
-
-/* Returns NULL on failure. */
-{0}_plan* {0}_prepare({1});
-int {0}_run({2});
-void {0}_free({0}_plan* plan);
-)",
-                    kernel.name, parameters(kernel, target, [](Role role) { return role == Role::weight; }),
-                    parameters(
-                        kernel, target, [](Role role) { return role != Role::weight; },
-                        fmt::format("const {}_plan* plan", kernel.name)));
-  }
+std::string header_with(const Kernel& kernel, const Target& target, const std::string& functions) {
   const std::string usage =
       target.is_gpu()
           ? fmt::format(
@@ -90,6 +68,66 @@ extern "C" {{
 #endif
 )",
                      kernel.name, target.processor.name, target.processor.instruction_set, usage, functions);
+}
+
+}  // namespace
+
+void check_exportable(const Kernel& kernel, const Target& target) {
+  static const std::set<std::string_view> taken{
+      "aligned_alloc", "calloc",  "erf",      "exp",       "floor",  "floorf", "fmod",   "fmodf",
+      "free",          "log",     "madvise",  "main",      "malloc", "memcpy", "memset", "pow",
+      "powf",          "realloc", "memalign", "getauxval", "rint",   "rintf",  "tanh"};
+  const bool loads_driver =
+      kernel.name == "dlopen" || kernel.name == "dlsym" || kernel.name.starts_with("pthread_");
+  if (taken.contains(kernel.name) || (target.is_gpu() && loads_driver) || kernel.name.starts_with("GOMP_") ||
+      kernel.name.starts_with("omp_")) {
+    refuse_name(kernel.name);
+  }
+}
+
+void check_model_exportable(const std::string& name, const Target& target) {
+  static const std::set<std::string_view> taken{"close",  "dladdr1", "dlopen",   "fstat",    "mmap",
+                                                "munmap", "open",    "realpath", "snprintf", "strrchr"};
+  if (target.processor.architecture() == Architecture::hexagon)
+    throw InputError(
+        "a model cannot be exported for Hexagon, since its library needs Linux; 'hone show --as kernel' gives its "
+        "kernels");
+  if (taken.contains(name) || name.starts_with("pthread_")) refuse_name(name);
+  check_exportable({name}, target);
+}
+
+std::string model_c_header(const Kernel& ports, const Target& target) {
+  return header_with(ports, target,
+                     fmt::format(R"(int {0}({1});
+
+/* The first call reads {0}.weights: from beside this library or program, or else from where it was exported.
+ * This reads it now instead, from `path` unless that is NULL. Once that has worked, it does nothing.
+ * Both return 5 if the file is missing, or belongs to another export. */
+int {0}_load(const char* path);
+)",
+                                 ports.name, parameters(ports, target, [](Role) { return true; })));
+}
+
+std::string c_header(const Kernel& kernel, const Target& target) {
+  std::string functions =
+      fmt::format("int {}({});\n", kernel.name, parameters(kernel, target, [](Role) { return true; }));
+  if (kernel.has_weights()) {
+    functions +=
+        fmt::format(R"(
+/* The fast path: pack the weights once. A plan keeps its own copy of them, and threads may share it. */
+typedef struct {0}_plan {0}_plan;
+
+/* Returns NULL on failure. */
+{0}_plan* {0}_prepare({1});
+int {0}_run({2});
+void {0}_free({0}_plan* plan);
+)",
+                    kernel.name, parameters(kernel, target, [](Role role) { return role == Role::weight; }),
+                    parameters(
+                        kernel, target, [](Role role) { return role != Role::weight; },
+                        fmt::format("const {}_plan* plan", kernel.name)));
+  }
+  return header_with(kernel, target, functions);
 }
 
 }  // namespace hone

@@ -38,11 +38,8 @@ BuildResult BuilderProcess::build(const BuildRequest& request, const Abandon& ab
   return result;
 }
 
-// Each thread gets a core of its own, whatever the daemon's environment says.
 RunnerProcess::RunnerProcess(const std::filesystem::path& program, bool for_gpu)
-    : child_(program, for_gpu ? std::vector<std::string>()
-                              : std::vector<std::string>{"OMP_PROC_BIND=spread", "OMP_PLACES=cores",
-                                                         "OMP_DYNAMIC=false", "OMP_THREAD_LIMIT=4096"}) {}
+    : child_(program, for_gpu ? std::vector<std::string>() : timing_environment()) {}
 
 RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) {
   const Stopwatch watch;

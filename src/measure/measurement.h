@@ -92,6 +92,7 @@ struct RunRequest {
   /// Only check the artifacts, which are for `processor`, and answer with their estimates.
   bool estimated = false;
   Processor processor = {};
+  bool cold_weights = false;
 };
 
 struct Measurement {

@@ -18,7 +18,7 @@ let first = 0;
 
 function show(start) {
   first = start;
-  const body = document.querySelector("tbody");
+  const body = document.querySelector("#trial-table tbody");
   body.replaceChildren();
   for (const row of rows.slice(first, first + pageSize)) {
     const line = body.insertRow();

@@ -61,6 +61,31 @@ std::string Report::summary() const {
   return fmt::format("<p>{}</p>{}", escaped(text), status_.error.empty() ? "" : preformatted(status_.error));
 }
 
+std::string Report::task_table() const {
+  if (status_.tasks.size() < 2 && !status_.model) return "";
+  std::string rows;
+  for (const TaskStatus* task : status_.tasks_by_share()) {
+    const bool known = task->best_seconds > 0;
+    rows += fmt::format(
+        R"(<tr><td><a href="#task-{0}">{0}</a><td><meter value="{1:.3f}"></meter> {2:.1f}%<td>{3}<td>{4}<td>{5:.1f}<td>{6}<td>{7})"
+        "\n",
+        escaped(task->name), status_.share_of(*task), 100 * status_.share_of(*task), task->weight,
+        known ? duration_text(task->best_seconds) : "", known ? task->flop / task->best_seconds / 1e9 : 0,
+        task->trials, duration_text(task->tuning_seconds));
+  }
+  std::string note = fmt::format("they add up to {}", duration_text(status_.tasks_seconds()));
+  if (const auto& model = status_.model; model && model->seconds > 0) {
+    note += fmt::format("; end to end, {} takes {}, and {} untuned, with outputs within {:.1g} of each other",
+                        model->name, duration_text(model->seconds), duration_text(model->untuned_seconds),
+                        model->difference);
+  }
+  return fmt::format(
+      "<h2>Tasks <small>{}</small></h2>\n<div class=\"wide\"><table><tr><th>task<th>share of the "
+      "time<th>runs<th>each"
+      "<th>GFLOP/s<th>trials<th>tuned for\n{}</table></div>\n",
+      escaped(note), rows);
+}
+
 std::string Report::task_section(int task) const {
   const TaskStatus& shown = status_.tasks[task];
   figure::Trials own;
@@ -80,8 +105,9 @@ std::string Report::task_section(int task) const {
       winner == winners_.end() ? "" : preformatted(loop_nest(spec_.sources[task], winner->second));
   const bool is_winner = winner != winners_.end() && (shown.preloaded == 0 || winner->second.confirmed_seconds > 0);
   return fmt::format(
-      "<h2>{} <small>{}</small></h2>\n<section>{}{}{}</section>\n{}", escaped(shown.name), escaped(result),
-      figure::progress(status_, shown, own), figure::roofline(status_, shown), figure::predictions(status_, own),
+      "<h2 id=\"task-{0}\">{0} <small>{1}</small></h2>\n<section>{2}{3}{4}</section>\n{5}", escaped(shown.name),
+      escaped(result), figure::progress(status_, shown, own), figure::roofline(status_, shown),
+      figure::predictions(status_, own),
       figure::framed("The winning loop nest", loops,
                      is_winner       ? ""
                      : loops.empty() ? "This job has none of its own."
@@ -109,8 +135,9 @@ std::string Report::table_data() const {
 }
 
 std::string Report::html() const {
-  std::string tasks;
-  for (int task = 0; task < count_of(status_.tasks); ++task) tasks += task_section(task);
+  std::string tasks = task_table();
+  for (const TaskStatus* task : status_.tasks_by_share())
+    tasks += task_section(static_cast<int>(task - status_.tasks.data()));
   return fmt::format(
       R"(<!doctype html>
 <html lang="en">
@@ -126,7 +153,7 @@ std::string Report::html() const {
 <section>{4}{5}{6}</section>
 <h2>Trials <small>{7}</small></h2>
 <nav><button id="previous">Previous</button> <button id="next">Next</button> <span id="shown"></span></nav>
-<div class="wide"><table><thead><tr></tr></thead><tbody></tbody></table></div>
+<div class="wide"><table id="trial-table"><thead><tr></tr></thead><tbody></tbody></table></div>
 <script type="application/json" id="trials">{8}</script>
 <script>{9}</script>
 </html>

@@ -16,6 +16,7 @@ class Report {
 
  private:
   std::string summary() const;
+  std::string task_table() const;
   std::string task_section(int task) const;
   std::string table_data() const;
 

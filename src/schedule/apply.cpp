@@ -22,6 +22,7 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case border: return primitive::border(schedule, tensor, args[0]);
     case parallel: return primitive::parallel(schedule, tensor, args[0], args[1]);
     case pack: return primitive::pack(schedule, tensor, args[0], args[1]);
+    case prefetch: return primitive::prefetch(schedule, tensor, args[0]);
     case cache_write: return primitive::cache_write(schedule, tensor);
     case fuse_rows: return primitive::fuse_rows(schedule, tensor, args[0]);
     case bind: return primitive::bind(schedule, tensor, args[0], args[1], args[2], args[3]);

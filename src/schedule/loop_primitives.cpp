@@ -130,6 +130,15 @@ Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth) {
   return Rejection::none;
 }
 
+Rejection prefetch(Schedule& schedule, int tensor, i64 operand) {
+  Stage& stage = schedule.stages[tensor];
+  if (stage.reducer == Reducer::none) return Rejection::not_a_reduction;
+  const auto packed = std::ranges::find(stage.packs, operand, &Pack::operand);
+  if (packed == stage.packs.end() || packed->depth != Pack::hoisted) return Rejection::bad_argument;
+  packed->prefetched = true;
+  return Rejection::none;
+}
+
 Rejection cache_write(Schedule& schedule, int tensor) {
   Stage& stage = schedule.stages[tensor];
   if (!stage.has_partial_results()) return Rejection::not_a_reduction;
@@ -150,8 +159,7 @@ bool hone::can_fuse_axes(const Schedule& schedule, int tensor, int outer, int in
   bool fusable = outer != inner && length > 1 && stage.axes[outer].reduce == stage.axes[inner].reduce &&
                  continues(flatten(stage.element, stage.shape));
   const auto check = [&](const Node& node) {
-    if (node.op == Op::load)
-      fusable = fusable && continues(flatten(node.indices, schedule.stages[node.tensor].shape));
+    if (is_read(node.op)) fusable = fusable && continues(flatten(node.indices, schedule.stages[node.tensor].shape));
     if (node.op == Op::index) fusable = fusable && continues(node.indices[0]);
     for (const Condition& condition : node.conditions) fusable = fusable && continues(condition.value);
   };

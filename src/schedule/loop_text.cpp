@@ -30,6 +30,10 @@ class LoopPrinter {
  private:
   void line(size_t indent, const std::string& text) { text_ += std::string(2 * indent, ' ') + text + "\n"; }
 
+  Names names() {
+    return {[&](VarId id) { return names_[id]; }, [&](int id) { return tree_.buffers[id].name; }};
+  }
+
   void name_variables(const Nest& nest) {
     // An attached stage's axes often have the names of its host's.
     const std::string prefix = nest.parent < 0 || nest.is_pack ? "" : tree_.buffers[nest.result->tensor].name + ".";
@@ -55,6 +59,10 @@ class LoopPrinter {
       line(indent + depth, fmt::format("{}for {} < {}:", loop.parallel ? sharing : "", names_[loop.counter.id],
                                        loop.counter.extent));
     }
+    for (const Expr& place : nest.prefetches) {
+      line(indent + nest.loops.size(), fmt::format("prefetch {} + {}", tree_.buffers[place->tensor].name,
+                                                   to_text(tree_.address_of(*place), names())));
+    }
     print_tile(nest, indent + nest.loops.size());
   }
 
@@ -71,7 +79,7 @@ class LoopPrinter {
       parts.emplace_back(nest.border == Border::split ? "border split" : "border specialized");
     if (!parts.empty()) line(indent++, fmt::format("tile {}:", fmt::join(parts, ", ")));
 
-    const Names names{[&](VarId id) { return names_[id]; }, [&](int id) { return tree_.buffers[id].name; }};
+    const Names names = this->names();
     const std::string result = to_text(nest.result, names);
     if (nest.reducer == Reducer::none)
       return line(indent, fmt::format("{} = {}", result, to_text(nest.value, names)));

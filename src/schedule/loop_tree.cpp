@@ -56,6 +56,7 @@ u64 LoopTree::hash() const {
       words.insert(words.end(), {loop.axis, loop.step, loop.counter.extent, loop.parallel ? 1 : 0});
     }
     for (const Expr& expr : {nest.value, nest.epilogue, nest.result, nest.partial}) append_to(words, expr);
+    for (const Expr& expr : nest.prefetches) append_to(words, expr);
   }
   for (const Launch& launch : launches) launch.append_to(words);
   return hash_of(words);

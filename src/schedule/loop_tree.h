@@ -63,8 +63,9 @@ struct Nest {
   Reducer reducer = Reducer::none;
   Expr value;
   Expr epilogue;
-  Expr result;   ///< A load that names where the element goes.
-  Expr partial;  ///< Likewise for partial results. Null if a tile's reduction finishes in one go.
+  Expr result;                   ///< A load that names where the element goes.
+  Expr partial;                  ///< Likewise for partial results. Null if a tile's reduction finishes in one go.
+  std::vector<Expr> prefetches;  ///< Loads that name what each step of the reduction asks for. They may be outside.
 
   bool is_pack = false;
   int parent = -1;

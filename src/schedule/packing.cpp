@@ -126,6 +126,39 @@ Nest make_pack_nest(LoopTree& tree, const Nest& reader, const Expr& operand, int
   return nest;
 }
 
+void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
+  constexpr i64 line_bytes = 64;
+  constexpr i64 most_lines = 8;
+  const Index address = tree.address_of(packed);
+  const auto moves = [&](int depth) { return address.uses(reader.loops[depth].counter.id); };
+  // A block is what the innermost run of loops that do not move the operand reads again and again.
+  int first = reader.accumulate_depth;
+  while (first > 0 && moves(first - 1)) --first;
+  if (first == 0) first = reader.accumulate_depth;
+  while (first > 0 && !moves(first - 1)) --first;
+  const Index start = address.substitute([&](Var var) {
+    const bool outside = std::any_of(reader.loops.begin(), reader.loops.begin() + first,
+                                     [&](const NestLoop& loop) { return loop.counter.id == var.id; });
+    return outside ? Index(var) : Index();
+  });
+  const i64 block = (address - start).bounds().high + 1;
+  Index step;
+  i64 steps = 1;
+  for (int depth = count_of(reader.loops) - 1; depth >= first; --depth) {
+    const Var counter = reader.loops[depth].counter;
+    // With far more steps than elements, it would run on into the blocks after the next.
+    if (steps * counter.extent > 2 * block) break;
+    step.add(counter, std::exchange(steps, steps * counter.extent));
+  }
+  const i64 stride = ceil_div(block, steps);
+  const i64 line = line_bytes / bytes_of(packed.type);
+  for (i64 offset = 0; offset < std::min(stride, most_lines * line); offset += line) {
+    std::vector<Index> indices(packed.indices.size());
+    if (!indices.empty()) indices.back() = start + step * stride + block + offset;
+    reader.prefetches.push_back(make_load(packed.type, packed.tensor, std::move(indices)));
+  }
+}
+
 void arrange_copy(const LoopTree& tree, Nest& nest) {
   vectorize_copy(nest, tree.address_of(load_of(nest.value)));
   if (nest.value->op != Op::constant) order_by_source(nest, tree.address_of(load_of(nest.value)));

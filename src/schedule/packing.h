@@ -14,4 +14,7 @@ Nest make_pack_nest(LoopTree& tree, const Nest& reader, const Expr& operand, int
 /// Retiles and reorders such a nest for its own speed. Its `result` then no longer suits the reader.
 void arrange_copy(const LoopTree& tree, Nest& nest);
 
+/// Spreads requests for the next block of a packed operand over the steps that read the present one.
+void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed);
+
 }  // namespace hone

@@ -71,6 +71,10 @@ Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 jobs);
 /// Depth -1 copies all of it once, for all threads, and ahead of time if it is a weight.
 Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth);
 
+/// While one block of an operand that is packed at depth -1 is being reused, fetches the next, a little at each
+/// step.
+Rejection prefetch(Schedule& schedule, int tensor, i64 operand);
+
 /// Keeps partial results in a compact buffer rather than in the tensor.
 Rejection cache_write(Schedule& schedule, int tensor);
 

@@ -43,7 +43,7 @@ class Localizer {
   Expr over_box(const Expr& expr) const {
     return rewrite(expr, [&](const Expr& node) -> Expr {
       if (node->op == Op::index) return over_loops(node);
-      if (node->op != Op::load && node->op != Op::guarded) return nullptr;
+      if (!is_read(node->op) && node->op != Op::guarded) return nullptr;
       std::vector<Condition> conditions;
       for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
         if (!uses_var(node, dim)) continue;
@@ -197,7 +197,7 @@ class Resolver {
     const std::vector<Expr> operands = operands_of(stage.body);
     const Localizer localize(schedule_, tensor);
     const int reader = nest_of_[tensor];
-    for (const auto& [position, depth] : stage.packs) {
+    for (const auto& [position, depth, prefetched] : stage.packs) {
       const Expr operand = localize(operands[position]);
       if (operands_of(operand) != std::vector{operand} || !can_pack(tensor, operand, depth)) {
         return Rejection::operand_unavailable;
@@ -207,6 +207,7 @@ class Resolver {
       Nest copy = make_pack_nest(tree_, tree_.nests[reader], operand, std::max(depth, 0), storage);
       Expr& value = tree_.nests[reader].value;
       value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
+      if (prefetched) add_prefetches(tree_, tree_.nests[reader], *copy.result);
       arrange_copy(tree_, copy);
 
       const int added = count_of(tree_.nests);
@@ -274,7 +275,7 @@ class Resolver {
       tree_.local_bytes = std::max(tree_.local_bytes, used);
       if (tree_.runs_ahead_of_time(nest)) continue;
       const auto keep_weight = [&](const Node& node) {
-        if (node.op == Op::load && is_position(node.tensor, schedule_.stages) &&
+        if (is_read(node.op) && is_position(node.tensor, schedule_.stages) &&
             schedule_.stages[node.tensor].role == Role::weight) {
           tree_.buffers[node.tensor].storage = Storage::plan;
         }

@@ -63,7 +63,7 @@ void Stage::reset_loops() {
 void Stage::find_reads() {
   reads.clear();
   const auto note = [&](const Node& node) {
-    if (node.op == Op::load && std::ranges::find(reads, node.tensor) == reads.end()) reads.push_back(node.tensor);
+    if (is_read(node.op) && std::ranges::find(reads, node.tensor) == reads.end()) reads.push_back(node.tensor);
   };
   for_each_node(body, note);
   for_each_node(epilogue, note);

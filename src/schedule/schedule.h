@@ -40,6 +40,7 @@ struct Pack {
   static constexpr int hoisted = -1;
   int operand = 0;
   int depth = 0;
+  bool prefetched = false;
 };
 
 struct Product;

@@ -41,6 +41,7 @@ const std::vector<Signature>& signatures() {
       {"share", {"factor", "along_k", "vector", "async"}},
       {"pipeline", {"stages", "group", "resident"}},
       {"dot", {"axis", "left", "right"}},
+      {"prefetch", {"operand"}},
   };
   return table;
 }

@@ -31,7 +31,8 @@ struct Step {
     share,
     pipeline,
     dot,
-    last = dot,
+    prefetch,
+    last = prefetch,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;

@@ -6,15 +6,19 @@
 
 #include "codegen/version.h"
 #include "hone/error.h"
+#include "lang/c_names.h"
 #include "lang/parse.h"
 #include "search/policy.h"
 #include "target/gpu.h"
+#include "tuning/task_scheduler.h"
 
 namespace hone {
 namespace {
 
 constexpr int most_threads = 1024;
 constexpr size_t most_kernels = 64;
+constexpr size_t most_model_kernels = 512;
+constexpr i64 highest_weight = 1'000'000;
 constexpr size_t most_plugins = 64;
 constexpr int highest_priority = 100;
 /// Checking keeps a second copy of the outputs, and the finals a second set of inputs.
@@ -47,8 +51,17 @@ void check_plugins(const PluginSpec& plugins) {
 RecordKey JobPlan::key_of(int task) const {
   const std::string timer = !spec.runner.empty() ? fmt::format("runner {}: ", spec.runner)
                                                  : std::string(spec.estimated ? RecordKey::estimated_prefix : "");
-  return {tasks[task].kernel.key(), timer + tasks[task].target.identity(), tasks[task].target.threads,
+  const Target& target = tasks[task].target;
+  return {tasks[task].kernel.key(),
+          timer + target.identity() + std::string(target.cold_weights ? cold_weights_suffix : ""), target.threads,
           spec.cold_cache};
+}
+
+JobPlan JobPlan::only(int task) const {
+  JobPlan alone{spec, {tasks[task]}, need};
+  alone.spec.sources = {spec.sources[task]};
+  alone.spec.weights = {};
+  return alone;
 }
 
 int JobPlan::codegen() const {
@@ -60,9 +73,14 @@ int JobPlan::codegen() const {
 void JobPlan::move_to(const Machine& machine, int threads) {
   if (threads == 0) threads = machine.host.cores;
   need = {machine.kind, machine.processor.is_gpu() ? machine.host.cores : std::min(threads, machine.host.cores)};
+  // Activations, code and other programs want the rest of the last cache.
+  const i64 last_cache =
+      machine.processor.is_gpu() ? machine.host.l2_bytes : std::max(machine.host.l2_bytes, machine.host.l3_bytes);
+  const bool cold_weights = spec.cold_weights || (spec.model && spec.model->weight_bytes > last_cache / 2);
   for (Task& task : tasks) {
     task.target = machine.processor.is_gpu() ? make_cuda_target(machine.processor, machine.host)
                                              : make_cpu_target(task.target.processor, machine.host, threads);
+    task.target.cold_weights = cold_weights && !spec.cold_cache && task.kernel.has_weights();
     need.memory_bytes = std::max(need.memory_bytes, memory_per_tensor_byte * tensor_bytes(task.kernel));
   }
   if (!spec.runner.empty()) need = {"runner " + spec.runner};
@@ -80,8 +98,14 @@ std::string processor_named_by(const std::string& target) {
 }
 
 JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine) {
-  if (spec.sources.empty() || spec.sources.size() > most_kernels)
+  if (spec.model && spec.sources.size() > most_model_kernels) {
+    throw InputError(fmt::format("{}: it has {} distinct kernels, more than the limit of {}", spec.model->path,
+                                 spec.sources.size(), most_model_kernels));
+  }
+  if (spec.sources.empty() || (!spec.model && spec.sources.size() > most_kernels))
     throw InputError(fmt::format("a job has 1 to {} kernels", most_kernels));
+  if (std::ranges::any_of(spec.weights, [](i64 weight) { return weight < 1 || weight > highest_weight; }))
+    throw InputError(fmt::format("a kernel's weight is 1 to {}", highest_weight));
   if (spec.threads < 0 || spec.threads > most_threads)
     throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
   if (is_cuda(spec.target) && spec.threads > 1)
@@ -94,6 +118,7 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
     throw InputError(fmt::format("a priority is -{0} to {0}", highest_priority));
   check_name("strategy", spec.strategy, strategy_names);
   check_name("cost model", spec.cost_model, cost_model_names);
+  check_name("task scheduler", spec.task_scheduler, task_scheduler_names);
   check_plugins(spec.plugins);
 
   JobPlan plan{std::move(spec)};
@@ -116,7 +141,7 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
 }
 
 void check_runnable(const JobPlan& plan, i64 memory_bytes) {
-  if (plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks))
+  if (!plan.spec.model && plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks))
     throw InputError("each kernel needs at least one trial");
   for (const Task& task : plan.tasks) {
     if (task.target.processor.architecture() == Architecture::hexagon && tensor_bytes(task.kernel) > 0x1p30)
@@ -143,7 +168,9 @@ JobStatus initial_status(i64 id, const JobPlan& plan) {
   for (const Task& task : plan.tasks) {
     TaskStatus& shown = status.tasks.emplace_back(TaskStatus{.name = task.kernel.name, .flop = task.kernel.flop()});
     for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();
+    shown.weight = plan.spec.weight_of(status.tasks.size() - 1);
   }
+  if (plan.spec.model) status.model = {kernel_name_for(plan.spec.model->path)};
   return status;
 }
 

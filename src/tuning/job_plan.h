@@ -15,9 +15,14 @@ struct JobPlan {
   RecordKey key_of(int task) const;
   /// A plug-in that builds counts as another version of the code generator.
   int codegen() const;
+  /// The same job with just one of its tasks.
+  JobPlan only(int task) const;
   /// With 0 threads, the kernels get one for each core.
   void move_to(const Machine& machine, int threads);
 };
+
+/// Ends the processor in the key of records that were timed with cold weights.
+constexpr std::string_view cold_weights_suffix = ", cold weights";
 
 inline bool is_cuda(const std::string& target) { return target == "cuda" || target.starts_with("cuda:"); }
 inline bool can_emulate(const std::string& target) {

@@ -13,17 +13,25 @@ constexpr double gain_that_matters = 0.99;
 constexpr i64 trials_without_gain = 160;
 constexpr double roofline_share = 0.97;
 constexpr double slowest_emulation_flops = 1e6;
+constexpr double slowest_plain_flops = 1e9;
 /// A kernel none of whose first candidates works has a fault that more of them will not mend.
 constexpr i64 trials_without_result = 24;
 
 }  // namespace
 
-Session::Session(JobPlan plan, JobStatus earlier) : plan_(std::move(plan)), status_(std::move(earlier)) {
+Session::Session(JobPlan plan, JobStatus earlier)
+    : plan_(std::move(plan)),
+      status_(std::move(earlier)),
+      scheduler_(plan_.spec.task_scheduler),
+      seeding_(plan_.tasks) {
   status_.state = "running";
   status_.waiting.clear();
   status_.processor = plan_.need.kind;
   status_.cores = plan_.need.cores;
   status_.threads = plan_.tasks[0].target.threads;
+  if (status_.model)
+    status_.model->cold_weights =
+        std::ranges::any_of(plan_.tasks, [](const Task& task) { return task.target.cold_weights; });
   for (int task = 0; task < count_of(plan_.tasks); ++task) {
     const Kernel& kernel = plan_.tasks[task].kernel;
     tasks_.push_back({.blank = {.key = plan_.key_of(task),
@@ -42,8 +50,15 @@ double Session::finals_seconds(int task, double searched_seconds) const {
   return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 + 10 * best;
 }
 
+/// It builds the model twice, with its weights, and runs the untuned one once and the tuned one many times.
+double Session::model_check_seconds() const {
+  if (!plan_.spec.model) return 0;
+  return 1.5 + 0.05 * count_of(tasks_) + static_cast<double>(plan_.spec.model->weight_bytes) / 1.5e8 +
+         20 * status_.tasks_seconds();
+}
+
 double Session::search_deadline(double now) const {
-  double reserved = 0;
+  double reserved = model_check_seconds();
   for (int task = 0; task < count_of(tasks_); ++task) reserved += finals_seconds(task, now);
   return plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
 }
@@ -82,23 +97,40 @@ i64 Session::batch_limit(double now) const {
 
 std::optional<Session::Round> Session::next_round(int most, double now) {
   most = static_cast<int>(std::min<i64>(most, batch_limit(now) - in_flight()));
-  if (plan_.spec.trials >= 0)
-    most = static_cast<int>(std::min<i64>(most, plan_.spec.trials - status_.trials() - in_flight()));
-  for (int tried = 0; tried < count_of(tasks_) && most > 0; ++tried) {
-    const int task = last_task_ = (last_task_ + 1) % count_of(tasks_);
+  const i64 trials_left = plan_.spec.trials < 0 ? INT32_MAX : plan_.spec.trials - status_.trials() - in_flight();
+  if (most <= 0 || (trials_left <= 0 && !plan_.spec.model)) return std::nullopt;
+  std::vector<TaskScheduler::Outlook> open;
+  bool others_wait = false;
+  for (int task = 0; task < count_of(tasks_); ++task) {
     TaskState& state = tasks_[task];
+    if (needs_first_result(task) && state.in_flight == 0) return Round{task, ++state.in_flight};
     // Until there is a result, there is no deadline to hold the others to.
-    const bool first = needs_first_result(task);
-    const bool others_wait = std::ranges::any_of(
-        tasks_, [](const TaskState& other) { return !other.board.leader() && other.in_flight > 0; });
-    if (first ? state.in_flight > 0
-              : others_wait || !state.board.leader() || state.exhausted || converged(task) || out_of_time(now))
-      continue;
-    const int count = first ? 1 : most;
-    state.in_flight += count;
-    return Round{task, count};
+    others_wait = others_wait || (!state.board.leader() && state.in_flight > 0);
+    if (state.board.leader() && !state.exhausted && !converged(task)) open.push_back(outlook_of(task));
   }
-  return std::nullopt;
+  if (others_wait || open.empty() || trials_left <= 0 || out_of_time(now)) return std::nullopt;
+  const auto count = static_cast<int>(std::min<i64>(most, trials_left));
+  const int task = scheduler_.next(open, count);
+  tasks_[task].in_flight += count;
+  return Round{task, count};
+}
+
+TaskScheduler::Outlook Session::outlook_of(int task) const {
+  const TaskState& state = tasks_[task];
+  const TaskStatus& shown = status_.tasks[task];
+  const double reading = shown.bandwidth > 0 ? static_cast<double>(shown.bytes) / shown.bandwidth : 0;
+  return {task, &shown, std::max(state.roofline_seconds, reading), shown.trials - state.settled_trials,
+          state.in_flight};
+}
+
+std::optional<Trace> Session::take_seed(int task) {
+  return seeding_.next(task, status_.tasks[task].trials,
+                       [this](int other) { return tasks_[other].board.leader(); });
+}
+
+void Session::charge(int task, const std::string& activity, double seconds) {
+  status_.spent[activity] += seconds;
+  status_.tasks[task].tuning_seconds += seconds;
 }
 
 std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal> round, Claims& claims) {
@@ -125,7 +157,9 @@ double Session::seconds_to_think() const {
 }
 
 std::string Session::stop_reason(double now) const {
-  if (plan_.spec.trials >= 0 && status_.trials() >= plan_.spec.trials) return "trials";
+  const bool out_of_trials = plan_.spec.trials >= 0 && status_.trials() >= plan_.spec.trials;
+  // A model is of no use until every task has a result, so those come before any budget.
+  if (out_of_trials && !plan_.spec.model) return "trials";
   bool any_converged = false;
   bool any_open = false;
   for (int task = 0; task < count_of(tasks_); ++task) {
@@ -133,6 +167,7 @@ std::string Session::stop_reason(double now) const {
     if (tasks_[task].exhausted || !tasks_[task].board.leader()) continue;
     (converged(task) ? any_converged : any_open) = true;
   }
+  if (out_of_trials) return "trials";
   if (out_of_time(now)) return "time";
   if (any_open || in_flight() > 0) return "";
   return any_converged ? "converged" : "exhausted";
@@ -151,13 +186,16 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
                      plan_.spec.cold_cache,
                      std::move(artifacts)};
   request.need = plan_.need;
+  request.cold_weights = plan_.tasks[task].target.cold_weights && purpose != RunRequest::Purpose::baseline;
   if (plan_.spec.estimated) {
     request.estimated = true;
     request.processor = plan_.tasks[task].target.processor;
     request.deadline_seconds = 60 + plan_.tasks[task].kernel.flop() / slowest_emulation_flops;
     return request;
   }
-  request.deadline_seconds = 5 + 4 * status_.tasks[task].baseline_seconds;
+  // A model's tasks have no baseline.
+  const TaskStatus& shown = status_.tasks[task];
+  request.deadline_seconds = 5 + 4 * (plan_.spec.model ? shown.flop / slowest_plain_flops : shown.baseline_seconds);
   const Contender* leader = tasks_[task].board.leader();
   if (purpose == RunRequest::Purpose::trial && leader) {
     request.artifacts.push_back(leader->artifact);
@@ -264,7 +302,8 @@ std::optional<RunRequest> Session::finals_request(int task, double now) {
   if (state.confirmed || !state.board.leader()) return std::nullopt;
   double budget = finals_seconds(task, now);
   if (plan_.spec.seconds > 0)
-    budget = std::clamp((plan_.spec.seconds - now) / (count_of(tasks_) - task), 0.0, 1.5 * budget);
+    budget = std::clamp((plan_.spec.seconds - model_check_seconds() - now) / (count_of(tasks_) - task), 0.0,
+                        1.5 * budget);
   // Each finalist needs a checked call and a few timed ones.
   const auto affordable = static_cast<size_t>(std::clamp(budget / (4 * state.board.leader()->seconds), 1.0, 100.0));
   std::vector<Artifact> artifacts;
@@ -304,10 +343,19 @@ std::vector<Record> Session::record_finals(int task, const RunResult& result, do
     winner->seconds = std::min(winner->seconds, state.board.quiet_median());
   status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
   if (!winner) return changed;
-  state.confirmed = true;
+  state.confirmed = parse_trace(winner->trace);
   winner->confirmed_seconds = winner->seconds;
   changed.push_back(std::move(*winner));
   return changed;
+}
+
+std::map<std::string, Trace> Session::winners() const {
+  std::map<std::string, Trace> all;
+  for (const TaskState& task : tasks_) {
+    if (!task.confirmed) return {};
+    all[task.blank.key.workload] = *task.confirmed;
+  }
+  return all;
 }
 
 void Session::end(const std::string& reason, double now) {

@@ -4,6 +4,8 @@
 #include "search/policy.h"
 #include "tuning/claims.h"
 #include "tuning/job_plan.h"
+#include "tuning/seeding.h"
+#include "tuning/task_scheduler.h"
 
 namespace hone {
 
@@ -43,6 +45,10 @@ class Session {
   double seconds_to_think() const;
   /// The results that the task's search has not been told yet.
   std::vector<Observation> take_observations(int task) { return std::exchange(tasks_[task].untold, {}); }
+  /// Decisions of a similar task that are worth a trial.
+  std::optional<Trace> take_seed(int task);
+  /// `activity` is one of those in the status's `spent`.
+  void charge(int task, const std::string& activity, double seconds);
   bool has_observations(int task) const { return !tasks_[task].untold.empty(); }
 
   BuildRequest build_request(int task, BuildRequest::Product product, Trace trace) const;
@@ -66,6 +72,8 @@ class Session {
   std::optional<RunRequest> finals_request(int task, double now);
   /// Gives the records whose verdict has changed.
   std::vector<Record> record_finals(int task, const RunResult& result, double now);
+  /// The confirmed schedules, by their kernels' keys. Empty unless every task has one.
+  std::map<std::string, Trace> winners() const;
   void end(const std::string& reason, double now);
 
  private:
@@ -76,7 +84,7 @@ class Session {
     int in_flight = 0;
     bool exhausted = false;
     bool settled = false;
-    bool confirmed = false;
+    std::optional<Trace> confirmed;
     std::optional<double> score_offset;  ///< A moving average of a score plus the log of the time.
     size_t finals_width = 6;
     std::vector<Contender> finalists;
@@ -87,10 +95,12 @@ class Session {
     std::optional<Proposal> left_to_others;
   };
 
+  double model_check_seconds() const;
   double search_deadline(double now) const;
   bool out_of_time(double now) const { return plan_.spec.seconds > 0 && now >= search_deadline(now); }
   i64 batch_limit(double now) const;
   bool converged(int task) const;
+  TaskScheduler::Outlook outlook_of(int task) const;
   bool needs_first_result(int task) const;
   double finals_seconds(int task, double searched_seconds) const;
   Record make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const;
@@ -100,7 +110,8 @@ class Session {
   JobPlan plan_;
   JobStatus status_;
   std::vector<TaskState> tasks_;
-  int last_task_ = -1;
+  TaskScheduler scheduler_;
+  Seeding seeding_;
   int devices_ = 1;
 };
 

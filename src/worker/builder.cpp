@@ -31,10 +31,10 @@ std::map<std::string, std::string> library_files(Compiler& compiler, const Kerne
                                                  const std::string& object) {
   const std::string& name = kernel.name;
   std::map<std::string, std::string> files{{name + ".h", c_header(kernel, target)},
-                                           {"lib" + name + ".a", static_library(name, object)}};
+                                           {"lib" + name + ".a", static_library(name, {object})}};
   const Architecture architecture = target.processor.architecture();
   if (target.is_gpu() || architecture == describe_processor("").architecture()) {
-    files["lib" + name + ".so"] = shared_library(name, object);
+    files["lib" + name + ".so"] = shared_library(name, {object});
   } else if (architecture != Architecture::hexagon) {
     const std::string nothing =
         compiler.compile(target.processor, Compiler::Output::object, [](codegen::Builder&) {});

@@ -34,6 +34,7 @@ void Contestant::enter(const Artifact& artifact, Bench& bench, const RunRequest&
   bench_ = &bench;
   threads_ = request.threads;
   cold_cache_ = request.cold_cache;
+  cold_plan_ = request.cold_cache || request.cold_weights;
   deadline_seconds_ = request.deadline_seconds;
   // Work done ahead of time may well take longer than a call.
   const Deadline deadline(60 + 20 * deadline_seconds_);
@@ -58,7 +59,7 @@ double Contestant::time_for(double seconds, std::vector<double>& times) {
   const size_t before = times.size();
   if (least > needs_warming_seconds) times.push_back(least);
   while (times.size() == before || watch.seconds() < seconds) {
-    times.push_back(sample(cold_cache_ ? INFINITY : least));
+    times.push_back(sample(cold_plan_ ? INFINITY : least));
     least = std::min(least, times.back());
   }
   return *std::min_element(times.begin() + static_cast<i64>(before), times.end());

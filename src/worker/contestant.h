@@ -29,6 +29,7 @@ class Contestant {
   Bench* bench_ = nullptr;
   int threads_ = 1;
   bool cold_cache_ = false;
+  bool cold_plan_ = false;
 
  private:
   double deadline_seconds_ = 0;

@@ -28,10 +28,8 @@ class CpuContestant : public Contestant {
   }
 
   double sample(double known_seconds) override {
-    if (cold_cache_) {
-      bench_->flush();
-      plan_.flush();
-    }
+    if (cold_cache_) bench_->flush();
+    if (cold_plan_) plan_.flush();
     const i64 calls = std::max<i64>(1, static_cast<i64>(std::ceil(sample_seconds / known_seconds)));
     const Stopwatch watch;
     for (i64 call = 0; call < calls; ++call)

@@ -27,7 +27,7 @@ class GpuContestant : public Contestant {
     graph_.reset();
     reserve(plan_, artifact.plan_bytes);
     reserve(workspace_, artifact.workspace_bytes);
-    if (cold_cache_) reserve(cache_filler_, 2 * device_.machine.host.l2_bytes);
+    if (cold_plan_) reserve(cache_filler_, 2 * device_.machine.host.l2_bytes);
     cuda::LoadedProgram::Memory memory{{}, plan_.address(), workspace_.address()};
     for (const cuda::DeviceBuffer& copy : bench_->copies_on(device_)) memory.arguments.push_back(copy.address());
     program_.emplace(device_, decode<cuda::Program>(artifact.object), memory);
@@ -36,7 +36,8 @@ class GpuContestant : public Contestant {
   }
 
   double sample(double known_seconds) override {
-    if (cold_cache_) cache_filler_.poison();
+    // A GPU cannot drop one buffer alone from its cache.
+    if (cold_plan_) cache_filler_.poison();
     if (known_seconds > needs_graph_seconds) return device_.time([&] { program_->launch(false); });
     if (!graph_) {
       graph_calls_ = static_cast<int>(std::min(std::ceil(graph_seconds / known_seconds), most_graph_calls));

@@ -47,7 +47,12 @@ void GuardedBuffer::flush() const {
 #ifdef __aarch64__
     asm volatile("dc civac, %0" : : "r"(line) : "memory");
 #else
-    __builtin_ia32_clflush(line);
+    // CLFLUSH waits for each line, and can take fifty times as long.
+    if (__builtin_cpu_supports("clflushopt")) {
+      asm volatile("clflushopt %0" : : "m"(*line) : "memory");
+    } else {
+      __builtin_ia32_clflush(line);
+    }
 #endif
   }
   __atomic_thread_fence(__ATOMIC_SEQ_CST);

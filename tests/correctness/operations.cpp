@@ -135,4 +135,11 @@ TEST_CASE("each instruction set gets its own vector multiply-add") {
   CHECK(std::regex_search(code, std::regex(instruction)));
 }
 
+TEST_CASE("gather reads the nearest element where its index is outside") {
+  CHECK(run_on<i64, i64>("input X: i64[5]\noutput Y[i < 5] = gather(X[X[i]])", {3, INT64_MIN, INT64_MAX, 1, -1}) ==
+        std::vector<i64>{1, 3, -1, INT64_MIN, 3});
+  CHECK(run_on<float, float>("input X: f32[3]\noutput Y[i < 5] = gather(X[i - 1]) + gather(X[9])", {1, 2, 3}) ==
+        std::vector<float>{4, 4, 5, 6, 6});
+}
+
 }  // namespace hone::test

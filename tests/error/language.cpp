@@ -32,6 +32,15 @@ TEST_CASE("an error gives its place, the line and a caret") {
         "kernel.hone:2:26: 'Z' is not defined\noutput Y[i < 4] = X[i] + Z[i]\n                         ^");
 }
 
+TEST_CASE("gather takes integers, and reads only what is given") {
+  CHECK_THAT(error_of(std::string(prelude) + "output Y[i < N] = gather(X[X[i]])"),
+             Catch::Contains("an index of gather is an integer"));
+  CHECK_THAT(error_of(std::string(prelude) + "output Y[i < N] = X[I[i]]"),
+             Catch::Contains("gather(T[...]) takes any integers"));
+  CHECK_THAT(error_of(std::string(prelude) + "let T[i < N] = X[i]\noutput Y[i < N] = gather(T[I[i]])"),
+             Catch::Contains("but T is computed"));
+}
+
 TEST_CASE("a byte order mark, CRLF and tabs do not move an error") {
   CHECK(error_of("\xEF\xBB\xBF\tsize N = $") ==
         "kernel.hone:1:11: unexpected character '$'\n size N = $\n          ^");

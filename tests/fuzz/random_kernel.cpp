@@ -153,7 +153,10 @@ class Generator {
       texts.push_back(subscripts[dim].text);
       inside = inside && subscripts[dim].range.low >= 0 && subscripts[dim].range.high < tensor.shape[dim];
     }
+    const bool gathers = tensor.name[0] == 'X' && !texts.empty() && rng_.chance(0.1);
+    if (gathers) texts[rng_.below(count_of(texts))] = fmt::format("i32({}) + 2", read().text);
     const std::string access = fmt::format("{}[{}]", tensor.name, fmt::join(texts, ", "));
+    if (gathers) return {fmt::format("gather({})", access), tensor.magnitude};
     return {inside ? access : fmt::format("pad({}, {})", access, rng_.chance(0.7) ? 0 : 2),
             std::max(tensor.magnitude, 2.0)};
   }

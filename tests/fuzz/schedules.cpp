@@ -47,7 +47,9 @@ class Oracle {
 Task random_task(Rng& rng, std::string& text) {
   text = random_kernel(rng);
   INFO(text);
-  return {kernel_of(text), host_target(1 + rng.below(3), rng.pick(std::array{0, 0, 16, 64}))};
+  Task task{kernel_of(text), host_target(1 + rng.below(3), rng.pick(std::array{0, 0, 16, 64}))};
+  task.target.cold_weights = rng.chance(0.5);
+  return task;
 }
 
 }  // namespace

@@ -26,7 +26,7 @@ METHODS = {
 FAULTS = {
     "raises": (lambda *_: 1 / 0, r"failed:\nTraceback(?s:.*test_plugin_faults.py.*)ZeroDivisionError"),
     "hangs": (lambda *_: time.sleep(1000), "gave no answer in"),
-    "crashes": (lambda *_: os.kill(os.getpid(), signal.SIGSEGV), "crashed: Segmentation fault"),
+    "crashes": (lambda *_: signal.raise_signal(signal.SIGSEGV), "crashed: Segmentation fault"),
     "babbles": (lambda *_: "yes", "failed: it must return .*, not 'yes'"),
 }
 

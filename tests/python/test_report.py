@@ -27,12 +27,13 @@ class Page(HTMLParser):
 
 
 def test_a_report_has_every_figure_and_needs_no_other_file() -> None:
-    status, trials = finished([PRODUCT, DENSE], trials=30)
+    status, trials = finished([PRODUCT, DENSE], trials=30, task_scheduler="round-robin")
     cli("stop")
     assert cli("report", status["job"], "-o", "report.html") == {"files": ["report.html"]}
     page = Page("report.html")
     assert len([tag for tag, _ in page.tags if tag == "svg"]) == 2 * 3 + 3
-    assert {fields.get("src") or fields.get("href") for _, fields in page.tags} == {None, "data:,"}
+    places = {f"#{fields['id']}" for tag, fields in page.tags if tag == "h2" and "id" in fields}
+    assert {fields.get("src") or fields.get("href") for _, fields in page.tags} == {None, "data:,", *places}
     assert [row[8] for row in page.trials] == [trial["program"] for trial in trials]
     assert hone.Client().show(DENSE) in page.text
     assert "nan" not in Path("report.html").read_text().split("<h1>")[1].split("<script")[0].lower()

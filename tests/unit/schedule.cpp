@@ -66,4 +66,16 @@ TEST_CASE("imbalance counts a short tile for what it holds") {
   CHECK(imbalance(std::vector<Loop>{{0, 1, 2}}, {2}, 4) == Approx(2));
 }
 
+TEST_CASE("while one block of weights is reused, its steps ask for all of the next") {
+  const Kernel kernel = kernel_of(
+      "input X: f32[32, 64]\nweight W: f32[64, 48]\noutput Y[i < 32, j < 48] = sum(k < 64) X[i, k] * W[k, j]");
+  const LoopTree tree = tree_of(kernel, R"(tile tensor=2 axis=0 sizes=4
+    tile tensor=2 axis=1 sizes=16
+    reorder tensor=2 axes=1,0,2
+    vectorize tensor=2 axis=1 lanes=8
+    pack tensor=2 operand=1 depth=-1
+    prefetch tensor=2 operand=1)");
+  CHECK_THAT(to_text(tree), Catch::Contains("prefetch W.packed + 1024*j.0 + 128*i.0 + 2*k.0 + 1024\n"));
+}
+
 }  // namespace hone::test

@@ -58,6 +58,57 @@ TEST_CASE("a search stops at the roofline only if it has no budget") {
   CHECK(stop_reason({.seconds = 10}, 0.98).empty());
 }
 
+TEST_CASE("the gradient scheduler spends its trials where the job can gain most") {
+  std::vector<TaskStatus> tasks(4, {.trials = 1, .best_seconds = 1e-3});
+  tasks[1].weight = 6;
+  tasks[2].weight = 6;
+  const std::array rooflines{0.0, 0.0, 0.99e-3, 0.0};
+  const bool by_gradient = GENERATE(true, false);
+  TaskScheduler scheduler(by_gradient ? "gradient" : "round-robin");
+  for (int round = 0; round < 1000; ++round) {
+    std::vector<TaskScheduler::Outlook> open;
+    open.reserve(tasks.size());
+    for (int task = 0; task < 4; ++task)
+      open.push_back({task, &tasks[task], rooflines[task], task == 3 ? tasks[3].trials : 0});
+    tasks[scheduler.next(open, 2)].trials += 2;
+  }
+  if (by_gradient) {
+    CHECK(tasks[1].trials == Approx(6 * tasks[0].trials).epsilon(0.1));
+    CHECK(tasks[2].trials < tasks[0].trials / 4);
+    CHECK(tasks[3].trials < tasks[0].trials / 2);
+  } else {
+    for (const TaskStatus& task : tasks) CHECK(task.trials == Approx(500).margin(10));
+  }
+}
+
+TEST_CASE("a task borrows a new leader of one with the same reductions") {
+  const std::string with_epilogue =
+      "input X: f32[8, 8]\nlet P[i < 8, j < 8] = sum(k < 8) X[i, k] * X[k, j]\n"
+      "input B: f32[8]\noutput Y[i < 8, j < 8] = P[i, j] + B[j]";
+  Seeding seeding({{kernel_of(matmul(9, 9, 9))},
+                   {kernel_of(with_epilogue)},
+                   {kernel_of("input X: f32[8]\noutput Y[] = sum(i < 8) X[i]")}});
+  Contender leader{{{{{Decision::Kind::vector_axis, 2}, 1}}}, {.program = 7}};
+  const auto leader_of = [&](int task) { return task == 0 ? &leader : nullptr; };
+  CHECK(seeding.next(1, 1, leader_of) == Trace{{{{Decision::Kind::vector_axis, 3}, 1}}});
+  CHECK_FALSE(seeding.next(1, 50, leader_of));
+  CHECK_FALSE(seeding.next(2, 50, leader_of));
+  leader.artifact.program = 8;
+  CHECK(seeding.next(1, 50, leader_of));
+}
+
+TEST_CASE("a model's weights are cold only if they crowd the last cache") {
+  const Target target = fixed_target();
+  const auto key_for = [&](i64 weight_bytes, const std::string& role) {
+    const JobSpec spec{.sources = {source_of(role + " W: f32[8]\noutput Y[i < 8] = W[i]")},
+                       .model = {{"/m.onnx", {}, weight_bytes}}};
+    return make_plan(spec, target.processor, make_machine(target.processor, target.host)).key_of(0).processor;
+  };
+  CHECK(key_for(target.host.l3_bytes, "weight") == target.identity() + ", cold weights");
+  CHECK(key_for(target.host.l3_bytes, "input") == target.identity());
+  CHECK(key_for(target.host.l3_bytes / 4, "weight") == target.identity());
+}
+
 TEST_CASE("the roofline counts only the arithmetic that no schedule avoids") {
   const auto least = [](const std::string& text) { return least_operations(kernel_of(text)); };
   CHECK(least(matmul(3, 5, 7)) == 105);

@@ -67,11 +67,11 @@ JobSpec Context::spec() const {
                plugins_of(options),
                "",
                options.runner,
-               options.estimate};
-  for (const std::string& path : options.files) {
-    if (path.ends_with(".onnx")) throw InputError(path + ": ONNX models are not supported yet");
-    spec.sources.push_back({path, read_file(path, limits::source_bytes), parse_sizes(options.sizes)});
-  }
+               options.estimate,
+               options.cold_weights,
+               options.task_scheduler};
+  for (const std::string& path : options.files)
+    spec.add({path, is_model_path(path) ? "" : read_file(path, limits::source_bytes), parse_sizes(options.sizes)});
   return spec;
 }
 

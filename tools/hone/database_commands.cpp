@@ -24,7 +24,9 @@ void sample(Context& context) {
   write_reply(context, {{"spec", context.spec()}, {"as", context.options.form}, {"count", context.options.count}});
 }
 
-void export_libraries(Context& context) { write_reply(context, {{"spec", context.spec()}}); }
+void export_libraries(Context& context) {
+  write_reply(context, {{"spec", context.spec()}, {"folder", std::filesystem::absolute(context.options.output)}});
+}
 
 void db_export(Context& context) {
   std::string lines;

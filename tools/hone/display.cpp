@@ -37,6 +37,49 @@ std::string bar_of(const JobStatus& status) {
   return "[" + bar + "]";
 }
 
+std::string model_speed(const JobStatus& status, const ModelStatus& model) {
+  const auto waiting = std::ranges::count(status.tasks, 0, &TaskStatus::best_seconds);
+  if (waiting > 0)
+    return fmt::format("{}: {} of {} tasks have no result yet", model.name, waiting, status.tasks.size());
+  const std::string sum =
+      fmt::format("its {} tasks add up to {}{}", status.tasks.size(), status.estimated ? "an estimated " : "",
+                  duration_text(status.tasks_seconds()));
+  if (model.seconds == 0) return fmt::format("{}: {}", model.name, sum);
+  return fmt::format("{}: {} end to end, {:.1f}x as fast as untuned, with outputs within {:.1g} of those; {}",
+                     model.name, duration_text(model.seconds), model.untuned_seconds / model.seconds,
+                     model.difference, sum);
+}
+
+/// A heading, and the tasks with the largest share of the time.
+std::vector<std::string> task_table(const JobStatus& status, size_t most_tasks) {
+  constexpr std::string_view row = "  {:>6} {:>4} {:>9} {:>8} {:>6}  {}{}";
+  std::vector<std::string> lines{fmt::format(row, "share", "runs", "each", "GFLOP/s", "trials", "task", "")};
+  for (const TaskStatus* task : status.tasks_by_share()) {
+    if (lines.size() > most_tasks) break;
+    const bool known = task->best_seconds > 0;
+    const std::string failed = counts_of(task->failed);
+    lines.push_back(fmt::format(row, fmt::format("{:.1f}%", 100 * status.share_of(*task)), task->weight,
+                                known ? duration_text(task->best_seconds) : "-",
+                                known ? fmt::format("{:.1f}", task->flop / task->best_seconds / 1e9) : "-",
+                                task->trials, task->name, failed == "none" ? "" : "; failed: " + failed));
+  }
+  return lines;
+}
+
+std::string kernel_summary(const JobStatus& status, const TaskStatus& task, bool verbose) {
+  std::string text = fmt::format("  {}: {}", task.name, speed_of(task, status.estimated));
+  if (task.best_seconds > 0 && task.baseline_seconds > 0) {
+    text += fmt::format(", {}{:.1f}x as fast as the plain loops", task.baseline_estimated ? "about " : "",
+                        task.baseline_seconds / task.best_seconds);
+  }
+  if (!status.runner.empty()) text += fmt::format(", timed by {}", status.runner);
+  if (task.unchecked > 0) text += fmt::format("; {} trials are unchecked", task.unchecked);
+  const std::string failed = counts_of(task.failed);
+  text += failed == "none" ? "\n" : fmt::format("; failed: {}\n", failed);
+  if (verbose) text += fmt::format("    rejected before running: {}\n", counts_of(task.rejected));
+  return text;
+}
+
 std::string field(const Json& object, const char* name) {
   return object[name].is_string() ? object[name].get<std::string>() : object[name].dump();
 }
@@ -61,17 +104,12 @@ std::string summary_of(const JobStatus& status, bool verbose) {
       fmt::format("job {} {}{}: {} trials in {:.1f} s\n", status.job, status.state,
                   has_reason ? " (" + status.stop_reason + ")" : "", status.trials(), status.seconds);
   if (!status.waiting.empty()) text += fmt::format("  waiting: {}\n", status.waiting);
-  for (const TaskStatus& task : status.tasks) {
-    text += fmt::format("  {}: {}", task.name, speed_of(task, status.estimated));
-    if (task.best_seconds > 0 && task.baseline_seconds > 0) {
-      text += fmt::format(", {}{:.1f}x as fast as the plain loops", task.baseline_estimated ? "about " : "",
-                          task.baseline_seconds / task.best_seconds);
-    }
-    if (!status.runner.empty()) text += fmt::format(", timed by {}", status.runner);
-    if (task.unchecked > 0) text += fmt::format("; {} trials are unchecked", task.unchecked);
-    const std::string failed = counts_of(task.failed);
-    text += failed == "none" ? "\n" : fmt::format("; failed: {}\n", failed);
-    if (verbose) text += fmt::format("    rejected before running: {}\n", counts_of(task.rejected));
+  if (status.model) {
+    text += fmt::format("{}\n  {}\n", fmt::join(task_table(status, SIZE_MAX), "\n"),
+                        model_speed(status, *status.model));
+    if (status.ended() && status.model->seconds == 0) text += "  the whole model was not run or checked\n";
+  } else {
+    for (const TaskStatus& task : status.tasks) text += kernel_summary(status, task, verbose);
   }
   for (const auto& [name, calls] : status.plugins) text += fmt::format("  plug-in {}: {} calls\n", name, calls);
   return verbose ? text + "  " + time_spent(status.spent) : text;
@@ -81,7 +119,8 @@ std::string jobs_table(const std::vector<JobStatus>& jobs) {
   std::string text = fmt::format("{:>5}  {:<10} {:>7} {:>9}  {}\n", "job", "state", "trials", "seconds", "kernels");
   for (const JobStatus& status : jobs) {
     text += fmt::format("{:>5}  {:<10} {:>7} {:>9.1f} ", status.job, status.state, status.trials(), status.seconds);
-    for (const TaskStatus& task : status.tasks) text += " " + task.name;
+    if (status.model) text += fmt::format(" {} ({} tasks)", status.model->name, status.tasks.size());
+    for (const TaskStatus& task : status.tasks) text += status.model ? "" : " " + task.name;
     text += status.waiting.empty() ? "\n" : fmt::format("  ({})\n", status.waiting);
   }
   return text;
@@ -143,20 +182,33 @@ Progress::Progress(bool quiet) : quiet_(quiet), terminal_(isatty(STDERR_FILENO) 
 void Progress::update(const JobStatus& status) {
   if (quiet_ || status.tasks.empty() || (!terminal_ && status.seconds < next_line_seconds_)) return;
   std::string line = fmt::format("{:5.1f} s {:5} trials", status.seconds, status.trials());
+  if (status.model) line += "  " + model_speed(status, *status.model);
   for (const TaskStatus& task : status.tasks)
-    line += fmt::format("  {}: {}", task.name, speed_of(task, status.estimated));
+    line += status.model ? "" : fmt::format("  {}: {}", task.name, speed_of(task, status.estimated));
   if (!terminal_) {
+    if (const TaskStatus& largest = *status.tasks_by_share()[0]; status.model)
+      line += fmt::format("; {:.0f}% is {}", 100 * status.share_of(largest), largest.name);
     next_line_seconds_ = status.seconds + std::max(1.0, status.seconds / 10);
     return fmt::print(stderr, "{}\n", line);
   }
   winsize size{};
   ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-  fmt::print(stderr, "\r{:.{}}\x1b[K", bar_of(status) + line, size.ws_col > 1 ? size.ws_col - 1 : 79);
-  drawn_ = true;
+  std::vector<std::string> lines;
+  // The cursor can go back only over lines that are on the screen.
+  if (status.model) lines = task_table(status, std::max((size.ws_row > 0 ? size.ws_row : 24) - 4, 1));
+  lines.push_back(bar_of(status) + line);
+  for (std::string& each : lines) each = each.substr(0, size.ws_col > 1 ? size.ws_col - 1 : 79) + "\x1b[K";
+  fmt::print(stderr, "{}{}", back_to_start(), fmt::join(lines, "\n"));
+  drawn_lines_ = lines.size();
 }
 
 void Progress::clear() {
-  if (std::exchange(drawn_, false)) std::fputs("\r\x1b[K", stderr);
+  if (drawn_lines_ > 0) fmt::print(stderr, "{}\x1b[J", back_to_start());
+  drawn_lines_ = 0;
+}
+
+std::string Progress::back_to_start() const {
+  return drawn_lines_ > 1 ? fmt::format("\r\x1b[{}A", drawn_lines_ - 1) : "\r";
 }
 
 }  // namespace hone::cli

@@ -26,9 +26,11 @@ class Progress {
   void clear();
 
  private:
+  std::string back_to_start() const;
+
   bool quiet_;
   bool terminal_;
-  bool drawn_ = false;
+  size_t drawn_lines_ = 0;
   double next_line_seconds_ = 1;
 };
 

@@ -41,7 +41,7 @@ JobStatus follow(Context& context, i64 id, bool cancel_on_interrupt) {
     const char* command = interrupt_seen != 0 && cancel_on_interrupt ? "cancel" : "job";
     auto status = context.daemon().call(command, {{"job", id}, {"wait", 0.15}}).get<JobStatus>();
     for (const TaskStatus& task : status.tasks) {
-      if (task.preloaded == 0 || !announced.insert(task.name).second) continue;
+      if (task.preloaded == 0 || status.model || !announced.insert(task.name).second) continue;
       progress.clear();
       spdlog::info("{}: loaded {} measured records", task.name, task.preloaded);
     }
@@ -82,11 +82,13 @@ void tune(Context& context) {
   spec.runner = status.runner;
   spec.estimated = status.estimated;
   const std::vector<Source> sources = std::exchange(spec.sources, {});
-  for (size_t task = 0; task < status.tasks.size(); ++task) {
+  for (size_t task = 0; task < sources.size(); ++task) {
     if (status.tasks[task].best_seconds > 0) spec.sources.push_back(sources[task]);
   }
-  if (!folder.empty() && !spec.sources.empty())
-    files = write_reply_files(context.daemon().call("export", {{"spec", spec}}), folder);
+  if (!folder.empty() && (spec.model ? status.error.empty() : !spec.sources.empty())) {
+    const Json request{{"spec", spec}, {"folder", std::filesystem::absolute(folder)}, {"partial", true}};
+    files = write_reply_files(context.daemon().call("export", request), folder);
+  }
   report(context, status, files);
 }
 

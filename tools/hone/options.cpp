@@ -88,17 +88,21 @@ class Grammar {
   }
 
   void kernels(CLI::App& app, bool several) {
-    CLI::Option* files =
-        app.add_option("FILE", options_.files, several ? "Kernel files (.hone)" : "A kernel file (.hone)")
-            ->required();
+    CLI::Option* files = app.add_option("FILE", options_.files,
+                                        several ? "Kernel files (.hone), or a model (.onnx)"
+                                                : "A kernel file (.hone) or a model (.onnx)")
+                             ->required();
     if (!several) files->expected(1);
-    app.add_option("-D", options_.sizes, "Replace a size")->type_name("NAME=VALUE")->allow_extra_args(false);
+    app.add_option("-D", options_.sizes, "Replace a size, or set a model's dimension")
+        ->type_name("NAME=VALUE")
+        ->allow_extra_args(false);
     app.add_option("--target", options_.target,
                    "cpu for this host, cpu:NAME, aarch64:NAME, hexagon:v66, cuda or cuda:sm_90 [cpu]")
         ->type_name("T");
     app.add_option("--threads", options_.threads, "Threads that the kernel will run on [the cores allowed]")
         ->check(CLI::Range(1, 1024));
     app.add_flag("--cold-cache", options_.cold_cache, "Time with the inputs out of cache");
+    app.add_flag("--cold-weights", options_.cold_weights, "Time with the weights out of cache [for a large model]");
     app.add_flag("--estimate", options_.estimate, "Go by a static model's times, even if there is a device");
   }
 
@@ -124,6 +128,8 @@ class Grammar {
         ->type_name("NAME");
     app.add_option("--cost-model", options_.cost_model, "xgboost, xgboost-alone, prior or random [xgboost]")
         ->type_name("NAME");
+    app.add_option("--task-scheduler", options_.task_scheduler, "gradient or round-robin [gradient]")
+        ->type_name("NAME");
     app.add_option("--plugin", options_.plugins, "Your own parts of the search, in Python (.py) or C++ (.so)")
         ->type_name("FILE")
         ->allow_extra_args(false);
@@ -137,7 +143,7 @@ class Grammar {
 
   void stored_kernels() {
     const auto form = [&](CLI::App& app) {
-      app.add_option("--as", options_.form, "trace, loops, c, llvm, cuda or asm [loops, or cuda for a GPU]")
+      app.add_option("--as", options_.form, "kernel, trace, loops, c, llvm, cuda or asm [loops, or cuda for a GPU]")
           ->type_name("FORM");
     };
     const auto folder = [&](CLI::App& app) {
@@ -157,7 +163,7 @@ class Grammar {
     folder(sample);
     seed(sample);
     sample.add_option("--count", options_.count, "How many at most [10]");
-    CLI::App& library = command(app_, "export", "Write the best known kernel as NAME.h, libNAME.so and libNAME.a");
+    CLI::App& library = command(app_, "export", "Write the best known code as NAME.h, libNAME.so and libNAME.a");
     kernels(library, true);
     folder(library);
     runner(library);
@@ -181,7 +187,7 @@ class Grammar {
     command(app_, "workers", "List the nodes that are connected");
   }
 
-  CLI::App app_{"Hone finds the fastest correct code for tensor kernels.", "hone"};
+  CLI::App app_{"Hone finds the fastest correct code for tensor kernels and models.", "hone"};
   Options options_;
 };
 

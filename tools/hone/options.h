@@ -33,6 +33,8 @@ struct Options {
   std::optional<double> plugin_timeout;
   std::string runner;
   bool estimate = false;
+  bool cold_weights = false;
+  std::string task_scheduler = "gradient";
 
   std::optional<i64> job;
   std::string output;

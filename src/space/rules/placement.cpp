@@ -7,6 +7,9 @@ namespace {
 
 using Kind = Decision::Kind;
 
+/// Slots of `pack` decisions from here up say whether an operand is prefetched.
+constexpr int prefetch_slot = 1000;
+
 bool reads_along(const Stage& consumer, int tensor, int axis) {
   bool found = false;
   for (const Expr& expr : {consumer.body, consumer.epilogue}) {
@@ -104,6 +107,10 @@ void pack(Sampler& sampler, Draft& draft) {
     const i64 choice = sampler.choose({Kind::pack, draft.tensor, position}, options);
     if (choice != 0)
       sampler.apply(Step::Kind::pack, draft.tensor, {position, choice > 0 ? depths[choice - 1] : choice});
+    if (choice == Pack::hoisted && is_weight && sampler.target.cold_weights && stage.reducer != Reducer::none &&
+        sampler.choose_whether({Kind::pack, draft.tensor, prefetch_slot + position}, 0.9)) {
+      sampler.apply(Step::Kind::prefetch, draft.tensor, {position});
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-"""Finds the fastest correct code for tensor kernels, and calls it on arrays."""
+"""Finds the fastest correct code for tensor kernels and ONNX models, and calls it on arrays."""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -4,6 +4,7 @@ import operator
 import os
 import random
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
@@ -12,7 +13,7 @@ import cloudpickle
 
 from hone.connection import Connection, default_state
 from hone.errors import InputError, JobFailed
-from hone.function import Function, Parameter, load_library
+from hone.function import Function, Parameter, load_library, load_model
 from hone.kernel import Kernel
 from hone.plugins import Plugin
 from hone.progress import show_progress
@@ -29,11 +30,13 @@ class Options(TypedDict, total=False):
     target: str
     threads: int
     cold_cache: bool
+    cold_weights: bool
     time: float
     trials: int
     seed: int
     strategy: str
     cost_model: str
+    task_scheduler: str
     priority: int
     plugins: Sequence[Plugin | str | os.PathLike[str]]
     params: Mapping[str, object]
@@ -91,7 +94,15 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
     if plugins["files"] or plugins["objects"]:
         spec["plugins"] = plugins
     shared_sizes = spec.pop("sizes", {})
-    for kernel in map(as_kernel, [kernels] if isinstance(kernels, Kernel | str | os.PathLike) else kernels):
+    given = [kernels] if isinstance(kernels, Kernel | str | os.PathLike) else list(kernels)
+    if models := [
+        path for path in given if isinstance(path, str | os.PathLike) and os.fspath(path).endswith(".onnx")
+    ]:
+        if len(given) > 1:
+            raise InputError("a model is a job of its own; give no other file with it")
+        sizes = {name: operator.index(size) for name, size in shared_sizes.items()}
+        return spec | {"model": {"path": os.path.abspath(models[0]), "sizes": sizes}}
+    for kernel in map(as_kernel, given):
         sizes = {name: operator.index(size) for name, size in {**kernel.sizes, **shared_sizes}.items()}
         spec["kernels"].append({"path": kernel.path, "text": kernel.text, "sizes": sizes})
     return spec
@@ -147,23 +158,26 @@ class Client:
         return str(self.call("show", spec=spec_of([kernel], options), **{"as": form})["text"])
 
     def export(self, kernel: KernelLike, folder: str | os.PathLike[str], **options: Unpack[Options]) -> list[Path]:
-        """Writes the header and the libraries."""
-        files = self.call("export", spec=spec_of([kernel], options))["files"]
+        """Writes the header and the libraries, and a model's weights."""
+        reply = self.call("export", spec=spec_of([kernel], options), folder=os.path.abspath(folder))
+        files = reply["files"]
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, contents in files.items():
             # A library that a program has loaded must be replaced, not overwritten.
             partial = Path(folder, f".{name}.{os.getpid()}")
             partial.write_bytes(contents)
             partial.replace(Path(folder, name))
-        return [Path(folder, name) for name in files]
+        return [Path(folder, name) for name in [*files, *reply.get("written", [])]]
 
     def _load(self, spec: dict[str, Any]) -> Function:
         check_callable(spec)
-        reply = self.call("export", spec=spec)
-        (kernel,) = reply["kernels"]
+        with tempfile.TemporaryDirectory(prefix="hone-") as folder:
+            reply = self.call("export", spec=spec, folder=folder)
+            (kernel,) = reply["kernels"]
+            name = kernel["name"]
+            library = load_model(folder, name) if "model" in spec else load_library(reply["files"][f"lib{name}.so"])
         parameters = [Parameter.described_by(argument) for argument in kernel["arguments"]]
-        library = load_library(reply["files"][f"lib{kernel['name']}.so"])
-        return Function(library, kernel["name"], parameters, kernel["best_seconds"])
+        return Function(library, name, parameters, kernel["best_seconds"])
 
 
 class Job:

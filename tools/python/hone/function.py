@@ -59,8 +59,16 @@ def load_library(image: bytes) -> ctypes.CDLL:
         return ctypes.CDLL(file.name)
 
 
+def load_model(folder: str, name: str) -> ctypes.CDLL:
+    """Once this returns, the library no longer needs the folder."""
+    library = ctypes.CDLL(f"{folder}/lib{name}.so")
+    if status := library[f"{name}_load"](None):
+        raise HoneError(FAULTS.get(status, f"{name}_load returned {status}"))
+    return library
+
+
 class Function:
-    """A tuned kernel. It takes its inputs and weights as declared, and gives its output, or a tuple of them.
+    """Tuned code. It takes its inputs and weights as declared, and gives its output, or a tuple of them.
 
     Arguments are numpy arrays, or CPU tensors with DLPack. None is copied, and the GIL is released during the call.
     """

@@ -10,6 +10,14 @@ def speed_of(task: dict[str, Any]) -> str:
     return f"{task['name']}: {seconds * 1e6:.1f} us, {task['flop'] / seconds / 1e9:.1f} GFLOP/s"
 
 
+def speeds_of(status: dict[str, Any]) -> str:
+    if not (model := status.get("model")):
+        return "; ".join(map(speed_of, status["tasks"]))
+    if not all(task["best_seconds"] for task in status["tasks"]):
+        return f"{model['name']}: no result yet"
+    return f"{model['name']}: {(model['seconds'] or model['tasks_seconds']) * 1e3:.2f} ms"
+
+
 def show_progress(statuses: Iterable[dict[str, Any]], shown: bool | None) -> None:
     """With `shown` None, there is a bar only in a terminal or a notebook."""
     with tqdm(total=1, bar_format="{bar:20} {elapsed} {desc}", disable=None if shown is None else not shown) as bar:
@@ -19,6 +27,4 @@ def show_progress(statuses: Iterable[dict[str, Any]], shown: bool | None) -> Non
             done = max((used / budget for used, budget in budgets if budget), default=0)
             label = " (estimated)" if status["estimated"] else ""
             bar.n = 1 if status["stop_reason"] else min(done, 1)
-            bar.set_description_str(
-                status["waiting"] or f"{trials} trials{label}; {'; '.join(map(speed_of, status['tasks']))}"
-            )
+            bar.set_description_str(status["waiting"] or f"{trials} trials{label}; {speeds_of(status)}")

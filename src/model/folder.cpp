@@ -1,0 +1,75 @@
+#include "model/folder.h"
+
+#include <cstring>
+
+#include "check/reference.h"
+#include "ir/rounding.h"
+#include "lang/parse.h"
+#include "model/kernel_text.h"
+#include "space/space.h"
+
+namespace hone::model {
+namespace {
+
+/// The reference does this many in about the time that compiling takes.
+constexpr double most_interpreted_nodes = 2e5;
+
+bool is_whole_copy(const Graph& graph, const Value& value) {
+  if (value.reducer != Reducer::none || value.body->op != Op::load) return false;
+  const Value& source = graph[value.body->tensor];
+  return source.elements() == value.elements() &&
+         flatten(value.body->indices, source.shape) == flatten(axes_of(value.shape), value.shape);
+}
+
+}  // namespace
+
+Bytes Folder::compute(Graph& graph, int id) {
+  const Value& value = graph[id];
+  if (is_whole_copy(graph, value)) return graph.bytes_of(value.body->tensor);
+  const KernelText written = write_kernel(graph, {id});
+  const Kernel kernel = parse_kernel({"constant", written.text});
+  auto result = std::make_shared<std::string>(value.bytes(), '\0');
+  std::vector<Bytes> sources;
+  std::vector<void*> arguments;
+  arguments.reserve(written.arguments.size());
+  for (const int argument : written.arguments)
+    arguments.push_back(argument == id ? result->data()
+                                       : const_cast<char*>(sources.emplace_back(graph.bytes_of(argument))->data()));
+
+  if (value.points() * static_cast<double>(value.body->size) > most_interpreted_nodes) {
+    run_compiled(kernel, arguments);
+    return result;
+  }
+  Reference reference(kernel, {arguments.begin(), arguments.end()});
+  for (i64 at = 0; at < value.elements(); ++at) {
+    const Number number = reference.at(count_of(sources), at);
+    write_number(value.type, number.real, number.integer, result->data() + at * bytes_of(value.type));
+  }
+  return result;
+}
+
+void Folder::run_compiled(const Kernel& kernel, std::vector<void*>& arguments) {
+  LoadedCode& code = compiled_[kernel.key()];
+  if (!code.run) {
+    const Task task{kernel, make_cpu_target(describe_processor(""), {}, 1)};
+    LoopTree tree;
+    if (replay(kernel, safe_schedule(task), tree) != Rejection::none)
+      throw std::logic_error("a safe schedule is refused");
+    code = (loader_ ? *loader_ : loader_.emplace())
+               .load(compiler_.compile(tree, task.target, Compiler::Output::object));
+  }
+  // One stage with no weights needs neither a plan nor a workspace.
+  code.run(arguments.data(), nullptr, nullptr, 1);
+}
+
+void write_number(Type type, double real, i64 integer, char* element) {
+  const auto single = static_cast<float>(real);
+  if (is_half(type)) integer = half_bits(type, single);
+  // Every processor that Hone runs on is little-endian.
+  const void* from = &integer;
+  if (type == Type::f32) from = &single;
+  if (type == Type::f64) from = &real;
+  std::memcpy(element, from, bytes_of(type));
+}
+
+}  // namespace hone::model

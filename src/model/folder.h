@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+
+#include "codegen/compiler.h"
+#include "model/graph.h"
+#include "worker/loader.h"
+
+namespace hone::model {
+
+/// Computes constants: small ones with the reference, and large ones, such as transposed weights, with compiled
+/// code.
+class Folder {
+ public:
+  Bytes compute(Graph& graph, int id);
+
+ private:
+  void run_compiled(const Kernel& kernel, std::vector<void*>& arguments);
+
+  Compiler compiler_;
+  std::optional<Loader> loader_;
+  std::map<std::string, LoadedCode> compiled_;  ///< By the kernel's key.
+};
+
+/// The opposite of `read_number`.
+void write_number(Type type, double real, i64 integer, char* element);
+
+}  // namespace hone::model

@@ -1,0 +1,117 @@
+#include <set>
+
+#include "model/passes.h"
+
+namespace hone::model {
+namespace {
+
+using Readers = std::vector<std::vector<int>>;
+
+/// These bound the time to compile a kernel, and the size of its search space.
+constexpr i64 most_fused_nodes = 150;
+constexpr size_t most_fused_words = 3000;
+constexpr size_t most_stages = 12;
+
+bool is_private(const Graph& graph, const Readers& readers, int id) {
+  return graph[id].role == Role::intermediate && !graph[id].is_constant && !graph.is_table(id, readers[id]);
+}
+
+/// Those that nothing else reads, and that need therefore never be stored.
+std::vector<int> anchors_read(const Graph& graph, const Readers& readers, int id) {
+  std::vector<int> ids = tensors_read(graph[id].body);
+  std::erase_if(ids, [&](int source) {
+    return graph[source].kind != Value::Kind::anchor || readers[source].size() != 1 ||
+           !is_private(graph, readers, source);
+  });
+  return ids;
+}
+
+bool reads_each_once(const Graph& graph, int reader, int id) {
+  const Value& stage = graph[reader];
+  const std::vector<Indices> loads = loads_of(stage.body, id);
+  if (loads.size() != 1) return false;
+  const Index address = flatten(loads[0], graph[id].shape);
+  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+    if (!address.uses(axis)) return false;
+  }
+  return stage.points() <= static_cast<double>(graph[id].elements());
+}
+
+/// The anchor whose accumulators the stage can finish, or -1.
+int anchor_finished_by(const Graph& graph, const Readers& readers, int id) {
+  const Value& stage = graph[id];
+  int found = -1;
+  for (const int anchor : anchors_read(graph, readers, id)) {
+    if (stage.reducer == Reducer::none && graph[anchor].shape == stage.shape &&
+        loads_of(stage.body, anchor) == std::vector<Indices>(1, axes_of(stage.shape)))
+      found = std::max(found, anchor);
+  }
+  return found;
+}
+
+std::set<int> group_ending_in(const Graph& graph, const Readers& readers, int root) {
+  std::set<int> group{root};
+  const int anchor = graph[root].kind == Value::Kind::plain ? anchor_finished_by(graph, readers, root) : root;
+  if (anchor >= 0) group.insert(anchor);
+  const auto belongs = [&](int id) {
+    const bool fits = anchor >= 0
+                          ? graph[id].kind == Value::Kind::part
+                          : graph[id].kind == Value::Kind::plain && anchor_finished_by(graph, readers, id) < 0;
+    return fits && is_private(graph, readers, id) &&
+           std::ranges::all_of(readers[id], [&](int reader) { return group.contains(reader); });
+  };
+  // The latest comes first, since its sources may wait for it.
+  for (std::set<int> open = group; !open.empty() && group.size() < most_stages;) {
+    const int id = open.extract(std::prev(open.end())).value();
+    if (!group.contains(id) && !belongs(id)) continue;
+    group.insert(id);
+    for (const int source : tensors_read(graph[id].body)) {
+      if (!graph[source].is_constant) open.insert(source);
+    }
+  }
+  return group;
+}
+
+}  // namespace
+
+void fuse_elementwise(Graph& graph) {
+  Readers readers = graph.readers();
+  // Readers come first. The branches of a formula such as GELU's have then joined before their source is judged.
+  for (int id = graph.size() - 1; id >= 0; --id) {
+    const Value& stage = graph[id];
+    if (readers[id].size() != 1 || stage.reducer != Reducer::none || !is_private(graph, readers, id)) continue;
+    const int into = readers[id][0];
+    Value& reader = graph[into];
+    const std::vector<int> own_anchors = anchors_read(graph, readers, id);
+    const std::vector<int> other_anchors = anchors_read(graph, readers, into);
+    // One stage can be the epilogue of only one anchor.
+    const bool joins_anchors = !own_anchors.empty() && !other_anchors.empty() && own_anchors != other_anchors;
+    if (reader.kind != Value::Kind::plain || joins_anchors || !reads_each_once(graph, into, id)) continue;
+    const Expr fused = replace_loads(reader.body, id, [&](const Indices& at) { return body_at(stage, at); });
+    if (fused->size > most_fused_nodes || words_of(fused).size() > most_fused_words) continue;
+    reader.body = fused;
+    reader.labels.insert(stage.labels.begin(), stage.labels.end());
+    for (const int source : tensors_read(stage.body)) {
+      std::erase_if(readers[source], [&](int other) { return other == id || other == into; });
+      readers[source].push_back(into);
+    }
+  }
+}
+
+std::vector<std::vector<int>> partition(const Graph& graph, bool fuse) {
+  const Readers readers = graph.readers();
+  std::vector<bool> taken(graph.size());
+  std::vector<std::vector<int>> groups;
+  for (int id = graph.size() - 1; id >= 0; --id) {
+    const Value& value = graph[id];
+    if (taken[id] || !value.body || value.is_constant || (value.role != Role::output && readers[id].empty()))
+      continue;
+    const std::set<int> group = fuse ? group_ending_in(graph, readers, id) : std::set{id};
+    for (const int member : group) taken[member] = true;
+    groups.emplace_back(group.begin(), group.end());
+  }
+  std::ranges::reverse(groups);
+  return groups;
+}
+
+}  // namespace hone::model

@@ -1,0 +1,234 @@
+#include "model/graph.h"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include "check/number.h"
+#include "hone/error.h"
+#include "lang/source.h"
+#include "model/folder.h"
+#include "schedule/schedule.h"
+
+namespace hone::model {
+namespace {
+
+/// Each reshape of a transpose can multiply the size of an index.
+constexpr size_t largest_view_words = 400;
+constexpr i64 kept_constant_bytes = 64 << 10;
+constexpr i64 most_listed_elements = 1 << 20;
+
+/// It only moves, widens or pads the elements of one tensor, so that to read through it costs nothing.
+bool is_view(const Expr& body) {
+  switch (body->op) {
+    case Op::constant:
+    case Op::load: return true;
+    case Op::cast: return is_half(body->args[0]->type) && body->type == Type::f32 && is_view(body->args[0]);
+    case Op::guarded: return body->args[1]->op == Op::constant && body->args[0]->op == Op::load;
+    default: return false;
+  }
+}
+
+}  // namespace
+
+Graph::Graph() : folder_(std::make_shared<Folder>()) {}
+
+int Graph::add(Value value) {
+  const auto is_absurd = [](i64 extent) { return extent < 0 || extent > limits::index_magnitude; };
+  if (value.rank() > limits::rank || std::ranges::any_of(value.shape, is_absurd) ||
+      value.bytes() > limits::tensor_bytes) {
+    throw InputError(fmt::format("a tensor cannot have the shape [{}]; the limits are {} dimensions and {} GiB",
+                                 fmt::join(part_of(value.shape, 0, 2 * limits::rank), ", "), limits::rank,
+                                 limits::tensor_bytes >> 30));
+  }
+  if (value.elements() == 0)
+    value = {{.type = value.type, .shape = value.shape}, Value::Kind::plain, true, std::make_shared<std::string>()};
+  values_.push_back(std::move(value));
+  return size() - 1;
+}
+
+int Graph::define(const Shape& shape, const Element& element) {
+  return reduce(Reducer::none, shape, {}, [&](const Indices& at, const Indices&) { return element(at); });
+}
+
+int Graph::reduce(Reducer reducer, const Shape& shape, const Shape& extents, const ReducedTerm& term,
+                  Value::Kind kind) {
+  Expr body = term(axes_of(shape), axes_of(extents, count_of(shape)));
+  if (product_of(extents) == 0)
+    return define(shape, [&](const Indices&) { return identity_of(reducer, body->type); });
+  const Shape all = joined(shape, extents);
+  Words words = joined({static_cast<i64>(reducer), count_of(shape), count_of(all)}, all);
+  append_to(words, body);
+  if (const auto known = defined_.find(words); known != defined_.end()) return known->second;
+
+  Value value{{.role = Role::intermediate, .type = body->type, .shape = shape, .reducer = reducer, .body = body},
+              kind};
+  for (const i64 extent : all) value.axes.push_back({"", extent, value.axes.size() >= shape.size()});
+  value.is_constant = std::ranges::all_of(tensors_read(body), [&](int id) { return values_[id].is_constant; });
+  value.labels = {{size(), label}};
+  return defined_[words] = add(std::move(value));
+}
+
+Expr Graph::read(int id, const Indices& at) {
+  const Value& value = values_[id];
+  if (at.size() != value.shape.size())
+    throw InputError(fmt::format("a tensor has rank {} where {} is needed", value.rank(), at.size()));
+  if (value.elements() == 0) return make_integer(value.type, 0);
+  if (value.is_constant && value.elements() == 1) return elements_of(id)[0];
+  if (value.body && value.reducer == Reducer::none && is_view(value.body) &&
+      words_of(value.body).size() < largest_view_words)
+    return body_at(value, at);
+  return make_load(value.type, id, at);
+}
+
+Expr Graph::broadcast(int id, const Indices& at) {
+  const Shape& shape = values_[id].shape;
+  Indices own = part_of(at, count_of(at) - count_of(shape));
+  for (size_t dim = 0; dim < own.size(); ++dim) {
+    if (shape[dim] == 1) own[dim] = 0;
+  }
+  return read(id, own);
+}
+
+Expr Graph::padded(int id, const Indices& at, const Expr& outside) {
+  Expr value = read(id, at);
+  // Schedules know a guard as padding only right around its load.
+  const bool widens = value->op == Op::cast && outside->op == Op::constant;
+  if (widens) value = Expr(value->args[0]);
+  return make_cast(values_[id].type,
+                   make_guarded(inside(at, values_[id].shape), value, make_cast(value->type, outside)));
+}
+
+Expr Graph::gathered(int id, const std::vector<Expr>& subscripts) {
+  const Value& value = values_[id];
+  if (value.elements() <= 1) return read(id, Indices(subscripts.size()));
+  Expr gather = make_gather(value.type, id, value.shape, subscripts);
+  return gather->op == Op::load ? read(id, gather->indices) : gather;
+}
+
+Expr Graph::gathered(int id, const Indices& at, int axis, const Expr& subscript) {
+  std::vector<Expr> subscripts(at.size());
+  std::ranges::transform(at, subscripts.begin(), make_index);
+  subscripts[axis] = subscript;
+  return gathered(id, subscripts);
+}
+
+int Graph::reshaped(int id, const Shape& shape) {
+  const Shape before = values_[id].shape;
+  if (product_of(shape) != product_of(before))
+    throw InputError(
+        fmt::format("[{}] cannot be reshaped to [{}]", fmt::join(before, ", "), fmt::join(shape, ", ")));
+  if (shape == before) return id;
+  return define(shape, [&](const Indices& at) { return read(id, unflatten(flatten(at, shape), before)); });
+}
+
+int Graph::transposed(int id, const std::vector<int>& order) {
+  return define(permuted(values_[id].shape, order), [&](const Indices& at) {
+    Indices from(at.size());
+    for (size_t dim = 0; dim < at.size(); ++dim) from[order[dim]] = at[dim];
+    return read(id, from);
+  });
+}
+
+int Graph::converted(int id, Type type) {
+  if (values_[id].type == type) return id;
+  return define(values_[id].shape, [&](const Indices& at) { return make_cast(type, read(id, at)); });
+}
+
+Bytes Graph::bytes_of(int id) {
+  Value& value = values_[id];
+  if (value.data) return value.data;
+  Bytes bytes = value.fetch ? std::make_shared<std::string>(value.fetch()) : folder_->compute(*this, id);
+  if (value.bytes() <= kept_constant_bytes) value.data = bytes;
+  return bytes;
+}
+
+std::vector<Expr> Graph::elements_of(int id) {
+  const Value& value = values_[id];
+  if (value.elements() > most_listed_elements)
+    throw InputError(
+        fmt::format("a list has {} elements, more than the limit of {}", value.elements(), most_listed_elements));
+  const Bytes bytes = bytes_of(id);
+  std::vector<Expr> elements;
+  for (i64 at = 0; at < value.elements(); ++at) {
+    const Number number = read_number(value.type, bytes->data(), at);
+    elements.push_back(is_float(value.type) ? make_real(value.type, number.real)
+                                            : make_integer(value.type, number.integer));
+  }
+  return elements;
+}
+
+std::vector<std::vector<int>> Graph::readers() const {
+  std::vector<std::vector<int>> all(values_.size());
+  for (int id = size() - 1; id >= 0; --id) {
+    const Value& value = values_[id];
+    if (value.is_constant || (value.role != Role::output && all[id].empty())) continue;
+    for (const int source : tensors_read(value.body)) all[source].push_back(id);
+  }
+  return all;
+}
+
+bool Graph::is_table(int id, const std::vector<int>& readers) const {
+  bool found = false;
+  for (const int reader : readers)
+    for_each_node(values_[reader].body,
+                  [&](const Node& node) { found = found || (node.op == Op::gather && node.tensor == id); });
+  return found;
+}
+
+std::vector<int> identity_order(int count) {
+  std::vector<int> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  return order;
+}
+
+Indices axes_of(const Shape& shape, int first_id) {
+  Indices axes;
+  for (const i64 extent : shape) axes.emplace_back(Var{first_id++, extent});
+  return axes;
+}
+
+Indices unflatten(const Index& position, const Shape& shape) {
+  Indices indices(shape.size());
+  if (product_of(shape) == 0) return indices;
+  const auto outermost = std::ranges::find_if(shape, [](i64 extent) { return extent > 1; }) - shape.begin();
+  Index rest = position;
+  for (int dim = count_of(shape) - 1; dim >= outermost; rest = rest / shape[dim--])
+    indices[dim] = dim == outermost ? rest : rest % shape[dim];
+  return indices;
+}
+
+i64 product_of(std::span<const i64> extents) {
+  i64 product = 1;
+  for (const i64 extent : extents) product = checked_mul(product, extent);
+  return product;
+}
+
+Expr body_at(const Tensor& tensor, const Indices& at) {
+  return substitute(tensor.body, [&](Var axis) { return at[axis.id]; });
+}
+
+Expr replace_loads(const Expr& expr, int tensor, const std::function<Expr(const Indices&)>& replacement) {
+  return rewrite(expr, [&](const Expr& node) {
+    return node->op == Op::load && node->tensor == tensor ? replacement(node->indices) : nullptr;
+  });
+}
+
+std::vector<Indices> loads_of(const Expr& expr, int tensor) {
+  std::vector<Indices> loads;
+  for_each_node(expr, [&](const Node& node) {
+    if (node.op == Op::load && node.tensor == tensor && std::ranges::count(loads, node.indices) == 0)
+      loads.push_back(node.indices);
+  });
+  return loads;
+}
+
+std::vector<int> tensors_read(const Expr& expr) {
+  std::vector<int> ids;
+  for_each_node(expr, [&](const Node& node) {
+    if (is_read(node.op) && std::ranges::count(ids, node.tensor) == 0) ids.push_back(node.tensor);
+  });
+  return ids;
+}
+
+}  // namespace hone::model

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <span>
+
+#include "ir/kernel.h"
+
+namespace hone::model {
+
+using Shape = std::vector<i64>;
+using Indices = std::vector<Index>;
+using Bytes = std::shared_ptr<const std::string>;
+
+/// A tensor of a model, with the body that it would have in a kernel. Unlike there, an extent may be 0.
+struct Value : Tensor {
+  enum class Kind : std::uint8_t {
+    plain,
+    anchor,  ///< A product or a window. It keeps its layout, and shares a task only with its parts and epilogue.
+    part,    ///< A step towards the anchor that reads it.
+  };
+  Kind kind = Kind::plain;
+  bool is_constant = false;
+  Bytes data;                          ///< Of a constant: as it was stored, or once a small one is computed.
+  std::function<std::string()> fetch;  ///< Of one that is in another file.
+  std::map<int, std::string> labels;   ///< The operators that it came from, in their order.
+
+  int rank() const { return count_of(shape); }
+};
+
+struct Port {
+  std::string name;
+  Shape shape;
+  int value = 0;
+};
+
+class Folder;
+
+/// A whole model. A value that is not constant reads only earlier ones and constants.
+class Graph {
+ public:
+  using Element = std::function<Expr(const Indices& at)>;
+  /// `over` holds the reduced axes.
+  using ReducedTerm = std::function<Expr(const Indices& at, const Indices& over)>;
+
+  Graph();
+
+  Value& operator[](int id) { return values_[id]; }
+  const Value& operator[](int id) const { return values_[id]; }
+  int size() const { return count_of(values_); }
+
+  int add(Value value);
+  template <class T>
+  int constant(Type type, Shape shape, const std::vector<T>& elements) {
+    const std::string bytes(reinterpret_cast<const char*>(elements.data()), elements.size() * sizeof(T));
+    return add({{.type = type, .shape = std::move(shape)},
+                Value::Kind::plain,
+                true,
+                std::make_shared<std::string>(bytes)});
+  }
+  /// A value that has been defined in just this way before is given again.
+  int define(const Shape& shape, const Element& element);
+  int reduce(Reducer reducer, const Shape& shape, const Shape& extents, const ReducedTerm& term,
+             Value::Kind kind = Value::Kind::plain);
+
+  /// For when values are changed, and so no longer are what they were defined as.
+  void forget_definitions() { defined_.clear(); }
+
+  /// It looks through views, and gives a constant with just one value as that.
+  Expr read(int id, const Indices& at);
+  /// `at` indexes a shape that the value broadcasts to.
+  Expr broadcast(int id, const Indices& at);
+  Expr padded(int id, const Indices& at, const Expr& outside);
+  /// Each subscript is an `i64`, and is clamped to its dimension.
+  Expr gathered(int id, const std::vector<Expr>& subscripts);
+  /// The same along one axis alone.
+  Expr gathered(int id, const Indices& at, int axis, const Expr& subscript);
+  int reshaped(int id, const Shape& shape);
+  int transposed(int id, const std::vector<int>& order);
+  int converted(int id, Type type);
+
+  /// The elements of a constant.
+  Bytes bytes_of(int id);
+  /// The same, each as a constant expression.
+  std::vector<Expr> elements_of(int id);
+
+  /// For each value, those that read it, of the ones that the outputs need at run time.
+  std::vector<std::vector<int>> readers() const;
+  /// Whether a reader gathers from it, so that it must stay in memory as it is.
+  bool is_table(int id, const std::vector<int>& readers) const;
+
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::string label;  ///< For the values that are defined from now on.
+
+ private:
+  std::deque<Value> values_;
+  std::map<Words, int> defined_;
+  std::shared_ptr<Folder> folder_;
+};
+
+std::vector<int> identity_order(int count);
+Indices axes_of(const Shape& shape, int first_id = 0);
+Indices unflatten(const Index& position, const Shape& shape);
+i64 product_of(std::span<const i64> extents);
+/// A stage's body where its axes have these values.
+Expr body_at(const Tensor& tensor, const Indices& at);
+/// Only `Op::load`s are given to `replacement`.
+Expr replace_loads(const Expr& expr, int tensor, const std::function<Expr(const Indices&)>& replacement);
+/// The distinct ones.
+std::vector<Indices> loads_of(const Expr& expr, int tensor);
+/// In the order in which they first appear.
+std::vector<int> tensors_read(const Expr& expr);
+
+template <class T>
+std::vector<T> permuted(const std::vector<T>& items, const std::vector<int>& order) {
+  std::vector<T> result;
+  result.reserve(order.size());
+  for (const int position : order) result.push_back(items.at(position));
+  return result;
+}
+
+template <class T>
+std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// From `first` up to `last`, or to the end.
+template <class T>
+std::vector<T> part_of(const std::vector<T>& items, int first, int last = INT32_MAX) {
+  last = std::clamp(last, 0, count_of(items));
+  return {items.begin() + std::clamp(first, 0, last), items.begin() + last};
+}
+
+}  // namespace hone::model

@@ -1,0 +1,188 @@
+#include "model/kernel_text.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "ir/print.h"
+#include "schedule/schedule.h"
+
+namespace hone::model {
+namespace {
+
+int divisions_in(const Index& index) {
+  int count = 0;
+  for (const Index::Term& term : index.terms()) count += term.dividend ? 1 + divisions_in(*term.dividend) : 0;
+  return count;
+}
+
+/// Dimensions [first, last) of a tensor, taken as one.
+struct Merge {
+  int first = 0;
+  int last = 0;
+
+  Indices of(const Indices& at, const Shape& shape) const {
+    return joined(joined(part_of(at, 0, first), {flatten(part_of(at, first, last), part_of(shape, first, last))}),
+                  part_of(at, last));
+  }
+  Shape of(const Shape& shape) const {
+    return joined(joined(part_of(shape, 0, first), {product_of(part_of(shape, first, last))}),
+                  part_of(shape, last));
+  }
+};
+
+std::string number_text(const Node& constant) {
+  if (!is_float(constant.type))
+    return constant.integer == INT64_MIN ? fmt::format("({} - 1)", INT64_MIN + 1)
+                                         : std::to_string(constant.integer);
+  if (std::isnan(constant.real)) return "sqrt(-1)";
+  if (std::isinf(constant.real)) return constant.real < 0 ? "log(0)" : "-log(0)";
+  if (constant.real == 0 && std::signbit(constant.real)) return "-0.0";
+  return constant.type == Type::f64 ? fmt::format("{}", constant.real)
+                                    : fmt::format("{}", static_cast<float>(constant.real));
+}
+
+class KernelWriter {
+ public:
+  KernelWriter(const Graph& graph, const std::vector<int>& stages) : graph_(graph), stages_(stages) {
+    for (const int id : stages) bodies_.push_back(graph[id].body);
+  }
+
+  KernelText run() {
+    KernelText kernel;
+    for (const int stage : stages_) {
+      for (const int id : tensors_read(graph_[stage].body)) {
+        if (shapes_.contains(id)) continue;
+        kernel.arguments.push_back(id);
+        kernel.text += declaration(id);
+      }
+      shapes_[stage] = graph_[stage].shape;
+      names_[stage] = stage == stages_.back() ? "Y" : fmt::format("T{}", ++counts_['T']);
+    }
+    for (size_t at = 0; at < stages_.size(); ++at) kernel.text += definition(stages_[at], bodies_[at]);
+    kernel.arguments.push_back(stages_.back());
+    return kernel;
+  }
+
+ private:
+  std::string declaration(int id) {
+    const Value& value = graph_[id];
+    const bool is_table = graph_.is_table(id, stages_);
+    const bool is_weight = value.is_constant && !is_table && !graph_[stages_.back()].is_constant;
+    const char letter = is_weight ? 'W' : 'X';
+    names_[id] = fmt::format("{}{}", letter, ++counts_[letter]);
+    shapes_[id] = value.shape;
+    while (!is_table && merge_dimensions(id)) {
+    }
+    return fmt::format("{} {}: {}[{}]\n", is_weight ? "weight" : "input", names_[id], name_of(value.type),
+                       fmt::join(shapes_[id], ", "));
+  }
+
+  /// Declares an argument in the shape that it is read in, so that `X[k / 64, k % 64]` becomes `X[k]`.
+  bool merge_dimensions(int id) {
+    Shape& shape = shapes_[id];
+    const auto divisions_after = [&](const Merge& merge) {
+      int count = 0;
+      for (const Expr& body : bodies_) {
+        for (const Indices& at : loads_of(body, id)) {
+          for (const Index& index : merge.of(at, shape)) count += divisions_in(index);
+        }
+      }
+      return count;
+    };
+    if (shape.size() < 2) return false;
+    Merge best{0, 1};
+    int fewest = divisions_after(best);
+    for (int length = 2; length <= count_of(shape) && fewest > 0; ++length) {
+      for (int first = 0; first + length <= count_of(shape); ++first) {
+        if (const int count = divisions_after({first, first + length}); count < fewest)
+          std::tie(best, fewest) = std::pair(Merge{first, first + length}, count);
+      }
+    }
+    if (best.last == 1) return false;
+    for (Expr& body : bodies_)
+      body = replace_loads(body, id,
+                           [&](const Indices& at) { return make_load(graph_[id].type, id, best.of(at, shape)); });
+    shape = best.of(shape);
+    return true;
+  }
+
+  std::string definition(int id, const Expr& body) {
+    const Value& value = graph_[id];
+    rank_ = value.rank();
+    std::array<std::vector<std::string>, 2> ranges;
+    for (int axis = 0; axis < count_of(value.axes); ++axis)
+      ranges[axis < rank_ ? 0 : 1].push_back(fmt::format("{} < {}", variable(axis), value.axes[axis].extent));
+    const std::string reduction =
+        ranges[1].empty() ? "" : fmt::format("{}({}) ", spelling_of(value.reducer), fmt::join(ranges[1], ", "));
+    return fmt::format("{} {}[{}] = {}{}\n", id == stages_.back() ? "output" : "let", names_[id],
+                       fmt::join(ranges[0], ", "), reduction, text(body, false));
+  }
+
+  std::string variable(VarId id) const {
+    return id < rank_ ? fmt::format("i{}", id) : fmt::format("k{}", id - rank_);
+  }
+  std::string text(const Index& index) const {
+    return to_text(index, {[this](VarId id) { return variable(id); }});
+  }
+
+  std::string element(const Node& read, bool is_guarded) const {
+    std::vector<std::string> subscripts;
+    for (const Expr& each : subscripts_of(read))
+      subscripts.push_back(each->op == Op::index ? text(each->indices[0]) : text(each, is_guarded));
+    return fmt::format("{}[{}]", names_.at(read.tensor), fmt::join(subscripts, ", "));
+  }
+
+  std::string guard(const Node& node, bool is_guarded) const {
+    const Node& value = *node.args[0];
+    const std::string otherwise = text(node.args[1], is_guarded);
+    if (value.op == Op::load && node.conditions == inside(value.indices, shapes_.at(value.tensor)))
+      return fmt::format("pad({}, {})", element(value, true), otherwise);
+    std::vector<std::string> tests;
+    tests.reserve(node.conditions.size());
+    for (const auto& [index, equality] : node.conditions)
+      tests.push_back(text(index) + (equality ? " == 0" : " >= 0"));
+    return fmt::format("select({}, {}, {})", fmt::join(tests, " and "), text(node.args[0], true), otherwise);
+  }
+
+  /// Under a guard, the language wants `pad` even where the guard keeps a read inside.
+  std::string text(const Expr& expr, bool is_guarded) const {
+    switch (expr->op) {
+      case Op::constant:
+        if (expr->type == Type::boolean) return expr->integer != 0 ? "(0 < 1)" : "(1 < 0)";
+        return fmt::format("{}({})", name_of(expr->type), number_text(*expr));
+      case Op::index: return fmt::format("i64({})", text(expr->indices[0]));
+      case Op::load:
+        if (!is_guarded || inside(expr->indices, shapes_.at(expr->tensor)).empty())
+          return element(*expr, is_guarded);
+        return fmt::format("pad({}, 0)", element(*expr, is_guarded));
+      case Op::gather: return fmt::format("gather({})", element(*expr, is_guarded));
+      case Op::guarded: return guard(*expr, is_guarded);
+      default: break;
+    }
+    std::vector<std::string> args;
+    args.reserve(expr->args.size());
+    for (const Expr& arg : expr->args) args.push_back(text(arg, is_guarded));
+    const Op op = expr->op;
+    if (args.size() == 2 && op != Op::min && op != Op::max && op != Op::pow)
+      return fmt::format("({} {} {})", args[0], spelling_of(op), args[1]);
+    if (op == Op::logical_not) return fmt::format("(not {})", args[0]);
+    return fmt::format("{}({})", op == Op::cast ? name_of(expr->type) : spelling_of(op), fmt::join(args, ", "));
+  }
+
+  const Graph& graph_;
+  const std::vector<int>& stages_;
+  std::vector<Expr> bodies_;
+  std::map<int, Shape> shapes_;
+  std::map<int, std::string> names_;
+  std::map<char, int> counts_;
+  int rank_ = 0;
+};
+
+}  // namespace
+
+KernelText write_kernel(const Graph& graph, const std::vector<int>& stages) {
+  return KernelWriter(graph, stages).run();
+}
+
+}  // namespace hone::model

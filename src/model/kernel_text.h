@@ -1,0 +1,16 @@
+#pragma once
+
+#include "model/graph.h"
+
+namespace hone::model {
+
+struct KernelText {
+  std::string text;
+  std::vector<int> arguments;  ///< The graph's values, in the kernel's order.
+};
+
+/// Writes stages, in order, in the kernel language. The last is the output. Stages that do the same on other values
+/// give the same text. Where the output varies, constants are weights, but for tables that are gathered from.
+KernelText write_kernel(const Graph& graph, const std::vector<int>& stages);
+
+}  // namespace hone::model

@@ -1,0 +1,177 @@
+#include "model/passes.h"
+#include "schedule/schedule.h"
+
+namespace hone::model {
+namespace {
+
+/// Every order of this many dimensions is quick to try.
+constexpr int most_permuted_rank = 6;
+
+std::vector<int> long_dimensions(const Shape& shape) {
+  std::vector<int> dims = identity_order(count_of(shape));
+  std::erase_if(dims, [&](int dim) { return shape[dim] == 1; });
+  return dims;
+}
+
+/// Keeps the axes in `order`, and sets the others to 0.
+void take_axes(Value& value, const std::vector<int>& order) {
+  Indices at(value.axes.size());
+  for (int axis = 0; axis < count_of(order); ++axis) at[order[axis]] = Var{axis, value.axes[order[axis]].extent};
+  value.body = body_at(value, at);
+  value.axes = permuted(value.axes, order);
+  value.shape.clear();
+  for (const Axis& axis : value.axes) {
+    if (!axis.reduce) value.shape.push_back(axis.extent);
+  }
+}
+
+class LayoutChooser {
+ public:
+  explicit LayoutChooser(Graph& graph) : graph_(graph), readers_(graph.readers()) {}
+
+  void run() {
+    for (int id = 0; id < graph_.size(); ++id) {
+      const Value& value = graph_[id];
+      const bool is_output = value.role == Role::output;
+      if (!value.body || value.is_constant || (!is_output && readers_[id].empty()) ||
+          graph_.is_table(id, readers_[id]))
+        continue;
+      if (value.kind == Value::Kind::anchor && !is_output) suit_reader(id);
+      if (value.kind != Value::Kind::plain) continue;
+      if (!is_output) follow_operand(id);
+      if (value.reducer == Reducer::none) take_shape_of_anchor(id);
+    }
+  }
+
+ private:
+  void redirect_readers(int id, const std::function<Indices(const Indices&)>& moved) {
+    for (const int reader : readers_[id]) {
+      graph_[reader].body = replace_loads(
+          graph_[reader].body, id, [&](const Indices& at) { return make_load(graph_[id].type, id, moved(at)); });
+    }
+  }
+
+  void permute(int id, const std::vector<int>& order) {
+    Value& value = graph_[id];
+    take_axes(value, joined(order, part_of(identity_order(count_of(value.axes)), value.rank())));
+    redirect_readers(id, [&](const Indices& at) { return permuted(at, order); });
+  }
+
+  /// Its last dimension stays, since that is where its vectors lie.
+  void suit_reader(int id) {
+    const Value& value = graph_[id];
+    if (readers_[id].size() != 1 || value.rank() < 3 || value.rank() > most_permuted_rank) return;
+    const std::vector<Indices> loads = loads_of(graph_[readers_[id][0]].body, id);
+    std::vector<int> order = identity_order(value.rank());
+    const auto is_even = [&](const Indices& at) {
+      return flatten(permuted(at, order), permuted(value.shape, order)).is_affine();
+    };
+    while (!std::ranges::all_of(loads, is_even)) {
+      if (!std::next_permutation(order.begin(), order.end() - 1)) return;
+    }
+    permute(id, order);
+  }
+
+  void follow_operand(int id) {
+    const Value& value = graph_[id];
+    std::vector<int> sources = tensors_read(value.body);
+    std::erase_if(sources,
+                  [&](int source) { return graph_[source].is_constant || loads_of(value.body, source).empty(); });
+    if (sources.empty()) return;
+    const int largest = std::ranges::max(sources, {}, [&](int source) {
+      return std::pair(graph_[source].elements(), graph_[source].kind == Value::Kind::anchor);
+    });
+    const Index address = flatten(loads_of(value.body, largest)[0], graph_[largest].shape);
+    const auto stride = [&](int axis) { return std::abs(address.stride_of(axis).value_or(0)); };
+    std::vector<int> order = identity_order(value.rank());
+    if (std::ranges::count(order, 0, stride) > 0) return;
+    std::ranges::stable_sort(order, std::greater(), stride);
+    permute(id, order);
+  }
+
+  /// Only a stage of the same shape can be an anchor's epilogue.
+  void take_shape_of_anchor(int id) {
+    Value& value = graph_[id];
+    const Shape before = value.shape;
+    for (const int source : tensors_read(value.body)) {
+      const Value& anchor = graph_[source];
+      const std::vector<Indices> loads = loads_of(value.body, source);
+      if (anchor.kind != Value::Kind::anchor || anchor.is_constant || loads.size() != 1 || anchor.shape == before ||
+          anchor.elements() != value.elements() ||
+          flatten(loads[0], anchor.shape) != flatten(axes_of(before), before))
+        continue;
+      const Indices own = axes_of(anchor.shape);
+      value.body = replace_loads(body_at(value, unflatten(flatten(own, anchor.shape), before)), source,
+                                 [&](const Indices&) { return make_load(anchor.type, source, own); });
+      value.shape = anchor.shape;
+      value.axes = part_of(anchor.axes, 0, anchor.rank());
+      return redirect_readers(id, [&](const Indices& at) { return unflatten(flatten(at, before), anchor.shape); });
+    }
+  }
+
+  Graph& graph_;
+  std::vector<std::vector<int>> readers_;
+};
+
+Expr arranged_load(Graph& graph, const Value& reader, const Node& load) {
+  const Shape& shape = graph[load.tensor].shape;
+  const Index address = flatten(load.indices, shape);
+  std::vector<int> used = identity_order(count_of(reader.axes));
+  std::erase_if(used, [&](int axis) { return !address.uses(axis); });
+  const auto reduced = std::ranges::lower_bound(used, reader.rank());
+  if (reader.kind != Value::Kind::plain && reduced != used.begin()) std::rotate(reduced - 1, reduced, used.end());
+  Shape extents;
+  Indices own;
+  for (const int axis : used) own.emplace_back(Var{axis, extents.emplace_back(reader.axes[axis].extent)});
+  if (!inside(load.indices, shape).empty() || product_of(extents) > product_of(shape)) return nullptr;
+  const int arranged = graph.define(extents, [&](const Indices& at) {
+    return substitute(make_load(load.type, load.tensor, load.indices), [&](Var axis) {
+      const auto found = std::ranges::find(used, axis.id);
+      return found == used.end() ? Index() : at[found - used.begin()];
+    });
+  });
+  return make_load(load.type, arranged, own);
+}
+
+}  // namespace
+
+void squeeze(Graph& graph) {
+  std::vector<Shape> shapes;
+  shapes.reserve(graph.size());
+  for (int id = 0; id < graph.size(); ++id) shapes.push_back(graph[id].shape);
+  const std::function<Expr(const Expr&)> squeezed = [&](const Expr& node) -> Expr {
+    if (!is_read(node->op)) return nullptr;
+    const std::vector<int> kept = long_dimensions(shapes[node->tensor]);
+    if (node->op == Op::load) return make_load(node->type, node->tensor, permuted(node->indices, kept));
+    std::vector<Expr> subscripts = permuted(subscripts_of(*node), kept);
+    for (Expr& subscript : subscripts) subscript = rewrite(subscript, squeezed);
+    return make_gather(node->type, node->tensor, permuted(shapes[node->tensor], kept), subscripts);
+  };
+  for (int id = 0; id < graph.size(); ++id) {
+    Value& value = graph[id];
+    value.shape = permuted(value.shape, long_dimensions(value.shape));
+    if (!value.body) continue;
+    Shape extents;
+    for (const Axis& axis : value.axes) extents.push_back(axis.extent);
+    value.body = rewrite(value.body, squeezed);
+    take_axes(value, long_dimensions(extents));
+    if (value.axes.size() == value.shape.size())
+      std::tie(value.reducer, value.kind) = std::pair(Reducer::none, Value::Kind::plain);
+  }
+  graph.forget_definitions();
+}
+
+void choose_layouts(Graph& graph) { LayoutChooser(graph).run(); }
+
+void arrange_constants(Graph& graph) {
+  const std::vector<std::vector<int>> readers = graph.readers();
+  for (int id = 0; id < count_of(readers); ++id) {
+    Value& value = graph[id];
+    if (value.is_constant || (value.role != Role::output && readers[id].empty())) continue;
+    value.body = rewrite(value.body, [&](const Expr& node) {
+      return node->op == Op::load && graph[node->tensor].is_constant ? arranged_load(graph, value, *node) : nullptr;
+    });
+  }
+}
+
+}  // namespace hone::model

@@ -1,0 +1,215 @@
+#include <cmath>
+#include <numbers>
+
+#include "model/onnx/operation.h"
+
+namespace hone::model {
+namespace {
+
+using Elements = const std::vector<Expr>&;
+using Results = std::vector<int>;
+
+/// A formula of halves is worked out in `f32`, and rounded once.
+Lowering of_floats(const std::function<Expr(Operation&, const Expr&)>& formula) {
+  return [=](Operation& op) -> Results {
+    require(is_float(op.type()), "it needs floats, not {}", name_of(op.type()));
+    return {combine(op.graph, {op.input(0)}, [&](Elements x) {
+      return make_cast(op.type(), formula(op, make_cast(is_half(op.type()) ? Type::f32 : op.type(), x[0])));
+    })};
+  };
+}
+
+Lowering of_floats(Op function) {
+  return of_floats([=](Operation&, const Expr& x) { return applied(function, x); });
+}
+
+Lowering of_one(const std::function<Expr(const Expr&)>& formula) {
+  return [=](Operation& op) -> Results {
+    return {combine(op.graph, {op.input(0)}, [&](Elements x) { return formula(x[0]); })};
+  };
+}
+
+/// Any number of inputs, from left to right.
+Lowering of_pairs(const std::function<Expr(const Expr&, const Expr&)>& formula) {
+  return [=](Operation& op) -> Results {
+    int result = op.input(0);
+    for (int next = 1; next < count_of(op.inputs); ++next)
+      result = combine(op.graph, {result, op.input(next)}, [&](Elements x) { return formula(x[0], x[1]); });
+    return {result};
+  };
+}
+
+Lowering of_pairs(Op operation, bool swapped = false) {
+  return of_pairs([=](const Expr& a, const Expr& b) {
+    const Expr result = applied(operation, swapped ? b : a, swapped ? a : b);
+    return is_comparison(operation) ? flag(result) : result;
+  });
+}
+
+Expr exponential(const Expr& x) { return applied(Op::exp, x); }
+Expr softplus(const Expr& x) {
+  return applied(Op::max, x, 0) + log_one_plus(exponential(applied(Op::negate, applied(Op::abs, x))));
+}
+Expr elu(const Expr& x, double alpha) { return select(less(x, 0), alpha * (exponential(x) - 1), x); }
+
+/// The kernel language rounds toward minus infinity, and ONNX toward 0.
+Expr truncated_remainder(const Expr& a, const Expr& b) {
+  // The least integer has no absolute value, so the remainder is corrected instead.
+  if (!is_float(a->type)) {
+    const Expr rest = applied(Op::mod, a, b);
+    const Expr crosses =
+        make_op(Op::logical_and, {is_set(rest), applied(Op::not_equal, flag(less(a, 0)), flag(less(b, 0)))});
+    return select(crosses, rest - b, rest);
+  }
+  const Expr size = applied(Op::mod, applied(Op::abs, a), applied(Op::abs, b));
+  return select(less(a, 0), applied(Op::negate, size), size);
+}
+
+Expr divide(const Expr& a, const Expr& b) {
+  return is_float(a->type) ? a / b : (a - truncated_remainder(a, b)) / b;
+}
+
+Expr power(const Expr& base, const Expr& exponent) {
+  if (exponent->op == Op::constant && make_cast(Type::f64, exponent)->real == 2) return base * base;
+  if (!is_float(base->type))
+    return make_cast(base->type, applied(Op::pow, make_cast(Type::f64, base), make_cast(Type::f64, exponent)));
+  if (exponent->op == Op::constant && exponent->real == 0.5) return applied(Op::sqrt, base);
+  return applied(Op::pow, base, make_cast(base->type, exponent));
+}
+
+Expr gelu(Operation& op, const Expr& x) {
+  if (op.choice("approximate", {"none", "tanh"}) == "none")
+    return 0.5 * x * (1 + applied(Op::erf, x * (1 / std::numbers::sqrt2)));
+  return 0.5 * x * (1 + applied(Op::tanh, std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
+
+/// The kernel language has no sine, so this is its series in `f64`, on an angle within half a turn of 0.
+Lowering sine(double phase_turns) {
+  return [=](Operation& op) -> Results {
+    constexpr double turn = 2 * std::numbers::pi;
+    constexpr int highest_power = 29;
+    const int angle = combine(op.graph, {op.input(0)}, [&](Elements x) {
+      const Expr turns = make_cast(Type::f64, x[0]) / turn + phase_turns;
+      return (turns - applied(Op::round, turns)) * turn;
+    });
+    return {combine(op.graph, {angle}, [&](Elements x) {
+      Expr series = make_real(Type::f64, 1);
+      for (int power = highest_power; power > 1; power -= 2)
+        series = 1 - series * (x[0] * x[0]) * (1.0 / (power * (power - 1)));
+      return make_cast(op.type(), x[0] * series);
+    })};
+  };
+}
+
+Results clip(Operation& op) {
+  int result = op.input(0);
+  for (const auto& [name, position, bound] : {std::tuple("min", 1, Op::max), std::tuple("max", 2, Op::min)}) {
+    const Op limiter = bound;
+    const double old_limit = op.real(name, NAN);
+    if (op.has(position))
+      result =
+          combine(op.graph, {result, op.input(position)}, [&](Elements x) { return applied(limiter, x[0], x[1]); });
+    if (!std::isnan(old_limit))
+      result = combine(op.graph, {result}, [&](Elements x) { return applied(limiter, x[0], old_limit); });
+  }
+  return {result};
+}
+
+Results cast(Operation& op) {
+  const i64 to = op.integer("to", 0);
+  // These two are for 8-bit floats alone.
+  op.attribute("saturate");
+  op.attribute("round_mode");
+  return {to == onnx::TensorProto::BOOL
+              ? combine(op.graph, {op.input(0)}, [](Elements x) { return flag(is_set(x[0])); })
+              : op.graph.converted(op.input(0), type_of(to))};
+}
+
+Results dropout(Operation& op) {
+  op.attribute("seed");
+  op.attribute("ratio");
+  const bool drops =
+      op.has(2) && op.known_integers(2) != Shape{0} && (!op.has(1) || op.known_reals(1) != std::vector{0.0});
+  if (drops) throw Unsupported("in training mode");
+  return {op.input(0), op.graph.define(op.shape(), [](const Indices&) { return make_integer(Type::u8, 1); })};
+}
+
+Results mean(Operation& op) {
+  return {combine(op.graph, of_pairs(Op::add)(op), [&](Elements x) { return x[0] / count_of(op.inputs); })};
+}
+
+Results where(Operation& op) {
+  return {combine(op.graph, {op.input(0), op.input(1), op.input(2)},
+                  [](Elements x) { return select(is_set(x[0]), x[1], x[2]); })};
+}
+
+}  // namespace
+
+Lowerings elementwise_operators() {
+  using X = const Expr&;
+  return {
+      {"Abs", of_one([](X x) { return applied(Op::abs, x); })},
+      {"Add", of_pairs(Op::add)},
+      {"And", of_pairs(Op::min)},
+      {"Cast", cast},
+      {"Ceil",
+       of_floats([](Operation&, X x) { return applied(Op::negate, applied(Op::floor, applied(Op::negate, x))); })},
+      {"Celu", of_floats([](Operation& op, X x) { return op.real("alpha", 1) * elu(x / op.real("alpha", 1), 1); })},
+      {"Clip", clip},
+      {"Cos", sine(0.25)},
+      {"Div", of_pairs(divide)},
+      {"Dropout", dropout},
+      {"Elu", of_floats([](Operation& op, X x) { return elu(x, op.real("alpha", 1)); })},
+      {"Equal", of_pairs(Op::equal)},
+      {"Erf", of_floats(Op::erf)},
+      {"Exp", of_floats(Op::exp)},
+      {"Floor", of_floats(Op::floor)},
+      {"Gelu", of_floats(gelu)},
+      {"Greater", of_pairs(Op::less, true)},
+      {"GreaterOrEqual", of_pairs(Op::less_equal, true)},
+      {"HardSigmoid",
+       of_floats([](Operation& op, X x) { return clamp(op.real("alpha", 0.2) * x + op.real("beta", 0.5), 0, 1); })},
+      {"HardSwish", of_floats([](Operation&, X x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); })},
+      {"Identity", [](Operation& op) { return Results{op.input(0)}; }},
+      {"IsNaN", of_one([](X x) { return flag(applied(Op::not_equal, x, x)); })},
+      {"LeakyRelu",
+       of_floats([](Operation& op, X x) { return select(less(x, 0), op.real("alpha", 0.01) * x, x); })},
+      {"Less", of_pairs(Op::less)},
+      {"LessOrEqual", of_pairs(Op::less_equal)},
+      {"Log", of_floats(Op::log)},
+      {"Max", of_pairs(Op::max)},
+      {"Mean", mean},
+      {"Min", of_pairs(Op::min)},
+      {"Mish", of_floats([](Operation&, X x) { return x * applied(Op::tanh, softplus(x)); })},
+      {"Mod",
+       [](Operation& op) {
+         return (op.integer("fmod", 0) != 0 ? of_pairs(truncated_remainder) : of_pairs(Op::mod))(op);
+       }},
+      {"Mul", of_pairs(Op::mul)},
+      {"Neg", of_one([](X x) { return applied(Op::negate, x); })},
+      {"Not", of_one([](X x) { return flag(equal(x, 0)); })},
+      {"Or", of_pairs(Op::max)},
+      {"Pow", of_pairs(power)},
+      {"PRelu", of_pairs([](X x, X slope) { return select(less(x, 0), slope * x, x); })},
+      {"Reciprocal", of_floats([](Operation&, X x) { return 1 / x; })},
+      {"Relu", of_one([](X x) { return applied(Op::max, x, 0); })},
+      {"Round", of_floats(Op::round)},
+      {"Selu", of_floats([](Operation& op, X x) {
+         return op.real("gamma", 1.0507009873554805) * elu(x, op.real("alpha", 1.6732632423543772));
+       })},
+      {"Sigmoid", of_floats(Op::sigmoid)},
+      {"Sign", of_one([](X x) { return make_cast(x->type, less(0, x)) - make_cast(x->type, less(x, 0)); })},
+      {"Sin", sine(0)},
+      {"Softplus", of_floats([](Operation&, X x) { return softplus(x); })},
+      {"Softsign", of_floats([](Operation&, X x) { return x / (1 + applied(Op::abs, x)); })},
+      {"Sqrt", of_floats(Op::sqrt)},
+      {"Sub", of_pairs(Op::sub)},
+      {"Sum", of_pairs(Op::add)},
+      {"Tanh", of_floats(Op::tanh)},
+      {"ThresholdedRelu", of_floats([](Operation& op, X x) { return select(less(op.real("alpha", 1), x), x, 0); })},
+      {"Where", where},
+      {"Xor", of_pairs(Op::not_equal)},
+  };
+}
+
+}  // namespace hone::model

@@ -1,0 +1,220 @@
+#include "model/onnx/import.h"
+
+#include "model/onnx/operation.h"
+
+namespace hone::model {
+namespace {
+
+constexpr i64 newest_opset = 29;
+/// Stands for the result of a node that could not be imported, so that the nodes after it are still looked at.
+constexpr int unknown = -2;
+
+Lowerings in_single_precision(Lowerings lowerings) {
+  for (auto& [name, lowering] : lowerings) {
+    lowering = [wide = lowering](Operation& op) {
+      const Type narrow = op.type();
+      for (int& id : op.inputs) id = id >= 0 && is_half(op.graph[id].type) ? op.graph.converted(id, Type::f32) : id;
+      std::vector<int> results = wide(op);
+      if (is_half(narrow) && op.graph[results[0]].type == Type::f32)
+        results[0] = op.graph.converted(results[0], narrow);
+      return results;
+    };
+  }
+  return lowerings;
+}
+
+Lowerings all_lowerings() {
+  Lowerings all;
+  for (auto* table : {elementwise_operators, shape_operators, indexing_operators}) all.merge(table());
+  for (auto* table : {reduction_operators, product_operators, window_operators, resize_operators})
+    all.merge(in_single_precision(table()));
+  return all;
+}
+
+bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
+
+class Importer {
+ public:
+  Importer(Graph& graph, const std::filesystem::path& path, const ImportOptions& options)
+      : graph_(graph),
+        options_(options),
+        state_{graph, path, 0, options.optimizes ? options.lanes : 0, options.optimizes} {}
+
+  void run(onnx::ModelProto& model) {
+    for (const auto& opset : model.opset_import())
+      state_.opset = is_standard(opset.domain()) ? opset.version() : state_.opset;
+    require(state_.opset <= newest_opset, "it has opset {}, and Hone knows those up to {}", state_.opset,
+            newest_opset);
+    onnx::GraphProto& main = *model.mutable_graph();
+    add_initializers(main);
+    for (const onnx::ValueInfoProto& input : main.input()) {
+      if (!ids_.contains(input.name()))
+        attempt("the input", input.name(), {input.name()}, [&] { add_input(input); });
+    }
+    for (const auto& [name, value] : options_.sizes) {
+      require(dimensions_.contains(name), "-D {}: there is no such dimension; {}", name,
+              dimensions_.empty() ? "all its dimensions are fixed"
+                                  : fmt::format("the dimensions are: {}", fmt::join(dimensions_, ", ")));
+      require(value >= 0, "-D {}: a dimension cannot be {}", name, value);
+    }
+    add_nodes(main);
+    refuse_what_is_missing();
+    for (const onnx::ValueInfoProto& output : main.output()) add_output(output.name());
+  }
+
+ private:
+  /// What is unsupported is noted, and any other fault is thrown with its place.
+  void attempt(const std::string& what, const std::string& name, const std::vector<std::string>& results,
+               const std::function<void()>& work) {
+    for (const std::string& result : results) ids_[result] = unknown;
+    const auto fault = [&](const char* message) {
+      return InputError(fmt::format("{} '{}': {}", what, printable(name), message));
+    };
+    try {
+      work();
+    } catch (const Unsupported& variant) {
+      ++unsupported_[fmt::format("{} {}", what.starts_with("the ") ? "a tensor" : what, variant.what())];
+    } catch (const InputError& error) {
+      throw fault(error.what());
+    } catch (const std::overflow_error& overflow) {
+      throw fault(overflow.what());
+    }
+  }
+
+  void add_initializers(onnx::GraphProto& proto) {
+    if (proto.sparse_initializer_size() > 0) unsupported_["a sparse tensor"] += proto.sparse_initializer_size();
+    for (const auto& sparse : proto.sparse_initializer()) ids_[sparse.values().name()] = unknown;
+    for (onnx::TensorProto& tensor : *proto.mutable_initializer()) {
+      const std::string name = tensor.name();
+      attempt("the tensor", name, {name}, [&] { ids_[name] = graph_.add(constant_of(tensor, state_.path)); });
+    }
+  }
+
+  void add_input(const onnx::ValueInfoProto& input) {
+    if (!input.type().has_tensor_type()) throw Unsupported("that is a sequence, a map or optional");
+    const auto& tensor = input.type().tensor_type();
+    Value value{{.type = type_of(tensor.elem_type())}};
+    require(tensor.has_shape(), "its rank is not given");
+    bool is_bound = true;
+    for (const auto& dim : tensor.shape().dim()) {
+      value.shape.push_back(dim.dim_value());
+      if (dim.has_dim_value() && dim.dim_value() >= 0) continue;
+      const std::string name = printable(
+          dim.dim_param().empty() ? fmt::format("{}_{}", input.name(), value.rank() - 1) : dim.dim_param());
+      dimensions_.insert(name);
+      is_bound = is_bound && options_.sizes.contains(name) && options_.sizes.at(name) >= 0;
+      if (is_bound) value.shape.back() = options_.sizes.at(name);
+    }
+    if (is_bound) graph_.inputs.push_back({input.name(), value.shape, ids_[input.name()] = graph_.add(value)});
+  }
+
+  int id_of(const std::string& name) const {
+    const auto found = ids_.find(name);
+    require(found != ids_.end(), "nothing defines '{}' before it is used", printable(name));
+    return found->second;
+  }
+
+  void add_nodes(onnx::GraphProto& proto) {
+    for (const onnx::NodeProto& node : proto.node()) {
+      for (const std::string& name : node.input()) ++state_.uses[name];
+    }
+    for (const onnx::ValueInfoProto& output : proto.output()) ++state_.uses[output.name()];
+    for (onnx::NodeProto& node : *proto.mutable_node()) {
+      const std::string type =
+          printable(is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type());
+      const std::vector<std::string> results(node.output().begin(), node.output().end());
+      attempt(type, node.name().empty() && !results.empty() ? results[0] : node.name(), results,
+              [&] { add_node(node, type); });
+    }
+  }
+
+  void add_node(onnx::NodeProto& node, const std::string& type) {
+    const auto lowering = lowerings_.find(type);
+    if (lowering == lowerings_.end() && type != "If") {
+      ++unsupported_[type];
+      return;
+    }
+    std::vector<int> inputs;
+    for (const std::string& name : node.input()) inputs.push_back(name.empty() ? -1 : id_of(name));
+    if (std::ranges::count(inputs, unknown) > 0) {
+      require(!unsupported_.empty() || !unbound().empty(), "it reads its own result");
+      return;
+    }
+    graph_.label = type;
+    std::ranges::transform(type, graph_.label.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    Operation operation(state_, node, std::move(inputs));
+    const std::vector<int> results = type == "If" ? add_branch(operation) : lowering->second(operation);
+    operation.refuse_unread_attributes();
+    for (int at = 0; at < node.output_size(); ++at) {
+      if (!operation.wants(at)) continue;
+      if (at >= count_of(results)) throw Unsupported(fmt::format("with {} outputs", at + 1));
+      ids_[node.output(at)] = results[at];
+    }
+  }
+
+  /// Exporters make these of tests of shapes, which are known by now.
+  std::vector<int> add_branch(Operation& operation) {
+    const Shape condition = operation.known_integers(0);
+    const std::array branches{operation.attribute("else_branch"), operation.attribute("then_branch")};
+    require(condition.size() == 1 && branches[0] && branches[1], "it needs one condition and two branches");
+    onnx::GraphProto& taken = *branches[condition[0] != 0 ? 1 : 0]->mutable_g();
+    add_initializers(taken);
+    add_nodes(taken);
+    std::vector<int> results;
+    for (const onnx::ValueInfoProto& output : taken.output()) results.push_back(id_of(output.name()));
+    return results;
+  }
+
+  std::vector<std::string> unbound() const {
+    std::vector<std::string> flags;
+    for (const std::string& name : dimensions_) {
+      if (!options_.sizes.contains(name)) flags.push_back(fmt::format("-D {}=N", name));
+    }
+    return flags;
+  }
+
+  void refuse_what_is_missing() const {
+    std::vector<std::string> faults;
+    if (const auto flags = unbound(); !flags.empty())
+      faults.push_back(
+          fmt::format("its inputs have dimensions with no size; set them with {}", fmt::join(flags, " ")));
+    if (!unsupported_.empty()) faults.emplace_back("Hone does not support:");
+    for (const auto& [what, count] : unsupported_)
+      faults.back() += fmt::format("\n  {}{}", what, count > 1 ? fmt::format(" ({} times)", count) : "");
+    require(faults.empty(), "{}", fmt::join(faults, "\n"));
+  }
+
+  /// An input, a constant or another output is copied.
+  void add_output(const std::string& name) {
+    int id = id_of(name);
+    require(id >= 0, "nothing defines the output '{}'", printable(name));
+    const Value& value = graph_[id];
+    if (value.role != Role::intermediate || value.is_constant) {
+      Value copy{{.type = value.type, .shape = value.shape, .body = graph_.read(id, axes_of(value.shape))}};
+      for (const i64 extent : value.shape) copy.axes.push_back({"", extent});
+      copy.labels = {{0, "copy"}};
+      id = graph_.add(std::move(copy));
+    }
+    graph_[id].role = Role::output;
+    graph_.outputs.push_back({name, value.shape, id});
+  }
+
+  Graph& graph_;
+  const ImportOptions& options_;
+  ImportState state_;
+  const Lowerings lowerings_ = all_lowerings();
+  std::map<std::string, int> ids_;
+  std::set<std::string> dimensions_;
+  std::map<std::string, int> unsupported_;
+};
+
+}  // namespace
+
+Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
+  onnx::ModelProto model = read_model(path);
+  Graph graph;
+  Importer(graph, path, options).run(model);
+  return graph;
+}
+
+}  // namespace hone::model

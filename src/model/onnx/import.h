@@ -1,0 +1,18 @@
+#pragma once
+
+#include <filesystem>
+
+#include "model/graph.h"
+
+namespace hone::model {
+
+struct ImportOptions {
+  std::map<std::string, i64> sizes;  ///< Of the symbolic dimensions.
+  bool optimizes = true;             ///< Otherwise each operator is computed as it is written.
+  int lanes = 0;                     ///< Of the target's `f32` vectors, or 0 for a GPU.
+};
+
+/// Throws InputError, which names every unbound dimension and unsupported operator at once.
+Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options);
+
+}  // namespace hone::model

@@ -1,0 +1,111 @@
+#include "model/onnx/operation.h"
+
+namespace hone::model {
+
+int Operation::input(int position) const {
+  require(has(position), "its input {} is missing", position + 1);
+  return inputs[position];
+}
+
+onnx::AttributeProto* Operation::attribute(std::string_view name) {
+  read_.emplace(name);
+  for (onnx::AttributeProto& each : *node_.mutable_attribute()) {
+    if (each.name() == name) return &each;
+  }
+  return nullptr;
+}
+
+i64 Operation::integer(std::string_view name, i64 otherwise) {
+  const onnx::AttributeProto* found = attribute(name);
+  require(!found || found->has_i() || found->type() == onnx::AttributeProto::INT, "'{}' is not an integer", name);
+  return found ? found->i() : otherwise;
+}
+
+double Operation::real(std::string_view name, double otherwise) {
+  const onnx::AttributeProto* found = attribute(name);
+  require(!found || found->has_f() || found->type() == onnx::AttributeProto::FLOAT, "'{}' is not a float", name);
+  return found ? found->f() : otherwise;
+}
+
+std::string Operation::choice(std::string_view name, std::initializer_list<std::string_view> known) {
+  const onnx::AttributeProto* found = attribute(name);
+  if (!found) return std::string(*known.begin());
+  if (std::ranges::count(known, found->s()) == 0)
+    throw Unsupported(fmt::format("with {}={}", name, printable(found->s())));
+  return found->s();
+}
+
+Shape Operation::integers(std::string_view name, Shape otherwise) {
+  const onnx::AttributeProto* found = attribute(name);
+  return found ? Shape(found->ints().begin(), found->ints().end()) : std::move(otherwise);
+}
+
+std::vector<Expr> Operation::known(int position) {
+  if (!graph[input(position)].is_constant)
+    throw Unsupported(fmt::format("whose input {} depends on the model's inputs", position + 1));
+  return graph.elements_of(input(position));
+}
+
+std::vector<double> Operation::known_reals(int position) {
+  std::vector<double> values;
+  for (const Expr& element : known(position)) values.push_back(make_cast(Type::f64, element)->real);
+  return values;
+}
+
+Shape Operation::known_integers(int position) {
+  Shape values;
+  for (const Expr& element : known(position)) values.push_back(make_cast(Type::i64, element)->integer);
+  return values;
+}
+
+std::optional<Shape> Operation::list(std::string_view name, int position) {
+  if (has(position)) return known_integers(position);
+  return attribute(name) ? std::optional(integers(name)) : std::nullopt;
+}
+
+int Operation::axis(i64 value, int rank) {
+  require(value >= -rank && value < rank, "there is no axis {} in a tensor of rank {}", value, rank);
+  return static_cast<int>(value < 0 ? value + rank : value);
+}
+
+std::vector<int> Operation::axes(const Shape& values, int rank) {
+  std::vector<int> all;
+  for (const i64 value : values) {
+    require(std::ranges::count(all, axis(value, rank)) == 0, "it names axis {} twice", value);
+    all.push_back(axis(value, rank));
+  }
+  return all;
+}
+
+void Operation::refuse_unread_attributes() const {
+  for (const onnx::AttributeProto& each : node_.attribute()) {
+    if (!read_.contains(each.name()))
+      throw Unsupported(fmt::format("with the attribute '{}'", printable(each.name())));
+  }
+}
+
+Shape broadcast_shape(const Shape& a, const Shape& b) {
+  Shape result = a.size() < b.size() ? b : a;
+  const Shape& shorter = a.size() < b.size() ? a : b;
+  for (auto extent = result.end() - count_of(shorter); const i64 other : shorter) {
+    require(*extent == other || *extent == 1 || other == 1, "the shapes [{}] and [{}] do not broadcast",
+            fmt::join(a, ", "), fmt::join(b, ", "));
+    if (*extent == 1) *extent = other;
+    ++extent;
+  }
+  return result;
+}
+
+int combine(Graph& graph, const std::vector<int>& ids,
+            const std::function<Expr(const std::vector<Expr>&)>& formula) {
+  Shape shape;
+  for (const int id : ids) shape = broadcast_shape(shape, graph[id].shape);
+  return graph.define(shape, [&](const Indices& at) {
+    std::vector<Expr> elements;
+    elements.reserve(ids.size());
+    for (const int id : ids) elements.push_back(graph.broadcast(id, at));
+    return formula(elements);
+  });
+}
+
+}  // namespace hone::model

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <fmt/format.h>
+
+#include <optional>
+#include <set>
+
+#include "model/onnx/file.h"
+#include "model/terms.h"
+
+namespace hone::model {
+
+/// What the nodes of one import share.
+struct ImportState {
+  Graph& graph;
+  std::filesystem::path path;
+  i64 opset = 0;
+  int lanes = 0;  ///< As for `convolve`.
+  bool folds = false;
+  std::map<std::string, int> uses;
+  /// For the result of a convolution: the same with each channel multiplied and added to, at no cost.
+  std::map<int, std::function<int(int scale, int shift)>> rescaled;
+};
+
+/// One node, as its operator's lowering sees it. The methods throw InputError if the node is malformed.
+class Operation {
+ public:
+  /// An input that is left out is -1.
+  Operation(ImportState& shared, onnx::NodeProto& node, std::vector<int> given)
+      : state(shared), graph(shared.graph), inputs(std::move(given)), node_(node) {}
+
+  bool has(int input) const { return input < count_of(inputs) && inputs[input] >= 0; }
+  int input(int position) const;
+  const Shape& shape(int position = 0) const { return graph[input(position)].shape; }
+  int rank(int position = 0) const { return count_of(shape(position)); }
+  Type type(int position = 0) const { return graph[input(position)].type; }
+  bool is_only_reader(int position) const { return state.uses[node_.input(position)] == 1; }
+  int output_count() const { return node_.output_size(); }
+  bool wants(int output) const { return output < output_count() && !node_.output(output).empty(); }
+
+  onnx::AttributeProto* attribute(std::string_view name);
+  i64 integer(std::string_view name, i64 otherwise);
+  double real(std::string_view name, double otherwise);
+  /// One of `known`, the first of which is the default.
+  std::string choice(std::string_view name, std::initializer_list<std::string_view> known);
+  Shape integers(std::string_view name, Shape otherwise = {});
+  /// An input that has to be known before the model runs, since it decides a shape.
+  std::vector<double> known_reals(int position);
+  Shape known_integers(int position);
+  /// An attribute that later opsets made an input.
+  std::optional<Shape> list(std::string_view name, int position);
+  /// Negative ones count from the end.
+  static int axis(i64 value, int rank);
+  static std::vector<int> axes(const Shape& values, int rank);
+  /// A misread attribute would change the result silently, so one that was never asked for is refused.
+  void refuse_unread_attributes() const;
+
+  ImportState& state;
+  Graph& graph;
+  std::vector<int> inputs;
+
+ private:
+  std::vector<Expr> known(int position);
+
+  onnx::NodeProto& node_;
+  std::set<std::string, std::less<>> read_;
+};
+
+template <class... Args>
+void require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
+  if (!holds) throw InputError(fmt::format(format, std::forward<Args>(args)...));
+}
+
+Shape broadcast_shape(const Shape& a, const Shape& b);
+/// A formula of the elements of some values, which are broadcast to each other.
+int combine(Graph& graph, const std::vector<int>& ids,
+            const std::function<Expr(const std::vector<Expr>&)>& formula);
+
+/// Each gives the values of its outputs.
+using Lowering = std::function<std::vector<int>(Operation&)>;
+using Lowerings = std::map<std::string, Lowering, std::less<>>;
+Lowerings elementwise_operators();
+Lowerings shape_operators();
+Lowerings indexing_operators();
+// The lowerings of these four see halves as `f32`, and their results are rounded once.
+Lowerings reduction_operators();
+Lowerings product_operators();
+Lowerings window_operators();
+Lowerings resize_operators();
+
+}  // namespace hone::model

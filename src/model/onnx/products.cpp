@@ -1,0 +1,149 @@
+#include <sstream>
+
+#include "model/onnx/operation.h"
+
+namespace hone::model {
+namespace {
+
+using Results = std::vector<int>;
+
+int multiply(Graph& graph, int left, int right) {
+  const Shape& a = graph[left].shape;
+  const Shape& b = graph[right].shape;
+  const int a_rank = count_of(a);
+  const int b_rank = count_of(b);
+  require(a_rank > 0 && b_rank > 0 && a.back() == b[std::max(0, b_rank - 2)], "[{}] cannot be multiplied by [{}]",
+          fmt::join(a, ", "), fmt::join(b, ", "));
+  const Shape batch = broadcast_shape(part_of(a, 0, a_rank - 2), part_of(b, 0, b_rank - 2));
+  // A vector has no rows, or no columns.
+  const Shape with_rows = joined(batch, part_of(a, a_rank - 2, a_rank - 1));
+  return graph.reduce(
+      Reducer::sum, b_rank > 1 ? joined(with_rows, {b.back()}) : with_rows, {a.back()},
+      [&](const Indices& at, const Indices& over) {
+        return graph.broadcast(left, joined(part_of(at, 0, count_of(with_rows)), over)) *
+               graph.broadcast(
+                   right, joined(joined(part_of(at, 0, count_of(batch)), over), part_of(at, count_of(with_rows))));
+      },
+      Value::Kind::anchor);
+}
+
+Results gemm(Operation& op) {
+  require(op.rank(1) == 2, "its second input is not a matrix");
+  const auto operand = [&](int input, const char* flag) {
+    std::vector<int> order = identity_order(op.rank(input));
+    if (op.integer(flag, 0) != 0 && order.size() > 1) std::swap(order.back(), order[order.size() - 2]);
+    return op.graph.transposed(op.input(input), order);
+  };
+  const auto scaled = [](const Expr& x, double factor) { return factor == 1 ? x : x * factor; };
+  const double alpha = op.real("alpha", 1);
+  const double beta = op.real("beta", 1);
+  std::vector<int> terms{multiply(op.graph, operand(0, "transA"), operand(1, "transB"))};
+  if (op.has(2) && beta != 0) terms.push_back(op.input(2));
+  return {combine(op.graph, terms, [&](const std::vector<Expr>& x) {
+    return x.size() == 1 ? scaled(x[0], alpha) : scaled(x[0], alpha) + scaled(x[1], beta);
+  })};
+}
+
+/// The letters of an equation's operands and result, with a character of its own for each dimension of an ellipsis.
+class Equation {
+ public:
+  explicit Equation(Operation& op) {
+    const onnx::AttributeProto* attribute = op.attribute("equation");
+    std::string text = attribute ? attribute->s() : "";
+    std::erase(text, ' ');
+    const size_t arrow = text.find("->");
+    std::istringstream left(text.substr(0, arrow) + ",");
+    for (std::string letters; std::getline(left, letters, ',');) add_operand(letters, op.shape(count_of(operands)));
+    require(operands.size() == op.inputs.size(), "its equation has {} operands", operands.size());
+    result = arrow == std::string::npos ? implicit_result() : expanded(text.substr(arrow + 2), ellipsis_);
+    for (const char letter : result)
+      require(extents.contains(letter) && std::ranges::count(result, letter) == 1,
+              "its equation's result is not made of its operands' letters");
+  }
+
+  Shape shape_of(const std::string& letters) const {
+    Shape shape;
+    for (const char letter : letters) shape.push_back(extents.at(letter));
+    return shape;
+  }
+
+  std::vector<std::string> operands;
+  std::string result;
+  std::map<char, i64> extents;
+
+ private:
+  /// Its dimensions are numbered from the last, so that they broadcast.
+  static std::string expanded(std::string letters, int dimensions) {
+    std::string numbers;
+    while (dimensions > 0) numbers += static_cast<char>(dimensions--);
+    const size_t at = letters.find("...");
+    return at == std::string::npos ? letters : letters.replace(at, 3, numbers);
+  }
+
+  void add_operand(const std::string& written, const Shape& shape) {
+    const int dimensions = written.find("...") == std::string::npos ? 0 : count_of(shape) - count_of(written) + 3;
+    ellipsis_ = std::max(ellipsis_, dimensions);
+    const std::string& letters = operands.emplace_back(expanded(written, dimensions));
+    require(letters.size() == shape.size(), "'{}' does not fit a tensor of rank {}", printable(written),
+            shape.size());
+    for (size_t dim = 0; dim < shape.size(); ++dim) {
+      i64& extent = extents.try_emplace(letters[dim], 1).first->second;
+      extent = broadcast_shape({extent}, {shape[dim]})[0];
+    }
+  }
+
+  std::string implicit_result() const {
+    const std::string all = fmt::format("{}", fmt::join(operands, ""));
+    std::string letters = expanded("...", ellipsis_);
+    for (const auto& [letter, extent] : extents) {
+      if (letter > ellipsis_ && std::ranges::count(all, letter) == 1) letters += letter;
+    }
+    return letters;
+  }
+
+  int ellipsis_ = 0;
+};
+
+/// Takes the operands two at a time, and sums over each letter as soon as no later one has it.
+Results einsum(Operation& op) {
+  const Equation equation(op);
+  const int count = count_of(equation.operands);
+  std::vector<std::pair<int, std::string>> factors{{op.input(0), equation.operands[0]}};
+  for (int next = 1; next < std::max(count, 2); ++next) {
+    if (next < count) factors.emplace_back(op.input(next), equation.operands[next]);
+    const std::string present = factors.front().second + factors.back().second;
+    const std::string needed =
+        fmt::format("{}{}", equation.result, fmt::join(part_of(equation.operands, next + 1), ""));
+    std::string kept;
+    std::string summed;
+    for (const char letter : needed + present) {
+      if (present.find(letter) != std::string::npos && (kept + summed).find(letter) == std::string::npos)
+        (needed.find(letter) == std::string::npos ? summed : kept) += letter;
+    }
+    const auto term = [&](const Indices& at, const Indices& over) {
+      Expr product;
+      for (const auto& [id, letters] : factors) {
+        Indices own;
+        for (const char letter : letters) own.push_back(joined(at, over)[(kept + summed).find(letter)]);
+        product = product ? product * op.graph.broadcast(id, own) : op.graph.broadcast(id, own);
+      }
+      return product;
+    };
+    const bool is_product = factors.size() == 2 && !summed.empty();
+    const int result =
+        op.graph.reduce(summed.empty() ? Reducer::none : Reducer::sum, equation.shape_of(kept),
+                        equation.shape_of(summed), term, is_product ? Value::Kind::anchor : Value::Kind::plain);
+    factors = {{result, kept}};
+  }
+  return {factors[0].first};
+}
+
+}  // namespace
+
+Lowerings product_operators() {
+  return {{"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", [](Operation& op) {
+                                                 return Results{multiply(op.graph, op.input(0), op.input(1))};
+                                               }}};
+}
+
+}  // namespace hone::model

@@ -1,0 +1,156 @@
+#include <cmath>
+#include <numeric>
+
+#include "model/onnx/operation.h"
+
+namespace hone::model {
+namespace {
+
+constexpr double most_taps = 1 << 24;
+
+/// Resizes one axis after another. Which elements make up each result, and by what weights, is worked out here.
+class Resizer {
+ public:
+  explicit Resizer(Operation& op)
+      : op_(op),
+        mode_(op.choice("mode", {"nearest", "linear", "cubic"})),
+        coordinates_(
+            op.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
+                                                         "align_corners", "asymmetric", "tf_crop_and_resize"})),
+        rounding_(op.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
+        cubic_(op.real("cubic_coeff_a", -0.75)),
+        outside_(op.real("extrapolation_value", 0)),
+        antialias_(op.integer("antialias", 0) != 0),
+        excludes_outside_(op.integer("exclude_outside", 0) != 0) {}
+
+  int run() {
+    if (op_.state.opset < 11) throw Unsupported("of opset 10");
+    int result = op_.input(0);
+    for (const Line& line : lines()) {
+      if (line.scale != 1 || line.after != line.before || line.start != 0 || line.end != 1)
+        result = resize(result, line);
+    }
+    return result;
+  }
+
+ private:
+  struct Line {
+    int axis = 0;
+    double before = 0;
+    double after = 0;
+    double scale = 1;
+    double start = 0;  ///< These two crop it.
+    double end = 1;
+  };
+
+  std::vector<Line> lines() {
+    Shape all(op_.rank());
+    std::iota(all.begin(), all.end(), 0);
+    const std::vector<int> axes = Operation::axes(op_.integers("axes", all), op_.rank());
+    const std::string policy = op_.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
+    const bool by_size = op_.has(3) && product_of(op_.shape(3)) > 0;
+    const std::vector<double> given = op_.known_reals(by_size ? 3 : 2);
+    const bool crops = coordinates_ == "tf_crop_and_resize";
+    const std::vector<double> region =
+        crops ? op_.known_reals(1) : joined(std::vector(axes.size(), 0.0), std::vector(axes.size(), 1.0));
+    require(given.size() == axes.size() && region.size() == 2 * axes.size(),
+            "its scales, sizes or region do not fit {} axes", axes.size());
+    std::vector<Line> lines;
+    for (size_t at = 0; at < axes.size(); ++at) {
+      const auto before = static_cast<double>(op_.shape()[axes[at]]);
+      lines.push_back({axes[at], before, by_size ? given[at] : std::floor(before * given[at]),
+                       by_size ? given[at] / before : given[at], region[at], region[at + axes.size()]});
+    }
+    if (!by_size || policy == "stretch" || lines.empty()) return lines;
+    const double scale = (policy == "not_larger" ? std::ranges::min(lines, {}, &Line::scale)
+                                                 : std::ranges::max(lines, {}, &Line::scale))
+                             .scale;
+    for (Line& line : lines)
+      std::tie(line.scale, line.after) = std::pair(scale, std::floor(scale * line.before + 0.5));
+    return lines;
+  }
+
+  double source_of(double x, const Line& line) const {
+    const double length = line.scale * line.before;
+    const double last = line.before - 1;
+    const double centred = (x + 0.5) / line.scale - 0.5;
+    if (coordinates_ == "asymmetric") return x / line.scale;
+    if (coordinates_ == "align_corners") return line.after == 1 ? 0 : x * last / (line.after - 1);
+    if (coordinates_ == "half_pixel_symmetric") return centred + line.before / 2 * (1 - line.after / length);
+    if (coordinates_ == "pytorch_half_pixel" && length == 1) return 0;
+    if (coordinates_ != "tf_crop_and_resize") return centred;
+    return last * (line.start + (line.end - line.start) * (length == 1 ? 0.5 : x / (length - 1)));
+  }
+
+  double nearest_to(double source) const {
+    if (rounding_ == "floor" || rounding_ == "round_prefer_ceil")
+      return std::floor(rounding_ == "floor" ? source : source + 0.5);
+    return std::ceil(rounding_ == "ceil" ? source : source - 0.5);
+  }
+
+  double weight_at(double distance) const {
+    if (mode_ == "linear") return std::max(0.0, 1 - distance);
+    if (distance <= 1) return ((cubic_ + 2) * distance - (cubic_ + 3)) * distance * distance + 1;
+    return distance < 2 ? cubic_ * (((distance - 5) * distance + 8) * distance - 4) : 0;
+  }
+
+  int resize(int id, const Line& line) {
+    const bool is_nearest = mode_ == "nearest";
+    // To shrink without aliases, the filter is widened.
+    const double narrowing = antialias_ ? std::min(line.scale, 1.0) : 1;
+    const double radius = std::ceil((mode_ == "cubic" ? 2 : 1) / narrowing);
+    require(line.after >= 1 && line.before >= 1 && line.after * radius < most_taps,
+            "an axis of {} cannot be resized to {}", line.before, line.after);
+    require(is_nearest || is_float(op_.type()), "it needs floats to interpolate");
+    const auto count = static_cast<i64>(line.after);
+    const i64 taps = is_nearest ? 1 : 2 * static_cast<i64>(radius);
+    Shape firsts;
+    std::vector<double> weights;
+    std::vector<std::uint8_t> cropped;
+    for (i64 place = 0; place < count; ++place) {
+      const double source = source_of(static_cast<double>(place), line);
+      cropped.push_back(coordinates_ == "tf_crop_and_resize" && (source < 0 || source > line.before - 1) ? 1 : 0);
+      const double first = is_nearest ? nearest_to(source) : std::floor(source) - radius + 1;
+      firsts.push_back(saturate_to(Type::i32, first));
+      for (i64 tap = 0; tap < taps; ++tap) {
+        const double at = first + static_cast<double>(tap);
+        weights.push_back(
+            excludes_outside_ && (at < 0 || at >= line.before) ? 0 : weight_at(std::abs(at - source) * narrowing));
+      }
+      const double total = std::reduce(weights.end() - taps, weights.end());
+      for (double& weight : std::span(weights).last(taps)) weight = total == 0 ? 0 : weight / total;
+    }
+    Graph& graph = op_.graph;
+    Shape shape = graph[id].shape;
+    shape[line.axis] = count;
+    const int starts = graph.constant(Type::i64, {count}, firsts);
+    const int factors = graph.converted(graph.constant(Type::f64, {count, taps}, weights), op_.type());
+    const int resized = graph.reduce(Reducer::sum, shape, {taps}, [&](const Indices& at, const Indices& over) {
+      const Expr element =
+          graph.gathered(id, at, line.axis, graph.read(starts, {at[line.axis]}) + make_index(over[0]));
+      return is_nearest ? element : element * graph.read(factors, {at[line.axis], over[0]});
+    });
+    if (std::ranges::count(cropped, 1) == 0) return resized;
+    const int mask = graph.constant(Type::u8, {count}, cropped);
+    return graph.define(shape, [&](const Indices& at) {
+      return select(is_set(graph.read(mask, {at[line.axis]})), outside_, graph.read(resized, at));
+    });
+  }
+
+  Operation& op_;
+  std::string mode_;
+  std::string coordinates_;
+  std::string rounding_;
+  double cubic_;
+  double outside_;
+  bool antialias_;
+  bool excludes_outside_;
+};
+
+}  // namespace
+
+Lowerings resize_operators() {
+  return {{"Resize", [](Operation& op) { return std::vector{Resizer(op).run()}; }}};
+}
+
+}  // namespace hone::model

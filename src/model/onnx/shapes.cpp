@@ -1,0 +1,158 @@
+#include <cmath>
+#include <numeric>
+
+#include "model/onnx/operation.h"
+
+/// Operators that make constants, or only give elements another shape.
+namespace hone::model {
+namespace {
+
+using Results = std::vector<int>;
+
+Results constant(Operation& op) {
+  if (auto* value = op.attribute("value")) return {op.graph.add(constant_of(*value->mutable_t(), op.state.path))};
+  if (const auto* value = op.attribute("value_int")) return {op.graph.constant<i64>(Type::i64, {}, {value->i()})};
+  if (const auto* value = op.attribute("value_float"))
+    return {op.graph.constant<float>(Type::f32, {}, {value->f()})};
+  if (const auto* value = op.attribute("value_ints"))
+    return {op.graph.constant(Type::i64, {value->ints_size()}, op.integers("value_ints"))};
+  if (const auto* value = op.attribute("value_floats"))
+    return {op.graph.constant<float>(Type::f32, {value->floats_size()},
+                                     {value->floats().begin(), value->floats().end()})};
+  throw Unsupported("that is not a dense tensor of numbers");
+}
+
+Results constant_of_shape(Operation& op) {
+  Expr value = make_real(Type::f32, 0);
+  if (op.attribute("value")) {
+    const std::vector<Expr> elements = op.graph.elements_of(constant(op)[0]);
+    require(elements.size() == 1, "its value has {} elements", elements.size());
+    value = elements[0];
+  }
+  return {op.graph.define(op.known_integers(0), [&](const Indices&) { return value; })};
+}
+
+Results range(Operation& op) {
+  op.attribute("stash_type");
+  const std::vector<double> bounds = joined(joined(op.known_reals(0), op.known_reals(1)), op.known_reals(2));
+  require(bounds.size() == 3 && bounds[2] != 0, "it needs three scalars, and a step other than 0");
+  const i64 count = std::max<i64>(0, saturate_to(Type::i64, std::ceil((bounds[1] - bounds[0]) / bounds[2])));
+  const Type wide = is_float(op.type()) ? Type::f64 : Type::i64;
+  const auto scalar = [&](int input) { return make_cast(wide, op.graph.elements_of(op.input(input))[0]); };
+  return {op.graph.define({count}, [&](const Indices& at) {
+    return make_cast(op.type(), scalar(0) + make_cast(wide, make_index(at[0])) * scalar(2));
+  })};
+}
+
+Results shape(Operation& op) {
+  const auto bound = [&](const char* name, i64 otherwise) {
+    const i64 value = op.integer(name, otherwise);
+    return static_cast<int>(std::clamp<i64>(value < 0 ? value + op.rank() : value, 0, op.rank()));
+  };
+  const Shape extents = part_of(op.shape(), bound("start", 0), bound("end", op.rank()));
+  return {op.graph.constant(Type::i64, {count_of(extents)}, extents)};
+}
+
+Results reshape(Operation& op) {
+  Shape wanted = op.known_integers(1);
+  const bool copies_zeros = op.integer("allowzero", 0) == 0;
+  for (int dim = 0; dim < count_of(wanted); ++dim) {
+    if (wanted[dim] == 0 && copies_zeros) wanted[dim] = op.shape()[Operation::axis(dim, op.rank())];
+  }
+  if (const auto open = std::ranges::find(wanted, -1); open != wanted.end()) {
+    const i64 rest = checked_mul(product_of(wanted), -1);
+    if (rest > 0 && product_of(op.shape()) % rest == 0) *open = product_of(op.shape()) / rest;
+  }
+  return {op.graph.reshaped(op.input(0), wanted)};
+}
+
+Results flatten_at_axis(Operation& op) {
+  const i64 given = op.integer("axis", 1);
+  const int axis = given == op.rank() ? op.rank() : Operation::axis(given, op.rank());
+  return {op.graph.reshaped(op.input(0),
+                            {product_of(part_of(op.shape(), 0, axis)), product_of(part_of(op.shape(), axis))})};
+}
+
+Results squeeze(Operation& op) {
+  const std::vector<int> axes = Operation::axes(op.list("axes", 1).value_or(Shape()), op.rank());
+  Shape kept;
+  for (int dim = 0; dim < op.rank(); ++dim) {
+    if (axes.empty() ? op.shape()[dim] != 1 : std::ranges::count(axes, dim) == 0) kept.push_back(op.shape()[dim]);
+  }
+  return {op.graph.reshaped(op.input(0), kept)};
+}
+
+Results unsqueeze(Operation& op) {
+  const Shape given = op.list("axes", 1).value_or(Shape());
+  std::vector<int> axes = Operation::axes(given, op.rank() + count_of(given));
+  std::ranges::sort(axes);
+  Shape wider = op.shape();
+  for (const int axis : axes) wider.insert(wider.begin() + axis, 1);
+  return {op.graph.reshaped(op.input(0), wider)};
+}
+
+Results transpose(Operation& op) {
+  Shape reversed(op.rank());
+  std::iota(reversed.rbegin(), reversed.rend(), 0);
+  const std::vector<int> order = Operation::axes(op.integers("perm", reversed), op.rank());
+  require(count_of(order) == op.rank(), "'perm' has {} axes for a tensor of rank {}", order.size(), op.rank());
+  return {op.graph.transposed(op.input(0), order)};
+}
+
+Results expand(Operation& op) {
+  return {op.graph.define(broadcast_shape(op.shape(), op.known_integers(1)),
+                          [&](const Indices& at) { return op.graph.broadcast(op.input(0), at); })};
+}
+
+Results tile(Operation& op) {
+  Shape extents = op.known_integers(1);
+  require(count_of(extents) == op.rank(), "it has {} repeats for a tensor of rank {}", extents.size(), op.rank());
+  std::ranges::transform(extents, op.shape(), extents.begin(), checked_mul);
+  return {op.graph.define(extents, [&](Indices at) {
+    for (int dim = 0; dim < op.rank(); ++dim) at[dim] = at[dim] % std::max<i64>(1, op.shape()[dim]);
+    return op.graph.read(op.input(0), at);
+  })};
+}
+
+Lowering move_blocks(bool to_space) {
+  return [=](Operation& op) -> Results {
+    const i64 block = op.integer("blocksize", 0);
+    require(op.rank() == 4 && block > 0, "it needs a tensor of rank 4, and a positive blocksize");
+    const bool depth_first = op.choice("mode", {"DCR", "CRD"}) == "DCR";
+    const i64 area = checked_mul(block, block);
+    const Shape& from = op.shape();
+    const auto move = [&](const Shape& split, const std::vector<int>& order, const Shape& result) {
+      return Results{op.graph.reshaped(op.graph.transposed(op.graph.reshaped(op.input(0), split), order), result)};
+    };
+    if (!to_space) {
+      return move({from[0], from[1], from[2] / block, block, from[3] / block, block},
+                  depth_first ? std::vector{0, 3, 5, 1, 2, 4} : std::vector{0, 1, 3, 5, 2, 4},
+                  {from[0], checked_mul(from[1], area), from[2] / block, from[3] / block});
+    }
+    const Shape result{from[0], from[1] / area, checked_mul(from[2], block), checked_mul(from[3], block)};
+    return depth_first ? move({from[0], block, block, result[1], from[2], from[3]}, {0, 3, 4, 1, 5, 2}, result)
+                       : move({from[0], result[1], block, block, from[2], from[3]}, {0, 1, 4, 2, 5, 3}, result);
+  };
+}
+
+}  // namespace
+
+Lowerings shape_operators() {
+  return {{"Constant", constant},
+          {"ConstantOfShape", constant_of_shape},
+          {"DepthToSpace", move_blocks(true)},
+          {"Expand", expand},
+          {"Flatten", flatten_at_axis},
+          {"Range", range},
+          {"Reshape", reshape},
+          {"Shape", shape},
+          {"Size",
+           [](Operation& op) { return Results{op.graph.constant<i64>(Type::i64, {}, {product_of(op.shape())})}; }},
+          {"SpaceToDepth", move_blocks(false)},
+          {"Squeeze", squeeze},
+          {"Tile", tile},
+          {"Transpose", transpose},
+          {"Unsqueeze", unsqueeze}};
+}
+
+}  // namespace hone::model

@@ -1,0 +1,213 @@
+#include "model/convolution.h"
+#include "model/onnx/operation.h"
+#include "schedule/schedule.h"
+
+/// Convolutions and pools. They work with the channels last, and give a view with them first.
+namespace hone::model {
+namespace {
+
+using Results = std::vector<int>;
+
+constexpr i64 largest_setting = 1 << 20;
+
+Shape setting(Operation& op, const char* name, const Shape& otherwise, i64 least) {
+  Shape values = op.integers(name, otherwise);
+  require(values.size() == otherwise.size() &&
+              std::ranges::all_of(values, [&](i64 value) { return value >= least && value <= largest_setting; }),
+          "'{}' needs {} numbers from {} to {}", name, otherwise.size(), least, largest_setting);
+  return values;
+}
+
+/// With its padding as it is written, and no places yet.
+Window written_window(Operation& op, const Shape& size) {
+  const int rank = op.rank() - 2;
+  require(rank > 0 && count_of(size) == rank, "its input has rank {}, and its window {}", op.rank(), size.size());
+  const Shape pads = setting(op, "pads", Shape(2 * size.size()), 0);
+  return {setting(op, "kernel_shape", size, 1), setting(op, "strides", Shape(rank, 1), 1),
+          setting(op, "dilations", Shape(rank, 1), 1), part_of(pads, 0, rank), part_of(pads, rank)};
+}
+
+std::string padding_mode(Operation& op) {
+  return op.choice("auto_pad", {"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
+}
+i64 reach_of(const Window& window, size_t dim) { return (window.size[dim] - 1) * window.dilations[dim] + 1; }
+
+Window sliding_window(Operation& op, const Shape& size, bool rounds_up = false) {
+  Window window = written_window(op, size);
+  const std::string mode = padding_mode(op);
+  for (size_t dim = 0; dim < size.size(); ++dim) {
+    const i64 extent = op.shape()[dim + 2];
+    const i64 stride = window.strides[dim];
+    if (mode.starts_with("SAME")) {
+      const i64 total = std::max<i64>(0, (ceil_div(extent, stride) - 1) * stride + reach_of(window, dim) - extent);
+      window.before[dim] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
+      window.after[dim] = total - window.before[dim];
+    }
+    const i64 room = extent + window.before[dim] + window.after[dim] - reach_of(window, dim);
+    i64& places = window.places.emplace_back((rounds_up ? ceil_div(room, stride) : floor_div(room, stride)) + 1);
+    // A window may not start in the padding after the end.
+    if (rounds_up && (places - 1) * stride >= extent + window.before[dim]) --places;
+    require(places > 0, "its window of {} is larger than its input of {}", reach_of(window, dim), extent);
+  }
+  return window;
+}
+
+/// `bias` is -1 if there is none.
+int finish(Graph& graph, int sums, int bias) {
+  if (bias >= 0) {
+    require(graph[bias].shape == Shape{graph[sums].shape.back()},
+            "its bias does not have one value for each output channel");
+    sums = combine(graph, {sums, bias}, [](const std::vector<Expr>& x) { return x[0] + x[1]; });
+  }
+  return channels_first(graph, sums);
+}
+
+Results conv(Operation& op) {
+  const Window window = sliding_window(op, part_of(op.shape(1), 2));
+  const i64 groups = op.integer("group", 1);
+  require(groups > 0 && checked_mul(groups, op.shape(1)[1]) == op.shape()[1] && op.shape(1)[0] % groups == 0 &&
+              window.size == part_of(op.shape(1), 2),
+          "a filter of [{}] in {} group(s) does not fit an input of [{}]", fmt::join(op.shape(1), ", "), groups,
+          fmt::join(op.shape(), ", "));
+  Graph& graph = op.graph;
+  const auto convolved = [=, &graph, image = channels_last(graph, op.input(0)), lanes = op.state.lanes](int filter,
+                                                                                                        int bias) {
+    graph.label = "conv";
+    return finish(graph, convolve(graph, image, filter, window, groups, lanes), bias);
+  };
+  const int filter = op.input(1);
+  const int bias = op.has(2) ? op.input(2) : -1;
+  const int result = convolved(filter, bias);
+  op.state.rescaled[result] = [=, &graph](int scale, int shift) {
+    const int scaled = graph.define(graph[filter].shape, [&](const Indices& at) {
+      return graph.read(filter, at) * graph.read(scale, {at[0]});
+    });
+    return convolved(scaled, bias < 0 ? shift
+                                      : combine(
+                                            graph, {bias, scale, shift},
+                                            [](const std::vector<Expr>& x) { return x[0] * x[1] + x[2]; }));
+  };
+  return {result};
+}
+
+Results conv_transpose(Operation& op) {
+  Window window = written_window(op, part_of(op.shape(1), 2));
+  const int rank = count_of(window.size);
+  const i64 groups = op.integer("group", 1);
+  require(groups > 0 && op.shape(1)[0] == op.shape()[1] && op.shape()[1] % groups == 0 &&
+              window.size == part_of(op.shape(1), 2),
+          "a filter of [{}] in {} group(s) does not fit an input of [{}]", fmt::join(op.shape(1), ", "), groups,
+          fmt::join(op.shape(), ", "));
+  const std::string mode = padding_mode(op);
+  const Shape extra = setting(op, "output_padding", Shape(rank), 0);
+  const Shape wanted = setting(op, "output_shape", Shape(rank), 0);
+  for (int dim = 0; dim < rank; ++dim) {
+    const i64 full = (op.shape()[dim + 2] - 1) * window.strides[dim] + extra[dim] + reach_of(window, dim);
+    const i64 places = wanted[dim] > 0            ? wanted[dim]
+                       : mode.starts_with("SAME") ? op.shape()[dim + 2] * window.strides[dim]
+                                                  : 0;
+    const i64 total = std::max<i64>(0, full - places);
+    if (places > 0) window.before[dim] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
+    window.places.push_back(places > 0 ? places : full - window.before[dim] - window.after[dim]);
+  }
+  Graph& graph = op.graph;
+  const int image = channels_last(graph, op.input(0));
+  const i64 channels = op.shape()[1] / groups;
+  const i64 outputs = std::max<i64>(1, op.shape(1)[1]);
+  const Shape result = joined(joined({op.shape()[0]}, window.places), {checked_mul(op.shape(1)[1], groups)});
+  const int sums = graph.reduce(
+      Reducer::sum, result, joined(window.size, {channels}),
+      [&](const Indices& at, const Indices& over) {
+        const Index channel = at.back() / outputs * channels + over.back();
+        Indices from{at[0]};
+        std::vector<Condition> hits;
+        for (int dim = 0; dim < rank; ++dim) {
+          const Index spread = at[dim + 1] + window.before[dim] - over[dim] * window.dilations[dim];
+          from.push_back(spread / window.strides[dim]);
+          hits.push_back({spread % window.strides[dim], true});
+        }
+        const Expr zero = make_integer(op.type(), 0);
+        return make_guarded(hits, graph.padded(image, joined(from, {channel}), zero), zero) *
+               graph.read(op.input(1), joined({channel, at.back() % outputs}, part_of(over, 0, rank)));
+      },
+      Value::Kind::anchor);
+  return {finish(graph, sums, op.has(2) ? op.input(2) : -1)};
+}
+
+class Pool {
+ public:
+  explicit Pool(Operation& op)
+      : window(sliding_window(op, op.integers("kernel_shape"), op.integer("ceil_mode", 0) != 0)),
+        image(channels_last(op.graph, op.input(0))),
+        graph_(op.graph),
+        result_(joined(joined({op.shape()[0]}, window.places), {op.shape()[1]})) {}
+
+  /// `term` is given the place in the result, and that in the input.
+  int reduce(Reducer reducer, const Graph::ReducedTerm& term) const {
+    return graph_.reduce(
+        reducer, result_, window.size,
+        [&](const Indices& at, const Indices& over) {
+          return term(at, joined(window.input_at(at, over), {at.back()}));
+        },
+        Value::Kind::anchor);
+  }
+  int reduce(Reducer reducer) const {
+    return reduce(reducer, [&](const Indices&, const Indices& from) {
+      return graph_.padded(image, from, identity_of(reducer, graph_[image].type));
+    });
+  }
+
+  const Window window;
+  const int image;
+
+ private:
+  Graph& graph_;
+  Shape result_;
+};
+
+Results max_pool(Operation& op) {
+  const Pool pool(op);
+  const bool by_columns = op.integer("storage_order", 0) != 0;
+  const int largest = pool.reduce(Reducer::max);
+  const int positions = pool.reduce(Reducer::min, [&](const Indices& at, const Indices& from) {
+    Indices own = joined({from[0], from.back()}, part_of(from, 1, op.rank() - 1));
+    Shape extents = op.shape();
+    if (by_columns) {
+      std::reverse(own.begin() + 2, own.end());
+      std::reverse(extents.begin() + 2, extents.end());
+    }
+    const Expr none = make_integer(Type::i64, product_of(extents));
+    const Expr found = select(equal(op.graph.read(pool.image, from), op.graph.read(largest, at)),
+                              make_index(flatten(own, extents)), none);
+    return make_guarded(inside(from, op.graph[pool.image].shape), found, none);
+  });
+  return {channels_first(op.graph, largest), channels_first(op.graph, positions)};
+}
+
+Results average_pool(Operation& op) {
+  const Pool pool(op);
+  const Window& window = pool.window;
+  const bool counts_padding = op.integer("count_include_pad", 0) != 0;
+  const int rank = count_of(window.size);
+  const int counts = op.graph.reduce(Reducer::sum, joined(joined({1}, window.places), {1}), window.size,
+                                     [&](const Indices& at, const Indices& over) {
+                                       Indices from = part_of(window.input_at(at, over), 1);
+                                       Shape extents = part_of(op.shape(), 2);
+                                       for (int dim = 0; dim < rank && counts_padding; ++dim) {
+                                         from[dim] = from[dim] + window.before[dim];
+                                         extents[dim] += window.before[dim] + window.after[dim];
+                                       }
+                                       return make_guarded(inside(from, extents), make_integer(op.type(), 1),
+                                                           make_integer(op.type(), 0));
+                                     });
+  return {channels_first(op.graph, combine(op.graph, {pool.reduce(Reducer::sum), counts},
+                                           [](const std::vector<Expr>& x) { return x[0] / x[1]; }))};
+}
+
+}  // namespace
+
+Lowerings window_operators() {
+  return {{"AveragePool", average_pool}, {"Conv", conv}, {"ConvTranspose", conv_transpose}, {"MaxPool", max_pool}};
+}
+
+}  // namespace hone::model

@@ -1,0 +1,150 @@
+#include "model/program.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "hone/error.h"
+#include "lang/parse.h"
+#include "model/kernel_text.h"
+#include "model/passes.h"
+
+namespace hone::model {
+namespace {
+
+using Place = Program::Place;
+
+constexpr size_t most_labels = 4;
+
+/// Gives each tensor the lowest gap that it fits, so that the same few bytes are used again while they are in
+/// cache.
+class Arena {
+ public:
+  i64 allocate(i64 bytes) {
+    bytes = round_up(bytes, tensor_alignment);
+    i64 start = 0;
+    for (auto next = ends_.begin(); next != ends_.end() && start + bytes > next->first; ++next)
+      start = next->second;
+    peak_ = std::max(peak_, ends_[start] = start + bytes);
+    return start;
+  }
+  void release(i64 start) { ends_.erase(start); }
+  i64 peak() const { return peak_; }
+
+ private:
+  std::map<i64, i64> ends_;  ///< Of the tensors that are alive, by their starts.
+  i64 peak_ = 0;
+};
+
+class ProgramMaker {
+ public:
+  ProgramMaker(const std::string& name, const Graph& graph) : graph_(graph), program_{.ports = {name}} {
+    for (const Port& port : graph.inputs) add_port(port, Role::input);
+    for (const Port& port : graph.outputs) add_port(port, Role::output);
+  }
+
+  Program run(const std::vector<std::vector<int>>& groups) {
+    std::vector<KernelText> kernels;
+    std::map<int, size_t> last_use;
+    for (const std::vector<int>& group : groups) {
+      for (const int id : kernels.emplace_back(write_kernel(graph_, group)).arguments)
+        last_use[id] = kernels.size() - 1;
+    }
+    for (size_t at = 0; at < groups.size(); ++at) {
+      add_call(task_for(groups[at], kernels[at].text), kernels[at].arguments);
+      for (const int id : kernels[at].arguments) {
+        if (last_use[id] == at && places_[id].kind == Place::Kind::arena) arena_.release(places_[id].at);
+      }
+    }
+    program_.arena_bytes = arena_.peak();
+    return std::move(program_);
+  }
+
+ private:
+  void add_port(const Port& port, Role role) {
+    const Type type = graph_[port.value].type;
+    places_[port.value] = {Place::Kind::port, count_of(program_.ports.tensors)};
+    program_.ports.tensors.push_back({.name = port.name,
+                                      .role = role,
+                                      .type = type,
+                                      .shape = port.shape,
+                                      .body = role == Role::output ? make_integer(type, 0) : nullptr});
+  }
+
+  std::string name_for(const std::vector<int>& group) {
+    std::map<int, std::string> all;
+    for (const int id : group) all.insert(graph_[id].labels.begin(), graph_[id].labels.end());
+    std::vector<std::string> labels;
+    for (const auto& [order, label] : all) {
+      if (labels.size() < most_labels && std::ranges::count(labels, label) == 0) labels.push_back(label);
+    }
+    const Shape& shape = graph_[group.back()].shape;
+    const std::string stem =
+        fmt::format("{}_{}", fmt::join(labels, "_"), fmt::join(shape.empty() ? Shape{1} : shape, "x"));
+    std::string name = stem;
+    for (int number = 2; !names_.insert(name).second; ++number) name = fmt::format("{}_{}", stem, number);
+    return name;
+  }
+
+  int task_for(const std::vector<int>& group, const std::string& text) {
+    Kernel kernel = parse_kernel({graph_[group.back()].labels.rbegin()->second, text});
+    const auto [known, is_new] = tasks_.try_emplace(kernel.key(), count_of(program_.tasks));
+    if (is_new) {
+      kernel.name = name_for(group);
+      program_.tasks.push_back({{kernel.name + ".hone", text}, std::move(kernel)});
+    }
+    ++program_.tasks[known->second].weight;
+    return known->second;
+  }
+
+  Place place_of(int id) {
+    if (const auto known = places_.find(id); known != places_.end()) return known->second;
+    const Value& value = graph_[id];
+    if (!value.is_constant) return places_[id] = {Place::Kind::arena, arena_.allocate(value.bytes())};
+    program_.stored[id] = std::exchange(
+        program_.file_bytes, checked_add(program_.file_bytes, round_up(value.bytes(), tensor_alignment)));
+    return places_[id] = {Place::Kind::file, program_.stored[id]};
+  }
+
+  void add_call(int task, const std::vector<int>& arguments) {
+    const Kernel& kernel = program_.tasks[task].kernel;
+    const std::vector<int> ids = kernel.arguments();
+    Program::Call call{task};
+    std::vector<int> plan{task};
+    i64 weight_bytes = 0;
+    for (size_t at = 0; at < arguments.size(); ++at) {
+      call.arguments.push_back(place_of(arguments[at]));
+      if (kernel.tensors[ids[at]].role != Role::weight) continue;
+      plan.push_back(arguments[at]);
+      weight_bytes += kernel.tensors[ids[at]].bytes();
+    }
+    const auto [planner, is_new] = planners_.try_emplace(plan, count_of(program_.calls));
+    if (is_new) program_.weight_bytes += weight_bytes;
+    call.planner = planner->second;
+    program_.calls.push_back(std::move(call));
+  }
+
+  const Graph& graph_;
+  Program program_;
+  Arena arena_;
+  std::map<int, Place> places_;
+  std::map<std::string, int> tasks_;  ///< By their kernels' keys.
+  std::map<std::vector<int>, int> planners_;
+  std::set<std::string> names_;
+};
+
+}  // namespace
+
+Program make_program(const std::string& name, Graph& graph, bool fuse) {
+  if (fuse) {
+    squeeze(graph);
+    fuse_elementwise(graph);
+    choose_layouts(graph);
+    arrange_constants(graph);
+  }
+  const std::vector<std::vector<int>> groups = partition(graph, fuse);
+  if (groups.empty()) throw InputError("it has no output with any element");
+  return ProgramMaker(name, graph).run(groups);
+}
+
+}  // namespace hone::model

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "measure/model_work.h"
+
+namespace hone::model {
+
+/// Answers in this process. A failure is a value.
+ModelReply answer(const ModelRequest& request);
+
+}  // namespace hone::model
