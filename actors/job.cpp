@@ -34,10 +34,10 @@ class Job {
         earlier_calls_(session_.status().plugins) {}
 
   void start() {
-    spdlog::info("job {} starts, with {} kernel(s)", id(), session_.plan().tasks.size());
+    spdlog::info("job {} starts, with {} kernel(s)", id(), task_count());
     spawn_helpers();
     const bool own_device = session_.plan().spec.runner.empty() && !session_.plan().spec.estimated;
-    for (int task = 0; task < count_of(searches_); ++task) {
+    for (int task = 0; task < task_count(); ++task) {
       preload(task);
       // A model has one baseline for all its tasks, from its check.
       if (own_device && !session_.plan().spec.model && session_.status().tasks[task].baseline_seconds == 0)
@@ -78,6 +78,7 @@ class Job {
   enum class Phase : std::uint8_t { starting, searching, draining, finals, leaving };
 
   i64 id() const { return session_.status().job; }
+  int task_count() const { return count_of(session_.plan().tasks); }
   double clock() const { return clock_of(self_->system()); }
   double now() const { return journal_.running_seconds(clock()); }
 
@@ -94,10 +95,7 @@ class Job {
       if (!plan.spec.builder.empty()) builders_ = own(spawn_plugin_builder(system, plugins_, services_.site));
       if (!plan.spec.runner.empty()) runners_ = own(spawn_plugin_runner(system, plugins_, services_.site));
     }
-    for (int task = 0; task < count_of(plan.tasks); ++task) {
-      CostModelActor model = own(spawn_cost_model(system, plan.spec.cost_model, plan.spec.seed + task));
-      searches_.push_back(own(spawn_search(system, plan, task, std::move(model), plugins_)));
-    }
+    search_ = own(spawn_search(system, plan, own(spawn_cost_model(system, plan)), plugins_));
     if (plan.spec.model)
       model_worker_ =
           own(spawn_model_worker(system, services_.programs, [skips = skips_check_] { return skips->load(); }));
@@ -164,9 +162,9 @@ class Job {
 
   /// Of the last trials, which no round has followed. False if there are none.
   bool tell_plugins() {
-    for (int task = 0; plugins_ && session_.status().error.empty() && task < count_of(searches_); ++task) {
+    for (int task = 0; plugins_ && session_.status().error.empty() && task < task_count(); ++task) {
       if (session_.has_observations(task))
-        call<Proposals>(searches_[task], Propose{session_.take_observations(task)}, [](Proposals&) {});
+        call<Proposals>(search_, Propose{task, session_.take_observations(task)}, [](Proposals&) {});
     }
     return pending_ > 0;
   }
@@ -185,7 +183,7 @@ class Job {
               if (rebuilt < wanted && record.codegen == session_.plan().codegen() && record.outcome == Outcome::ok)
                 rebuild(task, record, rebuilt++ == 0);
             }
-            call<i64>(searches_[task], Preload{key, std::move(own.records), relatives},
+            call<i64>(search_, Preload{task, key, std::move(own.records), relatives},
                       [=, this](i64& loaded) { session_.status().tasks[task].preloaded = loaded; });
           });
         });
@@ -290,8 +288,9 @@ class Job {
     };
     if (phase_ != Phase::searching) return finish(count);
     call<Proposals>(
-        searches_[task],
-        Propose{session_.take_observations(task), count, session_.seconds_to_think(), session_.take_seed(task)},
+        search_,
+        Propose{task, session_.take_observations(task), count, session_.seconds_to_think(),
+                session_.take_seed(task)},
         [=, this](Proposals& proposals) {
           session_.charge(task, "search", proposals.seconds);
           for (const auto& [reason, count] : proposals.rejected)
@@ -335,9 +334,9 @@ class Job {
   bool start_finals() {
     // Its plug-ins have only a moment left, which is enough for one attempt.
     if (plugins_ && plugins_->is_abandoned() && !session_.plan().spec.runner.empty() &&
-        hurried_finals_++ >= count_of(searches_))
+        hurried_finals_++ >= task_count())
       return false;
-    for (int task = 0; task < count_of(searches_) && session_.status().error.empty(); ++task) {
+    for (int task = 0; task < task_count() && session_.status().error.empty(); ++task) {
       const std::optional<RunRequest> request = session_.finals_request(task, now());
       if (!request) continue;
       with_credits(1, [=, this](int granted) {
@@ -366,7 +365,8 @@ class Job {
                                plan.tasks[0].target,
                                winners,
                                "",
-                               device->gpu};
+                               device->gpu,
+                               session_.model_timing_seconds(now())};
     call<caf::ok_atom>(services_.site, AcquireCores{.for_timing = true}, [=, this](caf::ok_atom&) {
       const auto release = [this] { self_->send(services_.site, ReleaseCores{}); };
       call<ModelReply>(
@@ -444,7 +444,7 @@ class Job {
   std::function<void(JobStatus)> publish_;
   Journal journal_;
   Session session_;
-  std::vector<SearchActor> searches_;
+  SearchActor search_;
   BuildService builders_;
   RunService runners_;
   std::shared_ptr<Plugins> plugins_;

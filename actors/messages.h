@@ -67,21 +67,25 @@ struct PoolStatus {
 };
 
 struct Predict {
+  int task = 0;
   std::vector<Features> candidates;
 };
 struct Scores {
   std::vector<double> values;
 };
 struct Train {
+  int task = 0;
   std::vector<Sample> samples;
 };
 
 struct Preload {
+  int task = 0;
   RecordKey key;
   std::vector<Record> records;
   std::vector<Record> relatives;
 };
 struct Propose {
+  int task = 0;
   std::vector<Observation> observations;
   int count = 0;
   double seconds_each = 0;    ///< That it should take, or 0 for no hurry.

@@ -62,13 +62,14 @@ using RunService = caf::typed_actor<caf::replies_to<ReserveCredits>::with<Grant>
 using PluginBuilderActor = BuildService::extend<caf::reacts_to<caf::flush_atom>>;
 using PluginRunnerActor = RunService::extend<caf::reacts_to<caf::flush_atom>>;
 
+/// A model for each of a job's tasks.
 using CostModelActor = caf::typed_actor<caf::replies_to<Predict>::with<Scores>,
                                         // Answers once any training is done.
                                         caf::replies_to<Train>::with<caf::ok_atom>>;
 
-/// The search of one task.
+/// The searches of a job's tasks. They take turns, so one thread and its heap serve them all.
 using SearchActor = caf::typed_actor<
-    // Runs the search callbacks. It comes first, once, and answers with the number of records loaded.
+    // Runs the search callbacks. It comes first, once a task, and answers with the number of records loaded.
     caf::replies_to<Preload>::with<i64>,
     // Takes results in any order, and gives one more round. A short round means that the space has run out.
     // A round of 0 only tells the plug-ins.

@@ -12,18 +12,20 @@ constexpr double first_diligence_with_plugins = 0.35;
 /// Lets a policy, which knows nothing of actors, use the model's.
 class ModelProxy : public CostModel {
  public:
-  ModelProxy(caf::actor_system& system, CostModelActor model) : system_(system), model_(std::move(model)) {}
+  ModelProxy(caf::actor_system& system, CostModelActor model, int task)
+      : system_(system), model_(std::move(model)), task_(task) {}
 
   std::vector<double> predict(const std::vector<Features>& candidates) override {
-    return ask<Scores>(system_, model_, Predict{candidates}).values;
+    return ask<Scores>(system_, model_, Predict{task_, candidates}).values;
   }
   void update(std::vector<Sample> samples) override {
-    ask<caf::ok_atom>(system_, model_, Train{std::move(samples)});
+    ask<caf::ok_atom>(system_, model_, Train{task_, std::move(samples)});
   }
 
  private:
   caf::actor_system& system_;
   CostModelActor model_;
+  int task_;
 };
 
 class Search {
@@ -34,7 +36,7 @@ class Search {
         number_(task),
         codegen_(plan.codegen()),
         seed_(plan.spec.seed + task),
-        model_(system, std::move(model)),
+        model_(system, std::move(model), task),
         all_plugins_(std::move(plugins)),
         policy_(make_policy(plan.spec.strategy, task_, model_, seed_)) {}
 
@@ -88,27 +90,35 @@ class Search {
 
 }  // namespace
 
-CostModelActor spawn_cost_model(caf::actor_system& system, const std::string& name, u64 seed) {
-  return spawn_blocking(system,
-                        [model = std::shared_ptr(make_cost_model(name, seed))]() -> CostModelActor::behavior_type {
-                          return {[model](const Predict& request) {
-                                    return guarded([&] { return Scores{model->predict(request.candidates)}; });
-                                  },
-                                  [model](Train& request) {
-                                    return guarded([&] {
-                                      model->update(std::move(request.samples));
-                                      return caf::ok_atom_v;
-                                    });
-                                  }};
-                        });
+CostModelActor spawn_cost_model(caf::actor_system& system, const JobPlan& plan) {
+  auto models = std::make_shared<std::vector<std::unique_ptr<CostModel>>>();
+  for (size_t task = 0; task < plan.tasks.size(); ++task)
+    models->push_back(make_cost_model(plan.spec.cost_model, plan.spec.seed + task));
+  return spawn_blocking(system, [models]() -> CostModelActor::behavior_type {
+    return {[models](const Predict& request) {
+              return guarded([&] { return Scores{models->at(request.task)->predict(request.candidates)}; });
+            },
+            [models](Train& request) {
+              return guarded([&] {
+                models->at(request.task)->update(std::move(request.samples));
+                return caf::ok_atom_v;
+              });
+            }};
+  });
 }
 
-SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, int task, CostModelActor model,
-                         std::shared_ptr<Plugins> plugins) {
-  auto search = std::make_shared<Search>(system, plan, task, std::move(model), std::move(plugins));
-  return spawn_blocking(system, [search]() -> SearchActor::behavior_type {
-    return {[search](Preload& request) { return guarded([&] { return search->preload(request); }); },
-            [search](const Propose& request) { return guarded([&] { return search->propose(request); }); }};
+SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
+                         const std::shared_ptr<Plugins>& plugins) {
+  auto searches = std::make_shared<std::deque<Search>>();
+  for (int task = 0; task < count_of(plan.tasks); ++task)
+    searches->emplace_back(system, plan, task, model, plugins);
+  return spawn_blocking(system, [searches]() -> SearchActor::behavior_type {
+    return {[searches](Preload& request) {
+              return guarded([&] { return searches->at(request.task).preload(request); });
+            },
+            [searches](const Propose& request) {
+              return guarded([&] { return searches->at(request.task).propose(request); });
+            }};
   });
 }
 

@@ -31,10 +31,10 @@ using MembersChanged = std::function<void(std::vector<Offer>)>;
 BuilderPoolActor spawn_builder_pool(caf::actor_system& system, const MembersChanged& changed);
 RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChanged& changed);
 
-CostModelActor spawn_cost_model(caf::actor_system& system, const std::string& name, u64 seed);
+CostModelActor spawn_cost_model(caf::actor_system& system, const JobPlan& plan);
 /// `plugins` is null if the job has none.
-SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, int task, CostModelActor model,
-                         std::shared_ptr<Plugins> plugins);
+SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
+                         const std::shared_ptr<Plugins>& plugins);
 PluginBuilderActor spawn_plugin_builder(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
                                         const SiteActor& site);
 PluginRunnerActor spawn_plugin_runner(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,

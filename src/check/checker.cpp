@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <span>
 
 #include "ir/rounding.h"
 
@@ -65,6 +66,7 @@ Checker::Checker(const Kernel& kernel, const std::vector<void*>& data, double wo
   }
   Rng rng(1);
   for (Output& output : outputs_) sample(output, reference_.work() + work / count_of(outputs_), rng);
+  reference_.forget();
 }
 
 void Checker::sample(Output& output, double work_limit, Rng& rng) {
@@ -84,6 +86,8 @@ void Checker::sample(Output& output, double work_limit, Rng& rng) {
     take(draw_position(tensor.shape, draw % 2 == 0 ? 0.7 : 0.1, rng));
   }
   for (i64 position = 0; position < elements && affordable(); ++position) take(position);
+
+  output.samples.shrink_to_fit();
 
   std::vector<double> errors;
   errors.reserve(output.samples.size());
@@ -109,6 +113,12 @@ bool Checker::is_exact() const {
   return std::ranges::all_of(outputs_, [](const Output& output) {
     return std::ranges::all_of(output.samples, [](const auto& sample) { return sample.second.error == 0; });
   });
+}
+
+size_t Checker::bytes() const {
+  size_t total = 0;
+  for (const Output& output : outputs_) total += std::span(output.samples).size_bytes() + output.witness.size();
+  return total;
 }
 
 void Checker::poison_outputs() {

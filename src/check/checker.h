@@ -21,6 +21,8 @@ class Checker {
   double decisiveness() const;
   /// Whether every sampled point has exactly one right value.
   bool is_exact() const;
+  /// What it keeps in memory.
+  size_t bytes() const;
 
   void poison_outputs();
   /// What is wrong with the outputs, if anything.

@@ -16,6 +16,8 @@ class Reference {
   Number at(int tensor, i64 position);
   /// The neighbours [low, high] that are computed along with an element, and so come free.
   Interval run_around(int tensor, i64 position) const;
+  /// Frees the values that it has computed so far.
+  void forget() { runs_ = decltype(runs_)(runs_.size()); }
   /// Operations on single values so far.
   double work() const { return work_; }
 

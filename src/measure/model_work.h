@@ -21,6 +21,7 @@ struct ModelRequest {
   std::map<std::string, Trace> schedules;  ///< By the kernel's key. A kernel with none gets the safe one.
   std::string folder;                      ///< For the library.
   int gpu = -1;                            ///< For the check, as in a run's request.
+  double timing_seconds = 0;
 };
 
 struct ModelReply {
@@ -43,6 +44,6 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
 
 }  // namespace hone
 
-HONE_WIRE(hone::ModelRequest, x.purpose, x.path, x.sizes, x.target, x.schedules, x.folder, x.gpu);
+HONE_WIRE(hone::ModelRequest, x.purpose, x.path, x.sizes, x.target, x.schedules, x.folder, x.gpu, x.timing_seconds);
 HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.weights, x.weight_bytes, x.arguments, x.files,
           x.seconds, x.untuned_seconds, x.difference);

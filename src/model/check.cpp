@@ -21,6 +21,7 @@ constexpr double tolerance = 1e-3;
 constexpr double tolerance_of_halves = 4e-2;
 /// A shorter call is repeated even if only one is wanted, since the first is slowed by new pages and threads.
 constexpr double long_call_seconds = 0.1;
+constexpr double median_span_seconds = 0.03;
 
 /// Integers are 0 or 1, which suits tokens, masks and flags alike.
 std::vector<std::string> tensors_for(const Kernel& ports) {
@@ -40,13 +41,21 @@ void require_success(int status) {
   if (status != 0) throw std::runtime_error(fmt::format("the model's library returned {}", status));
 }
 
-double median_seconds(const std::function<double()>& call, double seconds, bool first_is_slow) {
-  std::vector<double> times{call()};
-  if (times[0] > long_call_seconds && seconds == 0 && !first_is_slow) return times[0];
-  times.clear();
+double median_seconds(const std::function<double()>& call, double seconds) {
+  std::vector<double> times;
   for (const Stopwatch watch; times.empty() || watch.seconds() < seconds;) times.push_back(call());
   std::ranges::sort(times);
   return times[(times.size() - 1) / 2];
+}
+
+/// The best median of short turns, since other load only ever adds time.
+double quiet_seconds(const std::function<double()>& call, double seconds, bool first_is_slow) {
+  const double first = call();
+  if (first > long_call_seconds && seconds == 0 && !first_is_slow) return first;
+  const Stopwatch watch;
+  double best = median_seconds(call, std::min(seconds, median_span_seconds));
+  while (watch.seconds() < seconds) best = std::min(best, median_seconds(call, median_span_seconds));
+  return best;
 }
 
 using Entry = int (*)(void* const*, void*);
@@ -60,7 +69,7 @@ void run_on_cpu(Entry entry, Trial& trial, double seconds) {
     require_success(entry(pointers.data(), nullptr));
     return watch.seconds();
   };
-  trial.seconds = median_seconds(call, seconds, false);
+  trial.seconds = quiet_seconds(call, seconds, false);
 }
 
 void run_on_gpu(Entry entry, Trial& trial, double seconds, int gpu) {
@@ -72,7 +81,7 @@ void run_on_gpu(Entry entry, Trial& trial, double seconds, int gpu) {
     pointers.push_back(std::bit_cast<void*>(copies.back().address()));
   }
   const auto call = [&] { return device.time([&] { require_success(entry(pointers.data(), device.stream())); }); };
-  trial.seconds = median_seconds(call, seconds, true);
+  trial.seconds = quiet_seconds(call, seconds, true);
   for (size_t at = 0; at < copies.size(); ++at) copies[at].download(trial.tensors[at].data());
 }
 

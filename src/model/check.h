@@ -6,7 +6,7 @@ namespace hone::model {
 
 struct Trial {
   std::vector<std::string> tensors;  ///< The bytes of each port after a call.
-  double seconds = 0;                ///< The median of the calls.
+  double seconds = 0;                ///< Of a call.
 };
 
 /// Builds the library as an export does, and calls it for about so long, on inputs that depend only on the ports.

@@ -9,8 +9,6 @@
 namespace hone::model {
 namespace {
 
-constexpr double timing_seconds = 1;
-
 std::pair<Graph, Program> read_program(const ModelRequest& request, bool optimizes) {
   // The kernels depend on the processor alone, and not on the machine that it is in.
   const Processor& processor = request.target.processor;
@@ -46,8 +44,8 @@ void check(const ModelRequest& request, ModelReply& reply) {
   auto [written, plain] = read_program(request, false);
   const Trial untuned = try_model(std::move(written), plain, {request.target}, request.gpu, 0);
   auto [optimized, program] = read_program(request, true);
-  const Trial tuned =
-      try_model(std::move(optimized), program, {request.target, request.schedules}, request.gpu, timing_seconds);
+  const Trial tuned = try_model(std::move(optimized), program, {request.target, request.schedules}, request.gpu,
+                                request.timing_seconds);
   reply.seconds = tuned.seconds;
   reply.untuned_seconds = untuned.seconds;
   reply.difference = compare_outputs(program.ports, tuned, untuned, has_halves(plain));

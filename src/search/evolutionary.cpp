@@ -21,7 +21,7 @@ constexpr double further_mutation = 0.3;
 constexpr double thrift = 0.07;
 
 struct Member {
-  Candidate candidate;
+  Candidate candidate;  ///< Without its tree, which is large, and quick to make again.
   Features features;
   u64 niche = 0;
   double code_operations = 0;
@@ -179,6 +179,7 @@ class EvolutionaryPolicy : public SearchPolicy {
       const Estimate prior = estimate(candidate.tree, task_.target);
       Features features = extract_features(candidate.tree, prior, task_.target);
       const u64 niche = niche_of(candidate.tree);
+      candidate.tree = {};
       Member& member =
           members[traces.size()] = {std::move(candidate), std::move(features), niche, prior.code_operations};
       traces.push_back(&member.candidate.trace);
@@ -210,8 +211,14 @@ class EvolutionaryPolicy : public SearchPolicy {
       appeal.push_back(member.score + doubt + 0.02 * rng_.unit());
     }
     const auto chosen = population_.begin() + (std::ranges::max_element(appeal) - appeal.begin());
-    Candidate candidate = std::move(chosen->candidate);
+    std::optional<Candidate> candidate = restored(std::move(*chosen));
     population_.erase(chosen);
+    return candidate;
+  }
+
+  std::optional<Candidate> restored(Member member) const {
+    std::optional<Candidate> candidate = space_.replay(std::move(member.candidate.trace));
+    if (candidate) candidate->score = member.candidate.score;
     return candidate;
   }
 
@@ -233,7 +240,7 @@ class EvolutionaryPolicy : public SearchPolicy {
       odds.push_back(step.score > steps[0].score - 0.15 ? std::pow(trial_cost(step.code_operations), -3) : 0);
     }
     const int drawn = rng_.weighted(odds);
-    return drawn == 0 ? std::nullopt : std::optional(std::move(steps[drawn].candidate));
+    return drawn == 0 ? std::nullopt : restored(std::move(steps[drawn]));
   }
 
   std::optional<Candidate> anything_new() {

@@ -22,7 +22,7 @@ constexpr i64 trials_without_result = 24;
 Session::Session(JobPlan plan, JobStatus earlier)
     : plan_(std::move(plan)),
       status_(std::move(earlier)),
-      scheduler_(plan_.spec.task_scheduler),
+      scheduler_(plan_.spec.task_scheduler, plan_.spec.model.has_value()),
       seeding_(plan_.tasks) {
   status_.state = "running";
   status_.waiting.clear();
@@ -50,16 +50,24 @@ double Session::finals_seconds(int task, double searched_seconds) const {
   return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 + 10 * best;
 }
 
+/// The longer it is, the likelier it holds a spell with no other load.
+double Session::model_timing_seconds(double now) const {
+  return std::clamp(0.025 * std::max(now, plan_.spec.seconds), 0.5, 5.0);
+}
+
 /// It builds the model twice, with its weights, and runs the untuned one once and the tuned one many times.
-double Session::model_check_seconds() const {
+double Session::model_check_seconds(double now) const {
   if (!plan_.spec.model) return 0;
-  return 1.5 + 0.05 * count_of(tasks_) + static_cast<double>(plan_.spec.model->weight_bytes) / 1.5e8 +
-         20 * status_.tasks_seconds();
+  return 0.5 + model_timing_seconds(now) + 0.05 * count_of(tasks_) +
+         static_cast<double>(plan_.spec.model->weight_bytes) / 1.5e8 + 20 * status_.tasks_seconds();
 }
 
 double Session::search_deadline(double now) const {
-  double reserved = model_check_seconds();
-  for (int task = 0; task < count_of(tasks_); ++task) reserved += finals_seconds(task, now);
+  double reserved = model_check_seconds(now);
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    // Like a first trial, the finals need a new reference. With many tasks, that is most of their time.
+    reserved += std::max(finals_seconds(task, now), plan_.spec.model ? 1.5 * tasks_[task].first_run_seconds : 0);
+  }
   return plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
 }
 
@@ -131,6 +139,7 @@ std::optional<Trace> Session::take_seed(int task) {
 void Session::charge(int task, const std::string& activity, double seconds) {
   status_.spent[activity] += seconds;
   status_.tasks[task].tuning_seconds += seconds;
+  if (activity == "run" && status_.tasks[task].trials == 0) tasks_[task].first_run_seconds = seconds;
 }
 
 std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal> round, Claims& claims) {
@@ -302,7 +311,7 @@ std::optional<RunRequest> Session::finals_request(int task, double now) {
   if (state.confirmed || !state.board.leader()) return std::nullopt;
   double budget = finals_seconds(task, now);
   if (plan_.spec.seconds > 0)
-    budget = std::clamp((plan_.spec.seconds - model_check_seconds() - now) / (count_of(tasks_) - task), 0.0,
+    budget = std::clamp((plan_.spec.seconds - model_check_seconds(now) - now) / (count_of(tasks_) - task), 0.0,
                         1.5 * budget);
   // Each finalist needs a checked call and a few timed ones.
   const auto affordable = static_cast<size_t>(std::clamp(budget / (4 * state.board.leader()->seconds), 1.0, 100.0));

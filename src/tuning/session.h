@@ -74,6 +74,8 @@ class Session {
   std::vector<Record> record_finals(int task, const RunResult& result, double now);
   /// The confirmed schedules, by their kernels' keys. Empty unless every task has one.
   std::map<std::string, Trace> winners() const;
+  /// For how long the check times a whole model.
+  double model_timing_seconds(double now) const;
   void end(const std::string& reason, double now);
 
  private:
@@ -91,11 +93,12 @@ class Session {
     double settled_seconds = 0;  ///< The best time when it last fell by enough to matter,
     i64 settled_trials = 0;      ///< and the trials until then.
     double roofline_seconds = 0;
+    double first_run_seconds = 0;
     std::string last_failure;
     std::optional<Proposal> left_to_others;
   };
 
-  double model_check_seconds() const;
+  double model_check_seconds(double now) const;
   double search_deadline(double now) const;
   bool out_of_time(double now) const { return plan_.spec.seconds > 0 && now >= search_deadline(now); }
   i64 batch_limit(double now) const;

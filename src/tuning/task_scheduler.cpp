@@ -1,6 +1,7 @@
 #include "tuning/task_scheduler.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace hone {
 namespace {
@@ -11,31 +12,38 @@ constexpr i64 longest_slice = 8;
 constexpr double least_headroom = 0.02;
 /// After this many trials in vain, half of the headroom is thought out of reach.
 constexpr double halving_trials = 60;
-/// A task counts for at least this much of the average one, so that a small kernel beside a large one is still
+/// A kernel counts for at least this much of the average one, so that a small one beside a large one is still
 /// tuned.
-constexpr double least_importance = 0.1;
+constexpr double least_share = 0.1;
 constexpr double least_trial_seconds = 1e-3;
 
 /// By how much the whole job is expected to speed up for each further second spent on the task. A search gains
 /// about as much each time that its length doubles, so this is what is left to gain over the time spent.
-double gradient_of(const TaskScheduler::Outlook& outlook, double average_seconds) {
+double gradient_of(const TaskScheduler::Outlook& outlook, double least_importance, double usual_trial_seconds) {
   const TaskStatus& task = *outlook.status;
-  const double importance = std::max(task.total_seconds(), least_importance * average_seconds);
+  const double importance = std::max(task.total_seconds(), least_importance);
   const double headroom = std::max(1 - outlook.roofline_seconds / task.best_seconds, least_headroom);
   const double hope = halving_trials / (halving_trials + static_cast<double>(outlook.trials_without_gain));
-  const auto trials = static_cast<double>(std::max<i64>(task.trials, 1));
-  const double trial_seconds = std::max(task.tuning_seconds / trials, least_trial_seconds);
-  const double effort = trials + static_cast<double>(task.preloaded + outlook.in_flight + longest_slice);
-  return importance * headroom * hope / (effort * trial_seconds);
+  // A task's first trials pay for its reference and its population, so they say little about what more will cost.
+  const auto untimed_trials = static_cast<double>(task.preloaded + outlook.in_flight + longest_slice);
+  return importance * headroom * hope / (task.tuning_seconds + untimed_trials * usual_trial_seconds);
 }
 
 }  // namespace
 
 int TaskScheduler::next(std::span<const Outlook> open, int trials) {
   if (trials_left_ <= 0 || std::ranges::count(open, current_, &Outlook::task) == 0) {
-    double average_seconds = 0;
-    for (const Outlook& outlook : open) average_seconds += outlook.status->total_seconds() / count_of(open);
-    const auto gradient = [&](const Outlook& outlook) { return gradient_of(outlook, average_seconds); };
+    const auto sum = [&](auto figure) {
+      double total = 0;
+      for (const Outlook& outlook : open) total += static_cast<double>(std::invoke(figure, *outlook.status));
+      return total;
+    };
+    const double least_importance = for_model_ ? 0 : least_share * sum(&TaskStatus::total_seconds) / count_of(open);
+    const double trial_seconds =
+        std::max(sum(&TaskStatus::tuning_seconds) / (sum(&TaskStatus::trials) + 1), least_trial_seconds);
+    const auto gradient = [&](const Outlook& outlook) {
+      return gradient_of(outlook, least_importance, trial_seconds);
+    };
     auto chosen = by_gradient_ ? std::ranges::max_element(open, {}, gradient)
                                : std::ranges::upper_bound(open, current_, {}, &Outlook::task);
     if (chosen == open.end()) chosen = open.begin();

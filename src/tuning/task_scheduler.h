@@ -22,13 +22,16 @@ class TaskScheduler {
     int in_flight = 0;
   };
 
-  explicit TaskScheduler(std::string_view name) : by_gradient_(name == task_scheduler_names[0]) {}
+  /// Of a model's tasks, only the total matters. Other kernels are each wanted for themselves.
+  TaskScheduler(std::string_view name, bool for_model)
+      : by_gradient_(name == task_scheduler_names[0]), for_model_(for_model) {}
 
   /// One of the open tasks, which are in order and not none, for so many trials.
   int next(std::span<const Outlook> open, int trials);
 
  private:
   bool by_gradient_;
+  bool for_model_;
   int current_ = -1;
   i64 trials_left_ = 0;
 };

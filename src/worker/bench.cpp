@@ -19,7 +19,7 @@ Bench::Bench(const Source& kernel_source, bool with_real_values)
 }
 
 size_t Bench::bytes() const {
-  size_t total = 0;
+  size_t total = checker_->bytes();
   for (const GuardedBuffer& buffer : buffers_) total += buffer.size();
   return total;
 }

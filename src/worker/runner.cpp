@@ -7,7 +7,7 @@ namespace hone {
 namespace {
 
 constexpr size_t kept_bench_bytes = 256 << 20;
-constexpr size_t kept_benches = 128;
+constexpr size_t kept_benches = 512;
 constexpr size_t reported_times = 16;
 constexpr double turn_seconds = 1.2e-3;
 constexpr double long_call_seconds = 20e-3;

@@ -64,13 +64,15 @@ TEST_CASE("the gradient scheduler spends its trials where the job can gain most"
   tasks[2].weight = 6;
   const std::array rooflines{0.0, 0.0, 0.99e-3, 0.0};
   const bool by_gradient = GENERATE(true, false);
-  TaskScheduler scheduler(by_gradient ? "gradient" : "round-robin");
+  TaskScheduler scheduler(by_gradient ? "gradient" : "round-robin", true);
   for (int round = 0; round < 1000; ++round) {
     std::vector<TaskScheduler::Outlook> open;
     open.reserve(tasks.size());
     for (int task = 0; task < 4; ++task)
       open.push_back({task, &tasks[task], rooflines[task], task == 3 ? tasks[3].trials : 0});
-    tasks[scheduler.next(open, 2)].trials += 2;
+    TaskStatus& chosen = tasks[scheduler.next(open, 2)];
+    chosen.trials += 2;
+    chosen.tuning_seconds += 0.04;
   }
   if (by_gradient) {
     CHECK(tasks[1].trials == Approx(6 * tasks[0].trials).epsilon(0.1));
@@ -79,6 +81,22 @@ TEST_CASE("the gradient scheduler spends its trials where the job can gain most"
   } else {
     for (const TaskStatus& task : tasks) CHECK(task.trials == Approx(500).margin(10));
   }
+}
+
+TEST_CASE("a dear first trial does not starve a task, and a tiny one is tuned only for its own sake") {
+  std::vector<TaskStatus> tasks(3, {.trials = 1, .best_seconds = 1e-3});
+  tasks[1].tuning_seconds = 5;
+  tasks[2].best_seconds = 1e-7;
+  const bool for_model = GENERATE(true, false);
+  TaskScheduler scheduler("gradient", for_model);
+  const std::vector<TaskScheduler::Outlook> open{{0, &tasks.front()}, {1, &tasks[1]}, {2, &tasks.back()}};
+  for (int round = 0; round < 1000; ++round) {
+    TaskStatus& chosen = tasks[scheduler.next(open, 2)];
+    chosen.trials += 2;
+    chosen.tuning_seconds += 0.04;
+  }
+  CHECK(tasks[1].tuning_seconds == Approx(tasks[0].tuning_seconds).epsilon(0.05));
+  CHECK((tasks[2].trials == 1) == for_model);
 }
 
 TEST_CASE("a task borrows a new leader of one with the same reductions") {
