@@ -63,7 +63,7 @@ double Leaderboard::quiet_median() const {
   for (const auto& [program, median] : paces_) ratios.push_back(median / anchors_.at(program));
   const auto quiet = ratios.begin() + count_of(ratios) / 20;
   std::ranges::nth_element(ratios, quiet);
-  return *quiet * anchors_.at(leader()->artifact.program);
+  return *quiet * least_measured();
 }
 
 std::vector<Contender> Leaderboard::finalists(size_t most) const {

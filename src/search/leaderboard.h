@@ -25,6 +25,8 @@ class Leaderboard {
   void note_pace(u64 rival, double median_seconds);
   /// The leader's median in the quietest twentieth of the search. Infinite if too little is known.
   double quiet_median() const;
+  /// The best that a leader has really done. Unlike a corrected time, no lucky ratio has lowered it.
+  double least_measured() const { return anchors_.at(leader()->artifact.program); }
 
   const Contender* leader() const { return contenders_.empty() ? nullptr : &contenders_.front(); }
   /// The leader, and those close enough that noise may hide a better one among them.

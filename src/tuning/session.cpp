@@ -12,6 +12,7 @@ namespace {
 constexpr double gain_that_matters = 0.99;
 constexpr i64 trials_without_gain = 160;
 constexpr double roofline_share = 0.97;
+constexpr double most_median_over_least = 1.1;
 constexpr double slowest_emulation_flops = 1e6;
 constexpr double slowest_plain_flops = 1e9;
 /// A kernel none of whose first candidates works has a fault that more of them will not mend.
@@ -348,8 +349,12 @@ std::vector<Record> Session::record_finals(int task, const RunResult& result, do
     }
   }
   // The finals may fall in a slow spell, and their winner is no slower than the leader, who is the first of them.
-  if (winner && result.measurements[0].outcome == Outcome::ok)
+  if (winner && result.measurements[0].outcome == Outcome::ok) {
     winner->seconds = std::min(winner->seconds, state.board.quiet_median());
+    // A model's task may have had too few trials for that, and time for only one turn here.
+    if (plan_.spec.model)
+      winner->seconds = std::min(winner->seconds, most_median_over_least * state.board.least_measured());
+  }
   status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
   if (!winner) return changed;
   state.confirmed = parse_trace(winner->trace);
