@@ -65,6 +65,7 @@ Expr make_gather(Type type, int tensor, const std::vector<i64>& shape, const std
 
 std::vector<Expr> subscripts_of(const Node& read) {
   std::vector<Expr> subscripts;
+  subscripts.reserve(read.indices.size());
   auto value = read.args.begin();
   for (const Index& index : read.indices)
     subscripts.push_back((read.integer >> subscripts.size() & 1) != 0 ? *value++ : make_index(index));

@@ -135,7 +135,7 @@ Expr arranged_load(Graph& graph, const Value& reader, const Node& load) {
 
 }  // namespace
 
-void squeeze(Graph& graph) {
+void drop_unit_axes(Graph& graph) {
   std::vector<Shape> shapes;
   shapes.reserve(graph.size());
   for (int id = 0; id < graph.size(); ++id) shapes.push_back(graph[id].shape);

@@ -6,7 +6,7 @@
 namespace hone::model {
 
 /// Drops every dimension and axis of one element, so that equal work comes to look equal.
-void squeeze(Graph& graph);
+void drop_unit_axes(Graph& graph);
 /// Puts an elementwise stage into its only reader, if that computes no element twice.
 void fuse_elementwise(Graph& graph);
 /// Gives each stage the layout of what it reads, and each product the one that its reader wants. So a chain of

@@ -137,7 +137,7 @@ class ProgramMaker {
 
 Program make_program(const std::string& name, Graph& graph, bool fuse) {
   if (fuse) {
-    squeeze(graph);
+    drop_unit_axes(graph);
     fuse_elementwise(graph);
     choose_layouts(graph);
     arrange_constants(graph);
