@@ -60,7 +60,11 @@ def test_a_client_outlives_its_daemon() -> None:
 
 
 def test_ctrl_c_cancels_and_keeps_the_best_so_far() -> None:
-    script = f"import hone; hone.tune({str(DENSE)!r}, time=3600, progress=True)"
+    # A shell's background jobs inherit an ignored SIGINT.
+    script = (
+        "import hone, signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+        f"hone.tune({str(DENSE)!r}, time=3600, progress=True)"
+    )
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     with subprocess.Popen(
         [sys.executable, "-c", script], stderr=subprocess.PIPE, text=True, env=environment
