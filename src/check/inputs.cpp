@@ -29,7 +29,7 @@ std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
     if (tensor.reducer == Reducer::sum)
       longest_sum = std::max(longest_sum, tensor.points() / static_cast<double>(tensor.elements()));
     has_product = has_product || tensor.reducer == Reducer::prod;
-    has_extreme = has_extreme || tensor.reducer == Reducer::min || tensor.reducer == Reducer::max;
+    has_extreme = has_extreme || is_extremum(tensor.reducer);
   }
   Pattern first = has_extreme && longest_sum == 0 ? Pattern::wide_integers : Pattern::small_integers;
   if (has_product || longest_sum > 2e6) first = Pattern::signs;

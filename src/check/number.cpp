@@ -63,7 +63,7 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
                       ? round_to(type, value) == value && op != Op::sqrt && op != Op::div
                       : is_whole(a.real) && is_whole(b.real) && is_whole(value) && op >= Op::add && op <= Op::mul);
   const double once = exact ? 0 : 1;
-  switch (op) {
+  switch (ignoring_nan(op)) {
     case Op::negate:
     case Op::abs:
     case Op::min:
@@ -168,7 +168,7 @@ Reduction::Reduction(Reducer reducer, Type type)
     : reducer_(reducer), type_(type), total_{reducer == Reducer::prod ? 1.0 : 0.0}, largest_(total_.real) {}
 
 void Reduction::add(const Number& term) {
-  if (!is_float(type_) || reducer_ == Reducer::min || reducer_ == Reducer::max) {
+  if (!is_float(type_) || is_extremum(reducer_)) {
     total_ = terms_ == 0 ? term : operate(combiner_of(reducer_), type_, total_, term, {});
   } else if (reducer_ == Reducer::sum) {
     total_ = {total_.real + term.real, 0, total_.error + term.error};
@@ -184,7 +184,7 @@ void Reduction::add(const Number& term) {
 }
 
 Number Reduction::result() const {
-  if (!is_float(type_) || reducer_ == Reducer::min || reducer_ == Reducer::max) return total_;
+  if (!is_float(type_) || is_extremum(reducer_)) return total_;
   const Format format = format_of(type_);
   if (whole_numbers_ && largest_ <= format.exact_integers) return total_;
   if (!(largest_ <= format.largest) || smallest_ < format.tiny) return {total_.real, 0, unknown};

@@ -59,6 +59,14 @@ Value* rounded_by_adding(Builder& b, Value* x) {
   return b.CreateSelect(b.CreateFCmpOLT(size, first_whole), nearest, x);
 }
 
+/// The processors' own instruction gives its second operand if either is a NaN. So against a constant, as in a
+/// ReLU, keeping a NaN costs nothing. Otherwise `y` is tested, since `x` is the running value of a reduction.
+Value* extremum_keeping_nan(Builder& b, Op op, Value* x, Value* y) {
+  if (llvm::isa<llvm::Constant>(x)) std::swap(x, y);
+  Value* chosen = b.CreateSelect(op == Op::minimum ? b.CreateFCmpOLT(y, x) : b.CreateFCmpOGT(y, x), y, x);
+  return b.CreateSelect(b.CreateFCmpUNO(y, y), y, chosen);
+}
+
 Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
   const bool single = type == Type::f32;
   Value* zero = llvm::ConstantFP::get(x->getType(), 0);
@@ -88,6 +96,8 @@ Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
     }
     case Op::min: return b.CreateSelect(b.CreateFCmpOLT(x, y), x, y);
     case Op::max: return b.CreateSelect(b.CreateFCmpOGT(x, y), x, y);
+    case Op::minimum:
+    case Op::maximum: return extremum_keeping_nan(b, op, x, y);
     case Op::pow: return b.CreateBinaryIntrinsic(Intrinsic::pow, x, y);
     case Op::less: return b.CreateFCmpOLT(x, y);
     case Op::less_equal: return b.CreateFCmpOLE(x, y);

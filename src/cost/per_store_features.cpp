@@ -150,7 +150,7 @@ class StoreExtractor {
       if (op == Op::add || op == Op::sub || op == Op::negate) ++counts[group + add];
       if (op == Op::mul || op == Op::dot) ++counts[group + multiply];
       if (op == Op::div || op == Op::mod) ++counts[group + divide];
-      if (op == Op::min || op == Op::max || is_comparison(op)) ++counts[group + compare];
+      if (is_extremum(op) || is_comparison(op)) ++counts[group + compare];
       if ((op >= Op::abs && op <= Op::round) || op == Op::pow) ++counts[group + call];
       if (op == Op::logical_and || op == Op::logical_or || op == Op::logical_not) ++counts[logic];
       if (op == Op::select || op == Op::guarded) ++counts[select];
@@ -292,7 +292,7 @@ class StoreExtractor {
     const bool contraction = nest_.reducer == Reducer::sum && operands > 1;
     const bool batched = std::ranges::count(readers, operands) > 0;
     const std::array kinds{exponential,
-                           nest_.reducer == Reducer::max || nest_.reducer == Reducer::min,
+                           is_extremum(nest_.reducer),
                            adds && !contraction,
                            contraction && !windowed && batched,
                            contraction && !windowed,

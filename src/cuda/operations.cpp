@@ -22,6 +22,8 @@ std::string real_operation(Op op, Type type, const std::string& a, const std::st
     case Op::mod: return fmt::format("real_remainder({}, {})", a, b);
     case Op::min:
     case Op::max: return fmt::format("f{}{}({}, {})", spelling_of(op), suffix, a, b);
+    case Op::minimum:
+    case Op::maximum: return fmt::format("{}({}, {})", spelling_of(op), a, b);
     case Op::pow: return fmt::format("pow{}({}, {})", suffix, a, b);
     default:
       return b.empty() ? fmt::format("{}{}({})", spelling_of(op), suffix, a)

@@ -56,6 +56,8 @@ template <i64 N> __device__ inline i64 div_by(i64 x) { return i64(u64(x) / u64(N
 template <i64 N> __device__ inline i64 mod_by(i64 x) { return i64(u64(x) % u64(N)); })"},
       {"smaller(", "template <class T> __device__ inline T smaller(T a, T b) { return a < b ? a : b; }"},
       {"larger(", "template <class T> __device__ inline T larger(T a, T b) { return a > b ? a : b; }"},
+      {"minimum(", "template <class T> __device__ inline T minimum(T a, T b) { return b < a || b != b ? b : a; }"},
+      {"maximum(", "template <class T> __device__ inline T maximum(T a, T b) { return b > a || b != b ? b : a; }"},
       {"magnitude(", "template <class T> __device__ inline T magnitude(T a) { return a < 0 ? T(0 - u64(a)) : a; }"},
       {"floor_quotient(", R"(template <class T> __device__ inline T floor_quotient(T a, T b) {
   if (b == 0 || i64(b) == -1) return b == 0 ? T(0) : T(0 - u64(a));

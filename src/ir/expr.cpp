@@ -125,7 +125,7 @@ Expr make_op(Op op, std::vector<Expr> args) {
     return make_guarded(args[0]->conditions, args[1], args[0]->args[1]);
   }
   const Type type = is_comparison(op) ? Type::boolean : args.back()->type;
-  return finish({.op = op, .type = type, .args = std::move(args)});
+  return finish({.op = is_float(type) ? op : ignoring_nan(op), .type = type, .args = std::move(args)});
 }
 
 Expr make_join(Type type, i64 addend, std::vector<Expr> parts) {

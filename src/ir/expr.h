@@ -52,6 +52,9 @@ enum class Op : std::uint8_t {
   dot,   ///< The sum of the products of the parts of two such words.
   /// A load from an input or a weight, some of whose indices are values. See `make_gather`.
   gather,
+  // As `min` and `max`, but a NaN in either operand is the result. They are only for floats.
+  minimum,
+  maximum,
 };
 
 struct Node;
@@ -100,6 +103,10 @@ constexpr Type sum_type_of(Type part) { return is_float(part) ? Type::f32 : Type
 
 constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
 constexpr bool is_transcendental(Op op) { return (op >= Op::exp && op <= Op::sigmoid) || op == Op::pow; }
+constexpr bool keeps_nan(Op op) { return op == Op::minimum || op == Op::maximum; }
+constexpr bool is_extremum(Op op) { return op == Op::min || op == Op::max || keeps_nan(op); }
+/// `min` for `minimum`, `max` for `maximum`, and any other as it is.
+constexpr Op ignoring_nan(Op op) { return op == Op::minimum ? Op::min : op == Op::maximum ? Op::max : op; }
 constexpr bool is_read(Op op) { return op == Op::load || op == Op::gather; }
 bool is_zero(const Expr& expr);
 bool same_constant(const Expr& a, const Expr& b);

@@ -9,8 +9,17 @@ namespace hone {
 namespace {
 
 void append_outline(Words& words, const Tensor& tensor) {
-  words.insert(words.end(), {static_cast<i64>(tensor.role), static_cast<i64>(tensor.type),
-                             static_cast<i64>(tensor.reducer), count_of(tensor.shape), count_of(tensor.axes)});
+  words.insert(words.end(),
+               {static_cast<i64>(tensor.role), static_cast<i64>(tensor.type),
+                static_cast<i64>(ignoring_nan(tensor.reducer)), count_of(tensor.shape), count_of(tensor.axes)});
+}
+
+/// Without the details that do not tell one workload from another.
+Expr keyed_form(const Expr& body) {
+  return rewrite(body, [](const Expr& node) -> Expr {
+    if (!keeps_nan(node->op)) return nullptr;
+    return make_op(ignoring_nan(node->op), {keyed_form(node->args[0]), keyed_form(node->args[1])});
+  });
 }
 
 }  // namespace
@@ -61,7 +70,7 @@ std::string Kernel::key() const {
     append_outline(words, tensor);
     words.insert(words.end(), tensor.shape.begin(), tensor.shape.end());
     for (const Axis& axis : tensor.axes) words.push_back(axis.extent);
-    append_to(words, tensor.body);
+    append_to(words, keyed_form(tensor.body));
   }
   return fmt::format("{:016x}", hash_of(words));
 }
@@ -73,7 +82,7 @@ std::string Kernel::family() const {
     for_each_node(tensor.body, [&](const Node& node) {
       // Whether a read needs a guard depends on the sizes.
       if (node.op != Op::guarded && node.op != Op::constant) {
-        words.insert(words.end(), {static_cast<i64>(node.op), node.tensor});
+        words.insert(words.end(), {static_cast<i64>(ignoring_nan(node.op)), node.tensor});
       }
     });
   }
@@ -85,13 +94,15 @@ Op combiner_of(Reducer reducer) {
     case Reducer::prod: return Op::mul;
     case Reducer::min: return Op::min;
     case Reducer::max: return Op::max;
+    case Reducer::minimum: return Op::minimum;
+    case Reducer::maximum: return Op::maximum;
     default: return Op::add;
   }
 }
 
 Expr identity_of(Reducer reducer, Type type) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  switch (reducer) {
+  switch (ignoring_nan(reducer)) {
     case Reducer::prod: return make_integer(type, 1);
     case Reducer::min: return is_float(type) ? make_real(type, infinity) : make_integer(type, highest_of(type));
     case Reducer::max: return is_float(type) ? make_real(type, -infinity) : make_integer(type, lowest_of(type));

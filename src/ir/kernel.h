@@ -10,7 +10,15 @@ namespace hone {
 enum class Role : std::uint8_t { input, weight, intermediate, output };
 
 /// A reduction accumulates in its expression's type, in any order.
-enum class Reducer : std::uint8_t { none, sum, prod, min, max };
+enum class Reducer : std::uint8_t { none, sum, prod, min, max, minimum, maximum };
+
+/// As for the operations of these names.
+constexpr Reducer ignoring_nan(Reducer reducer) {
+  return reducer == Reducer::minimum ? Reducer::min : reducer == Reducer::maximum ? Reducer::max : reducer;
+}
+constexpr bool is_extremum(Reducer reducer) {
+  return ignoring_nan(reducer) == Reducer::min || ignoring_nan(reducer) == Reducer::max;
+}
 
 struct Axis {
   std::string name;
@@ -45,7 +53,8 @@ struct Kernel {
   bool has_weights() const;
   /// Arithmetic operations as written, a multiply-add being two.
   double flop() const;
-  /// A hash of the structure, which names and layout on the page do not affect.
+  /// A hash of the structure, which names and layout on the page do not affect. Nor does `maximum` in the place of
+  /// `max`, or `minimum` in that of `min`, since the same schedules suit both.
   std::string key() const;
   /// Like `key`, but blind to sizes and constants too: kernels of one family can share decisions.
   std::string family() const;

@@ -23,16 +23,17 @@ std::string joined(const auto& items, const Names& names) {
 }  // namespace
 
 std::string_view spelling_of(Op op) {
-  static constexpr std::array spellings{
-      "",     "",    "",        "",      "select", "select", "",    "-",  "abs",  "sqrt", "exp", "log",
-      "tanh", "erf", "sigmoid", "floor", "round",  "not",    "+",   "-",  "*",    "/",    "%",   "min",
-      "max",  "pow", "<",       "<=",    "==",     "!=",     "and", "or", "tf32", "join", "dot", "gather"};
-  static_assert(spellings.size() == static_cast<size_t>(Op::gather) + 1);
+  static constexpr std::array spellings{"",      "",     "",    "",       "select",  "select", "",        "-",
+                                        "abs",   "sqrt", "exp", "log",    "tanh",    "erf",    "sigmoid", "floor",
+                                        "round", "not",  "+",   "-",      "*",       "/",      "%",       "min",
+                                        "max",   "pow",  "<",   "<=",     "==",      "!=",     "and",     "or",
+                                        "tf32",  "join", "dot", "gather", "minimum", "maximum"};
+  static_assert(spellings.size() == static_cast<size_t>(Op::maximum) + 1);
   return spellings[static_cast<size_t>(op)];
 }
 
 std::string_view spelling_of(Reducer reducer) {
-  static constexpr std::array spellings{"", "sum", "prod", "min", "max"};
+  static constexpr std::array spellings{"", "sum", "prod", "min", "max", "minimum", "maximum"};
   return spellings[static_cast<size_t>(reducer)];
 }
 
@@ -83,7 +84,7 @@ std::string to_text(const Expr& expr, const Names& names) {
     }
     default: break;
   }
-  if (expr->args.size() == 2 && op != Op::min && op != Op::max && op != Op::pow) {
+  if (expr->args.size() == 2 && !is_extremum(op) && op != Op::pow) {
     return fmt::format("({} {} {})", to_text(expr->args[0], names), spelling_of(op), to_text(expr->args[1], names));
   }
   return fmt::format("{}({})", spelling_of(op), joined(expr->args, names));

@@ -33,6 +33,8 @@ inline double evaluate_real(Op op, double a, double b = 0) {
     }
     case Op::min: return std::min(a, b);
     case Op::max: return std::max(a, b);
+    case Op::minimum: return std::isnan(b) ? b : std::min(a, b);
+    case Op::maximum: return std::isnan(b) ? b : std::max(a, b);
     case Op::pow: return std::pow(a, b);
     case Op::less: return a < b ? 1 : 0;
     case Op::less_equal: return a <= b ? 1 : 0;

@@ -16,7 +16,9 @@ struct Function {
 };
 
 std::optional<Function> function_named(std::string_view name) {
-  static constexpr std::array<Function, 14> functions{{{Op::min, 2},
+  static constexpr std::array<Function, 16> functions{{{Op::min, 2},
+                                                       {Op::minimum, 2},
+                                                       {Op::maximum, 2},
                                                        {Op::max, 2},
                                                        {Op::pow, 2},
                                                        {Op::abs, 1},
@@ -87,8 +89,10 @@ Reducer ExpressionParser::reduction_ahead() const {
   const Token& first = tokens_.peek(2);
   if (first.kind != Token::Kind::name || scope_.defines(first.text) || tokens_.peek(3).text != "<")
     return Reducer::none;
-  if (word == "min") return Reducer::min;
-  return word == "max" ? Reducer::max : Reducer::none;
+  for (const Reducer reducer : {Reducer::min, Reducer::max, Reducer::minimum, Reducer::maximum}) {
+    if (word == spelling_of(reducer)) return reducer;
+  }
+  return Reducer::none;
 }
 
 Value ExpressionParser::chain(Operators operators, Value (ExpressionParser::*operand)()) {

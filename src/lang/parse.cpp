@@ -128,6 +128,7 @@ class StatementParser {
     const Value value = ExpressionParser(tokens_, scope_).expression();
     tensor.body = to_expr(value);
     tensor.type = tensor.body->type;
+    if (!is_float(tensor.type)) tensor.reducer = ignoring_nan(tensor.reducer);
     if (tensor.type == Type::boolean) {
       throw SyntaxError{value.offset, "a tensor cannot hold a condition; write u8(...) or select(condition, a, b)"};
     }

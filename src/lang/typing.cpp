@@ -57,7 +57,7 @@ std::pair<Expr, Expr> unify(const Value& left, const Value& right, size_t offset
 }
 
 std::optional<i64> fold_integers(Op op, i64 a, i64 b) {
-  switch (op) {
+  switch (ignoring_nan(op)) {
     case Op::add: return checked_add(a, b);
     case Op::sub: return checked_add(a, checked_mul(b, -1));
     case Op::mul: return checked_mul(a, b);

@@ -35,6 +35,10 @@ static inline f32 tf32(f32 x) { return x != x ? x : BITS(u32, f32, (BITS(f32, u3
   static inline T min_##T(T a, T b) { return a < b ? a : b; } \
   static inline T max_##T(T a, T b) { return a > b ? a : b; }
 ORDERED(i8) ORDERED(u8) ORDERED(i16) ORDERED(i32) ORDERED(i64) ORDERED(f32) ORDERED(f64)
+#define KEEPING_NAN(T) \
+  static inline T minimum_##T(T a, T b) { return b < a || b != b ? b : a; } \
+  static inline T maximum_##T(T a, T b) { return b > a || b != b ? b : a; }
+KEEPING_NAN(f32) KEEPING_NAN(f64)
 static inline i64 magnitude(i64 a) { return a < 0 ? 0 - (u64)a : a; }
 static inline i64 quotient(i64 a, i64 b) {
   return b == 0 ? 0 : b == -1 ? 0 - (u64)a : a / b - (a % b != 0 && (a < 0) != (b < 0));
@@ -156,7 +160,7 @@ std::string text(const Index& index) {
 
 std::string operation(Op op, Type type, const std::string& a, const std::string& b) {
   if (is_comparison(op)) return fmt::format("({} {} {})", a, spelling_of(op), b);
-  if (op == Op::min || op == Op::max) return fmt::format("{}_{}({}, {})", spelling_of(op), value_type(type), a, b);
+  if (is_extremum(op)) return fmt::format("{}_{}({}, {})", spelling_of(op), value_type(type), a, b);
   return converted(type, (is_float(type) ? real_operation : integer_operation)(op, type, a, b));
 }
 

@@ -164,7 +164,7 @@ class KernelWriter {
     args.reserve(expr->args.size());
     for (const Expr& arg : expr->args) args.push_back(text(arg, is_guarded));
     const Op op = expr->op;
-    if (args.size() == 2 && op != Op::min && op != Op::max && op != Op::pow)
+    if (args.size() == 2 && !is_extremum(op) && op != Op::pow)
       return fmt::format("({} {} {})", args[0], spelling_of(op), args[1]);
     if (op == Op::logical_not) return fmt::format("(not {})", args[0]);
     return fmt::format("{}({})", op == Op::cast ? name_of(expr->type) : spelling_of(op), fmt::join(args, ", "));

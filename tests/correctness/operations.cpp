@@ -142,4 +142,28 @@ TEST_CASE("gather reads the nearest element where its index is outside") {
         std::vector<float>{4, 4, 5, 6, 6});
 }
 
+TEST_CASE("minimum and maximum keep a NaN, wherever it stands") {
+  const auto [value, expected] = GENERATE(table<std::string, std::string>({
+      {"maximum(X[i, 0], X[i, 1])", "nan nan 2"},
+      {"minimum(X[i, 0], X[i, 1])", "nan nan -3"},
+      {"maximum(X[i, 0], 0)", "nan 1 0"},
+      {"minimum(0, X[i, 1])", "0 nan 0"},
+      {"maximum(k < 2) X[i, k]", "nan nan 2"},
+      {"f32(minimum(f16(X[i, 0]), f16(X[i, 1])))", "nan nan -3"},
+      {"f32(maximum(i32(X[i, 0]), -1))", "0 1 -1"},
+  }));
+  std::vector<float> results =
+      run_on<float, float>("input X: f32[3, 2]\noutput Y[i < 3] = " + value, {NAN, 1, 1, NAN, -3, 2});
+  std::ranges::replace_if(results, [](float result) { return std::isnan(result); }, NAN);
+  CHECK(fmt::format("{}", fmt::join(results, " ")) == expected);
+}
+
+TEST_CASE("a NaN in any lane of a long reduction is its minimum") {
+  for (size_t place = 0; place < 77; place += 4) {
+    std::vector<float> row(77, 1);
+    row[place] = NAN;
+    CHECK(std::isnan(run_on<float>("input X: f32[77]\noutput Y[] = minimum(k < 77) X[k]", row)[0]));
+  }
+}
+
 }  // namespace hone::test

@@ -86,7 +86,7 @@ class Generator {
     if (axes_.size() > shape.size()) {
       const i64 terms = points_ / elements;
       std::string reducer =
-          rng_.pick(std::array{"sum", "sum", "sum", "sum", "max", "min", is_float() ? "sum" : "prod"});
+          rng_.pick(std::array{"sum", "sum", "sum", "sum", "max", "minimum", is_float() ? "sum" : "prod"});
       if (is_float() && body.magnitude * static_cast<double>(terms) > 4e6) reducer = "max";
       if (reducer == "sum") body.magnitude *= static_cast<double>(terms);
       reduction = fmt::format("{}({}) ", reducer, ranges(shape.size()));
@@ -183,7 +183,7 @@ class Generator {
     switch (rng_.below(12)) {
       case 0: return {fmt::format("({} + {})", a.text, b.text), a.magnitude + b.magnitude};
       case 1: return {fmt::format("({} - abs({}))", a.text, b.text), a.magnitude + b.magnitude};
-      case 2: return {fmt::format("max({}, -{})", a.text, b.text), larger};
+      case 2: return {fmt::format("maximum({}, -{})", a.text, b.text), larger};
       case 3: return {fmt::format("select({}, {}, {})", condition(), a.text, b.text), larger};
       case 4:
         return {fmt::format("select({}, {}, 0) * {}", condition(), a.text, is_float() ? "2" : b.text), 2 * larger};

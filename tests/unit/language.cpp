@@ -52,4 +52,13 @@ TEST_CASE("a kernel is named after its file") {
 
 TEST_CASE("a multiply-add counts as two operations") { CHECK(kernel_of(matmul(4, 6, 8)).flop() == 2 * 4 * 6 * 8); }
 
+TEST_CASE("maximum and minimum are still free as names, and share the records of max and min") {
+  const auto key_of = [](const std::string& value) {
+    return kernel_of("input maximum: f32[4]\noutput Y[minimum < 4] = " + value).key();
+  };
+  CHECK(key_of("maximum(maximum[minimum], 0)") == key_of("max(maximum[minimum], 0)"));
+  CHECK(key_of("minimum(k < 4) maximum[k]") == key_of("min(k < 4) maximum[k]"));
+  CHECK(key_of("minimum(k < 4) maximum[k]") != key_of("max(k < 4) maximum[k]"));
+}
+
 }  // namespace hone::test
