@@ -170,6 +170,15 @@ Value* emit_operation(Builder& b, Op op, Type operands, llvm::SmallVector<Value*
   return (is_float(operands) ? real_operation : integer_operation)(b, op, operands, args.front(), args.back());
 }
 
+Value* emit_rounded_product(Builder& b, Type type, Value* x, Value* y) {
+  Value* product = emit_operation(b, Op::mul, type, {x, y});
+  // A half comes as its bits.
+  Value* real =
+      llvm::isa<llvm::BitCastInst>(product) ? llvm::cast<llvm::BitCastInst>(product)->getOperand(0) : product;
+  if (auto* instruction = llvm::dyn_cast<llvm::BinaryOperator>(real)) instruction->setHasAllowContract(false);
+  return product;
+}
+
 Value* emit_cast(Builder& b, Type from, Type to, Value* value) {
   if (is_half(from)) return emit_cast(b, Type::f32, to, widen_half(b, from, value));
   if (is_half(to)) return narrow_to_half(b, to, emit_cast(b, from, Type::f32, value));

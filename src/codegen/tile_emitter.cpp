@@ -76,6 +76,7 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
   }
   llvm::SmallVector<Value*, 3> args;
   for (const Expr& arg : node.args) args.push_back(visit(arg, context));
+  if (is_rounded_product(node)) return emit_rounded_product(b_, node.type, args[0], args[1]);
   return emit_operation(b_, node.op, node.args.back()->type, std::move(args));
 }
 

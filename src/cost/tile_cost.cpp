@@ -159,7 +159,8 @@ class TileModel {
       works.push_back({axes, instruction ? instruction->operations - 1.0 : 12});
       return axes;
     }
-    const bool fused = node.op == Op::mul && feeds_sum && is_float(node.type) && target_.fused_multiply_add;
+    const bool fused = node.op == Op::mul && !is_rounded_product(node) && feeds_sum && is_float(node.type) &&
+                       target_.fused_multiply_add;
     if (!fused) works.push_back({axes, operation_cost(node, axes)});
     return axes;
   }

@@ -144,8 +144,12 @@ std::string Writer::text(const Expr& expr, const std::string& sum) const {
     case Op::guarded: return fmt::format("({} ? {} : {})", text(expr->conditions), arg(0), arg(1));
     case Op::select: return fmt::format("({} ? {} : {})", arg(0), arg(1), arg(2));
     case Op::cast: return cast_text(expr->args[0]->type, expr->type, arg(0));
-    default: return operation_text(expr->op, expr->args[0]->type, arg(0), arg(1));
+    default: break;
   }
+  // CUDA never fuses these two. A product of halves is rounded by its conversion.
+  if (is_rounded_product(*expr) && !is_half(expr->type))
+    return fmt::format("__{}mul_rn({}, {})", expr->type == Type::f32 ? 'f' : 'd', arg(0), arg(1));
+  return operation_text(expr->op, expr->args[0]->type, arg(0), arg(1));
 }
 
 void Writer::load_packs(const Expr& expr, Var lane, Conditions around, std::map<std::string, std::string>& loaded) {

@@ -128,6 +128,11 @@ Expr make_op(Op op, std::vector<Expr> args) {
   return finish({.op = is_float(type) ? op : ignoring_nan(op), .type = type, .args = std::move(args)});
 }
 
+Expr make_rounded_product(Expr left, Expr right) {
+  const Type type = left->type;
+  return finish({.op = Op::mul, .type = type, .integer = 1, .args = {std::move(left), std::move(right)}});
+}
+
 Expr make_join(Type type, i64 addend, std::vector<Expr> parts) {
   if (std::ranges::any_of(parts, [](const Expr& part) { return part->op != Op::constant; })) {
     return finish({.op = Op::join,

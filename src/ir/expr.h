@@ -11,8 +11,8 @@
 namespace hone {
 
 /// Integers wrap. Their `div` and `mod` round toward minus infinity, and give 0 for a divisor of 0. A float `mod`
-/// has the divisor's sign. A multiplication and an addition may be fused. `min` and `max` of a NaN give either
-/// operand. The numbers enter workload keys, so new operations go at the end.
+/// has the divisor's sign. A multiplication and an addition may be fused, unless the product is a rounded one.
+/// `min` and `max` of a NaN give either operand. The numbers enter workload keys, so new operations go at the end.
 enum class Op : std::uint8_t {
   constant,
   index,        ///< indices[0], as an i64.
@@ -65,7 +65,7 @@ struct Node {
   Op op = Op::constant;
   Type type = Type::f32;
   double real = 0;
-  i64 integer = 0;  ///< A constant's value, or the details of a join, a dot or a gather.
+  i64 integer = 0;  ///< A constant's value, or the details of a product, a join, a dot or a gather.
   int tensor = -1;
   std::vector<Index> indices;
   std::vector<Condition> conditions;
@@ -90,6 +90,10 @@ Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback);
 Expr make_cast(Type type, Expr value);
 /// `select`, and every operation after `cast`. The operands' types agree already.
 Expr make_op(Op op, std::vector<Expr> args);
+
+/// A product of floats that is rounded to its type, and so is never fused with an addition.
+Expr make_rounded_product(Expr left, Expr right);
+inline bool is_rounded_product(const Node& node) { return node.op == Op::mul && node.integer != 0; }
 
 constexpr int word_bytes = 4;
 using DotTypes = std::array<Type, 2>;

@@ -17,7 +17,7 @@ void append_outline(Words& words, const Tensor& tensor) {
 /// Without the details that do not tell one workload from another.
 Expr keyed_form(const Expr& body) {
   return rewrite(body, [](const Expr& node) -> Expr {
-    if (!keeps_nan(node->op)) return nullptr;
+    if (!keeps_nan(node->op) && !is_rounded_product(*node)) return nullptr;
     return make_op(ignoring_nan(node->op), {keyed_form(node->args[0]), keyed_form(node->args[1])});
   });
 }

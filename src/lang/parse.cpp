@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "hone/error.h"
+#include "ir/shared_products.h"
 #include "lang/c_names.h"
 #include "lang/expression_parser.h"
 
@@ -171,7 +172,9 @@ Kernel parse_kernel(const Source& source, std::set<std::string>* defined_sizes) 
     if (defined_sizes) {
       for (const auto& [name, value] : scope.sizes) defined_sizes->insert(name);
     }
-    return {kernel_name_for(source.path), std::move(scope.tensors)};
+    Kernel kernel{kernel_name_for(source.path), std::move(scope.tensors)};
+    round_shared_products(kernel);
+    return kernel;
   } catch (const lang::SyntaxError& error) {
     throw InputError(lang::render(error, source));
   }

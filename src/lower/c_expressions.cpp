@@ -39,6 +39,9 @@ ORDERED(i8) ORDERED(u8) ORDERED(i16) ORDERED(i32) ORDERED(i64) ORDERED(f32) ORDE
   static inline T minimum_##T(T a, T b) { return b < a || b != b ? b : a; } \
   static inline T maximum_##T(T a, T b) { return b > a || b != b ? b : a; }
 KEEPING_NAN(f32) KEEPING_NAN(f64)
+/* A compiler does not fuse a product with an addition across a test of it, and can still make vectors of both. */
+static inline f32 rounded_f32(f32 x) { return x == x ? x : __builtin_nanf(""); }
+static inline f64 rounded_f64(f64 x) { return x == x ? x : __builtin_nan(""); }
 static inline i64 magnitude(i64 a) { return a < 0 ? 0 - (u64)a : a; }
 static inline i64 quotient(i64 a, i64 b) {
   return b == 0 ? 0 : b == -1 ? 0 - (u64)a : a / b - (a % b != 0 && (a < 0) != (b < 0));
@@ -188,8 +191,11 @@ std::string text(const LoopTree& tree, const Expr& expr, const std::string& sum)
       if (is_float(type) || !is_float(expr->args[0]->type)) return converted(type, arg(0));
       return converted(type, fmt::format("saturated({}, {}, {})", arg(0), integer_text(lowest_of(type)),
                                          integer_text(highest_of(type))));
-    default: return operation(expr->op, expr->args[0]->type, arg(0), arg(1));
+    default: break;
   }
+  const std::string result = operation(expr->op, expr->args[0]->type, arg(0), arg(1));
+  return is_rounded_product(*expr) && !is_half(type) ? fmt::format("rounded_{}({})", name_of(type), result)
+                                                     : result;
 }
 
 std::string store(const LoopTree& tree, const Expr& place, const std::string& value) {

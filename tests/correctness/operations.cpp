@@ -7,9 +7,11 @@
 #include <regex>
 
 #include "check/reference.h"
+#include "codegen/libraries.h"
 #include "ir/print.h"
 #include "ir/real_math.h"
 #include "ir/rounding.h"
+#include "lower/c_source.h"
 #include "tests/support/execution.h"
 
 namespace hone::test {
@@ -164,6 +166,27 @@ TEST_CASE("a NaN in any lane of a long reduction is its minimum") {
     row[place] = NAN;
     CHECK(std::isnan(run_on<float>("input X: f32[77]\noutput Y[] = minimum(k < 77) X[k]", row)[0]));
   }
+}
+
+TEST_CASE("a product that is computed twice comes out the same both times") {
+  const auto [scaled, read, trace] = GENERATE(table<std::string, std::string, std::string>({
+      {"X[j] * 0.3", "S[j]", "inline tensor=1"},
+      {"X[j] * 0.3 + 1e30", "S[j]", "inline tensor=1"},
+      {"X[j]", "S[j] * 0.3", ""},
+  }));
+  const Kernel kernel = kernel_of(
+      fmt::format("input X: f32[8]\nlet S[j < 8] = {0}\nlet Top[] = max(j < 8) {1}\noutput Y[j < 8] = {1} - Top[]",
+                  scaled, read));
+  const LoopTree tree = tree_of(kernel, trace);
+  std::vector<float> x(8, std::numeric_limits<float>::lowest());
+  std::vector<float> y(8, 1);
+  std::array<void*, 2> arguments{x.data(), y.data()};
+  if (GENERATE(true, false)) {
+    execute(tree, host_target(1), arguments.data(), 1);
+  } else {
+    execute(tree, compile_c(c_source(tree), {"-O3", "-march=native"}), arguments.data(), 1);
+  }
+  CHECK(y == std::vector<float>(8, 0));
 }
 
 }  // namespace hone::test

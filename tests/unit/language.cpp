@@ -61,4 +61,18 @@ TEST_CASE("maximum and minimum are still free as names, and share the records of
   CHECK(key_of("minimum(k < 4) maximum[k]") != key_of("max(k < 4) maximum[k]"));
 }
 
+TEST_CASE("only products that may be computed twice are kept from being fused") {
+  const auto [statements, expected] = GENERATE(table<std::string, int>({
+      {"output Y[i < 4] = 2 * X[i] + 3 * X[i]", 0},
+      {"output Y[i < 4] = 2 * X[i] - X[3 - i] * 2", 2},
+      {"let T[i < 4] = 2 * X[i]\noutput Y[i < 4] = T[i] + 1", 0},
+      {"let T[i < 4] = 2 * X[i]\nlet U[i < 4] = T[i] + 1\noutput Y[i < 4] = U[i] - U[0]", 1},
+      {"output S[] = sum(i < 4) X[i] * X[i]\noutput Y[] = sum(i < 4) X[i] * X[3 - i]", 0},
+  }));
+  int rounded = 0;
+  for (const Tensor& tensor : kernel_of("input X: f32[4]\n" + statements).tensors)
+    for_each_node(tensor.body, [&](const Node& node) { rounded += is_rounded_product(node) ? 1 : 0; });
+  CHECK(rounded == expected);
+}
+
 }  // namespace hone::test
