@@ -54,6 +54,7 @@ int Graph::define(const Shape& shape, const Element& element) {
 int Graph::reduce(Reducer reducer, const Shape& shape, const Shape& extents, const ReducedTerm& term,
                   Value::Kind kind) {
   Expr body = term(axes_of(shape), axes_of(extents, count_of(shape)));
+  if (!is_float(body->type)) reducer = ignoring_nan(reducer);
   if (product_of(extents) == 0)
     return define(shape, [&](const Indices&) { return identity_of(reducer, body->type); });
   const Shape all = joined(shape, extents);

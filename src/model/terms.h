@@ -36,7 +36,7 @@ inline Expr operator/(const Term& a, const Term& b) { return applied(Op::div, a,
 inline Expr less(const Term& a, const Term& b) { return applied(Op::less, a, b); }
 inline Expr equal(const Term& a, const Term& b) { return applied(Op::equal, a, b); }
 inline Expr clamp(const Expr& x, const Term& low, const Term& high) {
-  return applied(Op::min, applied(Op::max, x, low), high);
+  return applied(Op::minimum, applied(Op::maximum, x, low), high);
 }
 inline Expr select(const Expr& condition, const Term& a, const Term& b) {
   const Type type = (a.expr ? a.expr : b.expr)->type;
@@ -49,6 +49,14 @@ inline Expr log_one_plus(const Expr& x) {
   const Expr sum = 1 + x;
   return applied(Op::log, sum) + (x - (sum - 1)) / sum;
 }
+
+/// Whether `x` is the `maximum` or `minimum` of some values that it is among. A NaN always is.
+inline Expr is_the_extreme(const Expr& x, const Expr& extreme) {
+  return is_float(x->type) ? make_op(Op::logical_or, {equal(x, extreme), applied(Op::not_equal, x, x)})
+                           : equal(x, extreme);
+}
+
+inline Expr is_finite(const Expr& x) { return less(applied(Op::abs, x), INFINITY); }
 
 /// A tensor holds a truth value as a `u8`.
 inline Expr flag(const Expr& condition) { return make_cast(Type::u8, condition); }

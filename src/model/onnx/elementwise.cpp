@@ -73,7 +73,9 @@ Expr power(const Expr& base, const Expr& exponent) {
   if (exponent->op == Op::constant && make_cast(Type::f64, exponent)->real == 2) return base * base;
   if (!is_float(base->type))
     return make_cast(base->type, applied(Op::pow, make_cast(Type::f64, base), make_cast(Type::f64, exponent)));
-  if (exponent->op == Op::constant && exponent->real == 0.5) return applied(Op::sqrt, base);
+  // The two differ at minus infinity and at minus zero.
+  if (exponent->op == Op::constant && exponent->real == 0.5)
+    return select(equal(base, -INFINITY), INFINITY, applied(Op::abs, applied(Op::sqrt, base)));
   return applied(Op::pow, base, make_cast(base->type, exponent));
 }
 
@@ -154,7 +156,10 @@ Lowerings elementwise_operators() {
       {"Cast", cast},
       {"Ceil",
        of_floats([](Operation&, X x) { return applied(Op::negate, applied(Op::floor, applied(Op::negate, x))); })},
-      {"Celu", of_floats([](Operation& op, X x) { return op.real("alpha", 1) * elu(x / op.real("alpha", 1), 1); })},
+      {"Celu", of_floats([](Operation& op, X x) {
+         const double alpha = op.real("alpha", 1);
+         return select(less(x, 0), alpha * (exponential(x / alpha) - 1), x);
+       })},
       {"Clip", clip},
       {"Cos", sine(0.25)},
       {"Div", of_pairs(divide)},
@@ -177,9 +182,9 @@ Lowerings elementwise_operators() {
       {"Less", of_pairs(Op::less)},
       {"LessOrEqual", of_pairs(Op::less_equal)},
       {"Log", of_floats(Op::log)},
-      {"Max", of_pairs(Op::max)},
+      {"Max", of_pairs(Op::maximum)},
       {"Mean", mean},
-      {"Min", of_pairs(Op::min)},
+      {"Min", of_pairs(Op::minimum)},
       {"Mish", of_floats([](Operation&, X x) { return x * applied(Op::tanh, softplus(x)); })},
       {"Mod",
        [](Operation& op) {
@@ -192,13 +197,13 @@ Lowerings elementwise_operators() {
       {"Pow", of_pairs(power)},
       {"PRelu", of_pairs([](X x, X slope) { return select(less(x, 0), slope * x, x); })},
       {"Reciprocal", of_floats([](Operation&, X x) { return 1 / x; })},
-      {"Relu", of_one([](X x) { return applied(Op::max, x, 0); })},
+      {"Relu", of_one([](X x) { return applied(Op::maximum, x, 0); })},
       {"Round", of_floats(Op::round)},
       {"Selu", of_floats([](Operation& op, X x) {
          return op.real("gamma", 1.0507009873554805) * elu(x, op.real("alpha", 1.6732632423543772));
        })},
       {"Sigmoid", of_floats(Op::sigmoid)},
-      {"Sign", of_one([](X x) { return make_cast(x->type, less(0, x)) - make_cast(x->type, less(x, 0)); })},
+      {"Sign", of_one([](X x) { return select(less(0, x), 1, select(less(x, 0), -1, applied(Op::abs, x))); })},
       {"Sin", sine(0)},
       {"Softplus", of_floats([](Operation&, X x) { return softplus(x); })},
       {"Softsign", of_floats([](Operation&, X x) { return x / (1 + applied(Op::abs, x)); })},

@@ -61,28 +61,37 @@ Lowering reduction(const AlongAxes& reduce) {
   };
 }
 
-/// `last` may be a function of floats, so integers go through `f64` for it.
-Lowering reduction(Reducer reducer, const Formula& term = unchanged, std::optional<Op> last = std::nullopt) {
+Lowering reduction(Reducer reducer, const Formula& term = unchanged) {
   return reduction([=](Graph& graph, int id, const std::vector<int>& axes) {
-    const int total = reduce_along(graph, reducer, id, axes, term);
-    if (!last) return total;
-    return apply_to(graph, total, [&](const Expr& x) {
-      return make_cast(x->type, applied(*last, is_float(x->type) ? x : make_cast(Type::f64, x)));
-    });
+    return reduce_along(graph, reducer, id, axes, term);
   });
 }
 
-/// The largest elements, the powers of the differences from those, and their sums.
-std::array<int, 3> softmax_parts(Graph& graph, int id, const std::vector<int>& axes) {
-  require(is_float(graph[id].type), "it needs floats");
-  const int top = reduce_along(graph, Reducer::max, id, axes);
-  const int powers = combine(graph, {id, top}, [](Elements x) { return applied(Op::exp, x[0] - x[1]); });
-  return {top, powers, reduce_along(graph, Reducer::sum, powers, axes)};
+/// Integers go through `f64`.
+Lowering real_reduction(const AlongAxes& reduce) {
+  return reduction([=](Graph& graph, int id, const std::vector<int>& axes) {
+    const Type type = graph[id].type;
+    return graph.converted(reduce(graph, is_float(type) ? id : graph.converted(id, Type::f64), axes), type);
+  });
+}
+
+Lowering function_of_sum(Op function, const Formula& term) {
+  return real_reduction([=](Graph& graph, int id, const std::vector<int>& axes) {
+    return apply_to(graph, reduce_along(graph, Reducer::sum, id, axes, term),
+                    [&](const Expr& sum) { return applied(function, sum); });
+  });
+}
+
+int shifted_powers(Graph& graph, int id, int shift) {
+  return combine(graph, {id, shift}, [](Elements x) { return applied(Op::exp, x[0] - x[1]); });
 }
 
 int log_sum_exp(Graph& graph, int id, const std::vector<int>& axes) {
-  const auto [top, powers, total] = softmax_parts(graph, id, axes);
-  return combine(graph, {top, total}, [](Elements x) { return x[0] + applied(Op::log, x[1]); });
+  // An infinity minus itself would be a NaN.
+  const int shift = apply_to(graph, reduce_along(graph, Reducer::max, id, axes),
+                             [](const Expr& top) { return select(is_finite(top), top, 0); });
+  const int total = reduce_along(graph, Reducer::sum, shifted_powers(graph, id, shift), axes);
+  return combine(graph, {shift, total}, [](Elements x) { return x[0] + applied(Op::log, x[1]); });
 }
 
 std::vector<int> softmax_axes(Operation& op) {
@@ -93,7 +102,10 @@ std::vector<int> softmax_axes(Operation& op) {
 }
 
 Results softmax(Operation& op) {
-  const auto [top, powers, total] = softmax_parts(op.graph, op.input(0), softmax_axes(op));
+  const std::vector<int> axes = softmax_axes(op);
+  // A NaN reaches the whole row through the sum, so the cheaper maximum will do.
+  const int powers = shifted_powers(op.graph, op.input(0), reduce_along(op.graph, Reducer::max, op.input(0), axes));
+  const int total = reduce_along(op.graph, Reducer::sum, powers, axes);
   const int scale = apply_to(op.graph, total, [](const Expr& x) { return 1 / x; });
   return {combine(op.graph, {powers, scale}, [](Elements x) { return x[0] * x[1]; })};
 }
@@ -120,8 +132,8 @@ Lowering position_of(Reducer extreme) {
     const int best = reduce_along(op.graph, extreme, op.input(0), {axis});
     const int found =
         reduce_along(op.graph, last ? Reducer::max : Reducer::min, op.shape(), {axis}, [&](const Indices& at) {
-          return select(equal(op.graph.read(op.input(0), at), op.graph.broadcast(best, at)), make_index(at[axis]),
-                        make_index(last ? 0 : op.shape()[axis] - 1));
+          return select(is_the_extreme(op.graph.read(op.input(0), at), op.graph.broadcast(best, at)),
+                        make_index(at[axis]), make_index(last ? 0 : op.shape()[axis] - 1));
         });
     return {without_axes(op, found, {axis})};
   };
@@ -216,28 +228,28 @@ Results batch_normalization(Operation& op) {
 
 Lowerings reduction_operators() {
   return {
-      {"ArgMax", position_of(Reducer::max)},
-      {"ArgMin", position_of(Reducer::min)},
+      {"ArgMax", position_of(Reducer::maximum)},
+      {"ArgMin", position_of(Reducer::minimum)},
       {"BatchNormalization", batch_normalization},
       {"CumSum", cumulative_sum},
       {"GlobalAveragePool",
        [](Operation& op) { return Results{mean_along(op.graph, op.input(0), axes_from(2, op.rank()))}; }},
       {"GlobalMaxPool",
        [](Operation& op) {
-         return Results{reduce_along(op.graph, Reducer::max, op.input(0), axes_from(2, op.rank()))};
+         return Results{reduce_along(op.graph, Reducer::maximum, op.input(0), axes_from(2, op.rank()))};
        }},
       {"GroupNormalization", group_normalization},
       {"InstanceNormalization", instance_normalization},
       {"LayerNormalization", layer_normalization},
       {"LogSoftmax", log_softmax},
       {"ReduceL1", reduction(Reducer::sum, [](const Expr& x) { return applied(Op::abs, x); })},
-      {"ReduceL2", reduction(Reducer::sum, squared, Op::sqrt)},
-      {"ReduceLogSum", reduction(Reducer::sum, unchanged, Op::log)},
-      {"ReduceLogSumExp", reduction(log_sum_exp)},
-      {"ReduceMax", reduction(Reducer::max)},
+      {"ReduceL2", function_of_sum(Op::sqrt, squared)},
+      {"ReduceLogSum", function_of_sum(Op::log, unchanged)},
+      {"ReduceLogSumExp", real_reduction(log_sum_exp)},
+      {"ReduceMax", reduction(Reducer::maximum)},
       {"ReduceMean",
        reduction([](Graph& graph, int id, const std::vector<int>& axes) { return mean_along(graph, id, axes); })},
-      {"ReduceMin", reduction(Reducer::min)},
+      {"ReduceMin", reduction(Reducer::minimum)},
       {"ReduceProd", reduction(Reducer::prod)},
       {"ReduceSum", reduction(Reducer::sum)},
       {"ReduceSumSquare", reduction(Reducer::sum, squared)},

@@ -168,7 +168,7 @@ class Pool {
 Results max_pool(Operation& op) {
   const Pool pool(op);
   const bool by_columns = op.integer("storage_order", 0) != 0;
-  const int largest = pool.reduce(Reducer::max);
+  const int largest = pool.reduce(Reducer::maximum);
   const int positions = pool.reduce(Reducer::min, [&](const Indices& at, const Indices& from) {
     Indices own = joined({from[0], from.back()}, part_of(from, 1, op.rank() - 1));
     Shape extents = op.shape();
@@ -177,7 +177,7 @@ Results max_pool(Operation& op) {
       std::reverse(extents.begin() + 2, extents.end());
     }
     const Expr none = make_integer(Type::i64, product_of(extents));
-    const Expr found = select(equal(op.graph.read(pool.image, from), op.graph.read(largest, at)),
+    const Expr found = select(is_the_extreme(op.graph.read(pool.image, from), op.graph.read(largest, at)),
                               make_index(flatten(own, extents)), none);
     return make_guarded(inside(from, op.graph[pool.image].shape), found, none);
   });
