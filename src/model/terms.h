@@ -62,4 +62,21 @@ inline Expr is_finite(const Expr& x) { return less(applied(Op::abs, x), INFINITY
 inline Expr flag(const Expr& condition) { return make_cast(Type::u8, condition); }
 inline Expr is_set(const Expr& x) { return applied(Op::not_equal, x, 0); }
 
+/// The kernel language rounds toward minus infinity, and ONNX toward 0.
+inline Expr truncated_remainder(const Expr& a, const Expr& b) {
+  // The least integer has no absolute value, so the remainder is corrected instead.
+  if (!is_float(a->type)) {
+    const Expr rest = applied(Op::mod, a, b);
+    const Expr crosses =
+        make_op(Op::logical_and, {is_set(rest), applied(Op::not_equal, flag(less(a, 0)), flag(less(b, 0)))});
+    return select(crosses, rest - b, rest);
+  }
+  const Expr size = applied(Op::mod, applied(Op::abs, a), applied(Op::abs, b));
+  return select(less(a, 0), applied(Op::negate, size), size);
+}
+
+inline Expr truncated_quotient(const Expr& a, const Expr& b) {
+  return is_float(a->type) ? a / b : (a - truncated_remainder(a, b)) / b;
+}
+
 }  // namespace hone::model

@@ -52,26 +52,13 @@ Expr softplus(const Expr& x) {
 }
 Expr elu(const Expr& x, double alpha) { return select(less(x, 0), alpha * (exponential(x) - 1), x); }
 
-/// The kernel language rounds toward minus infinity, and ONNX toward 0.
-Expr truncated_remainder(const Expr& a, const Expr& b) {
-  // The least integer has no absolute value, so the remainder is corrected instead.
-  if (!is_float(a->type)) {
-    const Expr rest = applied(Op::mod, a, b);
-    const Expr crosses =
-        make_op(Op::logical_and, {is_set(rest), applied(Op::not_equal, flag(less(a, 0)), flag(less(b, 0)))});
-    return select(crosses, rest - b, rest);
-  }
-  const Expr size = applied(Op::mod, applied(Op::abs, a), applied(Op::abs, b));
-  return select(less(a, 0), applied(Op::negate, size), size);
-}
-
-Expr divide(const Expr& a, const Expr& b) {
-  return is_float(a->type) ? a / b : (a - truncated_remainder(a, b)) / b;
-}
-
 Expr power(const Expr& base, const Expr& exponent) {
   if (exponent->op == Op::constant && make_cast(Type::f64, exponent)->real == 2) return base * base;
-  if (!is_float(base->type))
+  // An exponent of another type may have more digits than the base's type holds.
+  const bool fits = exponent->type == base->type ||
+                    (exponent->op == Op::constant &&
+                     same_constant(make_cast(exponent->type, make_cast(base->type, exponent)), exponent));
+  if (!is_float(base->type) || !fits)
     return make_cast(base->type, applied(Op::pow, make_cast(Type::f64, base), make_cast(Type::f64, exponent)));
   // The two differ at minus infinity and at minus zero.
   if (exponent->op == Op::constant && exponent->real == 0.5)
@@ -122,9 +109,14 @@ Results cast(Operation& op) {
   // These two are for 8-bit floats alone.
   op.attribute("saturate");
   op.attribute("round_mode");
-  return {to == onnx::TensorProto::BOOL
-              ? combine(op.graph, {op.input(0)}, [](Elements x) { return flag(is_set(x[0])); })
-              : op.graph.converted(op.input(0), type_of(to))};
+  if (to == onnx::TensorProto::BOOL)
+    return {combine(op.graph, {op.input(0)}, [](Elements x) { return flag(is_set(x[0])); })};
+  const Type type = type_of(to);
+  if (type == op.type()) return {op.input(0)};
+  // A float that a short integer cannot hold wraps, as in C on every usual processor. The language would saturate.
+  const bool wraps = is_float(op.type()) && !is_float(type) && bytes_of(type) < bytes_of(Type::i32);
+  return {combine(op.graph, {op.input(0)},
+                  [&](Elements x) { return make_cast(type, wraps ? make_cast(Type::i32, x[0]) : x[0]); })};
 }
 
 Results dropout(Operation& op) {
@@ -162,7 +154,7 @@ Lowerings elementwise_operators() {
        })},
       {"Clip", clip},
       {"Cos", sine(0.25)},
-      {"Div", of_pairs(divide)},
+      {"Div", of_pairs(truncated_quotient)},
       {"Dropout", dropout},
       {"Elu", of_floats([](Operation& op, X x) { return elu(x, op.real("alpha", 1)); })},
       {"Equal", of_pairs(Op::equal)},

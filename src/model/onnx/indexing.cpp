@@ -39,7 +39,9 @@ Results slice(Operation& op) {
       return std::clamp(position < 0 ? position + extent : position, low, step < 0 ? extent - 1 : extent);
     };
     first[axis] = within(starts[at], 0);
-    const i64 distance = within(ends[at], step < 0 ? -1 : 0) - first[axis];
+    // Some exporters write the largest integer for "to the end" in either direction, and ONNX Runtime takes it so.
+    const bool is_open = ends[at] == INT32_MAX || ends[at] == INT64_MAX;
+    const i64 distance = (is_open && step < 0 ? -1 : within(ends[at], step < 0 ? -1 : 0)) - first[axis];
     extents[axis] = std::max<i64>(0, ceil_div(step < 0 ? -distance : distance, std::abs(step)));
   }
   return {op.graph.define(extents, [&](Indices at) {
@@ -148,7 +150,8 @@ Results trilu(Operation& op) {
   require(op.rank() >= 2 && diagonal.size() == 1, "it needs matrices and one diagonal");
   const i64 side = op.integer("upper", 1) != 0 ? 1 : -1;
   return {op.graph.define(op.shape(), [&](const Indices& at) {
-    const Index above = at.back() - at[op.rank() - 2] - diagonal[0];
+    const Index above =
+        at.back() - at[op.rank() - 2] - std::clamp(diagonal[0], -op.shape()[op.rank() - 2], op.shape().back());
     return make_guarded({{above * side}}, op.graph.read(op.input(0), at), make_integer(op.type(), 0));
   })};
 }

@@ -40,7 +40,12 @@ Results gemm(Operation& op) {
   std::vector<int> terms{multiply(op.graph, operand(0, "transA"), operand(1, "transB"))};
   if (op.has(2) && beta != 0) terms.push_back(op.input(2));
   return {combine(op.graph, terms, [&](const std::vector<Expr>& x) {
-    return x.size() == 1 ? scaled(x[0], alpha) : scaled(x[0], alpha) + scaled(x[1], beta);
+    // The factors are floats even where the matrices are not.
+    const bool is_fractional = !is_float(op.type()) && (alpha != std::trunc(alpha) || beta != std::trunc(beta));
+    const auto term = [&](int at, double factor) {
+      return scaled(is_fractional ? make_cast(Type::f64, x[at]) : x[at], factor);
+    };
+    return make_cast(op.type(), x.size() == 1 ? term(0, alpha) : term(0, alpha) + term(1, beta));
   })};
 }
 

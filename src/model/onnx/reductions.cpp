@@ -35,10 +35,14 @@ int apply_to(Graph& graph, int id, const Formula& formula) {
   return combine(graph, {id}, [&](Elements x) { return formula(x[0]); });
 }
 
-int mean_along(Graph& graph, int id, const std::vector<int>& axes, const Formula& term = unchanged) {
-  const auto count = static_cast<double>(product_of(permuted(graph[id].shape, axes)));
-  return apply_to(graph, reduce_along(graph, Reducer::sum, id, axes, term),
-                  [&](const Expr& sum) { return sum / count; });
+int mean_along(Graph& graph, int id, const std::vector<int>& axes) {
+  const Type type = graph[id].type;
+  const Type wide = is_float(type) ? type : Type::i64;
+  const Expr count = make_integer(wide, product_of(permuted(graph[id].shape, axes)));
+  const int total = reduce_along(graph, Reducer::sum, id, axes, [&](const Expr& x) { return make_cast(wide, x); });
+  return apply_to(graph, total, [&](const Expr& sum) {
+    return make_cast(type, is_zero(count) && !is_float(type) ? sum : truncated_quotient(sum, count));
+  });
 }
 
 int without_axes(Operation& op, int id, const std::vector<int>& axes) {
@@ -247,8 +251,7 @@ Lowerings reduction_operators() {
       {"ReduceLogSum", function_of_sum(Op::log, unchanged)},
       {"ReduceLogSumExp", real_reduction(log_sum_exp)},
       {"ReduceMax", reduction(Reducer::maximum)},
-      {"ReduceMean",
-       reduction([](Graph& graph, int id, const std::vector<int>& axes) { return mean_along(graph, id, axes); })},
+      {"ReduceMean", reduction(mean_along)},
       {"ReduceMin", reduction(Reducer::minimum)},
       {"ReduceProd", reduction(Reducer::prod)},
       {"ReduceSum", reduction(Reducer::sum)},

@@ -32,13 +32,22 @@ Results constant_of_shape(Operation& op) {
   return {op.graph.define(op.known_integers(0), [&](const Indices&) { return value; })};
 }
 
+i64 steps_between(i64 start, i64 limit, i64 step) {
+  if (step > 0 ? limit <= start : limit >= start) return 0;
+  const i64 distance = checked_add(limit, checked_mul(start, -1));
+  return distance / step + (distance % step != 0 ? 1 : 0);
+}
+
 Results range(Operation& op) {
   op.attribute("stash_type");
   const std::vector<double> bounds = joined(joined(op.known_reals(0), op.known_reals(1)), op.known_reals(2));
   require(bounds.size() == 3 && bounds[2] != 0, "it needs three scalars, and a step other than 0");
-  const i64 count = std::max<i64>(0, saturate_to(Type::i64, std::ceil((bounds[1] - bounds[0]) / bounds[2])));
   const Type wide = is_float(op.type()) ? Type::f64 : Type::i64;
   const auto scalar = [&](int input) { return make_cast(wide, op.graph.elements_of(op.input(input))[0]); };
+  // A double does not hold every i64.
+  const i64 count =
+      std::max<i64>(0, is_float(wide) ? saturate_to(Type::i64, std::ceil((bounds[1] - bounds[0]) / bounds[2]))
+                                      : steps_between(scalar(0)->integer, scalar(1)->integer, scalar(2)->integer));
   return {op.graph.define({count}, [&](const Indices& at) {
     return make_cast(op.type(), scalar(0) + make_cast(wide, make_index(at[0])) * scalar(2));
   })};
