@@ -161,12 +161,21 @@ Results normalize(Operation& op, int id, int first_axis) {
   op.attribute("stash_type");
   const double epsilon = op.real("epsilon", 1e-5);
   const std::vector<int> axes = axes_from(first_axis, op.graph[id].rank());
-  const int mean = mean_along(op.graph, id, axes);
-  const auto centred = [&](const Indices& at) { return op.graph.read(id, at) - op.graph.broadcast(mean, at); };
   const Shape& shape = op.graph[id].shape;
+  const auto count = static_cast<double>(product_of(part_of(shape, first_axis)));
+  // The sum is of the distances from the first element, so that a row of equal values has just that mean, however
+  // large they are.
+  const auto first = [&](const Indices& at) {
+    return op.graph.read(id, joined(part_of(at, 0, first_axis), Indices(axes.size())));
+  };
+  const int total = reduce_along(op.graph, Reducer::sum, shape, axes,
+                                 [&](const Indices& at) { return op.graph.read(id, at) - first(at); });
+  const int mean = op.graph.define(op.graph[total].shape,
+                                   [&](const Indices& at) { return op.graph.read(total, at) / count + first(at); });
+  const auto centred = [&](const Indices& at) { return op.graph.read(id, at) - op.graph.broadcast(mean, at); };
   const int spread =
       reduce_along(op.graph, Reducer::sum, shape, axes, [&](const Indices& at) { return squared(centred(at)); });
-  const auto count = static_cast<double>(product_of(part_of(shape, first_axis)));
+
   const int scale =
       apply_to(op.graph, spread, [&](const Expr& x) { return 1 / applied(Op::sqrt, x / count + epsilon); });
   return {op.graph.define(shape, [&](const Indices& at) { return centred(at) * op.graph.broadcast(scale, at); }),
