@@ -94,7 +94,8 @@ Expr Graph::broadcast(int id, const Indices& at) {
 Expr Graph::padded(int id, const Indices& at, const Expr& outside) {
   Expr value = read(id, at);
   // Schedules know a guard as padding only right around its load.
-  const bool widens = value->op == Op::cast && outside->op == Op::constant;
+  const bool widens = value->op == Op::cast && outside->op == Op::constant &&
+                      same_constant(make_cast(outside->type, make_cast(value->args[0]->type, outside)), outside);
   if (widens) value = Expr(value->args[0]);
   return make_cast(values_[id].type,
                    make_guarded(inside(at, values_[id].shape), value, make_cast(value->type, outside)));
