@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <limits>
 
 namespace hone {
 namespace {
@@ -48,6 +49,11 @@ double half_value(Type type, std::uint16_t bits) {
 double round_to(Type type, double value) {
   if (is_half(type)) return half_value(type, half_bits(type, value));
   return type == Type::f32 ? static_cast<float>(value) : value;
+}
+
+double largest_finite(Type type) {
+  if (is_half(type)) return type == Type::f16 ? 0x1.ffcp15 : 0x1.fep127;
+  return type == Type::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
 }
 
 float round_to_tf32(float value) {

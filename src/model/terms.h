@@ -35,7 +35,7 @@ inline Expr operator*(const Term& a, const Term& b) { return applied(Op::mul, a,
 inline Expr operator/(const Term& a, const Term& b) { return applied(Op::div, a, b); }
 inline Expr less(const Term& a, const Term& b) { return applied(Op::less, a, b); }
 inline Expr equal(const Term& a, const Term& b) { return applied(Op::equal, a, b); }
-inline Expr clamp(const Expr& x, const Term& low, const Term& high) {
+inline Expr clamped(const Expr& x, const Term& low, const Term& high) {
   return applied(Op::minimum, applied(Op::maximum, x, low), high);
 }
 inline Expr select(const Expr& condition, const Term& a, const Term& b) {

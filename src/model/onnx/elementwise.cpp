@@ -1,6 +1,8 @@
+#include <array>
 #include <cmath>
 #include <numbers>
 
+#include "ir/rounding.h"
 #include "model/onnx/operation.h"
 
 namespace hone::model {
@@ -103,18 +105,26 @@ Lowering sine(double phase_turns) {
   };
 }
 
+/// A bound that is left out is the type's last finite value, so an infinity does not get through.
 Results clip(Operation& op) {
-  int result = op.input(0);
-  for (const auto& [name, position, bound] : {std::tuple("min", 1, Op::max), std::tuple("max", 2, Op::min)}) {
-    const Op limiter = bound;
-    const double old_limit = op.real(name, NAN);
-    if (op.has(position))
-      result =
-          combine(op.graph, {result, op.input(position)}, [&](Elements x) { return applied(limiter, x[0], x[1]); });
-    if (!std::isnan(old_limit))
-      result = combine(op.graph, {result}, [&](Elements x) { return applied(limiter, x[0], old_limit); });
-  }
-  return {result};
+  const Type type = op.type();
+  const auto bound = [&](const char* name, int position, double sign) {
+    if (op.has(position) && op.graph[op.input(position)].elements() > 0) {
+      require(op.graph[op.input(position)].elements() == 1, "its {} is not a scalar", name);
+      return op.graph.read(op.input(position), Indices(op.rank(position)));
+    }
+    if (is_float(type)) return make_real(type, op.real(name, sign * largest_finite(op.half.value_or(type))));
+    return make_integer(type, sign < 0 ? lowest_of(type) : highest_of(type));
+  };
+  return {combine(op.graph, {op.input(0)},
+                  [&](Elements x) { return clamped(x[0], bound("min", 1, -1), bound("max", 2, 1)); })};
+}
+
+Results leaky_by_slope(Operation& op) {
+  // Before opset 7, a list of slopes goes with the channels.
+  if (op.state.opset < 7 && op.rank(1) == 1 && op.rank() > 2)
+    op.inputs[1] = op.graph.reshaped(op.input(1), joined(op.shape(1), Shape(op.rank() - 2, 1)));
+  return of_pairs([](const Expr& x, const Expr& slope) { return select(less(x, 0), slope * x, x); })(op);
 }
 
 Results cast(Operation& op) {
@@ -138,7 +148,8 @@ Results dropout(Operation& op) {
   const bool drops =
       op.has(2) && op.known_integers(2) != Shape{0} && (!op.has(1) || op.known_reals(1) != std::vector{0.0});
   if (drops) throw Unsupported("in training mode");
-  return {op.input(0), op.graph.define(op.shape(), [](const Indices&) { return make_integer(Type::u8, 1); })};
+  const Type mask = op.state.opset < 10 ? op.half.value_or(op.type()) : Type::u8;
+  return {op.input(0), op.graph.define(op.shape(), [&](const Indices&) { return make_integer(mask, 1); })};
 }
 
 Results mean(Operation& op) {
@@ -177,9 +188,10 @@ Lowerings elementwise_operators() {
       {"Gelu", of_floats(gelu)},
       {"Greater", of_pairs(Op::less, true)},
       {"GreaterOrEqual", of_pairs(Op::less_equal, true)},
-      {"HardSigmoid",
-       of_floats([](Operation& op, X x) { return clamp(op.real("alpha", 0.2) * x + op.real("beta", 0.5), 0, 1); })},
-      {"HardSwish", of_floats([](Operation&, X x) { return x * clamp(x * (1.0 / 6) + 0.5, 0, 1); })},
+      {"HardSigmoid", of_floats([](Operation& op, X x) {
+         return clamped(op.real("alpha", 0.2) * x + op.real("beta", 0.5), 0, 1);
+       })},
+      {"HardSwish", of_floats([](Operation&, X x) { return x * clamped(x * (1.0 / 6) + 0.5, 0, 1); })},
       {"Identity", [](Operation& op) { return Results{op.input(0)}; }},
       {"IsNaN", of_one([](X x) { return flag(applied(Op::not_equal, x, x)); })},
       {"LeakyRelu",
@@ -200,7 +212,7 @@ Lowerings elementwise_operators() {
       {"Not", of_one([](X x) { return flag(equal(x, 0)); })},
       {"Or", of_pairs(Op::max)},
       {"Pow", of_pairs(power)},
-      {"PRelu", of_pairs([](X x, X slope) { return select(less(x, 0), slope * x, x); })},
+      {"PRelu", leaky_by_slope},
       {"Reciprocal", of_floats([](Operation&, X x) { return 1 / x; })},
       {"Relu", of_one([](X x) { return applied(Op::maximum, x, 0); })},
       {"Round", of_floats(Op::round)},

@@ -94,7 +94,8 @@ int concatenate(Graph& graph, const std::vector<int>& parts, int axis) {
 }
 
 Results concat(Operation& op) {
-  const int axis = Operation::axis(op.integer("axis", 0), op.rank());
+  // Only before opset 4 can it be left out.
+  const int axis = Operation::axis(op.integer("axis", 1), op.rank());
   std::vector<int> parts;
   for (int at = 0; at < count_of(op.inputs); ++at) {
     Shape extents = op.shape(at);
@@ -110,7 +111,7 @@ Results concat(Operation& op) {
 Expr repeated_place(const std::string& mode, const Index& at, i64 extent) {
   const i64 last = extent - 1;
   if (mode == "wrap" || last == 0 || inside({at}, {extent}).empty()) return make_index(at % extent);
-  if (mode == "edge") return clamp(make_index(at), 0, make_integer(Type::i64, last));
+  if (mode == "edge") return clamped(make_index(at), 0, make_integer(Type::i64, last));
   return applied(Op::abs, make_index((at + last) % (2 * last) - last));
 }
 

@@ -29,7 +29,7 @@ double Operation::real(std::string_view name, double otherwise) {
 
 std::string Operation::choice(std::string_view name, std::initializer_list<std::string_view> known) {
   const onnx::AttributeProto* found = attribute(name);
-  if (!found) return std::string(*known.begin());
+  if (!found || found->s().empty()) return std::string(*known.begin());
   if (std::ranges::count(known, found->s()) == 0)
     throw Unsupported(fmt::format("with {}={}", name, printable(found->s())));
   return found->s();
@@ -37,7 +37,7 @@ std::string Operation::choice(std::string_view name, std::initializer_list<std::
 
 Shape Operation::integers(std::string_view name, Shape otherwise) {
   const onnx::AttributeProto* found = attribute(name);
-  return found ? Shape(found->ints().begin(), found->ints().end()) : std::move(otherwise);
+  return found && found->ints_size() > 0 ? Shape(found->ints().begin(), found->ints().end()) : std::move(otherwise);
 }
 
 std::vector<Expr> Operation::known(int position) {

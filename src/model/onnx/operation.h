@@ -41,7 +41,7 @@ class Operation {
   onnx::AttributeProto* attribute(std::string_view name);
   i64 integer(std::string_view name, i64 otherwise);
   double real(std::string_view name, double otherwise);
-  /// One of `known`, the first of which is the default.
+  /// One of `known`, the first of which is the default. Here and below, an empty attribute counts as absent.
   std::string choice(std::string_view name, std::initializer_list<std::string_view> known);
   Shape integers(std::string_view name, Shape otherwise = {});
   /// An input that has to be known before the model runs, since it decides a shape.
@@ -58,6 +58,7 @@ class Operation {
   ImportState& state;
   Graph& graph;
   std::vector<int> inputs;
+  std::optional<Type> half;  ///< The 16-bit type that the file gives the operands, which are here as `f32`.
 
  private:
   std::vector<Expr> known(int position);

@@ -38,6 +38,7 @@ Window sliding_window(Operation& op, const Shape& size, bool rounds_up = false) 
   for (size_t dim = 0; dim < size.size(); ++dim) {
     const i64 extent = op.shape()[dim + 2];
     const i64 stride = window.strides[dim];
+    if (mode == "VALID") window.before[dim] = window.after[dim] = 0;
     if (mode.starts_with("SAME")) {
       const i64 total = std::max<i64>(0, (ceil_div(extent, stride) - 1) * stride + reach_of(window, dim) - extent);
       window.before[dim] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
@@ -100,13 +101,16 @@ Results conv_transpose(Operation& op) {
           fmt::join(op.shape(), ", "));
   const std::string mode = padding_mode(op);
   const Shape extra = setting(op, "output_padding", Shape(rank), 0);
-  const Shape wanted = setting(op, "output_shape", Shape(rank), 0);
+  // It may start with the batch and the channels.
+  const int given = count_of(op.integers("output_shape")) == op.rank() ? op.rank() : rank;
+  const Shape wanted = part_of(setting(op, "output_shape", Shape(given), 0), given - rank);
   for (int dim = 0; dim < rank; ++dim) {
     const i64 full = (op.shape()[dim + 2] - 1) * window.strides[dim] + extra[dim] + reach_of(window, dim);
     const i64 places = wanted[dim] > 0            ? wanted[dim]
                        : mode.starts_with("SAME") ? op.shape()[dim + 2] * window.strides[dim]
                                                   : 0;
     const i64 total = std::max<i64>(0, full - places);
+    if (mode == "VALID") window.before[dim] = window.after[dim] = 0;
     if (places > 0) window.before[dim] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
     window.places.push_back(places > 0 ? places : full - window.before[dim] - window.after[dim]);
   }
