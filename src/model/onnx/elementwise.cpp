@@ -11,13 +11,10 @@ namespace {
 using Elements = const std::vector<Expr>&;
 using Results = std::vector<int>;
 
-/// A formula of halves is worked out in `f32`, and rounded once.
 Lowering of_floats(const std::function<Expr(Operation&, const Expr&)>& formula) {
   return [=](Operation& op) -> Results {
     require(is_float(op.type()), "it needs floats, not {}", name_of(op.type()));
-    return {combine(op.graph, {op.input(0)}, [&](Elements x) {
-      return make_cast(op.type(), formula(op, make_cast(is_half(op.type()) ? Type::f32 : op.type(), x[0])));
-    })};
+    return {combine(op.graph, {op.input(0)}, [&](Elements x) { return formula(op, x[0]); })};
   };
 }
 
@@ -64,7 +61,7 @@ Expr power(const Expr& base, const Expr& exponent) {
     return make_cast(base->type, applied(Op::pow, make_cast(Type::f64, base), make_cast(Type::f64, exponent)));
   // The two differ at minus infinity and at minus zero.
   if (exponent->op == Op::constant && exponent->real == 0.5)
-    return select(equal(base, -INFINITY), INFINITY, applied(Op::abs, applied(Op::sqrt, base)));
+    return select(equal(base, -HUGE_VAL), HUGE_VAL, applied(Op::abs, applied(Op::sqrt, base)));
   return applied(Op::pow, base, make_cast(base->type, exponent));
 }
 

@@ -1,5 +1,6 @@
 #include "model/onnx/import.h"
 
+#include "model/onnx/halves.h"
 #include "model/onnx/operation.h"
 
 namespace hone::model {
@@ -9,25 +10,11 @@ constexpr i64 newest_opset = 29;
 /// Stands for the result of a node that could not be imported, so that the nodes after it are still looked at.
 constexpr int unknown = -2;
 
-Lowerings in_single_precision(Lowerings lowerings) {
-  for (auto& [name, lowering] : lowerings) {
-    lowering = [wide = lowering](Operation& op) {
-      const Type narrow = op.type();
-      for (int& id : op.inputs) id = id >= 0 && is_half(op.graph[id].type) ? op.graph.converted(id, Type::f32) : id;
-      std::vector<int> results = wide(op);
-      if (is_half(narrow) && op.graph[results[0]].type == Type::f32)
-        results[0] = op.graph.converted(results[0], narrow);
-      return results;
-    };
-  }
-  return lowerings;
-}
-
 Lowerings all_lowerings() {
   Lowerings all;
-  for (auto* table : {elementwise_operators, shape_operators, indexing_operators}) all.merge(table());
-  for (auto* table : {reduction_operators, product_operators, window_operators, resize_operators})
-    all.merge(in_single_precision(table()));
+  for (auto* table : {elementwise_operators, shape_operators, indexing_operators, reduction_operators,
+                      product_operators, window_operators, resize_operators})
+    all.merge(table());
   return all;
 }
 
@@ -143,7 +130,9 @@ class Importer {
     graph_.label = type;
     std::ranges::transform(type, graph_.label.begin(), [](unsigned char letter) { return std::tolower(letter); });
     Operation operation(state_, node, std::move(inputs));
-    const std::vector<int> results = type == "If" ? add_branch(operation) : lowering->second(operation);
+    halves_.widen(operation, node);
+    const std::vector<int> results = type == "If" ? add_branch(operation, node) : lowering->second(operation);
+    halves_.note_results(operation, node, results);
     operation.refuse_unread_attributes();
     for (int at = 0; at < node.output_size(); ++at) {
       if (!operation.wants(at)) continue;
@@ -153,7 +142,7 @@ class Importer {
   }
 
   /// Exporters make these of tests of shapes, which are known by now.
-  std::vector<int> add_branch(Operation& operation) {
+  std::vector<int> add_branch(Operation& operation, const onnx::NodeProto& node) {
     const Shape condition = operation.known_integers(0);
     const std::array branches{operation.attribute("else_branch"), operation.attribute("then_branch")};
     require(condition.size() == 1 && branches[0] && branches[1], "it needs one condition and two branches");
@@ -161,7 +150,10 @@ class Importer {
     add_initializers(taken);
     add_nodes(taken);
     std::vector<int> results;
-    for (const onnx::ValueInfoProto& output : taken.output()) results.push_back(id_of(output.name()));
+    for (const onnx::ValueInfoProto& output : taken.output()) {
+      if (operation.wants(count_of(results))) halves_.rename(output.name(), node.output(count_of(results)));
+      results.push_back(id_of(output.name()));
+    }
     return results;
   }
 
@@ -188,6 +180,8 @@ class Importer {
   void add_output(const std::string& name) {
     int id = id_of(name);
     require(id >= 0, "nothing defines the output '{}'", printable(name));
+    graph_.label = "cast";
+    id = halves_.as_declared(graph_, name, id);
     const Value& value = graph_[id];
     if (value.role != Role::intermediate || value.is_constant) {
       Value copy{{.type = value.type, .shape = value.shape, .body = graph_.read(id, axes_of(value.shape))}};
@@ -202,6 +196,7 @@ class Importer {
   Graph& graph_;
   const ImportOptions& options_;
   ImportState state_;
+  HalfChains halves_{options_.lanes == 0};
   const Lowerings lowerings_ = all_lowerings();
   std::map<std::string, int> ids_;
   std::set<std::string> dimensions_;

@@ -83,7 +83,6 @@ using Lowerings = std::map<std::string, Lowering, std::less<>>;
 Lowerings elementwise_operators();
 Lowerings shape_operators();
 Lowerings indexing_operators();
-// The lowerings of these four see halves as `f32`, and their results are rounded once.
 Lowerings reduction_operators();
 Lowerings product_operators();
 Lowerings window_operators();

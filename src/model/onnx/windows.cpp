@@ -79,6 +79,8 @@ Results conv(Operation& op) {
   const int filter = op.input(1);
   const int bias = op.has(2) ? op.input(2) : -1;
   const int result = convolved(filter, bias);
+  // Weights that are halves would have to be rounded again, or stored at twice their size.
+  if (op.half) return {result};
   op.state.rescaled[result] = [=, &graph](int scale, int shift) {
     const int scaled = graph.define(graph[filter].shape, [&](const Indices& at) {
       return graph.read(filter, at) * graph.read(scale, {at[0]});
