@@ -14,9 +14,11 @@ class Resizer {
   explicit Resizer(Operation& op)
       : op_(op),
         mode_(op.choice("mode", {"nearest", "linear", "cubic"})),
-        coordinates_(
-            op.choice("coordinate_transformation_mode", {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
-                                                         "align_corners", "asymmetric", "tf_crop_and_resize"})),
+        coordinates_(op.state.opset < 11
+                         ? "asymmetric"
+                         : op.choice("coordinate_transformation_mode",
+                                     {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                                      "asymmetric", "tf_half_pixel_for_nn", "tf_crop_and_resize"})),
         rounding_(op.choice("nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"})),
         cubic_(op.real("cubic_coeff_a", -0.75)),
         outside_(op.real("extrapolation_value", 0)),
@@ -24,10 +26,16 @@ class Resizer {
         excludes_outside_(op.integer("exclude_outside", 0) != 0) {}
 
   int run() {
-    if (op_.state.opset < 11) throw Unsupported("of opset 10");
+    const std::vector<Line> all = lines();
+    Shape shape = op_.shape();
+    for (const Line& line : all) shape[line.axis] = saturate_to(Type::i64, line.after);
+    // Whatever the scales are, ONNX Runtime and PyTorch copy a tensor that keeps its shape.
+    if (shape == op_.shape() && !crops()) return op_.input(0);
+    if (product_of(shape) == 0)
+      return op_.graph.define(shape, [&](const Indices&) { return make_integer(op_.type(), 0); });
     int result = op_.input(0);
-    for (const Line& line : lines()) {
-      if (line.scale != 1 || line.after != line.before || line.start != 0 || line.end != 1)
+    for (const Line& line : all) {
+      if (line.scale() != 1 || line.after != line.before || line.start != 0 || line.end != 1)
         result = resize(result, line);
     }
     return result;
@@ -38,51 +46,73 @@ class Resizer {
     int axis = 0;
     double before = 0;
     double after = 0;
-    double scale = 1;
+    double up = 1;  ///< The scale is `up / down`, which is kept as a fraction so that whole positions stay whole.
+    double down = 1;
     double start = 0;  ///< These two crop it.
     double end = 1;
+
+    double scale() const { return down == 0 ? 1 : up / down; }
   };
+
+  bool crops() const { return coordinates_ == "tf_crop_and_resize"; }
+  bool by_size() const { return op_.has(3) && product_of(op_.shape(3)) > 0; }
 
   std::vector<Line> lines() {
     Shape all(op_.rank());
     std::iota(all.begin(), all.end(), 0);
     const std::vector<int> axes = Operation::axes(op_.integers("axes", all), op_.rank());
     const std::string policy = op_.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
-    const bool by_size = op_.has(3) && product_of(op_.shape(3)) > 0;
-    const std::vector<double> given = op_.known_reals(by_size ? 3 : 2);
-    const bool crops = coordinates_ == "tf_crop_and_resize";
-    const std::vector<double> region =
-        crops ? op_.known_reals(1) : joined(std::vector(axes.size(), 0.0), std::vector(axes.size(), 1.0));
+    const std::vector<double> given = op_.known_reals(op_.state.opset < 11 ? 1 : by_size() ? 3 : 2);
+    const std::vector<double> region = crops() && op_.has(1) && product_of(op_.shape(1)) > 0
+                                           ? op_.known_reals(1)
+                                           : joined(std::vector(axes.size(), 0.0), std::vector(axes.size(), 1.0));
     require(given.size() == axes.size() && region.size() == 2 * axes.size(),
             "its scales, sizes or region do not fit {} axes", axes.size());
     std::vector<Line> lines;
     for (size_t at = 0; at < axes.size(); ++at) {
       const auto before = static_cast<double>(op_.shape()[axes[at]]);
-      lines.push_back({axes[at], before, by_size ? given[at] : std::floor(before * given[at]),
-                       by_size ? given[at] / before : given[at], region[at], region[at + axes.size()]});
+      // Scales are `f32`, and so is their product with a size: 0.7 of 20 is 14.
+      const float scaled = static_cast<float>(before) * static_cast<float>(given[at]);
+      lines.push_back({axes[at], before, by_size() ? given[at] : std::floor(scaled), given[at],
+                       by_size() ? before : 1, region[at], region[at + axes.size()]});
     }
-    if (!by_size || policy == "stretch" || lines.empty()) return lines;
-    const double scale = (policy == "not_larger" ? std::ranges::min(lines, {}, &Line::scale)
-                                                 : std::ranges::max(lines, {}, &Line::scale))
-                             .scale;
-    for (Line& line : lines)
-      std::tie(line.scale, line.after) = std::pair(scale, std::floor(scale * line.before + 0.5));
+    if (!by_size() || policy == "stretch" || lines.empty()) return lines;
+    const Line chosen = policy == "not_larger" ? std::ranges::min(lines, {}, &Line::scale)
+                                               : std::ranges::max(lines, {}, &Line::scale);
+    for (Line& line : lines) {
+      std::tie(line.up, line.down) = std::pair(chosen.up, chosen.down);
+      line.after = std::floor(line.before * line.up / line.down + 0.5);
+    }
     return lines;
   }
 
-  double source_of(double x, const Line& line) const {
-    const double length = line.scale * line.before;
-    const double last = line.before - 1;
-    const double centred = (x + 0.5) / line.scale - 0.5;
-    if (coordinates_ == "asymmetric") return x / line.scale;
-    if (coordinates_ == "align_corners") return line.after == 1 ? 0 : x * last / (line.after - 1);
-    if (coordinates_ == "half_pixel_symmetric") return centred + line.before / 2 * (1 - line.after / length);
-    if (coordinates_ == "pytorch_half_pixel" && length == 1) return 0;
-    if (coordinates_ != "tf_crop_and_resize") return centred;
-    return last * (line.start + (line.end - line.start) * (length == 1 ? 0.5 : x / (length - 1)));
+  template <class Real>
+  Real source_in(Real x, const Line& line) const {
+    const auto real = [](double value) { return static_cast<Real>(value); };
+    const auto unscaled = [&](Real position) { return position * real(line.down) / real(line.up); };
+    const Real half = 0.5;
+    const Real last = real(line.before - 1);
+    const Real steps = real(line.after - 1);
+    if (coordinates_ == "asymmetric") return unscaled(x);
+    if (coordinates_ == "tf_half_pixel_for_nn") return unscaled(x + half);
+    if (coordinates_ == "align_corners") return steps == 0 ? 0 : x * last / steps;
+    if (coordinates_ == "pytorch_half_pixel" && steps == 0) return 0;
+    if (coordinates_ == "half_pixel_symmetric")
+      return (real(line.before) - unscaled(real(line.after))) * half + unscaled(x + half) - half;
+    if (!crops()) return unscaled(x + half) - half;
+    if (steps == 0) return half * (real(line.start) + real(line.end)) * last;
+    return real(line.start) * last + x * (real(line.end) - real(line.start)) * last / steps;
   }
 
-  double nearest_to(double source) const {
+  /// Sizes are exact, and so are the positions that follow from them. A scale or a region is an `f32` that stands
+  /// for a decimal, and arithmetic in that type lands on the positions that were meant.
+  double source_of(i64 place, const Line& line) const {
+    return by_size() && !crops() ? source_in(static_cast<double>(place), line)
+                                 : source_in(static_cast<float>(place), line);
+  }
+
+  double nearest_to(double source, const Line& line) const {
+    if (op_.state.opset < 11) return line.scale() < 1 ? std::ceil(source) : std::floor(source);
     if (rounding_ == "floor" || rounding_ == "round_prefer_ceil")
       return std::floor(rounding_ == "floor" ? source : source + 0.5);
     return std::ceil(rounding_ == "ceil" ? source : source - 0.5);
@@ -97,7 +127,7 @@ class Resizer {
   int resize(int id, const Line& line) {
     const bool is_nearest = mode_ == "nearest";
     // To shrink without aliases, the filter is widened.
-    const double narrowing = antialias_ ? std::min(line.scale, 1.0) : 1;
+    const double narrowing = antialias_ ? std::min(line.scale(), 1.0) : 1;
     const double radius = std::ceil((mode_ == "cubic" ? 2 : 1) / narrowing);
     require(line.after >= 1 && line.before >= 1 && line.after * radius < most_taps,
             "an axis of {} cannot be resized to {}", line.before, line.after);
@@ -108,9 +138,9 @@ class Resizer {
     std::vector<double> weights;
     std::vector<std::uint8_t> cropped;
     for (i64 place = 0; place < count; ++place) {
-      const double source = source_of(static_cast<double>(place), line);
-      cropped.push_back(coordinates_ == "tf_crop_and_resize" && (source < 0 || source > line.before - 1) ? 1 : 0);
-      const double first = is_nearest ? nearest_to(source) : std::floor(source) - radius + 1;
+      const double source = source_of(place, line);
+      cropped.push_back(crops() && (source < 0 || source > line.before - 1) ? 1 : 0);
+      const double first = is_nearest ? nearest_to(source, line) : std::floor(source) - radius + 1;
       firsts.push_back(saturate_to(Type::i32, first));
       for (i64 tap = 0; tap < taps; ++tap) {
         const double at = first + static_cast<double>(tap);
