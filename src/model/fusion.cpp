@@ -1,5 +1,6 @@
 #include <set>
 
+#include "lang/source.h"
 #include "model/passes.h"
 
 namespace hone::model {
@@ -11,6 +12,15 @@ using Readers = std::vector<std::vector<int>>;
 constexpr i64 most_fused_nodes = 150;
 constexpr size_t most_fused_words = 3000;
 constexpr size_t most_stages = 12;
+
+/// An operation may take several of the language's levels of nesting.
+constexpr int most_fused_depth = limits::nesting / 4;
+
+int depth_of(const Expr& expr) {
+  int below = 0;
+  for (const Expr& arg : expr->args) below = std::max(below, depth_of(arg));
+  return below + 1;
+}
 
 bool is_private(const Graph& graph, const Readers& readers, int id) {
   return graph[id].role == Role::intermediate && !graph[id].is_constant && !graph.is_table(id, readers[id]);
@@ -88,7 +98,9 @@ void fuse_elementwise(Graph& graph) {
     const bool joins_anchors = !own_anchors.empty() && !other_anchors.empty() && own_anchors != other_anchors;
     if (reader.kind != Value::Kind::plain || joins_anchors || !reads_each_once(graph, into, id)) continue;
     const Expr fused = replace_loads(reader.body, id, [&](const Indices& at) { return body_at(stage, at); });
-    if (fused->size > most_fused_nodes || words_of(fused).size() > most_fused_words) continue;
+    if (fused->size > most_fused_nodes || depth_of(fused) > most_fused_depth ||
+        words_of(fused).size() > most_fused_words)
+      continue;
     reader.body = fused;
     reader.labels.insert(stage.labels.begin(), stage.labels.end());
     for (const int source : tensors_read(stage.body)) {
