@@ -35,8 +35,9 @@ class Resizer {
       return op_.graph.define(shape, [&](const Indices&) { return make_integer(op_.type(), 0); });
     int result = op_.input(0);
     for (const Line& line : all) {
-      if (line.scale() != 1 || line.after != line.before || line.start != 0 || line.end != 1)
-        result = resize(result, line);
+      // When they smooth, they do the same for each axis.
+      const bool is_scaled = line.after != line.before || (line.scale() != 1 && !antialias_);
+      if (is_scaled || line.start != 0 || line.end != 1) result = resize(result, line);
     }
     return result;
   }
