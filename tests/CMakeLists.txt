@@ -58,6 +58,9 @@ if(CUDA_HEADERS)
   target_include_directories(test-cuda SYSTEM PRIVATE ${CUDA_HEADERS})
 endif()
 
+add_executable(random-library differential/random_library.cpp)
+target_link_libraries(random-library PRIVATE hone_model)
+
 add_library(example-client OBJECT ${PROJECT_SOURCE_DIR}/examples/client/tune_kernel.cpp)
 target_link_libraries(example-client PRIVATE hone_client)
 

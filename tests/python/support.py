@@ -9,6 +9,10 @@ import hone
 ROOT = Path(__file__).parents[2]
 PRODUCT = hone.einsum("ik,kj->ij", (50, 70), (70, 90))
 DENSE = ROOT / "examples/dense.hone"
+# Those that the manual lists.
+OPERATORS = set(
+    re.findall(r"`([A-Z]\w+)`", (ROOT / "docs/models.md").read_text().split("## Operators")[1].split("\n\n")[1])
+)
 
 
 def finished(kernel: object = PRODUCT, **options: object) -> tuple[dict[str, Any], list[dict[str, Any]]]:

@@ -1,6 +1,5 @@
 """ONNX's own cases, from its package, for every operator that the manual lists."""
 
-import re
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -14,10 +13,8 @@ from onnx import TensorProto, compose, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import hone
-from support import ROOT
+from support import OPERATORS
 
-MANUAL = (ROOT / "docs/models.md").read_text()
-OPERATORS = set(re.findall(r"`([A-Z]\w+)`", MANUAL.split("## Operators")[1].split("\n\n")[1]))
 TYPES = {
     getattr(TensorProto, name)
     for name in ("FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16", "BOOL", "UINT8", "INT8", "INT16", "INT32", "INT64")
