@@ -15,7 +15,8 @@ namespace {
 std::map<std::string, i64> parse_sizes(const std::vector<std::string>& definitions) {
   std::map<std::string, i64> sizes;
   for (const std::string& definition : definitions) {
-    const size_t equals = definition.find('=');
+    // A dimension may be named by a formula, which may have any sign in it.
+    const size_t equals = definition.rfind('=');
     const char* end = definition.data() + definition.size();
     const auto parsed = std::from_chars(definition.data() + equals + 1, end, sizes[definition.substr(0, equals)]);
     if (equals == std::string::npos || parsed.ec != std::errc() || parsed.ptr != end) {

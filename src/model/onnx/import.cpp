@@ -1,5 +1,6 @@
 #include "model/onnx/import.h"
 
+#include "model/onnx/dimensions.h"
 #include "model/onnx/halves.h"
 #include "model/onnx/operation.h"
 
@@ -22,10 +23,12 @@ bool is_standard(const std::string& domain) { return domain.empty() || domain ==
 
 class Importer {
  public:
-  Importer(Graph& graph, const std::filesystem::path& path, const ImportOptions& options)
+  Importer(Graph& graph, const onnx::ModelProto& model, const std::filesystem::path& path,
+           const ImportOptions& options)
       : graph_(graph),
         options_(options),
-        state_{graph, path, 0, options.optimizes ? options.lanes : 0, options.optimizes} {}
+        state_{graph, path, 0, options.optimizes ? options.lanes : 0, options.optimizes},
+        dimensions_(model.graph(), options.sizes) {}
 
   void run(onnx::ModelProto& model) {
     for (const auto& opset : model.opset_import())
@@ -38,12 +41,7 @@ class Importer {
       if (!ids_.contains(input.name()))
         attempt("the input", input.name(), {input.name()}, [&] { add_input(input); });
     }
-    for (const auto& [name, value] : options_.sizes) {
-      require(dimensions_.contains(name), "-D {}: there is no such dimension; {}", name,
-              dimensions_.empty() ? "all its dimensions are fixed"
-                                  : fmt::format("the dimensions are: {}", fmt::join(dimensions_, ", ")));
-      require(value >= 0, "-D {}: a dimension cannot be {}", name, value);
-    }
+    dimensions_.refuse_stray_sizes();
     add_nodes(main);
     refuse_what_is_missing();
     for (const onnx::ValueInfoProto& output : main.output()) add_output(output.name());
@@ -83,14 +81,10 @@ class Importer {
     Value value{{.type = type_of(tensor.elem_type())}};
     require(tensor.has_shape(), "its rank is not given");
     bool is_bound = true;
-    for (const auto& dim : tensor.shape().dim()) {
-      value.shape.push_back(dim.dim_value());
-      if (dim.has_dim_value() && dim.dim_value() >= 0) continue;
-      const std::string name = printable(
-          dim.dim_param().empty() ? fmt::format("{}_{}", input.name(), value.rank() - 1) : dim.dim_param());
-      dimensions_.insert(name);
-      is_bound = is_bound && options_.sizes.contains(name) && options_.sizes.at(name) >= 0;
-      if (is_bound) value.shape.back() = options_.sizes.at(name);
+    for (int position = 0; position < tensor.shape().dim_size(); ++position) {
+      const std::optional<i64> size = dimensions_.size_of(input, position);
+      is_bound = is_bound && size;
+      value.shape.push_back(size.value_or(0));
     }
     if (is_bound) graph_.inputs.push_back({input.name(), value.shape, ids_[input.name()] = graph_.add(value)});
   }
@@ -124,7 +118,7 @@ class Importer {
     std::vector<int> inputs;
     for (const std::string& name : node.input()) inputs.push_back(name.empty() ? -1 : id_of(name));
     if (std::ranges::count(inputs, unknown) > 0) {
-      require(!unsupported_.empty() || !unbound().empty(), "it reads its own result");
+      require(!unsupported_.empty() || !dimensions_.missing_flags().empty(), "it reads its own result");
       return;
     }
     graph_.label = type;
@@ -157,17 +151,9 @@ class Importer {
     return results;
   }
 
-  std::vector<std::string> unbound() const {
-    std::vector<std::string> flags;
-    for (const std::string& name : dimensions_) {
-      if (!options_.sizes.contains(name)) flags.push_back(fmt::format("-D {}=N", name));
-    }
-    return flags;
-  }
-
   void refuse_what_is_missing() const {
     std::vector<std::string> faults;
-    if (const auto flags = unbound(); !flags.empty())
+    if (const auto flags = dimensions_.missing_flags(); !flags.empty())
       faults.push_back(
           fmt::format("its inputs have dimensions with no size; set them with {}", fmt::join(flags, " ")));
     if (!unsupported_.empty()) faults.emplace_back("Hone does not support:");
@@ -199,7 +185,7 @@ class Importer {
   HalfChains halves_{options_.lanes == 0};
   const Lowerings lowerings_ = all_lowerings();
   std::map<std::string, int> ids_;
-  std::set<std::string> dimensions_;
+  Dimensions dimensions_;
   std::map<std::string, int> unsupported_;
 };
 
@@ -208,7 +194,7 @@ class Importer {
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
   onnx::ModelProto model = read_model(path);
   Graph graph;
-  Importer(graph, path, options).run(model);
+  Importer(graph, model, path, options).run(model);
   return graph;
 }
 
