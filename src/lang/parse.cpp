@@ -165,7 +165,8 @@ class StatementParser {
 
 Kernel parse_kernel(const Source& source, std::set<std::string>* defined_sizes) {
   if (source.text.size() > limits::source_bytes) {
-    throw InputError(fmt::format("{}: a kernel file may have {} bytes at most", source.path, limits::source_bytes));
+    const std::string cause = fmt::format("a kernel file may have {} bytes at most", limits::source_bytes);
+    throw KernelError(source.path + ": " + cause, cause);
   }
   try {
     lang::Scope scope = lang::StatementParser(source).run();
@@ -176,7 +177,7 @@ Kernel parse_kernel(const Source& source, std::set<std::string>* defined_sizes) 
     round_shared_products(kernel);
     return kernel;
   } catch (const lang::SyntaxError& error) {
-    throw InputError(lang::render(error, source));
+    throw KernelError(lang::render(error, source), error.message);
   }
 }
 

@@ -2,12 +2,21 @@
 
 #include <set>
 
+#include "hone/error.h"
 #include "ir/kernel.h"
 #include "lang/source.h"
 
 namespace hone {
 
-/// Throws InputError, whose message gives the file, line and column, and a caret.
+/// Its message gives the file, line and column, and a caret.
+class KernelError : public InputError {
+ public:
+  KernelError(const std::string& message, std::string bare) : InputError(message), cause(std::move(bare)) {}
+
+  std::string cause;  ///< What is wrong, without the place.
+};
+
+/// Throws KernelError.
 /// Replacements for sizes that the file does not define are ignored; `defined_sizes` gains those it does.
 Kernel parse_kernel(const Source& source, std::set<std::string>* defined_sizes = nullptr);
 

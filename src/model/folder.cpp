@@ -4,7 +4,6 @@
 
 #include "check/reference.h"
 #include "ir/rounding.h"
-#include "lang/parse.h"
 #include "model/kernel_text.h"
 #include "space/space.h"
 
@@ -27,7 +26,7 @@ Bytes Folder::compute(Graph& graph, int id) {
   const Value& value = graph[id];
   if (is_whole_copy(graph, value)) return graph.bytes_of(value.body->tensor);
   const KernelText written = write_kernel(graph, {id});
-  const Kernel kernel = parse_kernel({"constant", written.text});
+  const Kernel kernel = parse_written(graph, {id}, written.text);
   auto result = std::make_shared<std::string>(value.bytes(), '\0');
   std::vector<Bytes> sources;
   std::vector<void*> arguments;

@@ -3,8 +3,11 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <set>
 
+#include "hone/error.h"
 #include "ir/print.h"
+#include "lang/parse.h"
 #include "schedule/schedule.h"
 
 namespace hone::model {
@@ -183,6 +186,20 @@ class KernelWriter {
 
 KernelText write_kernel(const Graph& graph, const std::vector<int>& stages) {
   return KernelWriter(graph, stages).run();
+}
+
+Kernel parse_written(const Graph& graph, const std::vector<int>& stages, const std::string& text) {
+  try {
+    return parse_kernel({"task", text});
+  } catch (const KernelError& error) {
+    std::set<std::string> operators;
+    for (const int id : stages) {
+      for (const auto& [order, label] : graph[id].labels) operators.insert(label);
+    }
+    throw InputError(fmt::format("its {} with a result of [{}] cannot be made into a kernel: {}",
+                                 fmt::join(operators, ", "), fmt::join(graph[stages.back()].shape, ", "),
+                                 error.cause));
+  }
 }
 
 }  // namespace hone::model

@@ -13,4 +13,7 @@ struct KernelText {
 /// give the same text. Where the output varies, constants are weights, but for tables that are gathered from.
 KernelText write_kernel(const Graph& graph, const std::vector<int>& stages);
 
+/// Reads such text back. The user has never seen it, so an InputError names the operators that it stands for.
+Kernel parse_written(const Graph& graph, const std::vector<int>& stages, const std::string& text);
+
 }  // namespace hone::model

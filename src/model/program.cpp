@@ -5,7 +5,6 @@
 #include <set>
 
 #include "hone/error.h"
-#include "lang/parse.h"
 #include "model/kernel_text.h"
 #include "model/passes.h"
 
@@ -87,7 +86,7 @@ class ProgramMaker {
   }
 
   int task_for(const std::vector<int>& group, const std::string& text) {
-    Kernel kernel = parse_kernel({graph_[group.back()].labels.rbegin()->second, text});
+    Kernel kernel = parse_written(graph_, group, text);
     const auto [known, is_new] = tasks_.try_emplace(kernel.key(), count_of(program_.tasks));
     if (is_new) {
       kernel.name = name_for(group);
