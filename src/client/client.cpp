@@ -7,7 +7,7 @@
 #include "control/connection.h"
 #include "control/job.h"
 #include "control/reply_files.h"
-#include "support/files.h"
+#include "support/kernel_file.h"
 
 namespace hone {
 namespace {
@@ -61,7 +61,7 @@ Client::Job job_of(const Json& document) {
 struct Client::Link : Connection {};
 
 Client::Kernel Client::Kernel::read(const std::string& path, std::map<std::string, std::int64_t> sizes) {
-  return {path, is_model_path(path) ? "" : read_file(path, limits::source_bytes), std::move(sizes)};
+  return {path, is_model_path(path) ? "" : read_kernel_file(path), std::move(sizes)};
 }
 
 Client::Client(const std::string& state, bool start) : link_(new Link{reach(StateFolder(state), start)}) {}

@@ -8,6 +8,7 @@
 #include "ir/shared_products.h"
 #include "lang/c_names.h"
 #include "lang/expression_parser.h"
+#include "support/kernel_file.h"
 
 namespace hone {
 namespace lang {
@@ -177,6 +178,7 @@ Kernel parse_kernel(const Source& source, std::set<std::string>* defined_sizes) 
     round_shared_products(kernel);
     return kernel;
   } catch (const lang::SyntaxError& error) {
+    if (is_binary(source.text)) throw KernelError(binary_kernel_message(source.path), "it is a binary file");
     throw KernelError(lang::render(error, source), error.message);
   }
 }

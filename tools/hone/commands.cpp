@@ -6,7 +6,7 @@
 #include <random>
 
 #include "hone/error.h"
-#include "support/files.h"
+#include "support/kernel_file.h"
 #include "support/process.h"
 
 namespace hone::cli {
@@ -72,7 +72,7 @@ JobSpec Context::spec() const {
                options.cold_weights,
                options.task_scheduler};
   for (const std::string& path : options.files)
-    spec.add({path, is_model_path(path) ? "" : read_file(path, limits::source_bytes), parse_sizes(options.sizes)});
+    spec.add({path, is_model_path(path) ? "" : read_kernel_file(path), parse_sizes(options.sizes)});
   return spec;
 }
 

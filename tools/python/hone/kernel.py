@@ -39,7 +39,8 @@ class Kernel:
         except OSError as error:
             raise InputError(f"cannot read {path}: {error.strerror}") from error
         if len(source) > MOST_SOURCE_BYTES:
-            raise InputError(f"{path} is larger than the limit of {MOST_SOURCE_BYTES} bytes")
+            kind = " a binary file, not a kernel, and" if b"\0" in source else ""
+            raise InputError(f"{path} is{kind} larger than the limit of {MOST_SOURCE_BYTES} bytes")
         return Kernel(source.decode(errors="replace"), os.fspath(path), sizes)
 
 
