@@ -46,6 +46,9 @@ std::string framed(std::string_view title, const std::string& body, std::string_
                      chart::escaped(caption));
 }
 
+/// Early in a search, this many trials in a row without a gain are common.
+constexpr i64 fewest_trials_for_advice = 32;
+
 std::string progress(const JobStatus& job, const TaskStatus& task, const Trials& trials) {
   const char* title = "Best time against tuning time";
   if (task.history.empty()) return framed(title, "", "No trial has succeeded.");
@@ -74,11 +77,12 @@ std::string progress(const JobStatus& job, const TaskStatus& task, const Trials&
                            return point.x <= job.seconds / 2;
                          })->y;
   const double gain = 100 * (at_half / best.back().y - 1);
+  const std::string advice = task.trials < fewest_trials_for_advice
+                                 ? "There were too few trials to say whether more tuning would help."
+                                 : fmt::format("The second half of the search gained {:.1f}%, so more tuning {}.",
+                                               gain, gain < 1 ? "is unlikely to help" : "may help");
   return framed(title, plot.svg(title),
-                fmt::format("A dot is a trial's fastest call, and the line ends at the winner's median. The second "
-                            "half of the search "
-                            "gained {:.1f}%, so more tuning {}.",
-                            gain, gain < 1 ? "is unlikely to help" : "may help"));
+                "A dot is a trial's fastest call, and the line ends at the winner's median. " + advice);
 }
 
 std::string roofline(const JobStatus& job, const TaskStatus& task) {
