@@ -31,6 +31,13 @@ std::vector<LoopTree> trees_of(const Program& program, const LibraryOrder& order
 std::string exported_functions(const Program& program, const LibraryOrder& order) {
   std::vector<std::string> ports;
   while (ports.size() < program.ports.tensors.size()) ports.push_back(fmt::format("p{}", ports.size()));
+  // An empty tensor may be NULL. It is never read or written, so another port can stand in for it.
+  const std::vector<Tensor>& tensors = program.ports.tensors;
+  const auto stand_in = std::ranges::find_if(tensors, &Tensor::elements) - tensors.begin();
+  std::vector<std::string> passed = ports;
+  for (size_t at = 0; at < ports.size(); ++at) {
+    if (tensors[at].elements() == 0) passed[at] = ports[stand_in];
+  }
   const bool on_gpu = order.target.is_gpu();
   const std::string text = fmt::format(
       R"(
@@ -40,7 +47,7 @@ int exported_load$(const char* path) __asm__("{0}_load");
 int exported_load$(const char* path) {{ return load$(path); }}
 )",
       program.ports.name, fmt::format("(void* {}{})", fmt::join(ports, ", void* "), on_gpu ? ", void* stream" : ""),
-      fmt::join(ports, ", "), on_gpu ? "stream" : "0");
+      fmt::join(passed, ", "), on_gpu ? "stream" : "0");
   return order.has_array_entry
              ? text + fmt::format("int {}(void* const* ports, void* stream) {{ return run$(ports, stream); }}\n",
                                   array_entry)
