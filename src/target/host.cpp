@@ -1,8 +1,10 @@
 #include <fmt/format.h>
 #include <hwloc.h>
 
+#include <algorithm>
 #include <memory>
 
+#include "target/cgroups.h"
 #include "target/target.h"
 
 namespace hone {
@@ -38,6 +40,11 @@ Host detect_host() {
   host.cores = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE));
   host.threads = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU));
   host.memory_bytes = static_cast<i64>(hwloc_get_root_obj(topology)->total_memory);
+  // Threads beyond a quota would only be stopped for the rest of each period.
+  const CgroupLimits limits = cgroup_limits();
+  for (int* count : {&host.cores, &host.threads})
+    *count = static_cast<int>(std::clamp<double>(limits.cpus, 1, *count));
+  host.memory_bytes = std::min(host.memory_bytes, limits.memory_bytes);
   read_cache(HWLOC_OBJ_L1CACHE, host.l1_bytes);
   read_cache(HWLOC_OBJ_L2CACHE, host.l2_bytes);
   read_cache(HWLOC_OBJ_L3CACHE, host.l3_bytes);
