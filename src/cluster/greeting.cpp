@@ -24,7 +24,8 @@ void introduce(TlsLink& link, const Offer& offer) {
        {"gpu_credits", offer.gpu_credits},
        {"processor", {processor.triple, processor.name, processor.instruction_set, processor.extensions}},
        {"host",
-        {host.model, host.cores, host.threads, host.memory_bytes, host.l1_bytes, host.l2_bytes, host.l3_bytes}}}));
+        {host.model, host.cores, host.threads, host.memory_bytes, host.l1_bytes, host.l2_bytes, host.l3_bytes}},
+       {"l3_count", host.l3_count}}));
   const Json reply = Json::parse(link.receive_line());
   if (!reply.contains("error")) return;
   const auto reason = reply["error"].get<std::string>();
@@ -52,6 +53,7 @@ Offer hear_introduction(TlsLink& link) {
       .credits = said.at("credits"),
       .builds_cuda = said.value("builds_cuda", false),
       .gpu_credits = said.value("gpu_credits", 0)};
+  offer.machine.host.l3_count = said.value("l3_count", 1);
   for (const Json& gpu : said.value("gpus", Json::array())) {
     const Host device{.model = gpu.at(1),
                       .cores = gpu.at(2),
@@ -66,7 +68,7 @@ Offer hear_introduction(TlsLink& link) {
   }
   const Host& machine = offer.machine.host;
   if (offer.builders < 0 || offer.builders > most_builders || offer.credits < 0 || offer.credits > most_credits ||
-      std::min<i64>({machine.cores, machine.l1_bytes, machine.l2_bytes, machine.l3_bytes}) < 1)
+      std::min<i64>({machine.cores, machine.l1_bytes, machine.l2_bytes, machine.l3_bytes, machine.l3_count}) < 1)
     throw Refusal("the worker's offer is out of range");
   // This throws for an instruction set that the coordinator could not plan for.
   make_cpu_target(offer.machine.processor, machine, 1);

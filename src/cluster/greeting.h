@@ -8,7 +8,7 @@
 namespace hone {
 
 /// Raise this with any change to the messages between nodes.
-constexpr int cluster_protocol_version = 3;
+constexpr int cluster_protocol_version = 4;
 
 /// The worker's side. Throws Refusal, or std::runtime_error if it may try again.
 void introduce(TlsLink& link, const Offer& offer);

@@ -88,7 +88,8 @@ class TrafficModel {
   Traffic run() const {
     Traffic traffic;
     const Host& host = target_.host;
-    const std::array<i64, 3> capacities{host.l1_bytes, host.l2_bytes, host.l3_bytes / std::max(2, target_.threads)};
+    const i64 sharers = std::max<i64>(2, ceil_div(target_.threads, host.l3_used_by(target_.threads)));
+    const std::array<i64, 3> capacities{host.l1_bytes, host.l2_bytes, host.l3_bytes / sharers};
     for (size_t level = 0; level < capacities.size(); ++level) {
       // A cache does not go from holding everything to holding nothing at one size.
       for (const double usable : {0.55, 0.95})

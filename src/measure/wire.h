@@ -9,7 +9,7 @@ HONE_WIRE(hone::Decision, x.key.kind, x.key.tensor, x.key.slot, x.value);
 HONE_WIRE(hone::Trace, x.decisions, x.steps);
 HONE_WIRE(hone::Processor, x.triple, x.name, x.instruction_set, x.extensions);
 HONE_WIRE(hone::Host, x.model, x.cores, x.threads, x.memory_bytes, x.l1_bytes, x.l2_bytes, x.l3_bytes,
-          x.resident_threads, x.shared_bytes, x.megahertz, x.vtcm_bytes);
+          x.resident_threads, x.shared_bytes, x.megahertz, x.vtcm_bytes, x.l3_count);
 HONE_WIRE(hone::Target, x.processor, x.host, x.threads, x.vector_bytes, x.vector_registers, x.fused_multiply_add,
           x.masked_loads, x.masked_stores, x.max_jobs_per_core, x.max_tile_operations, x.graph_rules, x.stage_rules,
           x.postprocessors, x.mutators, x.narrow_integer_vectors_only, x.cold_weights);

@@ -48,6 +48,7 @@ Host detect_host() {
   read_cache(HWLOC_OBJ_L1CACHE, host.l1_bytes);
   read_cache(HWLOC_OBJ_L2CACHE, host.l2_bytes);
   read_cache(HWLOC_OBJ_L3CACHE, host.l3_bytes);
+  host.l3_count = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_L3CACHE));
   return host;
 }
 

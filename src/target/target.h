@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <string>
 #include <vector>
@@ -44,6 +45,10 @@ struct Host {
 
   int megahertz = 2500;  ///< Only for estimates.
   i64 vtcm_bytes = 0;
+  int l3_count = 1;  ///< A large processor has several, each for some of its cores.
+
+  /// Threads are spread evenly over the cores, and so over these caches.
+  int l3_used_by(int thread_count) const { return std::min(l3_count, thread_count); }
 };
 
 /// What a search needs to know about where the kernel will run. The search itself is the same for every target.

@@ -75,7 +75,9 @@ void JobPlan::move_to(const Machine& machine, int threads) {
   need = {machine.kind, machine.processor.is_gpu() ? machine.host.cores : std::min(threads, machine.host.cores)};
   // Activations, code and other programs want the rest of the last cache.
   const i64 last_cache =
-      machine.processor.is_gpu() ? machine.host.l2_bytes : std::max(machine.host.l2_bytes, machine.host.l3_bytes);
+      machine.processor.is_gpu()
+          ? machine.host.l2_bytes
+          : std::max(machine.host.l2_bytes, machine.host.l3_bytes * machine.host.l3_used_by(threads));
   const bool cold_weights = spec.cold_weights || (spec.model && spec.model->weight_bytes > last_cache / 2);
   for (Task& task : tasks) {
     task.target = machine.processor.is_gpu() ? make_cuda_target(machine.processor, machine.host)
