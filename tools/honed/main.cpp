@@ -4,8 +4,12 @@
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
+#include <sched.h>
 #include <CLI/CLI.hpp>
+#include <algorithm>
+#include <array>
 #include <csignal>
+#include <cstring>
 #include <thread>
 
 #include "hone/error.h"
@@ -61,6 +65,29 @@ void allow_many_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/// As it is loaded, OpenMP's library would bind this process to one core if these say so, and every child likewise.
+/// They are meant for the user's own programs. This runs before any library starts, and so before `unsetenv` works.
+void drop_openmp_placement(int /*count*/, char** /*arguments*/, char** environment) {
+  char** kept = environment;
+  for (char** entry = environment; *entry; ++entry) {
+    const auto is_set_here = [&](std::string_view name) { return std::string_view(*entry).starts_with(name); };
+    if (std::ranges::none_of(std::array{"OMP_PROC_BIND=", "OMP_PLACES=", "GOMP_CPU_AFFINITY=", "OMP_NUM_THREADS=",
+                                        "OMP_THREAD_LIMIT="},
+                             is_set_here))
+      *kept++ = *entry;
+  }
+  *kept = nullptr;
+}
+[[gnu::section(".preinit_array"), gnu::used]] constexpr auto* run_first = drop_openmp_placement;
+
+/// The client that happened to start this daemon does not speak for later ones. A cpuset still limits it.
+void use_every_core() {
+  // Linux can be built for up to 8,192 CPUs.
+  std::array<cpu_set_t, 8192 / CPU_SETSIZE> all{};
+  std::memset(all.data(), 0xFF, sizeof all);
+  check_call(sched_setaffinity(0, sizeof all, all.data()), "use every core");
+}
+
 void start_logging(const Settings& settings, const std::filesystem::path& file, bool to_stderr) {
   auto logger = std::make_shared<spdlog::logger>("honed");
   if (!file.empty()) {
@@ -91,7 +118,10 @@ void serve(const Flags& flags) {
       throw std::runtime_error("another daemon already serves " + state.path().string());
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
-  if (flags.on_demand) std::filesystem::current_path("/");
+  if (flags.on_demand) {
+    std::filesystem::current_path("/");
+    use_every_core();
+  }
   start_logging(settings, state.log(), !flags.on_demand);
   coordinate(settings, state, stop_signals(), flags.on_demand);
   spdlog::info("honed stops");
