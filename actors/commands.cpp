@@ -149,7 +149,7 @@ Json sample(Node& node, const Json& request) {
 
 /// Its weights may be far too large for a reply, so the files go straight to the folder.
 Json export_model(Node& node, const JobPlan& asked, const ModelSpec& model, const Json& request) {
-  ModelRequest order{ModelRequest::Purpose::library, model.path, model.sizes, asked.tasks[0].target};
+  ModelRequest order{ModelRequest::Purpose::library, model, asked.tasks[0].target};
   order.folder = request.value("folder", "");
   if (!order.folder.starts_with('/')) throw InputError("a model's export needs a 'folder', as an absolute path");
   double seconds = 0;

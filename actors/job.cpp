@@ -359,14 +359,9 @@ class Job {
         std::ranges::find_if(services_.own_devices, [&](const Offer& own) { return own.meets(plan.need); });
     const std::map<std::string, Trace> winners = session_.winners();
     if (device == services_.own_devices.end() || winners.empty()) return false;
-    const ModelRequest request{ModelRequest::Purpose::check,
-                               plan.spec.model->path,
-                               plan.spec.model->sizes,
-                               plan.tasks[0].target,
-                               winners,
-                               "",
-                               device->gpu,
-                               session_.model_timing_seconds(now())};
+    const ModelRequest request{
+        ModelRequest::Purpose::check,        *plan.spec.model, plan.tasks[0].target, winners, "", device->gpu,
+        session_.model_timing_seconds(now())};
     call<caf::ok_atom>(services_.site, AcquireCores{.for_timing = true}, [=, this](caf::ok_atom&) {
       const auto release = [this] { self_->send(services_.site, ReleaseCores{}); };
       call<ModelReply>(

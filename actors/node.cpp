@@ -70,8 +70,7 @@ void Node::shut_down() {
 JobPlan Node::plan(JobSpec spec) {
   const auto [wanted, machine] = targets_.resolve(spec);
   if (spec.model && spec.sources.empty()) {
-    ModelReply described =
-        work_on_model({.path = spec.model->path, .sizes = spec.model->sizes, .target = {wanted}});
+    ModelReply described = work_on_model({.model = *spec.model, .target = {wanted}});
     spec.sources = std::move(described.kernels);
     spec.weights = std::move(described.weights);
     spec.model->weight_bytes = described.weight_bytes;
@@ -82,7 +81,7 @@ JobPlan Node::plan(JobSpec spec) {
 }
 
 ModelReply Node::work_on_model(const ModelRequest& request) {
-  if (!request.path.starts_with('/'))
+  if (!request.model.path.starts_with('/'))
     throw InputError("a model's path must be absolute, since the daemon opens it");
   return ask_model_process(services_.programs, request, [this] { return stopping(); });
 }

@@ -177,8 +177,10 @@ void to_json(Json& json, const JobSpec& spec) {
           {"cold_weights", spec.cold_weights},
           {"task_scheduler", spec.task_scheduler}};
   if (spec.model)
-    json["model"] = {
-        {"path", spec.model->path}, {"sizes", spec.model->sizes}, {"weight_bytes", spec.model->weight_bytes}};
+    json["model"] = {{"path", spec.model->path},
+                     {"sizes", spec.model->sizes},
+                     {"weight_bytes", spec.model->weight_bytes},
+                     {"plain_arithmetic", spec.model->plain_arithmetic}};
   if (!spec.plugins.empty()) json["plugins"] = to_json(spec.plugins);
 }
 
@@ -187,6 +189,7 @@ void from_json(const Json& json, JobSpec& spec) {
     ModelSpec& model = spec.model.emplace(ModelSpec{json["model"].at("path")});
     read(json["model"], "sizes", model.sizes);
     read(json["model"], "weight_bytes", model.weight_bytes);
+    read(json["model"], "plain_arithmetic", model.plain_arithmetic);
   }
   for (const Json& kernel : spec.model ? json.value("kernels", Json::array()) : json.at("kernels")) {
     Source& source = spec.sources.emplace_back(Source{kernel.at("path"), kernel.at("text")});

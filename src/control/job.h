@@ -28,7 +28,8 @@ struct PluginSpec {
 struct ModelSpec {
   std::string path;  ///< Absolute.
   std::map<std::string, i64> sizes;
-  i64 weight_bytes = 0;  ///< That a call reads through. The daemon finds them with the kernels.
+  i64 weight_bytes = 0;           ///< That a call reads through. The daemon finds them with the kernels.
+  bool plain_arithmetic = false;  ///< No rewrite that rounds otherwise than the operators as they are written.
 };
 
 inline bool is_model_path(std::string_view path) { return path.ends_with(".onnx"); }

@@ -15,7 +15,8 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
   if (answer.kind == ChildProcess::Reply::Kind::abandoned)
     throw std::runtime_error("the work on the model was stopped");
   if (answer.kind != ChildProcess::Reply::Kind::answered)
-    throw std::runtime_error(fmt::format("the process that works on {} failed: {}", request.path, answer.text));
+    throw std::runtime_error(
+        fmt::format("the process that works on {} failed: {}", request.model.path, answer.text));
   auto reply = decode<ModelReply>(answer.text);
   if (reply.input_at_fault) throw InputError(reply.error);
   if (!reply.error.empty()) throw std::runtime_error(reply.error);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "control/job.h"
 #include "measure/children.h"
 #include "measure/wire.h"
 
@@ -15,8 +16,7 @@ struct ModelRequest {
     library,
   };
   Purpose purpose = Purpose::describe;
-  std::string path;
-  std::map<std::string, i64> sizes;
+  ModelSpec model;
   Target target;
   std::map<std::string, Trace> schedules;  ///< By the kernel's key. A kernel with none gets the safe one.
   std::string folder;                      ///< For the library.
@@ -44,6 +44,7 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
 
 }  // namespace hone
 
-HONE_WIRE(hone::ModelRequest, x.purpose, x.path, x.sizes, x.target, x.schedules, x.folder, x.gpu, x.timing_seconds);
+HONE_WIRE(hone::ModelSpec, x.path, x.sizes, x.weight_bytes, x.plain_arithmetic);
+HONE_WIRE(hone::ModelRequest, x.purpose, x.model, x.target, x.schedules, x.folder, x.gpu, x.timing_seconds);
 HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.weights, x.weight_bytes, x.arguments, x.files,
           x.seconds, x.untuned_seconds, x.difference);

@@ -13,10 +13,11 @@ std::pair<Graph, Program> read_program(const ModelRequest& request, bool optimiz
   // The kernels depend on the processor alone, and not on the machine that it is in.
   const Processor& processor = request.target.processor;
   const int lanes = processor.is_gpu() ? 0 : make_cpu_target(processor, {}, 1).vector_bytes / bytes_of(Type::f32);
-  const auto fault = [&](const char* message) { return InputError(request.path + ": " + message); };
+  const auto fault = [&](const char* message) { return InputError(request.model.path + ": " + message); };
   try {
-    Graph graph = import_onnx(request.path, {request.sizes, optimizes, lanes});
-    Program program = make_program(kernel_name_for(request.path), graph, optimizes);
+    Graph graph =
+        import_onnx(request.model.path, {request.model.sizes, optimizes && !request.model.plain_arithmetic, lanes});
+    Program program = make_program(kernel_name_for(request.model.path), graph, optimizes);
     return {std::move(graph), std::move(program)};
   } catch (const InputError& error) {
     throw fault(error.what());

@@ -73,6 +73,7 @@ JobSpec Context::spec() const {
                options.task_scheduler};
   for (const std::string& path : options.files)
     spec.add({path, is_model_path(path) ? "" : read_kernel_file(path), parse_sizes(options.sizes)});
+  if (spec.model) spec.model->plain_arithmetic = options.plain_arithmetic;
   return spec;
 }
 

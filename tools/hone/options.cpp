@@ -103,6 +103,8 @@ class Grammar {
         ->check(CLI::Range(1, 1024));
     app.add_flag("--cold-cache", options_.cold_cache, "Time with the inputs out of cache");
     app.add_flag("--cold-weights", options_.cold_weights, "Time with the weights out of cache [for a large model]");
+    app.add_flag("--plain-arithmetic", options_.plain_arithmetic,
+                 "In a model, use no Winograd and fold no batch norm");
     app.add_flag("--estimate", options_.estimate, "Go by a static model's times, even if there is a device");
   }
 

@@ -34,6 +34,7 @@ struct Options {
   std::string runner;
   bool estimate = false;
   bool cold_weights = false;
+  bool plain_arithmetic = false;
   std::string task_scheduler = "gradient";
 
   std::optional<i64> job;

@@ -43,6 +43,7 @@ class Options(TypedDict, total=False):
     plugin_timeout: float
     runner: str
     estimate: bool
+    plain_arithmetic: bool
 
 
 def as_kernel(given: KernelLike) -> Kernel:
@@ -94,6 +95,7 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
     if plugins["files"] or plugins["objects"]:
         spec["plugins"] = plugins
     shared_sizes = spec.pop("sizes", {})
+    model: dict[str, Any] = {"plain_arithmetic": spec.pop("plain_arithmetic", False)}
     given = [kernels] if isinstance(kernels, Kernel | str | os.PathLike) else list(kernels)
     if models := [
         path for path in given if isinstance(path, str | os.PathLike) and os.fspath(path).endswith(".onnx")
@@ -101,7 +103,7 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
         if len(given) > 1:
             raise InputError("a model is a job of its own; give no other file with it")
         sizes = {name: operator.index(size) for name, size in shared_sizes.items()}
-        return spec | {"model": {"path": os.path.abspath(models[0]), "sizes": sizes}}
+        return spec | {"model": model | {"path": os.path.abspath(models[0]), "sizes": sizes}}
     for kernel in map(as_kernel, given):
         sizes = {name: operator.index(size) for name, size in {**kernel.sizes, **shared_sizes}.items()}
         spec["kernels"].append({"path": kernel.path, "text": kernel.text, "sizes": sizes})
