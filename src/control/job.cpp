@@ -140,6 +140,10 @@ i64 JobStatus::trials() const {
   return total;
 }
 
+void JobStatus::warn(std::string_view warning) {
+  if (std::ranges::count(warnings, warning) == 0) warnings.emplace_back(warning);
+}
+
 double JobStatus::tasks_seconds() const {
   double total = 0;
   for (const TaskStatus& task : tasks) total += task.total_seconds();
@@ -232,6 +236,7 @@ void to_json(Json& json, const JobStatus& status) {
           {"peak_flops", unless(status.peak_flops == 0, status.peak_flops)},
           {"runner", unless(status.runner.empty(), status.runner)},
           {"estimated", status.estimated},
+          {"warnings", status.warnings},
           {"tasks", tasks}};
   if (status.model) json["model"] = to_json(*status.model, status.tasks_seconds());
   for (const auto& [name, calls] : status.plugins) json["plugins"].push_back({{"name", name}, {"calls", calls}});
@@ -254,6 +259,7 @@ void from_json(const Json& json, JobStatus& status) {
   read(json, "peak_flops", status.peak_flops);
   read(json, "runner", status.runner);
   read(json, "estimated", status.estimated);
+  read(json, "warnings", status.warnings);
   if (json.contains("model")) status.model = read_model(json["model"]);
   for (const Json& plugin : json.value("plugins", Json::array()))
     status.plugins.push_back({plugin.at("name"), plugin.at("calls")});

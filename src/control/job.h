@@ -119,9 +119,12 @@ struct JobStatus {
   std::string runner;
   bool estimated = false;
   std::optional<ModelStatus> model;
+  std::vector<std::string> warnings;  ///< What casts doubt on its result, without failing it.
 
   bool ended() const { return state == "finished" || state == "cancelled" || state == "failed"; }
   i64 trials() const;
+  /// Each warning is kept once.
+  void warn(std::string_view warning);
   /// The weighted sum of the tasks' best times, of those that have one.
   double tasks_seconds() const;
   double share_of(const TaskStatus& task) const {

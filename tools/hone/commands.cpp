@@ -81,6 +81,10 @@ void Context::print(const Json& document, const std::string& text) const {
   fmt::print("{}", options.json ? to_text(document) + "\n" : text);
 }
 
+void print_warnings(const std::vector<std::string>& warnings) {
+  for (const std::string& warning : warnings) fmt::print(stderr, "hone: warning: {}\n", warning);
+}
+
 ExitStatus run(const Options& options) {
   Commands all = job_commands();
   all.merge(database_commands());

@@ -29,6 +29,9 @@ class Context {
 };
 
 using Commands = std::map<std::string, void (*)(Context&)>;
+/// On stderr, even with --quiet.
+void print_warnings(const std::vector<std::string>& warnings);
+
 Commands job_commands();
 Commands database_commands();
 Commands daemon_commands();

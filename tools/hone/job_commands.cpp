@@ -66,6 +66,7 @@ void report(Context& context, const JobStatus& status, const std::vector<std::st
   if (!files.empty()) document["files"] = files;
   for (const std::string& path : files) text += fmt::format("wrote {}\n", path);
   context.print(document, text);
+  print_warnings(status.warnings);
   if (!status.error.empty()) spdlog::error("hone: {}", status.error);
   if (interrupt_seen != 0) context.exit_status = interrupted;
 }

@@ -5,6 +5,7 @@ import os
 import random
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
@@ -205,6 +206,8 @@ class Job:
     def wait(self, *, progress: bool | None = None) -> Status:
         show_progress(self.progress(), progress)
         status = self.status()
+        for warning in status["warnings"]:
+            warnings.warn(f"job {self.id}: {warning}", RuntimeWarning, stacklevel=2)
         if status["state"] == "failed":
             raise JobFailed(f"job {self.id} failed: {status['error']}")
         return status
