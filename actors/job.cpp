@@ -351,14 +351,23 @@ class Job {
     return false;
   }
 
-  /// False if there is nothing to check, or no device of the coordinator's own to do it on.
+  /// False if there is nothing to check.
   bool check_model() {
     const JobPlan& plan = session_.plan();
-    if (!plan.spec.model || plan.spec.estimated || *skips_check_ || std::exchange(is_checking_, true)) return false;
+    if (!plan.spec.model || *skips_check_ || std::exchange(is_checking_, true)) return false;
+    const std::map<std::string, Trace> winners = session_.winners();
+    if (winners.empty()) return false;
     const auto device =
         std::ranges::find_if(services_.own_devices, [&](const Offer& own) { return own.meets(plan.need); });
-    const std::map<std::string, Trace> winners = session_.winners();
-    if (device == services_.own_devices.end() || winners.empty()) return false;
+    if (plan.spec.estimated || device == services_.own_devices.end()) {
+      if (!plan.spec.model->inputs.empty() || !plan.spec.model->expect.empty())
+        session_.status().warn(
+            "the whole model cannot run on this machine, so --inputs and --expect were not used");
+      // Reading it again still shows whether it has changed.
+      call<ModelReply>(model_worker_, ModelRequest{.model = *plan.spec.model, .target = plan.tasks[0].target},
+                       [](ModelReply&) {});
+      return true;
+    }
     const ModelRequest request{
         ModelRequest::Purpose::check,        *plan.spec.model, plan.tasks[0].target, winners, "", device->gpu,
         session_.model_timing_seconds(now())};
@@ -368,9 +377,7 @@ class Job {
           model_worker_, request,
           [=, this](ModelReply& reply) {
             release();
-            std::optional<ModelStatus>& model = session_.status().model;
-            if (model)
-              model = {model->name, model->cold_weights, reply.seconds, reply.untuned_seconds, reply.difference};
+            session_.record_check(reply);
           },
           release);
     });

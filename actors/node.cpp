@@ -74,6 +74,7 @@ JobPlan Node::plan(JobSpec spec) {
     spec.sources = std::move(described.kernels);
     spec.weights = std::move(described.weights);
     spec.model->weight_bytes = described.weight_bytes;
+    spec.model->digest = described.digest;
   }
   JobPlan plan = make_plan(std::move(spec), wanted, machine);
   table_->place(plan);
@@ -83,6 +84,10 @@ JobPlan Node::plan(JobSpec spec) {
 ModelReply Node::work_on_model(const ModelRequest& request) {
   if (!request.model.path.starts_with('/'))
     throw InputError("a model's path must be absolute, since the daemon opens it");
+  for (const std::string& path : {request.model.inputs, request.model.expect}) {
+    if (!path.empty() && !path.starts_with('/'))
+      throw InputError("an .npz file's path must be absolute, since the daemon opens it");
+  }
   return ask_model_process(services_.programs, request, [this] { return stopping(); });
 }
 

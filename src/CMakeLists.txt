@@ -65,6 +65,6 @@ hone_library(hone_worker worker)
 target_link_libraries(hone_worker PUBLIC hone_codegen hone_cuda)
 
 hone_library(hone_model model)
-target_link_libraries(hone_model PUBLIC hone_worker hone_plugin deps::onnx)
+target_link_libraries(hone_model PUBLIC hone_worker hone_plugin deps::onnx PRIVATE deps::zip)
 target_compile_options(hone_model PRIVATE $<$<CONFIG:Release>:-O1>)
 target_precompile_headers(hone_model PRIVATE <filesystem> <functional> <map> <set> <fmt/format.h> <onnx/onnx_pb.h>)

@@ -84,7 +84,9 @@ Json to_json(const ModelStatus& model, double tasks_seconds) {
           {"tasks_seconds", unless(tasks_seconds == 0, tasks_seconds)},
           {"seconds", unless(model.seconds == 0, model.seconds)},
           {"untuned_seconds", unless(model.seconds == 0, model.untuned_seconds)},
-          {"difference", unless(model.seconds == 0, model.difference)}};
+          {"difference", unless(model.seconds == 0, model.difference)},
+          {"check", unless(model.check.empty(), model.check)},
+          {"digest", unless(model.digest.empty(), model.digest)}};
 }
 
 ModelStatus read_model(const Json& json) {
@@ -94,6 +96,8 @@ ModelStatus read_model(const Json& json) {
   read(json, "seconds", model.seconds);
   read(json, "untuned_seconds", model.untuned_seconds);
   read(json, "difference", model.difference);
+  read(json, "check", model.check);
+  read(json, "digest", model.digest);
   return model;
 }
 
@@ -184,7 +188,10 @@ void to_json(Json& json, const JobSpec& spec) {
     json["model"] = {{"path", spec.model->path},
                      {"sizes", spec.model->sizes},
                      {"weight_bytes", spec.model->weight_bytes},
-                     {"plain_arithmetic", spec.model->plain_arithmetic}};
+                     {"plain_arithmetic", spec.model->plain_arithmetic},
+                     {"inputs", spec.model->inputs},
+                     {"expect", spec.model->expect},
+                     {"digest", spec.model->digest}};
   if (!spec.plugins.empty()) json["plugins"] = to_json(spec.plugins);
 }
 
@@ -194,6 +201,9 @@ void from_json(const Json& json, JobSpec& spec) {
     read(json["model"], "sizes", model.sizes);
     read(json["model"], "weight_bytes", model.weight_bytes);
     read(json["model"], "plain_arithmetic", model.plain_arithmetic);
+    read(json["model"], "inputs", model.inputs);
+    read(json["model"], "expect", model.expect);
+    read(json["model"], "digest", model.digest);
   }
   for (const Json& kernel : spec.model ? json.value("kernels", Json::array()) : json.at("kernels")) {
     Source& source = spec.sources.emplace_back(Source{kernel.at("path"), kernel.at("text")});

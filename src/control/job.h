@@ -30,6 +30,11 @@ struct ModelSpec {
   std::map<std::string, i64> sizes;
   i64 weight_bytes = 0;           ///< That a call reads through. The daemon finds them with the kernels.
   bool plain_arithmetic = false;  ///< No rewrite that rounds otherwise than the operators as they are written.
+  std::string inputs;             ///< The absolute path of an .npz file to check it on, if any,
+  std::string expect;             ///< and of one with the outputs that it must then give.
+  /// Stands for its files, sizes and arithmetic. The daemon finds it too, and from then on refuses files that
+  /// differ.
+  std::string digest;
 };
 
 inline bool is_model_path(std::string_view path) { return path.ends_with(".onnx"); }
@@ -96,6 +101,8 @@ struct ModelStatus {
   double seconds = 0;
   double untuned_seconds = 0;
   double difference = 0;  ///< The largest between their outputs, relative to an output's scale.
+  std::string check;      ///< "passed" or "failed", or empty if it has not been run.
+  std::string digest;
 };
 
 struct JobStatus {

@@ -35,6 +35,9 @@ struct ModelReply {
   double seconds = 0;
   double untuned_seconds = 0;
   double difference = 0;
+  std::string mismatch;  ///< Why it fails its check, if it does.
+  bool disturbed = false;
+  std::string digest;
 };
 
 /// Each request has a process of its own, so that no weights stay in memory, and a hostile file costs only that.
@@ -44,7 +47,7 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
 
 }  // namespace hone
 
-HONE_WIRE(hone::ModelSpec, x.path, x.sizes, x.weight_bytes, x.plain_arithmetic);
+HONE_WIRE(hone::ModelSpec, x.path, x.sizes, x.weight_bytes, x.plain_arithmetic, x.inputs, x.expect, x.digest);
 HONE_WIRE(hone::ModelRequest, x.purpose, x.model, x.target, x.schedules, x.folder, x.gpu, x.timing_seconds);
 HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.weights, x.weight_bytes, x.arguments, x.files,
-          x.seconds, x.untuned_seconds, x.difference);
+          x.seconds, x.untuned_seconds, x.difference, x.mismatch, x.disturbed, x.digest);

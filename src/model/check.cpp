@@ -1,35 +1,45 @@
 #include "model/check.h"
 
-#include <dlfcn.h>
-#include <fmt/format.h>
-#include <llvm/ADT/ScopeExit.h>
-#include <llvm/Support/FileSystem.h>
+#include <fmt/ranges.h>
 
-#include <cmath>
-
-#include "check/checker.h"
 #include "check/inputs.h"
-#include "cuda/device.h"
+#include "check/number.h"
 #include "model/folder.h"
-#include "model/onnx/file.h"
-#include "support/stopwatch.h"
+#include "model/npz.h"
+#include "model/onnx/operation.h"
+#include "support/rng.h"
 
 namespace hone::model {
 namespace {
 
-constexpr double tolerance = 1e-3;
+constexpr double tolerance_of_floats = 1e-3;
 constexpr double tolerance_of_halves = 4e-2;
-/// A shorter call is repeated even if only one is wanted, since the first is slowed by new pages and threads.
-constexpr double long_call_seconds = 0.1;
-constexpr double median_span_seconds = 0.03;
+/// After a discrete step, several near ties may bear on one element, and no draw need tip just the same ones.
+constexpr double excuse_margin = 2;
+
+std::vector<Tensor> ports_of(const Kernel& ports, Role role) {
+  std::vector<Tensor> found = ports.tensors;
+  std::erase_if(found, [&](const Tensor& port) { return port.role != role; });
+  return found;
+}
+
+double element_of(const Tensor& port, const std::string& bytes, i64 at) {
+  const Number number = read_number(port.type, bytes.data(), at);
+  return is_float(port.type) ? number.real : static_cast<double>(number.integer);
+}
+
+/// Infinite where one is not finite and the other is not the same.
+double distance(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? std::abs(a - b) : INFINITY;
+}
 
 /// Integers are 0 or 1, which suits tokens, masks and flags alike.
-std::vector<std::string> tensors_for(const Kernel& ports) {
-  std::vector<std::string> tensors;
+Tensors random_inputs(const std::vector<Tensor>& ports) {
+  Tensors tensors;
   Rng rng(1);
-  for (const Tensor& port : ports.tensors) {
-    std::string& bytes = tensors.emplace_back(port.bytes(), static_cast<char>(Checker::poison));
-    if (port.role == Role::output) continue;
+  for (const Tensor& port : ports) {
+    std::string& bytes = tensors.emplace_back(port.bytes(), '\0');
     if (is_float(port.type)) fill(port, bytes.data(), Pattern::reals, tensors.size());
     for (i64 at = 0; at < port.elements() && !is_float(port.type); ++at)
       write_number(port.type, 0, at == 0 || rng.chance(0.7) ? 1 : 0, bytes.data() + at * bytes_of(port.type));
@@ -37,106 +47,95 @@ std::vector<std::string> tensors_for(const Kernel& ports) {
   return tensors;
 }
 
-void require_success(int status) {
-  if (status != 0) throw std::runtime_error(fmt::format("the model's library returned {}", status));
-}
-
-double median_seconds(const std::function<double()>& call, double seconds) {
-  std::vector<double> times;
-  for (const Stopwatch watch; times.empty() || watch.seconds() < seconds;) times.push_back(call());
-  std::ranges::sort(times);
-  return times[(times.size() - 1) / 2];
-}
-
-/// The best median of short turns, since other load only ever adds time.
-double quiet_seconds(const std::function<double()>& call, double seconds, bool first_is_slow) {
-  const double first = call();
-  if (first > long_call_seconds && seconds == 0 && !first_is_slow) return first;
-  const Stopwatch watch;
-  double best = median_seconds(call, std::min(seconds, median_span_seconds));
-  while (watch.seconds() < seconds) best = std::min(best, median_seconds(call, median_span_seconds));
-  return best;
-}
-
-using Entry = int (*)(void* const*, void*);
-
-void run_on_cpu(Entry entry, Trial& trial, double seconds) {
-  std::vector<void*> pointers;
-  pointers.reserve(trial.tensors.size());
-  for (std::string& tensor : trial.tensors) pointers.push_back(tensor.data());
-  const auto call = [&] {
-    const Stopwatch watch;
-    require_success(entry(pointers.data(), nullptr));
-    return watch.seconds();
-  };
-  trial.seconds = quiet_seconds(call, seconds, false);
-}
-
-void run_on_gpu(Entry entry, Trial& trial, double seconds, int gpu) {
-  const cuda::Device device(gpu);
-  std::vector<cuda::DeviceBuffer> copies;
-  std::vector<void*> pointers;
-  for (const std::string& tensor : trial.tensors) {
-    copies.emplace_back(device, tensor.size()).upload(tensor.data());
-    pointers.push_back(std::bit_cast<void*>(copies.back().address()));
-  }
-  const auto call = [&] { return device.time([&] { require_success(entry(pointers.data(), device.stream())); }); };
-  trial.seconds = quiet_seconds(call, seconds, true);
-  for (size_t at = 0; at < copies.size(); ++at) copies[at].download(trial.tensors[at].data());
+std::string names_of(const std::vector<Tensor>& ports) {
+  std::vector<std::string> names;
+  names.reserve(ports.size());
+  for (const Tensor& port : ports) names.push_back(printable(port.name));
+  return fmt::to_string(fmt::join(names, ", "));
 }
 
 }  // namespace
 
-Trial try_model(Graph graph, const Program& program, LibraryOrder order, int gpu, double seconds) {
-  llvm::SmallString<128> folder;
-  if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("hone", folder))
-    throw std::system_error(error, "cannot make a temporary folder");
-  order.folder = folder.c_str();
-  order.has_array_entry = true;
-  Program renamed = program;
-  renamed.ports.name = "model";
-  std::shared_ptr<void> library;
-  {
-    const auto remove = llvm::make_scope_exit([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-    write_library(graph, renamed, order);
-    graph = {};
-    void* handle = dlopen((order.folder / "libmodel.so").c_str(), RTLD_NOW);
-    if (!handle) throw std::runtime_error(dlerror());
-    library.reset(handle, dlclose);
-    require_success(reinterpret_cast<int (*)(const char*)>(dlsym(handle, "model_load"))(nullptr));
+CheckData::CheckData(const ModelSpec& model, const Kernel& ports) {
+  const std::vector<Tensor> wanted = ports_of(ports, Role::input);
+  if (model.inputs.empty()) {
+    require(model.expect.empty() || wanted.empty(), "--expect needs the --inputs that its outputs are for");
+    inputs = random_inputs(wanted);
+  } else {
+    for (std::optional<std::string>& array : read_npz(model.inputs, wanted)) {
+      if (!array)
+        throw InputError(fmt::format("{}: it has no array for '{}'; the model's inputs are: {}", model.inputs,
+                                     printable(wanted[inputs.size()].name), names_of(wanted)));
+      inputs.push_back(std::move(*array));
+    }
   }
-  const auto entry = reinterpret_cast<Entry>(dlsym(library.get(), array_entry));
-  Trial trial{tensors_for(program.ports)};
-  gpu < 0 ? run_on_cpu(entry, trial, seconds) : run_on_gpu(entry, trial, seconds, gpu);
-  return trial;
+  if (model.expect.empty()) return;
+  const std::vector<Tensor> outputs = ports_of(ports, Role::output);
+  expected = read_npz(model.expect, outputs);
+  require(std::ranges::any_of(expected, [](const auto& array) { return array.has_value(); }),
+          "{}: it has no array for any of the model's outputs, which are: {}", model.expect, names_of(outputs));
 }
 
-double compare_outputs(const Kernel& ports, const Trial& actual, const Trial& expected, bool has_halves) {
-  double largest = 0;
-  for (size_t id = 0; id < ports.tensors.size(); ++id) {
-    const Tensor& port = ports.tensors[id];
-    const auto element = [&](const Trial& trial, i64 at) {
-      const Number number = read_number(port.type, trial.tensors[id].data(), at);
-      return is_float(port.type) ? number.real : static_cast<double>(number.integer);
-    };
-    double scale = 0;
-    double gap = 0;
-    for (i64 at = 0; at < port.elements() && port.role == Role::output; ++at) {
-      // As in a kernel, anything is right where the result is not a number.
-      if (!std::isfinite(element(expected, at))) continue;
-      scale = std::max(scale, std::abs(element(expected, at)));
-      const double difference = std::abs(element(actual, at) - element(expected, at));
-      gap = std::isnan(difference) ? INFINITY : std::max(gap, difference);
+OutputJudge::OutputJudge(const Kernel& ports, Tensors outputs, bool has_halves)
+    : ports_(ports_of(ports, Role::output)),
+      outputs_(std::move(outputs)),
+      tolerance_(has_halves ? tolerance_of_halves : tolerance_of_floats),
+      excused_(ports_.size()) {}
+
+void OutputJudge::allow_for(const Tensors& untuned, const Tensors& nudged) {
+  for (size_t id = 0; id < ports_.size(); ++id) {
+    const Tensor& port = ports_[id];
+    excused_[id].resize(port.elements());
+    for (i64 at = 0; at < port.elements(); ++at) {
+      const double moved = distance(element_of(port, untuned[id], at), element_of(port, nudged[id], at));
+      excused_[id][at] =
+          std::max(excused_[id][at], static_cast<float>((is_float(port.type) ? excuse_margin : 1) * moved));
     }
-    const double relative = gap / (scale > 0 ? scale : 1);
-    if (relative > (has_halves ? tolerance_of_halves : tolerance)) {
-      throw std::runtime_error(
-          fmt::format("the tuned model's output '{}' differs from the untuned one's by {:.2g} of its scale",
-                      printable(port.name), relative));
-    }
-    largest = std::max(largest, relative);
   }
-  return largest;
+}
+
+OutputJudge::Verdict OutputJudge::compare(const std::vector<std::optional<std::string>>& expected,
+                                          std::string_view source, bool is_binding) const {
+  Verdict verdict;
+  for (size_t id = 0; id < expected.size(); ++id) {
+    const Tensor& port = ports_[id];
+    const std::optional<std::string>& right = expected[id];
+    if (!right) continue;
+    double scale = 0;
+    for (i64 at = 0; at < port.elements(); ++at) {
+      if (const double size = std::abs(element_of(port, *right, at)); std::isfinite(size))
+        scale = std::max(scale, size);
+    }
+    if (scale == 0) scale = 1;
+    i64 misses = 0;
+    std::string example;
+    for (i64 at = 0; at < port.elements(); ++at) {
+      const double got = element_of(port, outputs_[id], at);
+      const double wanted = element_of(port, *right, at);
+      const double gap = distance(got, wanted);
+      const double excused = excused_[id].empty() ? 0 : excused_[id][at];
+      if (gap <= excused || (!is_binding && !std::isfinite(wanted))) continue;
+      if (std::isfinite(gap)) verdict.difference = std::max(verdict.difference, (gap - excused) / scale);
+      if (gap - excused > (is_float(port.type) ? tolerance_ * scale : 0) && misses++ == 0)
+        example = fmt::format("element {} is {:.7g}, not {:.7g}", at, got, wanted);
+    }
+    if (misses > 0 && verdict.mismatch.empty())
+      verdict.mismatch = fmt::format("the tuned model's output '{}' differs from {} in {} of {} elements: {}",
+                                     printable(port.name), source, misses, port.elements(), example);
+  }
+  return verdict;
+}
+
+Tensors draw_nudges(const Kernel& ports, size_t skipped, double tolerance, int draw) {
+  Tensors nudges;
+  Rng rng(draw / 2);
+  const double size = draw % 2 == 0 ? tolerance : -tolerance;
+  for (const Tensor& port : part_of(ports_of(ports, Role::input), static_cast<int>(skipped))) {
+    std::string& bytes = nudges.emplace_back(port.bytes(), '\0');
+    for (i64 at = 0; at < port.elements(); ++at)
+      write_number(port.type, size * (2 * rng.unit() - 1), 0, bytes.data() + at * bytes_of(port.type));
+  }
+  return nudges;
 }
 
 }  // namespace hone::model

@@ -1,20 +1,47 @@
 #pragma once
 
-#include "model/export/library.h"
+#include "control/job.h"
+#include "model/loaded_model.h"
 
 namespace hone::model {
 
-struct Trial {
-  std::vector<std::string> tensors;  ///< The bytes of each port after a call.
-  double seconds = 0;                ///< Of a call.
+/// What a whole model is checked on.
+struct CheckData {
+  /// Reads the user's files, and makes up inputs if there is none. Throws InputError.
+  CheckData(const ModelSpec& model, const Kernel& ports);
+
+  Tensors inputs;
+  std::vector<std::optional<std::string>> expected;  ///< For each output, if the user has given it.
 };
 
-/// Builds the library as an export does, and calls it for about so long, on inputs that depend only on the ports.
-/// `gpu` is -1 for the CPU. The graph is given up before the library runs, so that the weights are not held twice.
-Trial try_model(Graph graph, const Program& program, LibraryOrder order, int gpu, double seconds);
+/// Judges a tuned model's outputs against other results for the same inputs.
+class OutputJudge {
+ public:
+  OutputJudge(const Kernel& ports, Tensors outputs, bool has_halves);
 
-/// The largest difference between two trials' outputs, relative to the expected output's largest element.
-/// Throws std::runtime_error if that is more than rounding explains.
-double compare_outputs(const Kernel& ports, const Trial& actual, const Trial& expected, bool has_halves);
+  /// The share of a tensor's largest element by which rounding may change any of them.
+  double tolerance() const { return tolerance_; }
+  /// Excuses as much of a difference as there is between these two results of the untuned model, the second of
+  /// which had the floats ahead of its discrete steps moved by no more than the tolerance.
+  void allow_for(const Tensors& untuned, const Tensors& nudged);
+
+  struct Verdict {
+    double difference = 0;  ///< The largest that is not excused, as a share of its output's largest element.
+    std::string mismatch;   ///< Empty if they agree.
+  };
+  /// `source` completes "differs from". Unless `is_binding`, anything is right where a result is not finite.
+  Verdict compare(const std::vector<std::optional<std::string>>& expected, std::string_view source,
+                  bool is_binding) const;
+
+ private:
+  std::vector<Tensor> ports_;
+  Tensors outputs_;
+  double tolerance_;
+  std::vector<std::vector<float>> excused_;  ///< For each element of each output. Empty until `allow_for`.
+};
+
+/// Inputs for the ports that `ImportOptions::nudges` adds after the first `skipped`. Each odd draw is the opposite
+/// of the one before it, so one of the two tips any near tie.
+Tensors draw_nudges(const Kernel& ports, size_t skipped, double tolerance, int draw);
 
 }  // namespace hone::model

@@ -23,7 +23,8 @@ struct Value : Tensor {
   Kind kind = Kind::plain;
   bool is_constant = false;
   Bytes data;                          ///< Of a constant: as it was stored, or once a small one is computed.
-  std::function<std::string()> fetch;  ///< Of one that is in another file.
+  std::function<std::string()> fetch;  ///< Of one that is in another file,
+  std::string file;                    ///< and that file.
   std::map<int, std::string> labels;   ///< The operators that it came from, in their order.
 
   int rank() const { return count_of(shape); }

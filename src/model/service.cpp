@@ -3,27 +3,47 @@
 #include "hone/error.h"
 #include "lang/c_names.h"
 #include "model/check.h"
+#include "model/digest.h"
 #include "model/onnx/import.h"
 #include "plugin/documents.h"
 
 namespace hone::model {
 namespace {
 
-std::pair<Graph, Program> read_program(const ModelRequest& request, bool optimizes) {
+/// Pairs of opposite nudges. A near tie escapes one pair about once in a hundred times.
+constexpr int nudge_draws = 8;
+
+enum class Form : std::uint8_t { tuned, untuned, nudged };
+
+struct Reading {
+  Graph graph;
+  Program program;
+  std::string digest;
+};
+
+Reading read_program(const ModelRequest& request, Form form) {
   // The kernels depend on the processor alone, and not on the machine that it is in.
   const Processor& processor = request.target.processor;
   const int lanes = processor.is_gpu() ? 0 : make_cpu_target(processor, {}, 1).vector_bytes / bytes_of(Type::f32);
-  const auto fault = [&](const char* message) { return InputError(request.model.path + ": " + message); };
+  const ModelSpec& model = request.model;
+  const bool is_tuned = form == Form::tuned;
+  const auto fault = [&](const std::string& message) { return InputError(model.path + ": " + message); };
+  Reading reading;
   try {
-    Graph graph =
-        import_onnx(request.model.path, {request.model.sizes, optimizes && !request.model.plain_arithmetic, lanes});
-    Program program = make_program(kernel_name_for(request.model.path), graph, optimizes);
-    return {std::move(graph), std::move(program)};
+    reading.graph =
+        import_onnx(model.path, {model.sizes, is_tuned && !model.plain_arithmetic, lanes, form == Form::nudged});
+    if (is_tuned) reading.digest = digest_of(model, reading.graph);
+    reading.program = make_program(kernel_name_for(model.path), reading.graph, is_tuned);
   } catch (const InputError& error) {
-    throw fault(error.what());
+    throw fault(model.digest.empty()
+                    ? error.what()
+                    : fmt::format("it has changed on disk since its job began, and now {}", error.what()));
   } catch (const std::overflow_error& overflow) {
     throw fault(overflow.what());
   }
+  if (is_tuned && !model.digest.empty() && reading.digest != model.digest)
+    throw fault("it has changed on disk since its job began; tune it again, which builds on the trials so far");
+  return reading;
 }
 
 void describe(const Program& program, ModelReply& reply) {
@@ -41,15 +61,48 @@ bool has_halves(const Program& program) {
   });
 }
 
+/// It takes a third library, so it is done only where the outputs differ.
+void excuse_near_ties(const ModelRequest& request, const Tensors& inputs, const Tensors& untuned,
+                      OutputJudge& judge) {
+  Reading reading = read_program(request, Form::nudged);
+  if (reading.graph.inputs.size() == inputs.size()) return;
+  const LoadedModel model(std::move(reading.graph), reading.program, {request.target}, request.gpu);
+  for (int draw = 0; draw < nudge_draws; ++draw) {
+    const Tensors nudges = draw_nudges(reading.program.ports, inputs.size(), judge.tolerance(), draw);
+    judge.allow_for(untuned, model.run(joined(inputs, nudges), LoadedModel::once).outputs);
+  }
+}
+
 void check(const ModelRequest& request, ModelReply& reply) {
-  auto [written, plain] = read_program(request, false);
-  const Trial untuned = try_model(std::move(written), plain, {request.target}, request.gpu, 0);
-  auto [optimized, program] = read_program(request, true);
-  const Trial tuned = try_model(std::move(optimized), program, {request.target, request.schedules}, request.gpu,
-                                request.timing_seconds);
+  Reading optimized = read_program(request, Form::tuned);
+  const Kernel& ports = optimized.program.ports;
+  const CheckData data(request.model, ports);
+  LoadedModel::Result tuned =
+      LoadedModel(std::move(optimized.graph), optimized.program, {request.target, request.schedules}, request.gpu)
+          .run(data.inputs, request.timing_seconds);
+  Reading plain = read_program(request, Form::untuned);
+  const LoadedModel::Result untuned =
+      LoadedModel(std::move(plain.graph), plain.program, {request.target}, request.gpu).run(data.inputs, 0);
+  OutputJudge judge(ports, std::move(tuned.outputs), has_halves(plain.program));
+  const auto compare = [&] {
+    OutputJudge::Verdict verdict =
+        judge.compare({untuned.outputs.begin(), untuned.outputs.end()}, "the untuned one's", false);
+    if (verdict.mismatch.empty())
+      verdict.mismatch = judge.compare(data.expected, request.model.expect, true).mismatch;
+    return verdict;
+  };
+  OutputJudge::Verdict verdict = compare();
+  if (!verdict.mismatch.empty()) {
+    excuse_near_ties(request, data.inputs, untuned.outputs, judge);
+    verdict = compare();
+  }
+  // A file that changed meanwhile would be blamed on the schedules.
+  if (!verdict.mismatch.empty()) read_program(request, Form::tuned);
   reply.seconds = tuned.seconds;
+  reply.disturbed = tuned.disturbed;
   reply.untuned_seconds = untuned.seconds;
-  reply.difference = compare_outputs(program.ports, tuned, untuned, has_halves(plain));
+  reply.difference = verdict.difference;
+  reply.mismatch = verdict.mismatch;
 }
 
 }  // namespace
@@ -61,8 +114,12 @@ ModelReply answer(const ModelRequest& request) {
       check(request, reply);
       return reply;
     }
-    auto [graph, program] = read_program(request, true);
+    auto [graph, program, digest] = read_program(request, Form::tuned);
     describe(program, reply);
+    reply.digest = digest;
+    // A bad file should show before the search, not after it.
+    if (!request.model.inputs.empty() || !request.model.expect.empty())
+      std::ignore = CheckData(request.model, program.ports);
     if (request.purpose == ModelRequest::Purpose::library)
       reply.files = write_library(graph, program, {request.target, request.schedules, request.folder});
   } catch (const InputError& error) {

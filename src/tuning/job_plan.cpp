@@ -172,7 +172,8 @@ JobStatus initial_status(i64 id, const JobPlan& plan) {
     for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();
     shown.weight = plan.spec.weight_of(status.tasks.size() - 1);
   }
-  if (plan.spec.model) status.model = {kernel_name_for(plan.spec.model->path)};
+  if (plan.spec.model)
+    status.model = {.name = kernel_name_for(plan.spec.model->path), .digest = plan.spec.model->digest};
   return status;
 }
 

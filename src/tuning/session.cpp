@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cost/roofline.h"
+#include "support/wait_meter.h"
 
 namespace hone {
 namespace {
@@ -370,6 +371,17 @@ std::map<std::string, Trace> Session::winners() const {
     all[task.blank.key.workload] = *task.confirmed;
   }
   return all;
+}
+
+void Session::record_check(const ModelReply& reply) {
+  if (!status_.model) return;
+  ModelStatus& model = *status_.model;
+  model.seconds = reply.seconds;
+  model.untuned_seconds = reply.untuned_seconds;
+  model.difference = reply.difference;
+  model.check = reply.mismatch.empty() ? "passed" : "failed";
+  status_.error = reply.mismatch;
+  if (reply.disturbed) status_.warn(busy_machine_warning);
 }
 
 void Session::end(const std::string& reason, double now) {

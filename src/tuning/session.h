@@ -1,5 +1,6 @@
 #pragma once
 
+#include "measure/model_work.h"
 #include "search/leaderboard.h"
 #include "search/policy.h"
 #include "tuning/claims.h"
@@ -76,6 +77,7 @@ class Session {
   std::map<std::string, Trace> winners() const;
   /// For how long the check times a whole model.
   double model_timing_seconds(double now) const;
+  void record_check(const ModelReply& reply);
   void end(const std::string& reason, double now);
 
  private:

@@ -73,7 +73,13 @@ JobSpec Context::spec() const {
                options.task_scheduler};
   for (const std::string& path : options.files)
     spec.add({path, is_model_path(path) ? "" : read_kernel_file(path), parse_sizes(options.sizes)});
-  if (spec.model) spec.model->plain_arithmetic = options.plain_arithmetic;
+  if (spec.model) {
+    spec.model->plain_arithmetic = options.plain_arithmetic;
+    if (!options.inputs.empty()) spec.model->inputs = std::filesystem::absolute(options.inputs);
+    if (!options.expect.empty()) spec.model->expect = std::filesystem::absolute(options.expect);
+  } else if (!options.inputs.empty() || !options.expect.empty()) {
+    throw InputError("--inputs and --expect are for a model; a kernel is checked against its own text");
+  }
   return spec;
 }
 

@@ -45,6 +45,7 @@ std::string model_speed(const JobStatus& status, const ModelStatus& model) {
       fmt::format("its {} tasks add up to {}{}", status.tasks.size(), status.estimated ? "an estimated " : "",
                   duration_text(status.tasks_seconds()));
   if (model.seconds == 0) return fmt::format("{}: {}", model.name, sum);
+  if (model.check == "failed") return fmt::format("{}: it failed its check; {}", model.name, sum);
   return fmt::format("{}: {} end to end, {:.1f}x as fast as untuned, with outputs within {:.1g} of those; {}",
                      model.name, duration_text(model.seconds), model.untuned_seconds / model.seconds,
                      model.difference, sum);

@@ -82,6 +82,7 @@ void tune(Context& context) {
   std::vector<std::string> files;
   spec.runner = status.runner;
   spec.estimated = status.estimated;
+  if (spec.model && status.model) spec.model->digest = status.model->digest;
   const std::vector<Source> sources = std::exchange(spec.sources, {});
   for (size_t task = 0; task < sources.size(); ++task) {
     if (status.tasks[task].best_seconds > 0) spec.sources.push_back(sources[task]);

@@ -126,6 +126,9 @@ class Grammar {
     app.add_option("--preload", options_.preload, "Merge a record file into the database first")
         ->type_name("FILE")
         ->allow_extra_args(false);
+    app.add_option("--inputs", options_.inputs, "Check a model on these inputs [random ones]")
+        ->type_name("FILE.npz");
+    app.add_option("--expect", options_.expect, "Check that it then gives these outputs")->type_name("FILE.npz");
     app.add_option("--strategy", options_.strategy, "evolutionary, replay-trace or random [evolutionary]")
         ->type_name("NAME");
     app.add_option("--cost-model", options_.cost_model, "xgboost, xgboost-alone, prior or random [xgboost]")

@@ -35,6 +35,9 @@ struct Options {
   bool estimate = false;
   bool cold_weights = false;
   bool plain_arithmetic = false;
+  std::string inputs;
+  std::string expect;
+  bool force = false;
   std::string task_scheduler = "gradient";
 
   std::optional<i64> job;

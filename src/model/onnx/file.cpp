@@ -40,7 +40,8 @@ fs::path external_file(const std::string& location, const fs::path& model) {
   return file;
 }
 
-std::function<std::string()> external_data(const TensorProto& tensor, i64 bytes, const fs::path& model) {
+void link_external_data(Value& constant, const TensorProto& tensor, const fs::path& model) {
+  const i64 bytes = constant.bytes();
   std::map<std::string, std::string> fields{{"offset", "0"}, {"length", std::to_string(bytes)}};
   for (const auto& entry : tensor.external_data()) fields[entry.key()] = entry.value();
   const auto number = [&](const char* name) {
@@ -58,7 +59,8 @@ std::function<std::string()> external_data(const TensorProto& tensor, i64 bytes,
   if (const auto size = static_cast<i64>(file_size(file)); offset > size - bytes)
     throw InputError(
         fmt::format("its {} bytes at {} are not within the {} of {}", bytes, offset, size, file.string()));
-  return [=] {
+  constant.file = file;
+  constant.fetch = [=] {
     std::string data(bytes, '\0');
     if (!std::ifstream(file, std::ios::binary).seekg(offset).read(data.data(), bytes))
       throw InputError("cannot read " + file.string());
@@ -129,7 +131,7 @@ Value constant_of(TensorProto& tensor, const fs::path& model) {
   if (std::ranges::any_of(value.shape, [](i64 extent) { return extent < 0; }))
     throw InputError("it has a negative extent");
   if (tensor.data_location() == TensorProto::EXTERNAL) {
-    value.fetch = external_data(tensor, value.bytes(), model);
+    link_external_data(value, tensor, model);
     return value;
   }
   value.data = std::make_shared<std::string>(tensor.has_raw_data() ? std::move(*tensor.mutable_raw_data())

@@ -1,6 +1,7 @@
 #include "model/onnx/import.h"
 
 #include "model/onnx/dimensions.h"
+#include "model/onnx/discrete_steps.h"
 #include "model/onnx/halves.h"
 #include "model/onnx/operation.h"
 
@@ -125,6 +126,7 @@ class Importer {
     std::ranges::transform(type, graph_.label.begin(), [](unsigned char letter) { return std::tolower(letter); });
     Operation operation(state_, node, std::move(inputs));
     halves_.widen(operation, node);
+    if (options_.nudges) nudge_discrete_step(operation, type);
     const std::vector<int> results = type == "If" ? add_branch(operation, node) : lowering->second(operation);
     halves_.note_results(operation, node, results);
     operation.refuse_unread_attributes();

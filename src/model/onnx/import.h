@@ -10,6 +10,7 @@ struct ImportOptions {
   std::map<std::string, i64> sizes;  ///< Of the symbolic dimensions.
   bool optimizes = true;             ///< Otherwise each operator is computed as it is written.
   int lanes = 0;                     ///< Of the target's `f32` vectors, or 0 for a GPU.
+  bool nudges = false;               ///< See `nudge_discrete_step`.
 };
 
 /// Throws InputError, which names every unbound dimension and unsupported operator at once.

@@ -45,6 +45,8 @@ class Options(TypedDict, total=False):
     runner: str
     estimate: bool
     plain_arithmetic: bool
+    inputs: str | os.PathLike[str]
+    expect: str | os.PathLike[str]
 
 
 def as_kernel(given: KernelLike) -> Kernel:
@@ -97,6 +99,7 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
         spec["plugins"] = plugins
     shared_sizes = spec.pop("sizes", {})
     model: dict[str, Any] = {"plain_arithmetic": spec.pop("plain_arithmetic", False)}
+    model |= {name: os.path.abspath(spec.pop(name)) for name in ("inputs", "expect") if name in spec}
     given = [kernels] if isinstance(kernels, Kernel | str | os.PathLike) else list(kernels)
     if models := [
         path for path in given if isinstance(path, str | os.PathLike) and os.fspath(path).endswith(".onnx")
@@ -105,6 +108,8 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
             raise InputError("a model is a job of its own; give no other file with it")
         sizes = {name: operator.index(size) for name, size in shared_sizes.items()}
         return spec | {"model": model | {"path": os.path.abspath(models[0]), "sizes": sizes}}
+    if model.keys() & {"inputs", "expect"}:
+        raise InputError("inputs and expect are for a model; a kernel is checked against its own text")
     for kernel in map(as_kernel, given):
         sizes = {name: operator.index(size) for name, size in {**kernel.sizes, **shared_sizes}.items()}
         spec["kernels"].append({"path": kernel.path, "text": kernel.text, "sizes": sizes})
@@ -140,10 +145,13 @@ class Client:
         check_callable(spec)
         job = Job(self, self.call("submit", spec=spec, for_export=True)["job"])
         try:
-            spec["runner"] = job.wait(progress=progress)["runner"]
+            status = job.wait(progress=progress)
         except KeyboardInterrupt:
             job.cancel()
             raise
+        spec["runner"] = status["runner"]
+        if "model" in spec:
+            spec["model"]["digest"] = status["model"]["digest"]
         return self._load(spec)
 
     def submit(self, kernels: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> "Job":
