@@ -59,8 +59,8 @@ i64 most_suspect(const void* output, const std::string& witness, i64 begin, i64 
 
 }  // namespace
 
-Checker::Checker(const Kernel& kernel, const std::vector<void*>& data, double work)
-    : kernel_(kernel), data_(data), reference_(kernel, {data.begin(), data.end()}) {
+Checker::Checker(const Kernel& kernel, const std::vector<void*>& data, double work, bool is_strict)
+    : kernel_(kernel), data_(data), reference_(kernel, {data.begin(), data.end()}, is_strict) {
   for (int id = 0; id < count_of(kernel.tensors); ++id) {
     if (kernel.tensors[id].role == Role::output) outputs_.push_back({id});
   }
@@ -198,6 +198,24 @@ std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::ve
   if (const auto best = std::ranges::max_element(scores); best + 1 != scores.end())
     try_pattern(patterns[best - scores.begin()]);
   return checker;
+}
+
+std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vector<void*>& data) {
+  // They lie at the ends of their tensors, where the first samples are taken.
+  constexpr double work = 1.5e6;
+  // In both operands of a product, they would leave no element with a known value.
+  int largest = -1;
+  for (const int id : kernel.arguments()) {
+    const Tensor& tensor = kernel.tensors[id];
+    if (tensor.role != Role::input) continue;
+    if (!is_float(tensor.type)) {
+      add_extremes(tensor, data[id]);
+    } else if (largest < 0 || tensor.elements() > kernel.tensors[largest].elements()) {
+      largest = id;
+    }
+  }
+  if (largest >= 0) add_extremes(kernel.tensors[largest], data[largest]);
+  return std::make_unique<Checker>(kernel, data, work, true);
 }
 
 }  // namespace hone

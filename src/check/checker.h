@@ -15,7 +15,7 @@ namespace hone {
 class Checker {
  public:
   /// `data` holds the elements of each argument, by tensor id. The inputs are filled already.
-  Checker(const Kernel& kernel, const std::vector<void*>& data, double work = 1.2e7);
+  Checker(const Kernel& kernel, const std::vector<void*>& data, double work = 1.2e7, bool is_strict = false);
 
   /// The fraction of sampled points at which the reference can tell right from wrong.
   double decisiveness() const;
@@ -52,5 +52,9 @@ class Checker {
 /// Fills the inputs with values on which a wrong result shows, and gives their checker. `data` is as above.
 std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data,
                                              bool real_values);
+
+/// Puts extreme values among the inputs, which are filled already, and gives their checker. Weights stay as they
+/// are.
+std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vector<void*>& data);
 
 }  // namespace hone

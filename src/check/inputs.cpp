@@ -1,8 +1,10 @@
 #include "check/inputs.h"
 
+#include <cmath>
 #include <random>
 #include <span>
 
+#include "check/number.h"
 #include "ir/rounding.h"
 
 namespace hone {
@@ -67,6 +69,30 @@ void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
     case Type::i32: return fill_as<std::int32_t>(elements, count, seed, integer);
     case Type::i64: return fill_as<i64>(elements, count, seed, integer);
     default: return fill_as<std::uint8_t>(elements, count, seed, integer);
+  }
+}
+
+void add_extremes(const Tensor& tensor, void* elements) {
+  const Type type = tensor.type;
+  const i64 count = tensor.elements();
+  const auto set = [&](i64 at, double real, i64 integer = 0) {
+    if (at >= 0 && at < count)
+      write_number(type, real, integer, static_cast<char*>(elements) + at * bytes_of(type));
+  };
+  if (!is_float(type)) {
+    set(count - 1, 0, highest_of(type));
+    return set(0, 0, lowest_of(type));
+  }
+  // With too few rows, single elements take their place.
+  constexpr i64 changed_rows = 5;
+  const i64 row = !tensor.shape.empty() && count / tensor.shape.back() > changed_rows ? tensor.shape.back() : 1;
+  const double large = std::cbrt(largest_finite(type));
+  set(count - 2 * row, INFINITY);
+  set(count - 1 - row / 2, NAN);
+  set(3 * row - 1, -INFINITY);
+  for (i64 at = 0; at < row; ++at) {
+    set(at, -largest_finite(type));
+    set(row + at, large * (static_cast<double>(at % 7) - 2.9));
   }
 }
 

@@ -20,4 +20,8 @@ std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values);
 
 void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed);
 
+/// Changes the first and last rows: to the least float throughout, as a mask leaves them, to large values, and to
+/// hold an infinity or a NaN. Integers get their type's limits.
+void add_extremes(const Tensor& tensor, void* elements);
+
 }  // namespace hone

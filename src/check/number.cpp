@@ -1,5 +1,6 @@
 #include "check/number.h"
 
+#include <cstring>
 #include <limits>
 
 #include "ir/real_math.h"
@@ -49,6 +50,19 @@ double spread(Op op, const Number& a, const Number& b, double center) {
   return most;
 }
 
+/// At least one operand is surely a NaN or an infinity, and the other is known.
+Number operate_beyond_finite(Op op, Type type, const Number& a, const Number& b) {
+  const double value = evaluate_real(op, a.real, b.real);
+  const auto may_be_zero = [&](const Number& x) { return std::abs(x.real) <= x.error + format_of(type).tiny; };
+  // A product with a zero may be skipped, and `min` and `max` may drop a NaN.
+  const bool is_open = op == Op::pow || op == Op::mod ||
+                       ((op == Op::mul || op == Op::div) && (may_be_zero(a) || may_be_zero(b))) ||
+                       ((op == Op::min || op == Op::max) && (std::isnan(a.real) || std::isnan(b.real)));
+  if (is_open) return {value, 0, unknown};
+  if (!std::isfinite(value)) return {value};
+  return rounded(type, value, is_extremum(op) ? a.error + b.error : 0, is_transcendental(op) ? 2 : 0);
+}
+
 Number operate_real(Op op, Type type, const Number& a, const Number& b) {
   const double value = evaluate_real(op, a.real, b.real);
   const bool certain = a.error == 0 && b.error == 0;
@@ -56,6 +70,7 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
     return {0, value != 0 ? 1 : 0, certain || std::abs(a.real - b.real) > a.error + b.error ? 0 : unknown};
   }
   if (a.error == unknown || b.error == unknown) return {value, 0, unknown};
+  if (!std::isfinite(a.real) || !std::isfinite(b.real)) return operate_beyond_finite(op, type, a, b);
   if (op == Op::tf32)
     return rounded(type, value, certain ? 0 : a.error + 0x1.01p-10 * (std::abs(value) + a.error), 0);
   const bool exact =
@@ -118,6 +133,7 @@ i64 operate_integer(Op op, i64 a, i64 b) {
 
 bool Number::admits(const Number& actual, Type type) const {
   if (error == unknown) return true;
+  if (!std::isfinite(real)) return std::isnan(real) ? std::isnan(actual.real) : actual.real == real;
   return is_float(type) ? std::abs(actual.real - real) <= error : actual.integer == integer;
 }
 
@@ -139,6 +155,16 @@ Number read_number(Type type, const void* elements, i64 position) {
   }
 }
 
+void write_number(Type type, double real, i64 integer, char* element) {
+  const auto single = static_cast<float>(real);
+  if (is_half(type)) integer = half_bits(type, single);
+  // Every processor that Hone runs on is little-endian.
+  const void* from = &integer;
+  if (type == Type::f32) from = &single;
+  if (type == Type::f64) from = &real;
+  std::memcpy(element, from, bytes_of(type));
+}
+
 Number operate(Op op, Type type, const Number& a, const Number& b, const Number& c) {
   if (op == Op::select) {
     Number chosen = a.integer != 0 ? b : c;
@@ -151,6 +177,13 @@ Number operate(Op op, Type type, const Number& a, const Number& b, const Number&
   return {0, wrap_to(type, operate_integer(op, a.integer, b.integer)), a.error + b.error};
 }
 
+std::optional<Number> operate_exactly(const Node& node, const Number& a, const Number& b) {
+  const bool is_fixed = is_rounded_product(node) || node.op == Op::add || node.op == Op::sub;
+  if (!is_fixed || node.type != Type::f32 || a.error != 0 || b.error != 0) return std::nullopt;
+  const double value = round_to(Type::f32, evaluate_real(node.op, a.real, b.real));
+  return std::isnormal(static_cast<float>(value)) ? std::optional(Number{value}) : std::nullopt;
+}
+
 Number convert(Type from, Type to, const Number& value) {
   if (!is_float(from) && !is_float(to)) return {0, wrap_to(to, value.integer), value.error};
   if (!is_float(to)) {
@@ -159,6 +192,7 @@ Number convert(Type from, Type to, const Number& value) {
     return {0, saturate_to(to, value.real), settled ? 0 : unknown};
   }
   const double real = is_float(from) ? value.real : static_cast<double>(value.integer);
+  if (!std::isfinite(real)) return value;
   const bool exact =
       (is_float(from) || is_whole(real)) && (to == Type::f64 || (value.error == 0 && round_to(to, real) == real));
   return rounded(to, real, value.error, exact ? 0 : 1);
@@ -170,6 +204,8 @@ Reduction::Reduction(Reducer reducer, Type type)
 void Reduction::add(const Number& term) {
   if (!is_float(type_) || is_extremum(reducer_)) {
     total_ = terms_ == 0 ? term : operate(combiner_of(reducer_), type_, total_, term, {});
+  } else if (reducer_ == Reducer::sum && term.error == 0 && !std::isfinite(term.real)) {
+    beyond_finite_ += term.real;
   } else if (reducer_ == Reducer::sum) {
     total_ = {total_.real + term.real, 0, total_.error + term.error};
     largest_ += std::abs(term.real) + term.error;
@@ -186,6 +222,10 @@ void Reduction::add(const Number& term) {
 Number Reduction::result() const {
   if (!is_float(type_) || is_extremum(reducer_)) return total_;
   const Format format = format_of(type_);
+  // Finite terms that overflow could meet an infinity with the other sign.
+  if (beyond_finite_ != 0)
+    return {total_.real + beyond_finite_, 0,
+            std::isnan(beyond_finite_) || largest_ <= format.largest ? 0 : unknown};
   if (whole_numbers_ && largest_ <= format.exact_integers) return total_;
   if (!(largest_ <= format.largest) || smallest_ < format.tiny) return {total_.real, 0, unknown};
   const double scale = reducer_ == Reducer::sum ? largest_ : std::abs(total_.real) + total_.error;

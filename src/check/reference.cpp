@@ -14,8 +14,8 @@ constexpr int work_per_operation = 12;
 
 }  // namespace
 
-Reference::Reference(const Kernel& kernel, std::vector<const void*> data)
-    : kernel_(kernel), data_(std::move(data)), runs_(kernel.tensors.size()) {
+Reference::Reference(const Kernel& kernel, std::vector<const void*> data, bool is_strict)
+    : kernel_(kernel), data_(std::move(data)), is_strict_(is_strict), runs_(kernel.tensors.size()) {
   for (const Tensor& tensor : kernel.tensors) {
     int longest = -1;
     i64 length = std::min<i64>(31, tensor.shape.empty() ? 0 : tensor.shape.back());
@@ -144,7 +144,7 @@ Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
   if (node.op == Op::gather) return gather(node, line);
   if (node.op == Op::guarded) return guarded(node, line);
   if (node.args.empty()) {
-    Numbers numbers(line.count, number_of(node));
+    Numbers numbers(line.count, is_strict_ ? Number{node.real, node.integer} : number_of(node));
     if (node.op == Op::index)
       std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
     return numbers;
@@ -155,6 +155,11 @@ Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
   const Number none;
   for (int at = 0; at < line.count; ++at) {
     Number& first = args[0][at];
+    if (const auto exact =
+            is_strict_ && !args[1].empty() ? operate_exactly(node, first, args[1][at]) : std::nullopt) {
+      first = *exact;
+      continue;
+    }
     first = node.op == Op::cast ? convert(operands, node.type, first)
                                 : operate(node.op, operands, first, args[1].empty() ? none : args[1][at],
                                           args[2].empty() ? none : args[2][at]);

@@ -10,7 +10,9 @@ namespace hone {
 class Reference {
  public:
   /// `data` holds, for each input and weight by its tensor id, a pointer to its elements.
-  Reference(const Kernel& kernel, std::vector<const void*> data);
+  /// If it `is_strict`, it holds the program to IEEE 754: infinite constants count, and so does each rounding that
+  /// the language prescribes. With large values, a mere bound on those would admit anything.
+  Reference(const Kernel& kernel, std::vector<const void*> data, bool is_strict = false);
 
   /// An element of a computed tensor, by its row-major position.
   Number at(int tensor, i64 position);
@@ -41,6 +43,7 @@ class Reference {
 
   const Kernel& kernel_;
   std::vector<const void*> data_;
+  bool is_strict_;
   std::vector<int> long_reduction_;  ///< For each tensor, a reduction axis to evaluate along, or -1.
   std::vector<std::unordered_map<i64, Numbers>> runs_;
   double work_ = 0;

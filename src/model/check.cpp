@@ -4,7 +4,6 @@
 
 #include "check/inputs.h"
 #include "check/number.h"
-#include "model/folder.h"
 #include "model/npz.h"
 #include "model/onnx/operation.h"
 #include "support/rng.h"

@@ -61,14 +61,4 @@ void Folder::run_compiled(const Kernel& kernel, std::vector<void*>& arguments) {
   code.run(arguments.data(), nullptr, nullptr, 1);
 }
 
-void write_number(Type type, double real, i64 integer, char* element) {
-  const auto single = static_cast<float>(real);
-  if (is_half(type)) integer = half_bits(type, single);
-  // Every processor that Hone runs on is little-endian.
-  const void* from = &integer;
-  if (type == Type::f32) from = &single;
-  if (type == Type::f64) from = &real;
-  std::memcpy(element, from, bytes_of(type));
-}
-
 }  // namespace hone::model

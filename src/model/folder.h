@@ -22,7 +22,4 @@ class Folder {
   std::map<std::string, LoadedCode> compiled_;  ///< By the kernel's key.
 };
 
-/// The opposite of `read_number`.
-void write_number(Type type, double real, i64 integer, char* element);
-
 }  // namespace hone::model

@@ -7,7 +7,6 @@
 #include <regex>
 
 #include "check/number.h"
-#include "model/folder.h"
 #include "model/onnx/operation.h"
 
 namespace hone::model {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <fstream>
 
-#include "model/folder.h"
+#include "check/number.h"
 
 namespace hone::model {
 namespace {
