@@ -84,7 +84,7 @@ struct RunRequest {
   int threads = 1;
   bool cold_cache = false;
   std::vector<Artifact> artifacts;
-  double rival_seconds = 0;      ///< What the best so far is known to take.
+  double rival_seconds = 0;      ///< What the best so far is known to take, or 0.
   double deadline_seconds = 10;  ///< For one call.
   double budget_seconds = 0;     ///< For the finals.
   Need need;

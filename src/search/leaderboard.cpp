@@ -12,19 +12,30 @@ constexpr size_t fewest_paces = 4;
 
 }  // namespace
 
+void Leaderboard::note_rival(u64 rival, double seconds) {
+  const auto known =
+      std::ranges::find(contenders_, rival, [](const Contender& each) { return each.artifact.program; });
+  // A stored time that is out of its reach here would make every candidate look as fast.
+  if (known != contenders_.end() && std::exchange(known->is_remembered, false) &&
+      known->seconds < least_corrected_share * seconds)
+    known->seconds = anchors_[rival] = fastest_[rival] = seconds;
+  fastest_[rival] = std::min(fastest_[rival], seconds);
+  const double gain = seconds / anchors_.at(rival);
+  if (gain >= 1) return;
+  // The machine is faster than it has been so far, so all earlier times were too long. The leader's own may have
+  // been corrected for some of that already.
+  const double shift = std::min(1.0, std::max(gain, contenders_.empty() ? 1 : seconds / leader()->seconds));
+  for (Contender& earlier : contenders_)
+    earlier.seconds = bounded(earlier.artifact.program, earlier.seconds * shift);
+  for (auto& [program, anchor] : anchors_) anchor = bounded(program, anchor * gain);
+}
+
 double Leaderboard::enter(Contender contender, u64 rival, double rival_seconds) {
   const double measured = contender.seconds;
-  const auto anchor = anchors_.find(rival);
-  if (anchor != anchors_.end() && rival_seconds > 0) {
-    // The machine is faster than it has been so far, so all earlier times were too long.
-    if (const double gain = rival_seconds / anchor->second; gain < 1) {
-      // The leader's own time may have been corrected for some of that already.
-      const double shift =
-          std::min(1.0, std::max(gain, contenders_.empty() ? 1 : rival_seconds / leader()->seconds));
-      for (Contender& earlier : contenders_) earlier.seconds *= shift;
-      for (auto& [program, seconds] : anchors_) seconds *= gain;
-    }
-    contender.seconds *= anchor->second / rival_seconds;
+  fastest_[contender.artifact.program] = measured;
+  if (anchors_.contains(rival) && rival_seconds > 0) {
+    note_rival(rival, rival_seconds);
+    contender.seconds = bounded(contender.artifact.program, measured * anchors_.at(rival) / rival_seconds);
   }
   const double corrected = contender.seconds;
   const double to_beat = contenders_.empty() ? measured : anchors_.at(contenders_.front().artifact.program);

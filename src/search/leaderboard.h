@@ -8,7 +8,12 @@ struct Contender {
   Trace trace;
   Artifact artifact;
   double seconds = 0;
+  bool is_remembered = false;  ///< Its time is from the database, and it has not been timed since.
 };
+
+/// Load that shares caches or hardware threads slows a program by up to about this much. Beyond that it took the
+/// cores, which does not slow two timings alike. So no time is corrected to less than this share of a measured one.
+constexpr double least_corrected_share = 0.6;
 
 /// The best few programs of one task.
 ///
@@ -33,8 +38,14 @@ class Leaderboard {
   std::vector<Contender> finalists(size_t most) const;
 
  private:
+  void note_rival(u64 rival, double seconds);
+  double bounded(u64 program, double seconds) const {
+    return std::max(seconds, least_corrected_share * fastest_.at(program));
+  }
+
   std::vector<Contender> contenders_;  ///< The leader, and then the rest by time.
   std::map<u64, double> anchors_;      ///< For each that has led, the time that comparisons with it are scaled by.
+  std::map<u64, double> fastest_;      ///< What each has really done.
   std::vector<std::pair<u64, double>> paces_;
   u64 champion_ = 0;
 };

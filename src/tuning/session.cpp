@@ -210,7 +210,7 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
   const Contender* leader = tasks_[task].board.leader();
   if (purpose == RunRequest::Purpose::trial && leader) {
     request.artifacts.push_back(leader->artifact);
-    request.rival_seconds = leader->seconds;
+    request.rival_seconds = leader->is_remembered ? 0 : leader->seconds;
     // Passing it costs a new runner and a new reference, so it is worth waiting about as long as those take.
     request.deadline_seconds = 0.3 + 6 * leader->seconds;
   }
@@ -231,6 +231,7 @@ void Session::record_peak(double operations_per_second) {
 }
 
 void Session::record_earlier(int task, Contender contender, bool is_champion, double now) {
+  contender.is_remembered = true;
   if (is_champion) {
     tasks_[task].board.enter_champion(std::move(contender));
   } else {
@@ -351,10 +352,12 @@ std::vector<Record> Session::record_finals(int task, const RunResult& result, do
   }
   // The finals may fall in a slow spell, and their winner is no slower than the leader, who is the first of them.
   if (winner && result.measurements[0].outcome == Outcome::ok) {
-    winner->seconds = std::min(winner->seconds, state.board.quiet_median());
+    const double measured = winner->seconds;
+    winner->seconds = std::min(measured, state.board.quiet_median());
     // A model's task may have had too few trials for that, and time for only one turn here.
     if (plan_.spec.model)
       winner->seconds = std::min(winner->seconds, most_median_over_least * state.board.least_measured());
+    winner->seconds = std::max(winner->seconds, least_corrected_share * measured);
   }
   status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
   if (!winner) return changed;

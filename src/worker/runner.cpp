@@ -115,7 +115,7 @@ Measurement Runner::trial(const RunRequest& request) {
   const double first = measurement.seconds;
   const bool is_long = first > long_call_seconds;
   const bool has_rival = request.artifacts.size() > 1;
-  const bool far_behind = has_rival && first > 2e-3 + (is_long ? 2 : 4) * request.rival_seconds;
+  const bool far_behind = request.rival_seconds > 0 && first > 2e-3 + (is_long ? 2 : 4) * request.rival_seconds;
   if (is_long || far_behind) {
     measurement.times = {first};
   } else {
