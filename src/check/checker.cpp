@@ -17,6 +17,8 @@ namespace {
 constexpr size_t most_samples = 50'000;
 constexpr int fewest_runs = 8;
 constexpr i64 segments = 16;
+/// The reference does about 1e8 operations a second.
+constexpr double slow_work = 4e7;
 
 /// Each coordinate is at an end, next to one, or anywhere.
 i64 draw_position(const std::vector<i64>& shape, double edge_chance, Rng& rng) {
@@ -114,6 +116,8 @@ bool Checker::is_exact() const {
     return std::ranges::all_of(output.samples, [](const auto& sample) { return sample.second.error == 0; });
   });
 }
+
+bool Checker::is_slow() const { return reference_.work() > slow_work; }
 
 size_t Checker::bytes() const {
   size_t total = 0;

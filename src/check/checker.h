@@ -21,6 +21,8 @@ class Checker {
   double decisiveness() const;
   /// Whether every sampled point has exactly one right value.
   bool is_exact() const;
+  /// Whether even the fewest samples took the reference a good part of a second.
+  bool is_slow() const;
   /// What it keeps in memory.
   size_t bytes() const;
 

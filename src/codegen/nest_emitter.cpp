@@ -141,8 +141,8 @@ class NestEmitter {
     }
     // The short step is peeled, so the hot loop tests nothing.
     const Index whole_steps = remaining(depth) / loop.step;
-    Value* whole =
-        whole_steps.is_constant() ? b_.index(whole_steps.constant()) : limited(whole_steps, loop.counter.extent);
+    Value* whole = whole_steps.is_constant() ? b_.index(std::min(whole_steps.constant(), loop.counter.extent))
+                                             : limited(whole_steps, loop.counter.extent);
     const double short_steps =
         usual_trips(depth) / static_cast<double>(ceil_div(nest_.axes[loop.axis].extent, loop.step));
     b_.branch(

@@ -31,6 +31,7 @@ Json to_json(const TaskStatus& task) {
           {"best_seconds", unless(task.best_seconds == 0, task.best_seconds)},
           {"history", task.history},
           {"unchecked", task.unchecked},
+          {"sliced", task.sliced},
           {"bytes", task.bytes},
           {"bandwidth", unless(task.bandwidth == 0, task.bandwidth)}};
 }
@@ -51,6 +52,7 @@ TaskStatus read_task(const Json& json) {
   read(json, "best_seconds", task.best_seconds);
   read(json, "history", task.history);
   read(json, "unchecked", task.unchecked);
+  read(json, "sliced", task.sliced);
   read(json, "bytes", task.bytes);
   read(json, "bandwidth", task.bandwidth);
   return task;

@@ -88,6 +88,7 @@ struct TaskStatus {
   double bandwidth = 0;  ///< In bytes a second, at which the machine reads that much. 0 if unknown.
   i64 weight = 1;
   double tuning_seconds = 0;  ///< Of searching, building and running for it.
+  i64 sliced = 0;             ///< Trials that timed only a part of a long call.
 
   double total_seconds() const { return static_cast<double>(weight) * best_seconds; }
   /// Keeps the history falling, and ending at the best time, even when that is corrected upward.

@@ -52,7 +52,7 @@ RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) 
     const bool has_rival = request.purpose == RunRequest::Purpose::trial && request.artifacts.size() > 1;
     result.measurements = {{has_rival ? Outcome::cut : Outcome::timeout,
                             fmt::format("stopped after {:.3g} s", request.deadline_seconds),
-                            request.deadline_seconds}};
+                            request.deadline_seconds / request.artifacts.at(0).fraction}};
   } else if (reply.kind == Ending::abandoned) {
     result.measurements = {{Outcome::dropped}};
   } else {

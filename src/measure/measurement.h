@@ -41,7 +41,8 @@ struct BuildRequest {
   Source source;
   Trace trace;
   Target target;
-  bool estimated = false;  ///< Whether the artifact is to have an estimate of its time.
+  bool estimated = false;            ///< Whether the artifact is to have an estimate of its time.
+  double longest_whole_seconds = 0;  ///< A candidate that should take longer is built as a slice. 0 is no limit.
 };
 
 struct Artifact {
@@ -52,6 +53,9 @@ struct Artifact {
   double fraction = 1;  ///< Of the kernel's work that it does.
   i64 spill_bytes = 0;  ///< Of registers, by a GPU's compiler.
   double estimated_seconds = 0;
+
+  /// Only its time means anything, and not its outputs.
+  bool is_slice() const { return fraction < 1; }
 };
 
 struct CudaSupport {
@@ -93,6 +97,9 @@ struct RunRequest {
   bool estimated = false;
   Processor processor = {};
   bool cold_weights = false;
+  bool first_check =
+      false;  ///< Some finalist has only been timed, so they get the trials' inputs, on which most shows.
+  bool extremes = false;  ///< The finals end with a round of extreme values.
 };
 
 struct Measurement {
@@ -102,7 +109,11 @@ struct Measurement {
   std::vector<double> times;
   double rival_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
   double rival_median = 0;   ///< Its median, if it had turns in this very run.
-  bool checked = true;       ///< False if a plug-in returned no outputs, or if nothing here can run it.
+  bool checked = true;  ///< False for a slice, if a plug-in returned no outputs, or if nothing here can run it.
+  int turns = 0;
+  int disturbed_turns = 0;  ///< In which other programs took its cores.
+
+  bool is_disturbed() const { return turns > 0 && disturbed_turns == turns; }
 };
 
 struct RunResult {

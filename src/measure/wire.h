@@ -16,12 +16,15 @@ HONE_WIRE(hone::Target, x.processor, x.host, x.threads, x.vector_bytes, x.vector
 HONE_WIRE(hone::Machine, x.processor, x.host, x.kind);
 HONE_WIRE(hone::Need, x.kind, x.cores, x.memory_bytes);
 HONE_WIRE(hone::CudaSupport, x.gpus, x.without_gpus, x.without_compiler);
-HONE_WIRE(hone::BuildRequest, x.owner, x.product, x.source, x.trace, x.target, x.estimated);
+HONE_WIRE(hone::BuildRequest, x.owner, x.product, x.source, x.trace, x.target, x.estimated,
+          x.longest_whole_seconds);
 HONE_WIRE(hone::Artifact, x.program, x.object, x.plan_bytes, x.workspace_bytes, x.fraction, x.spill_bytes,
           x.estimated_seconds);
 HONE_WIRE(hone::BuildResult, x.outcome, x.message, x.input_at_fault, x.artifact, x.files, x.processor, x.seconds,
           x.node, x.cuda);
 HONE_WIRE(hone::RunRequest, x.owner, x.purpose, x.source, x.threads, x.cold_cache, x.artifacts, x.rival_seconds,
-          x.deadline_seconds, x.budget_seconds, x.need, x.gpu, x.estimated, x.processor, x.cold_weights);
-HONE_WIRE(hone::Measurement, x.outcome, x.message, x.seconds, x.times, x.rival_seconds, x.rival_median, x.checked);
+          x.deadline_seconds, x.budget_seconds, x.need, x.gpu, x.estimated, x.processor, x.cold_weights,
+          x.first_check, x.extremes);
+HONE_WIRE(hone::Measurement, x.outcome, x.message, x.seconds, x.times, x.rival_seconds, x.rival_median, x.checked,
+          x.turns, x.disturbed_turns);
 HONE_WIRE(hone::RunResult, x.measurements, x.device, x.seconds, x.node, x.spoils_runner);

@@ -8,6 +8,8 @@ namespace {
 
 constexpr size_t kept_contenders = 16;
 constexpr double finalist_margin = 1.08;
+/// A slice's time stands for the whole only to about this.
+constexpr double sliced_finalist_margin = 1.3;
 constexpr size_t fewest_paces = 4;
 
 }  // namespace
@@ -63,6 +65,12 @@ void Leaderboard::disqualify(u64 program) {
   if (const Contender* first = leader()) anchors_.try_emplace(first->artifact.program, first->seconds);
 }
 
+void Leaderboard::make_whole(const Artifact& whole) {
+  for (Contender& contender : contenders_) {
+    if (contender.artifact.program == whole.program) contender.whole = whole;
+  }
+}
+
 void Leaderboard::note_pace(u64 rival, double median_seconds) {
   if (median_seconds > 0 && anchors_.contains(rival)) paces_.emplace_back(rival, median_seconds);
 }
@@ -80,7 +88,9 @@ double Leaderboard::quiet_median() const {
 std::vector<Contender> Leaderboard::finalists(size_t most) const {
   std::vector<Contender> chosen;
   for (const Contender& contender : contenders_) {
-    const bool close = chosen.size() < most && contender.seconds <= finalist_margin * contenders_.front().seconds;
+    const double margin =
+        leader()->artifact.is_slice() || contender.artifact.is_slice() ? sliced_finalist_margin : finalist_margin;
+    const bool close = chosen.size() < most && contender.seconds <= margin * leader()->seconds;
     if (close || (contender.artifact.program == champion_ && most > 1)) chosen.push_back(contender);
   }
   return chosen;

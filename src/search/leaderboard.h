@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include "measure/measurement.h"
 
 namespace hone {
@@ -8,7 +9,8 @@ struct Contender {
   Trace trace;
   Artifact artifact;
   double seconds = 0;
-  bool is_remembered = false;  ///< Its time is from the database, and it has not been timed since.
+  bool is_remembered = false;          ///< Its time is from the database, and it has not been timed since.
+  std::optional<Artifact> whole = {};  ///< For the finals, if `artifact` is a slice.
 };
 
 /// Load that shares caches or hardware threads slows a program by up to about this much. Beyond that it took the
@@ -26,6 +28,8 @@ class Leaderboard {
   /// A winner of an earlier job. It is always among the finalists.
   void enter_champion(Contender champion);
   void disqualify(u64 program);
+  /// For a contender that has been timed as a slice.
+  void make_whole(const Artifact& whole);
   /// Notes how fast the machine is just now, from the median of a program that has led.
   void note_pace(u64 rival, double median_seconds);
   /// The leader's median in the quietest twentieth of the search. Infinite if too little is known.

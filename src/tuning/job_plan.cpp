@@ -57,6 +57,18 @@ RecordKey JobPlan::key_of(int task) const {
           spec.cold_cache};
 }
 
+double JobPlan::longest_whole_seconds() const {
+  // A trial makes up to ten calls, and each task should get some tens of trials.
+  constexpr double calls_in_a_budget = 200;
+  // Below this a slice would save little, and above it the search would crawl whatever its budget.
+  constexpr double least = 30e-3;
+  constexpr double most = 0.3;
+  constexpr double with_no_budget = 0.1;
+  if (!is_timed_by_hone() || tasks[0].target.is_gpu()) return 0;
+  return spec.seconds > 0 ? std::clamp(spec.seconds / calls_in_a_budget / count_of(tasks), least, most)
+                          : with_no_budget;
+}
+
 JobPlan JobPlan::only(int task) const {
   JobPlan alone{spec, {tasks[task]}, need};
   alone.spec.sources = {spec.sources[task]};

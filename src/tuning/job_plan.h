@@ -15,6 +15,10 @@ struct JobPlan {
   RecordKey key_of(int task) const;
   /// A plug-in that builds counts as another version of the code generator.
   int codegen() const;
+  /// Whether Hone's own code generator and runner give its times.
+  bool is_timed_by_hone() const { return spec.builder.empty() && spec.runner.empty() && !spec.estimated; }
+  /// Candidates that should take longer for a call are ranked on slices. 0 if all are timed whole.
+  double longest_whole_seconds() const;
   /// The same job with just one of its tasks.
   JobPlan only(int task) const;
   /// With 0 threads, the kernels get one for each core.

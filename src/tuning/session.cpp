@@ -18,6 +18,9 @@ constexpr double slowest_emulation_flops = 1e6;
 constexpr double slowest_plain_flops = 1e9;
 /// A kernel none of whose first candidates works has a fault that more of them will not mend.
 constexpr i64 trials_without_result = 24;
+/// An idle machine disturbs a turn or two in a hundred, and one with a busy program for each core about half.
+constexpr double most_disturbed_share = 0.15;
+constexpr i64 fewest_disturbed_turns = 5;
 
 }  // namespace
 
@@ -185,8 +188,13 @@ std::string Session::stop_reason(double now) const {
 }
 
 BuildRequest Session::build_request(int task, BuildRequest::Product product, Trace trace) const {
-  return {status_.job,         product, plan_.spec.sources[task], std::move(trace), plan_.tasks[task].target,
-          plan_.spec.estimated};
+  return {status_.job,
+          product,
+          plan_.spec.sources[task],
+          std::move(trace),
+          plan_.tasks[task].target,
+          plan_.spec.estimated,
+          product == BuildRequest::Product::candidate ? plan_.longest_whole_seconds() : 0};
 }
 
 RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const {
@@ -212,14 +220,16 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
     request.artifacts.push_back(leader->artifact);
     request.rival_seconds = leader->is_remembered ? 0 : leader->seconds;
     // Passing it costs a new runner and a new reference, so it is worth waiting about as long as those take.
-    request.deadline_seconds = 0.3 + 6 * leader->seconds;
+    request.deadline_seconds = 0.3 + 6 * leader->seconds * request.artifacts[0].fraction;
+  } else if (leader) {
+    request.deadline_seconds += 6 * leader->seconds;
   }
   return request;
 }
 
 void Session::record_baseline(int task, const Artifact& artifact, double seconds) {
   status_.tasks[task].baseline_seconds = seconds;
-  status_.tasks[task].baseline_estimated = artifact.fraction < 1;
+  status_.tasks[task].baseline_estimated = artifact.is_slice();
 }
 
 void Session::record_peak(double operations_per_second) {
@@ -283,12 +293,18 @@ double Session::predicted_seconds(int task, std::optional<double> score, const R
   return std::isfinite(predicted) ? predicted : 0;
 }
 
+void Session::note_load(const Measurement& measurement) {
+  turns_ += measurement.turns;
+  disturbed_turns_ += measurement.disturbed_turns;
+}
+
 Record Session::record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
                              const Measurement& measurement, double now) {
   TaskState& state = tasks_[task];
   TaskStatus& shown = status_.tasks[task];
   --state.in_flight;
   ++shown.trials;
+  note_load(measurement);
   Record record = make_record(task, proposal.trace, proposal.program, measurement);
   if (measurement.outcome == Outcome::ok) {
     const u64 rival = artifacts.size() > 1 ? artifacts[1].program : 0;
@@ -296,7 +312,7 @@ Record Session::record_trial(int task, const Proposal& proposal, const std::vect
         state.board.enter({proposal.trace, artifacts[0], measurement.seconds}, rival, measurement.rival_seconds);
     state.board.note_pace(rival, measurement.rival_median);
     update_best(task, now);
-    shown.unchecked += measurement.checked ? 0 : 1;
+    if (!measurement.checked) ++(artifacts[0].is_slice() ? shown.sliced : shown.unchecked);
   } else if (measurement.outcome == Outcome::cut) {
     ++shown.cut;
   } else {
@@ -309,21 +325,52 @@ Record Session::record_trial(int task, const Proposal& proposal, const std::vect
   return record;
 }
 
+double Session::finals_budget(int task, double now) const {
+  const double usual = finals_seconds(task, now);
+  if (plan_.spec.seconds == 0) return usual;
+  return std::clamp((plan_.spec.seconds - model_check_seconds(now) - now) / (count_of(tasks_) - task), 0.0,
+                    1.5 * usual);
+}
+
+std::vector<Contender> Session::choose_finalists(int task, double now) const {
+  const TaskState& state = tasks_[task];
+  if (state.confirmed || !state.board.leader()) return {};
+  // Each needs a checked call and a few timed ones. Of a slice's, the whole call has yet to say the most.
+  const double calls = state.board.leader()->artifact.is_slice() ? 1.5 : 4;
+  const auto affordable = static_cast<size_t>(
+      std::clamp(finals_budget(task, now) / (calls * state.board.leader()->seconds), 2.0, 100.0));
+  return state.board.finalists(std::min(state.finals_width, affordable));
+}
+
+std::map<u64, BuildRequest> Session::builds_for_finals(int task, double now) const {
+  std::map<u64, BuildRequest> builds;
+  for (const Contender& finalist : choose_finalists(task, now)) {
+    if (!finalist.artifact.is_slice() || finalist.whole) continue;
+    (builds[finalist.artifact.program] = build_request(task, BuildRequest::Product::candidate, finalist.trace))
+        .longest_whole_seconds = 0;
+  }
+  return builds;
+}
+
+void Session::record_whole(int task, u64 program, const BuildResult& built) {
+  TaskState& state = tasks_[task];
+  if (built.outcome == Outcome::ok) return state.board.make_whole(built.artifact);
+  if (built.outcome == Outcome::dropped) return;
+  state.last_failure = fmt::format("{}: {}", name_of(built.outcome), built.message);
+  state.board.disqualify(program);
+}
+
 std::optional<RunRequest> Session::finals_request(int task, double now) {
   TaskState& state = tasks_[task];
-  if (state.confirmed || !state.board.leader()) return std::nullopt;
-  double budget = finals_seconds(task, now);
-  if (plan_.spec.seconds > 0)
-    budget = std::clamp((plan_.spec.seconds - model_check_seconds(now) - now) / (count_of(tasks_) - task), 0.0,
-                        1.5 * budget);
-  // Each finalist needs a checked call and a few timed ones.
-  const auto affordable = static_cast<size_t>(std::clamp(budget / (4 * state.board.leader()->seconds), 1.0, 100.0));
+  state.finalists = choose_finalists(task, now);
+  if (state.finalists.empty()) return std::nullopt;
   std::vector<Artifact> artifacts;
-  state.finalists = state.board.finalists(std::min(state.finals_width, std::max<size_t>(affordable, 2)));
   artifacts.reserve(state.finalists.size());
-  for (const Contender& finalist : state.finalists) artifacts.push_back(finalist.artifact);
+  for (const Contender& finalist : state.finalists) artifacts.push_back(finalist.whole.value_or(finalist.artifact));
   RunRequest request = run_request(task, RunRequest::Purpose::finals, std::move(artifacts));
-  request.budget_seconds = budget;
+  request.budget_seconds = finals_budget(task, now);
+  request.first_check = std::ranges::any_of(state.finalists, &Artifact::is_slice, &Contender::artifact);
+  request.extremes = plan_.spec.builder.empty();
   return request;
 }
 
@@ -337,9 +384,13 @@ std::vector<Record> Session::record_finals(int task, const RunResult& result, do
   }
   std::vector<Record> changed;
   std::optional<Record> winner;
+  bool is_winner_disturbed = false;
   for (size_t at = 0; at < entrants; ++at) {
     const Measurement& measurement = result.measurements[at];
     const Contender& finalist = state.finalists[at];
+    // There was no time left for it.
+    if (measurement.outcome == Outcome::dropped) continue;
+    note_load(measurement);
     Record record = make_record(task, finalist.trace, finalist.artifact.program, measurement);
     if (measurement.outcome != Outcome::ok) {
       ++status_.tasks[task].failed[std::string(name_of(measurement.outcome))];
@@ -348,10 +399,11 @@ std::vector<Record> Session::record_finals(int task, const RunResult& result, do
       changed.push_back(std::move(record));
     } else if (!winner || record.seconds < winner->seconds) {
       winner = std::move(record);
+      is_winner_disturbed = measurement.is_disturbed();
     }
   }
   // The finals may fall in a slow spell, and their winner is no slower than the leader, who is the first of them.
-  if (winner && result.measurements[0].outcome == Outcome::ok) {
+  if (winner && result.measurements[0].outcome == Outcome::ok && !state.finalists[0].artifact.is_slice()) {
     const double measured = winner->seconds;
     winner->seconds = std::min(measured, state.board.quiet_median());
     // A model's task may have had too few trials for that, and time for only one turn here.
@@ -361,6 +413,7 @@ std::vector<Record> Session::record_finals(int task, const RunResult& result, do
   }
   status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
   if (!winner) return changed;
+  if (is_winner_disturbed && !plan_.spec.model) status_.warn(busy_machine_warning);
   state.confirmed = parse_trace(winner->trace);
   winner->confirmed_seconds = winner->seconds;
   changed.push_back(std::move(*winner));
@@ -389,6 +442,9 @@ void Session::record_check(const ModelReply& reply) {
 
 void Session::end(const std::string& reason, double now) {
   status_.seconds = now;
+  if (disturbed_turns_ >= fewest_disturbed_turns &&
+      static_cast<double>(disturbed_turns_) > most_disturbed_share * static_cast<double>(turns_))
+    status_.warn(busy_machine_warning);
   status_.stop_reason = reason;
   status_.state = reason == "cancelled" ? "cancelled" : "finished";
   for (int task = 0; task < count_of(tasks_) && status_.error.empty() && reason != "cancelled"; ++task) {

@@ -69,6 +69,9 @@ class Session {
   std::string stop_reason(double now) const;
   int in_flight() const;
 
+  /// Finalists that were timed as slices, by their programs. They have to be built whole before `finals_request`.
+  std::map<u64, BuildRequest> builds_for_finals(int task, double now) const;
+  void record_whole(int task, u64 program, const BuildResult& built);
   /// Empty once the task has a confirmed winner, or has no contender left.
   std::optional<RunRequest> finals_request(int task, double now);
   /// Gives the records whose verdict has changed.
@@ -108,6 +111,9 @@ class Session {
   TaskScheduler::Outlook outlook_of(int task) const;
   bool needs_first_result(int task) const;
   double finals_seconds(int task, double searched_seconds) const;
+  double finals_budget(int task, double now) const;
+  std::vector<Contender> choose_finalists(int task, double now) const;
+  void note_load(const Measurement& measurement);
   Record make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const;
   double predicted_seconds(int task, std::optional<double> score, const Record& result);
   void update_best(int task, double now);
@@ -118,6 +124,8 @@ class Session {
   TaskScheduler scheduler_;
   Seeding seeding_;
   int devices_ = 1;
+  i64 turns_ = 0;
+  i64 disturbed_turns_ = 0;
 };
 
 }  // namespace hone

@@ -9,13 +9,24 @@ Bench::Bench(const Source& kernel_source, bool with_real_values)
       real_values(with_real_values),
       kernel_(parse_kernel(source)),
       buffers_(kernel_.tensors.size()) {
-  std::vector<void*> by_tensor(kernel_.tensors.size());
+  by_tensor_.resize(kernel_.tensors.size());
   for (const int id : kernel_.arguments()) {
     buffers_[id].reset(kernel_.tensors[id].bytes(), edge());
-    arguments_.push_back(by_tensor[id] = buffers_[id].data());
+    arguments_.push_back(by_tensor_[id] = buffers_[id].data());
   }
-  checker_ = fill_telling_inputs(kernel_, by_tensor, real_values);
+  checker_ = fill_telling_inputs(kernel_, by_tensor_, real_values);
   for (const int id : kernel_.arguments()) buffers_[id].set_writable(kernel_.tensors[id].role == Role::output);
+}
+
+bool Bench::add_extremes() {
+  if (checker_->is_slow()) return false;
+  checker_.reset();
+  const std::vector<int> ids = kernel_.arguments();
+  for (const int id : ids) buffers_[id].set_writable(true);
+  checker_ = add_extreme_inputs(kernel_, by_tensor_);
+  for (const int id : ids) buffers_[id].set_writable(kernel_.tensors[id].role == Role::output);
+  for (size_t at = 0; at < copies_.size(); ++at) copies_[at].upload(arguments_[at]);
+  return true;
 }
 
 size_t Bench::bytes() const {

@@ -15,6 +15,7 @@ class Bench {
 
   const Source source;
   const bool real_values;
+  i64 owner = 0;  ///< Of the latest request that used it.
 
   const Kernel& kernel() const { return kernel_; }
   void** arguments() { return arguments_.data(); }
@@ -22,6 +23,9 @@ class Bench {
   GuardedBuffer::Edge edge() const { return real_values ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end; }
   size_t bytes() const;
   void flush() const;
+  /// Changes the inputs for good, and the checker with them. False if the reference is too slow to go through
+  /// again.
+  bool add_extremes();
   /// Copies of the arguments, in their order, which are kept on the device.
   const std::vector<cuda::DeviceBuffer>& copies_on(const cuda::Device& device);
 
@@ -29,6 +33,7 @@ class Bench {
   Kernel kernel_;
   std::vector<GuardedBuffer> buffers_;
   std::vector<void*> arguments_;
+  std::vector<void*> by_tensor_;
   std::unique_ptr<Checker> checker_;
   std::vector<cuda::DeviceBuffer> copies_;
 };

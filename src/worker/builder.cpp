@@ -10,6 +10,7 @@
 #include "lang/parse.h"
 #include "lower/c_header.h"
 #include "lower/slice.h"
+#include "lower/timing_slice.h"
 #include "space/space.h"
 
 namespace hone {
@@ -17,6 +18,8 @@ namespace {
 
 /// About 20 ms of unscheduled code.
 constexpr double baseline_work = 6e7;
+/// It reads more than any cache holds, and a trial of it still costs less than its build.
+constexpr double slice_seconds = 12e-3;
 
 LoopTree tree_for(const Kernel& kernel, const Trace& trace, const Target& target) {
   LoopTree tree;
@@ -75,8 +78,7 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
   if (request.product == Product::library) check_exportable(kernel_, target);
   if (target.is_gpu()) return produce_for_gpu(request, result);
   const Kernel kernel = request.product == Product::baseline ? slice_of(kernel_, baseline_work) : kernel_;
-  const LoopTree tree = tree_for(kernel, request.trace, target);
-
+  LoopTree tree = tree_for(kernel, request.trace, target);
   const std::string& name = kernel.name;
   if (request.product == Product::assembly) {
     result.files[name + ".s"] = compiler_.compile(tree, target, Compiler::Output::assembly);
@@ -86,11 +88,16 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
     result.files = library_files(compiler_, kernel, target,
                                  compiler_.compile(tree, target, Compiler::Output::object, &kernel));
   } else {
+    const u64 program = tree.hash();
+    const bool is_long =
+        request.longest_whole_seconds > 0 && rough_seconds(tree, target) > request.longest_whole_seconds;
+    const double fraction =
+        is_long ? cut_to_slice(tree, target, slice_seconds) : work_of(kernel) / work_of(kernel_);
     std::map<int, double> cycles;
     result.artifact = {
-        tree.hash(),
+        program,
         compiler_.compile(tree, target, Compiler::Output::object, nullptr, request.estimated ? &cycles : nullptr),
-        tree.plan_bytes, tree.workspace_bytes(target.threads), work_of(kernel) / work_of(kernel_)};
+        tree.plan_bytes, tree.workspace_bytes(target.threads), fraction};
     if (request.estimated) result.artifact.estimated_seconds = estimated_seconds(tree, target, cycles);
   }
 }

@@ -12,6 +12,10 @@ namespace {
 
 /// After another program has run, the first calls find their plan and outputs in the wrong caches.
 constexpr double needs_warming_seconds = 5e-3;
+/// Another program's time slice lasts a few milliseconds, so a short turn soon falls between two. A long one never
+/// does.
+constexpr int most_retakes = 3;
+constexpr double longest_retaking_seconds = 40e-3;
 
 class Deadline {
  public:
@@ -36,33 +40,54 @@ void Contestant::enter(const Artifact& artifact, Bench& bench, const RunRequest&
   cold_cache_ = request.cold_cache;
   cold_plan_ = request.cold_cache || request.cold_weights;
   deadline_seconds_ = request.deadline_seconds;
+  fraction_ = artifact.fraction;
   // Work done ahead of time may well take longer than a call.
   const Deadline deadline(60 + 20 * deadline_seconds_);
   prepare(artifact);
 }
 
+void Contestant::count_turn(Measurement& measurement, const std::function<void()>& turn) {
+  if (!is_timed_on_the_cores()) return turn();
+  ++measurement.turns;
+  if (meter_.is_disturbed(turn)) ++measurement.disturbed_turns;
+}
+
 Measurement Contestant::checked_call() {
-  poison_outputs();
-  Measurement measurement;
-  {
+  Measurement measurement{.checked = fraction_ >= 1};
+  if (measurement.checked) poison_outputs();
+  count_turn(measurement, [&] {
     const Deadline deadline(deadline_seconds_);
-    measurement.seconds = sample(INFINITY);
-  }
+    measurement.seconds = sample(INFINITY) / fraction_;
+  });
+  if (!measurement.checked) return measurement;
   if (std::optional<std::string> fault = check_outputs()) return {Outcome::wrong, std::move(*fault)};
   return measurement;
 }
 
-double Contestant::time_for(double seconds, std::vector<double>& times) {
+void Contestant::take_turn(double seconds, std::vector<double>& times) {
   const Deadline deadline(5 + seconds + 3 * deadline_seconds_);
   const Stopwatch watch;
   double least = sample(INFINITY);
   const size_t before = times.size();
-  if (least > needs_warming_seconds) times.push_back(least);
+  if (least > needs_warming_seconds) times.push_back(least / fraction_);
   while (times.size() == before || watch.seconds() < seconds) {
-    times.push_back(sample(cold_plan_ ? INFINITY : least));
-    least = std::min(least, times.back());
+    const double taken = sample(cold_plan_ ? INFINITY : least);
+    least = std::min(least, taken);
+    times.push_back(taken / fraction_);
   }
-  return *std::min_element(times.begin() + static_cast<i64>(before), times.end());
+}
+
+double Contestant::time_for(double seconds, Measurement& measurement) {
+  const auto before = static_cast<i64>(measurement.times.size());
+  const Stopwatch watch;
+  for (int retakes = 0;; ++retakes) {
+    const int disturbed = measurement.disturbed_turns;
+    count_turn(measurement, [&] { take_turn(seconds, measurement.times); });
+    if (measurement.disturbed_turns == disturbed || retakes == most_retakes ||
+        watch.seconds() > longest_retaking_seconds)
+      break;
+  }
+  return *std::min_element(measurement.times.begin() + before, measurement.times.end());
 }
 
 }  // namespace hone

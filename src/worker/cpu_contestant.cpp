@@ -27,6 +27,8 @@ class CpuContestant : public Contestant {
     code_.prepare(bench_->arguments(), plan_.data(), workspace_.data());
   }
 
+  bool is_timed_on_the_cores() const override { return true; }
+
   double sample(double known_seconds) override {
     if (cold_cache_) bench_->flush();
     if (cold_plan_) plan_.flush();

@@ -17,13 +17,13 @@ class Runner {
 
  private:
   std::unique_ptr<Contestant> make_contestant(const RunRequest& request);
-  Bench& bench_for(const Source& source, bool real_values);
+  Bench& bench_for(const RunRequest& request, bool real_values);
   Measurement baseline(const RunRequest& request);
   Measurement trial(const RunRequest& request);
   std::vector<Measurement> finals(const RunRequest& request);
   std::vector<Measurement> estimates(const RunRequest& request);
   /// Loads the best so far unless it is loaded, and times it unless that was done a moment ago.
-  void refresh_rival(const RunRequest& request, Bench& bench, std::vector<double>& times);
+  void refresh_rival(const RunRequest& request, Bench& bench, Measurement& rival);
 
   std::optional<Loader> loader_;
   Compiler compiler_;
@@ -33,6 +33,7 @@ class Runner {
   std::unique_ptr<Contestant> rival_;
   std::optional<std::tuple<i64, const Bench*, u64>> rival_identity_;
   double rival_seconds_ = 0;
+  bool is_rival_disturbed_ = false;
   Stopwatch since_rival_timed_;
 };
 
