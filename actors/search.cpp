@@ -1,5 +1,6 @@
 #include "actors/ask.h"
 #include "actors/spawn.h"
+#include "lower/timing_slice.h"
 #include "plugin/search_plugins.h"
 #include "search/callbacks.h"
 #include "support/stopwatch.h"
@@ -38,7 +39,8 @@ class Search {
         seed_(plan.spec.seed + task),
         model_(system, std::move(model), task),
         all_plugins_(std::move(plugins)),
-        policy_(make_policy(plan.spec.strategy, task_, model_, seed_)) {}
+        policy_(make_policy(plan.spec.strategy, task_, model_, seed_)),
+        longest_whole_seconds_(plan.longest_whole_seconds()) {}
 
   i64 preload(Preload& request) {
     if (all_plugins_) {
@@ -48,8 +50,13 @@ class Search {
     PreloadRecords records(request.key, std::move(request.records), codegen_);
     records.before_search(*policy_);
     for (const Trace& trace : plugins_ ? plugins_->before_search() : std::vector<Trace>()) policy_->suggest(trace);
-    StartSafely().before_search(*policy_);
-    AdaptRelatives(std::move(request.relatives)).before_search(*policy_);
+    // The safe schedule gives a result however soon the job ends. But the first result may be run whole, so a large
+    // kernel starts from a better guess.
+    safe_ = safe_schedule(task_);
+    const std::optional<Candidate> safe = policy_->space().replay(*safe_);
+    if (longest_whole_seconds_ == 0 || !safe || rough_seconds(safe->tree, task_.target) <= longest_whole_seconds_)
+      suggest_safe();
+    for (const Record& winner : request.relatives) policy_->adapt(parse_trace(winner.trace));
     return records.loaded();
   }
 
@@ -62,6 +69,7 @@ class Search {
     const Stopwatch choosing;
     for (Candidate& candidate : policy_->ask(request.count))
       proposals.round.push_back({std::move(candidate.trace), candidate.hash, candidate.score});
+    suggest_safe();
     const double allowed = request.seconds_each * request.count;
     if (allowed > 0) {
       diligence_ = std::clamp(diligence_ * std::clamp(allowed / choosing.seconds(), 0.5, 1.2), 0.01, 1.0);
@@ -77,6 +85,10 @@ class Search {
   }
 
  private:
+  void suggest_safe() {
+    if (const std::optional<Trace> trace = std::exchange(safe_, std::nullopt)) policy_->suggest(*trace);
+  }
+
   Task task_;
   int number_;
   int codegen_;
@@ -86,6 +98,8 @@ class Search {
   std::optional<SearchPlugins> plugins_;
   std::unique_ptr<SearchPolicy> policy_;
   double diligence_ = 1;
+  double longest_whole_seconds_;
+  std::optional<Trace> safe_;  ///< Until it has been suggested.
 };
 
 }  // namespace

@@ -23,8 +23,4 @@ void PreloadRecords::before_search(SearchPolicy& policy) {
   loaded_ = policy.tell(measured) + count_of(stale);
 }
 
-void AdaptRelatives::before_search(SearchPolicy& policy) {
-  for (const Record& winner : winners_) policy.adapt(parse_trace(winner.trace));
-}
-
 }  // namespace hone
