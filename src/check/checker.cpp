@@ -83,8 +83,9 @@ void Checker::sample(Output& output, double work_limit, Rng& rng) {
   const auto affordable = [&] { return reference_.work() < work_limit && output.samples.size() < most_samples; };
   take(0);
   take(elements - 1);
-  for (i64 draw = 0;
-       draw < fewest_runs || (affordable() && draw < 2 * elements && count_of(output.samples) < elements); ++draw) {
+  for (i64 draw = 0; (draw < fewest_runs && !is_slow()) ||
+                     (affordable() && draw < 2 * elements && count_of(output.samples) < elements);
+       ++draw) {
     take(draw_position(tensor.shape, draw % 2 == 0 ? 0.7 : 0.1, rng));
   }
   for (i64 position = 0; position < elements && affordable(); ++position) take(position);
@@ -175,7 +176,7 @@ std::optional<std::string> Checker::check() {
       if (auto fault = judge(output.tensor, position, expected)) return fault;
       replace = replace || !expected.admits(read_number(type, output.witness.data(), position), type);
     }
-    if (replace) better_witnesses.push_back(&output);
+    if (replace && kernel_.tensors[output.tensor].bytes() < large_tensor_bytes) better_witnesses.push_back(&output);
   }
   for (Output* output : better_witnesses) {
     output->witness.assign(static_cast<const char*>(data_[output->tensor]),

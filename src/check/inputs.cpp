@@ -15,7 +15,12 @@ void fill_as(void* elements, i64 count, u64 seed, const auto& draw) {
   // One multiplication a value, since tensors can be large. The high half of the state is the random one.
   std::linear_congruential_engine<u64, 6364136223846793005U, 1442695040888963407U, 0> engine(
       std::mt19937_64{seed}());
-  for (T& element : std::span(static_cast<T*>(elements), count)) element = static_cast<T>(draw(engine() >> 32));
+  // Copying is far quicker still. The period is a prime, so no stride or tile falls in with it.
+  constexpr i64 period = 1'000'003;
+  auto* values = static_cast<T*>(elements);
+  for (T& element : std::span(values, std::min(count, period))) element = static_cast<T>(draw(engine() >> 32));
+  for (i64 start = period; start < count; start += period)
+    std::copy_n(values, std::min(period, count - start), values + start);
 }
 
 i64 within(u64 bits, i64 amplitude) { return static_cast<i64>(bits * (2 * amplitude + 1) >> 32) - amplitude; }

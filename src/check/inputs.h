@@ -6,6 +6,9 @@
 
 namespace hone {
 
+/// From here on, merely to touch every element of a tensor takes a share of a short budget.
+constexpr i64 large_tensor_bytes = 128 << 20;
+
 /// How inputs are filled. Integer tensors always take values of both signs, and bytes their whole range.
 enum class Pattern : std::uint8_t {
   small_integers,  ///< Sums of their products are exact in any order, so one lost term shows.

@@ -1,5 +1,6 @@
 #include "worker/bench.h"
 
+#include "check/inputs.h"
 #include "lang/parse.h"
 
 namespace hone {
@@ -11,7 +12,8 @@ Bench::Bench(const Source& kernel_source, bool with_real_values)
       buffers_(kernel_.tensors.size()) {
   by_tensor_.resize(kernel_.tensors.size());
   for (const int id : kernel_.arguments()) {
-    buffers_[id].reset(kernel_.tensors[id].bytes(), edge());
+    const i64 bytes = kernel_.tensors[id].bytes();
+    buffers_[id].reset(bytes, edge(), bytes >= large_tensor_bytes);
     arguments_.push_back(by_tensor_[id] = buffers_[id].data());
   }
   checker_ = fill_telling_inputs(kernel_, by_tensor_, real_values);
