@@ -9,7 +9,9 @@ namespace hone::actors {
 
 std::vector<Record> records_of(Node& node, const JobPlan& plan) {
   std::vector<Record> records =
-      ask<RecordPage>(node.system(), node.services().store, FindRecords{plan.key_of(0)}).records;
+      ask<RecordPage>(node.system(), node.services().store,
+                      FindRecords{.key = plan.key_of(0), .least_seconds = plan.least_possible_seconds(0)})
+          .records;
   std::erase_if(records, [](const Record& record) { return record.outcome != Outcome::ok; });
   return records;
 }
@@ -20,10 +22,13 @@ void find_machine(Node& node, JobPlan& plan) {
   if ((!is_named && !target.is_gpu()) || !plan.spec.runner.empty() || plan.spec.estimated ||
       !records_of(node, plan).empty())
     return;
-  RecordKey wanted = plan.key_of(0);
-  wanted.processor = is_named ? Target{target.processor}.identity() : "sm_";
-  wanted.threads = plan.spec.threads;
-  for (const Record& latest : ask<RecordPage>(node.system(), node.services().store, FindLatest{wanted}).records) {
+  const RecordKey wanted = plan.key_of(0);
+  const std::string prefix = is_named ? Target{target.processor}.identity() : "sm_";
+  for (const Record& latest :
+       ask<RecordPage>(node.system(), node.services().store, FindLatest{wanted.workload}).records) {
+    if (!latest.key.processor.starts_with(prefix) || latest.key.cold_cache != wanted.cold_cache ||
+        (plan.spec.threads != 0 && latest.key.threads != plan.spec.threads))
+      continue;
     std::string identity = latest.key.processor;
     const bool is_cold = identity.ends_with(cold_weights_suffix);
     if (is_cold) identity.resize(identity.size() - cold_weights_suffix.size());
@@ -32,6 +37,7 @@ void find_machine(Node& node, JobPlan& plan) {
     target.processor.name = identity.substr(0, identity.find(' '));
     target.host.model = identity.substr(std::min(identity.size(), Target{target.processor}.identity().size()));
     target.threads = latest.key.threads;
+    break;
   }
   if (!can_emulate(plan.spec.target) || !records_of(node, plan).empty()) return;
   JobSpec estimated = plan.spec;

@@ -62,10 +62,6 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
   return {form, to_text(trace, names), spill_bytes};
 }
 
-double seconds_of(const Record& record) {
-  return record.confirmed_seconds > 0 ? record.confirmed_seconds : record.seconds;
-}
-
 /// Most machines have no GPU to tune on, so its code can be seen without one.
 Json show_untuned(Node& node, const JobPlan& plan, const std::string& form) {
   const auto model = make_cost_model("prior", 0);
@@ -89,7 +85,7 @@ Json show_task(Node& node, JobPlan plan, const std::string& form) {
   if (plan.tasks[0].target.is_gpu() && records_of(node, plan).empty()) return show_untuned(node, plan, form);
   const Record best = best_record(node, plan);
   return {{"name", plan.tasks[0].kernel.name},
-          {"best_seconds", seconds_of(best)},
+          {"best_seconds", best.best_known_seconds()},
           {"estimated", best.key.is_estimated()},
           {"as", form},
           {"text", render(node, plan, parse_trace(best.trace), form, false).text}};
@@ -160,7 +156,7 @@ Json export_model(Node& node, const JobPlan& asked, const ModelSpec& model, cons
     const Record best = best_record(node, plan);
     order.target = plan.tasks[0].target;
     order.schedules[best.key.workload] = parse_trace(best.trace);
-    seconds += static_cast<double>(asked.spec.weight_of(task)) * seconds_of(best);
+    seconds += static_cast<double>(asked.spec.weight_of(task)) * best.best_known_seconds();
   }
   const ModelReply reply = node.work_on_model(order);
   const Json described{{"name", kernel_name_for(model.path)},
@@ -181,7 +177,7 @@ Json export_libraries(Node& node, const Json& request) {
     const Trace trace = parse_trace(best.trace);
     const Kernel& kernel = plan.tasks[0].kernel;
     kernels.push_back({{"name", kernel.name},
-                       {"best_seconds", seconds_of(best)},
+                       {"best_seconds", best.best_known_seconds()},
                        {"checked", best.checked},
                        {"estimated", best.key.is_estimated()},
                        {"arguments", arguments_of(kernel)}});

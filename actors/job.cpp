@@ -16,7 +16,6 @@ using Purpose = RunRequest::Purpose;
 
 constexpr std::chrono::milliseconds tick{100};
 constexpr i64 relatives_wanted = 4;
-constexpr int contenders_wanted = 4;
 constexpr int largest_round = 64;
 
 /// Carries a session's decisions to the other actors, and their answers back.
@@ -175,15 +174,13 @@ class Job {
     call<RecordPage>(
         services_.store, FindRecords{key, relatives_wanted, kernel.family(), kernel.flop()},
         [=, this](RecordPage& kin) {
-          call<RecordPage>(services_.store, FindRecords{key}, [=, this, relatives = kin.records](RecordPage& own) {
-            // A job that was interrupted has contenders of its own, which no finals have ranked yet.
-            const int wanted = session_.status().tasks[task].trials > 0 ? contenders_wanted : 1;
-            int rebuilt = 0;
-            for (const Record& record : own.records) {
-              if (rebuilt < wanted && record.codegen == session_.plan().codegen() && record.outcome == Outcome::ok)
-                rebuild(task, record, rebuilt++ == 0);
-            }
-            call<i64>(search_, Preload{task, key, std::move(own.records), relatives},
+          const FindRecords query{.key = key, .least_seconds = session_.plan().least_possible_seconds(task)};
+          call<RecordPage>(services_.store, query, [=, this, relatives = kin.records](RecordPage& own) {
+            for (bool is_first = true; const Record* record : session_.worth_rebuilding(task, own.records))
+              rebuild(task, *record, std::exchange(is_first, false));
+            call<i64>(search_,
+                      Preload{task, key, std::move(own.records), relatives,
+                              std::move(own.programs[session_.plan().codegen()])},
                       [=, this](i64& loaded) { session_.status().tasks[task].preloaded = loaded; });
           });
         });
@@ -192,7 +189,7 @@ class Job {
   void rebuild(int task, const Record& record, bool is_champion) {
     if (phase_ > Phase::searching) return;
     const Trace trace = parse_trace(record.trace);
-    const double seconds = record.confirmed_seconds > 0 ? record.confirmed_seconds : record.seconds;
+    const double seconds = record.best_known_seconds();
     call<BuildResult>(
         builders_, session_.build_request(task, Product::candidate, trace), [=, this](BuildResult& built) {
           if (built.outcome == Outcome::ok)

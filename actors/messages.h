@@ -83,6 +83,7 @@ struct Preload {
   RecordKey key;
   std::vector<Record> records;
   std::vector<Record> relatives;
+  std::vector<std::string> programs = {};  ///< That have been tried, if `records` are not all of them.
 };
 struct Propose {
   int task = 0;
@@ -104,9 +105,11 @@ struct FindRecords {
   i64 limit = -1;
   std::string family;
   double flop = 0;
+  double least_seconds = 0;  ///< See `Store::records_for`.
 };
+/// The best record of each key that the workload has, the latest first.
 struct FindLatest {
-  RecordKey key;
+  std::string workload;
 };
 struct ListRecords {
   i64 job = 0;
@@ -123,6 +126,7 @@ struct SaveProgress {
 struct FindJobs {
   i64 id = 0;
   bool unfinished_only = false;
+  std::string checked_model = {};  ///< With this, those that have checked that model instead.
 };
 struct Jobs {
   std::vector<StoredJob> jobs;

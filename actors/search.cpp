@@ -48,7 +48,7 @@ class Search {
       if (plugins_->see_candidates()) policy_->set_diligence(diligence_ = first_diligence_with_plugins);
     }
     PreloadRecords records(request.key, std::move(request.records), codegen_);
-    records.before_search(*policy_);
+    records.before_search(*policy_, request.programs);
     for (const Trace& trace : plugins_ ? plugins_->before_search() : std::vector<Trace>()) policy_->suggest(trace);
     // The safe schedule gives a result however soon the job ends. But the first result may be run whole, so a large
     // kernel starts from a better guess.

@@ -109,4 +109,16 @@ double least_operations(const Kernel& kernel) {
   return operations;
 }
 
+double least_possible_seconds(const Kernel& kernel, const Target& target) {
+  // No core is faster than this, or has more units for arithmetic or for stores.
+  constexpr double most_hertz = 6.5e9;
+  constexpr double most_vectors_a_cycle = 4;
+  double stored_bytes = 0;
+  for (const Tensor& tensor : kernel.tensors)
+    stored_bytes += tensor.role == Role::output ? static_cast<double>(tensor.bytes()) : 0;
+  const double vectors =
+      std::max(least_operations(kernel) * bytes_of(Type::f32), stored_bytes) / target.vector_bytes;
+  return std::max(1.0, vectors / most_vectors_a_cycle / target.threads) / most_hertz;
+}
+
 }  // namespace hone

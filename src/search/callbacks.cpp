@@ -4,7 +4,7 @@
 
 namespace hone {
 
-void PreloadRecords::before_search(SearchPolicy& policy) {
+void PreloadRecords::before_search(SearchPolicy& policy, const std::vector<std::string>& programs) {
   constexpr int most_stale = 8;
   std::vector<Observation> measured;
   std::vector<const Record*> stale;
@@ -20,7 +20,11 @@ void PreloadRecords::before_search(SearchPolicy& policy) {
       stale, {}, [](const Record* record) { return std::pair(record->confirmed_seconds == 0, record->seconds); });
   stale.resize(std::min<size_t>(stale.size(), most_stale));
   for (const Record* record : stale) policy.suggest(parse_trace(record->trace));
-  loaded_ = policy.tell(measured) + count_of(stale);
+  loaded_ = std::max(policy.tell(measured) + count_of(stale), count_of(programs));
+  for (const std::string& program : programs) {
+    if (std::ranges::count(stale, program, &Record::program) == 0)
+      policy.rule_out(std::strtoull(program.c_str(), nullptr, 16));
+  }
 }
 
 }  // namespace hone

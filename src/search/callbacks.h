@@ -12,7 +12,8 @@ class PreloadRecords {
  public:
   PreloadRecords(RecordKey key, std::vector<Record> records, int codegen = codegen_version)
       : key_(std::move(key)), codegen_(codegen), records_(std::move(records)) {}
-  void before_search(SearchPolicy& policy);
+  /// `programs` are all that have been tried, where the records are only the best of them.
+  void before_search(SearchPolicy& policy, const std::vector<std::string>& programs = {});
 
   int loaded() const { return loaded_; }
 

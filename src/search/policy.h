@@ -27,6 +27,7 @@ class SearchPolicy {
   std::vector<Candidate> ask(int count);
   /// Takes results in any order, also of programs that it did not propose. Gives how many fit the task.
   int tell(const std::vector<Observation>& observations);
+  void rule_out(u64 program) { taken_.insert(program); }
   /// Has a schedule proposed ahead of the policy's own choices.
   void suggest(const Trace& trace);
   /// Likewise for the decisions of a schedule of another size of the kernel.

@@ -41,6 +41,16 @@ void read(const Json& object, const char* name, T& field, bool required = true) 
 
 }  // namespace
 
+bool heal(Record& record) {
+  if (record.outcome != Outcome::ok || record.times.empty()) return false;
+  const double fastest = std::ranges::min(record.times);
+  const bool is_time_false = record.seconds < fastest / 2;
+  const bool is_win_false = record.confirmed_seconds > 0 && record.confirmed_seconds < fastest / 2;
+  if (is_time_false) record.seconds = fastest;
+  if (is_win_false) record.confirmed_seconds = 0;
+  return is_time_false || is_win_false;
+}
+
 std::string to_line(const Record& record) {
   return to_text(Json{{"format", record_format},
                       {"kernel", record.kernel},

@@ -18,6 +18,10 @@ struct RecordKey {
 
 /// One trial.
 struct Record {
+  /// Stands for the code generator of a record whose time cannot be true, so that it is timed again like any stale
+  /// one.
+  static constexpr int no_codegen = -1;
+
   RecordKey key;
   int codegen = 0;
   std::string program;  ///< A hash of the loop tree. With the key and `codegen`, it identifies the record.
@@ -43,11 +47,16 @@ struct Record {
   double build_seconds = 0;
   double run_seconds = 0;
 
+  double best_known_seconds() const { return confirmed_seconds > 0 ? confirmed_seconds : seconds; }
   friend bool operator==(const Record&, const Record&) = default;
 };
 
 constexpr int record_format = 1;
 constexpr size_t max_record_bytes = 4 << 20;
+
+/// Holds its times against its own samples. One that is under half of the fastest came from a false correction for
+/// load: the sample takes its place, and a win that rests on it is void. False if nothing was wrong.
+bool heal(Record& record);
 
 /// A line of a record file, without its end.
 std::string to_line(const Record& record);

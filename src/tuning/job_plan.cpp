@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "codegen/version.h"
+#include "cost/roofline.h"
 #include "hone/error.h"
 #include "lang/c_names.h"
 #include "lang/parse.h"
@@ -67,6 +68,12 @@ double JobPlan::longest_whole_seconds() const {
   if (!is_timed_by_hone() || tasks[0].target.is_gpu()) return 0;
   return spec.seconds > 0 ? std::clamp(spec.seconds / calls_in_a_budget / count_of(tasks), least, most)
                           : with_no_budget;
+}
+
+double JobPlan::least_possible_seconds(int task) const {
+  return is_timed_by_hone() && !tasks[task].target.is_gpu()
+             ? hone::least_possible_seconds(tasks[task].kernel, tasks[task].target)
+             : 0;
 }
 
 JobPlan JobPlan::only(int task) const {

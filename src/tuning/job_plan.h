@@ -19,6 +19,8 @@ struct JobPlan {
   bool is_timed_by_hone() const { return spec.builder.empty() && spec.runner.empty() && !spec.estimated; }
   /// Candidates that should take longer for a call are ranked on slices. 0 if all are timed whole.
   double longest_whole_seconds() const;
+  /// 0 where Hone cannot say.
+  double least_possible_seconds(int task) const;
   /// The same job with just one of its tasks.
   JobPlan only(int task) const;
   /// With 0 threads, the kernels get one for each core.

@@ -21,6 +21,9 @@ constexpr i64 trials_without_result = 24;
 /// An idle machine disturbs a turn or two in a hundred, and one with a busy program for each core about half.
 constexpr double most_disturbed_share = 0.15;
 constexpr i64 fewest_disturbed_turns = 5;
+constexpr size_t resumed_contenders = 4;
+/// A winner's median is seldom further than this from the least time of any trial.
+constexpr double doubtful_win_share = 0.75;
 
 }  // namespace
 
@@ -238,6 +241,21 @@ void Session::record_peak(double operations_per_second) {
   for (int task = 0; task < count_of(tasks_); ++task) {
     tasks_[task].roofline_seconds = least_operations(plan_.tasks[task].kernel) / operations_per_second;
   }
+}
+
+std::vector<const Record*> Session::worth_rebuilding(int task, const std::vector<Record>& records) const {
+  // A job that was interrupted has contenders of its own, which no finals have ranked yet.
+  const size_t wanted = status_.tasks[task].trials > 0 ? resumed_contenders : 1;
+  std::vector<const Record*> chosen;
+  for (const Record& record : records) {
+    if (record.codegen != plan_.codegen() || record.outcome != Outcome::ok) continue;
+    // Finals on a busy machine may have crowned the wrong one.
+    const bool belies_winner =
+        chosen.size() == 1 && record.checked && record.seconds < doubtful_win_share * chosen[0]->confirmed_seconds;
+    if (chosen.size() >= wanted && !belies_winner) break;
+    chosen.push_back(&record);
+  }
+  return chosen;
 }
 
 void Session::record_earlier(int task, Contender contender, bool is_champion, double now) {

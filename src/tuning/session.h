@@ -57,6 +57,8 @@ class Session {
   void record_baseline(int task, const Artifact& artifact, double seconds);
   /// With no budget, a search ends once it is about as fast as this allows.
   void record_peak(double operations_per_second);
+  /// Of the stored records, which are best first, those that are to contend again.
+  std::vector<const Record*> worth_rebuilding(int task, const std::vector<Record>& records) const;
   /// From the store: the best of earlier jobs, or one of this job's own best from before it was interrupted.
   void record_earlier(int task, Contender contender, bool is_champion, double now);
   /// Turns a build away if it spills more registers than the best so far. That is no trial, and is for `release`.

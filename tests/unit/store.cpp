@@ -40,7 +40,7 @@ TEST_CASE("records come back whole, by key, best first, after reopening") {
 
   Store store(folder / "db");
   CHECK(store.merge(records) == 0);
-  CHECK(store.records_for(records[0].key) == std::vector{records[1], records[0], records[2]});
+  CHECK(store.records_for(records[0].key).records == std::vector{records[1], records[0], records[2]});
   const RecordPage first = store.page(0, 0, 4);
   CHECK(store.page(0, first.last_id, 100).records == std::vector(records.begin() + 4, records.end()));
 }
@@ -55,14 +55,14 @@ TEST_CASE("the latest finals decide the winner, and can convict a record") {
   store.save_progress(job, {early, late});
   late.confirmed_seconds = 0.3;
   store.save_progress(job, {late});
-  CHECK(store.records_for(late.key).front() == late);
+  CHECK(store.records_for(late.key).records.front() == late);
   CHECK(store.relatives({"larger", late.key.processor, 2, false}, "f", 2e9, 5) == std::vector{late});
   CHECK(store.relatives(late.key, "f", 1e9, 5).empty());
 
   late.confirmed_seconds = 0;
   late.outcome = Outcome::wrong;
   store.save_progress(job, {late});
-  CHECK(store.records_for(late.key).front().program == "a");
+  CHECK(store.records_for(late.key).records.front().program == "a");
   CHECK(store.jobs(job.id).at(0).status == "status");
   CHECK(store.jobs(0, true).empty());
 }
