@@ -4,8 +4,74 @@
 
 #include "actors/ask.h"
 #include "codegen/version.h"
+#include "hone/error.h"
+#include "support/shell.h"
 
 namespace hone::actors {
+
+namespace {
+
+constexpr int most_rechecked = 8;
+constexpr size_t most_hints = 4;
+
+std::vector<Record> usable_records(Node& node, const JobPlan& plan) {
+  std::vector<Record> records = records_of(node, plan);
+  std::erase_if(records, [&](const Record& record) {
+    LoopTree tree;
+    return replay(plan.tasks[0].kernel, parse_trace(record.trace), tree) != Rejection::none;
+  });
+  return records;
+}
+
+/// The flags with which a command would find this key's records, if any would.
+std::optional<std::string> flags_for(Node& node, const JobPlan& plan, const RecordKey& key) {
+  JobSpec spec = plan.spec;
+  spec.runner = "";
+  spec.threads = key.threads;
+  spec.cold_cache = key.cold_cache;
+  spec.estimated = key.is_estimated();
+  spec.cold_weights = key.processor.ends_with(cold_weights_suffix);
+  const std::string identity = key.processor.substr(key.is_estimated() ? RecordKey::estimated_prefix.size() : 0);
+  const std::string name = identity.substr(0, identity.find(' '));
+  for (const std::string& target : node.targets().names_for(name)) {
+    spec.target = target;
+    try {
+      JobPlan other = node.plan(spec);
+      find_machine(node, other);
+      if (other.key_of(0) != key) continue;
+    } catch (const InputError&) {
+      continue;  // The name is not one of that family's.
+    }
+    return fmt::format("--target {}{}{}{}{}", shell_word(target),
+                       is_cuda(target) ? "" : fmt::format(" --threads {}", key.threads),
+                       spec.cold_cache ? " --cold-cache" : "", spec.cold_weights ? " --cold-weights" : "",
+                       spec.estimated ? " --estimate" : "");
+  }
+  return std::nullopt;
+}
+
+std::string not_tuned_message(Node& node, const JobPlan& plan) {
+  const RecordKey key = plan.key_of(0);
+  const std::string where =
+      is_cuda(plan.spec.target) ? plan.spec.target : fmt::format("{} thread(s) of {}", key.threads, key.processor);
+  std::string message = fmt::format("{} has not been tuned with these sizes{} for {}; run 'hone tune' first",
+                                    plan.spec.model ? plan.spec.model->path : plan.tasks[0].kernel.name,
+                                    key.cold_cache           ? " and a cold cache"
+                                    : plan.spec.cold_weights ? " and cold weights"
+                                                             : "",
+                                    where);
+  std::vector<RecordKey> told;
+  for (const Record& other :
+       ask<RecordPage>(node.system(), node.services().store, FindLatest{key.workload}).records) {
+    if (other.key == key || told.size() == most_hints || std::ranges::count(told, other.key) > 0) continue;
+    const std::optional<std::string> flags = flags_for(node, plan, told.emplace_back(other.key));
+    message += fmt::format("\n  it has been tuned for {}{}", other.key.processor,
+                           flags ? "; to use that, give " + *flags : "");
+  }
+  return message;
+}
+
+}  // namespace
 
 std::vector<Record> records_of(Node& node, const JobPlan& plan) {
   std::vector<Record> records =
@@ -45,40 +111,38 @@ void find_machine(Node& node, JobPlan& plan) {
   plan = node.plan(std::move(estimated));
 }
 
-Record best_record(Node& node, const JobPlan& plan) {
-  for (bool rechecked = false;; rechecked = true) {
-    const std::vector<Record> records = records_of(node, plan);
-    for (const Record& record : records) {
-      LoopTree tree;
-      // What a plug-in has timed, Hone cannot time again.
-      if ((record.codegen == codegen_version || !plan.spec.runner.empty()) &&
-          replay(plan.tasks[0].kernel, parse_trace(record.trace), tree) == Rejection::none)
-        return record;
-    }
-    if (records.empty() || rechecked) {
-      const RecordKey key = plan.key_of(0);
-      const std::string where = is_cuda(plan.spec.target)
-                                    ? plan.spec.target
-                                    : fmt::format("{} thread(s) of {}", key.threads, key.processor);
-      throw std::runtime_error(fmt::format("{} has not been tuned with these sizes{} for {}; run 'hone tune' first",
-                                           plan.spec.model ? plan.spec.model->path : plan.tasks[0].kernel.name,
-                                           key.cold_cache           ? " and a cold cache"
-                                           : plan.spec.cold_weights ? " and cold weights"
-                                                                    : "",
-                                           where));
-    }
-    // Only another code generator has built it. A short job checks and times its best schedules again.
-    JobPlan recheck = plan;
-    recheck.spec.model.reset();
-    recheck.spec.cold_weights = plan.tasks[0].target.cold_weights;
-    recheck.spec.plugins = {};
-    recheck.spec.seconds = 0;
-    recheck.spec.trials = std::min(count_of(records), 8);
-    const i64 job = node.submit(recheck, false);
-    while (!node.status(job, 1).ended()) {
-      if (node.stopping()) throw std::runtime_error("the daemon is stopping");
-    }
+bool retune_briefly(Node& node, JobPlan plan, i64 trials) {
+  plan.spec.model.reset();
+  plan.spec.cold_weights = plan.tasks[0].target.cold_weights;
+  plan.spec.plugins = {};
+  plan.spec.seconds = 0;
+  plan.spec.trials = trials;
+  if (!node.can_run(plan)) return false;
+  const i64 job = node.submit(plan, false);
+  while (!node.status(job, 1).ended()) {
+    if (node.stopping()) throw std::runtime_error("the daemon is stopping");
   }
+  return true;
+}
+
+Record best_record(Node& node, const JobPlan& plan) {
+  std::vector<Record> records = usable_records(node, plan);
+  if (records.empty()) throw std::runtime_error(not_tuned_message(node, plan));
+  // What a plug-in has timed, Hone cannot time again. A slice has been timed, but never checked.
+  const auto is_sound = [&](const Record& record) {
+    return !plan.spec.runner.empty() ||
+           (record.codegen == codegen_version && (record.checked || plan.spec.estimated));
+  };
+  // Another code generator has built it, or its time is false. A short job checks and times the best schedules
+  // again.
+  if (std::ranges::none_of(records, is_sound) &&
+      retune_briefly(node, plan, std::min(count_of(records), most_rechecked)))
+    records = usable_records(node, plan);
+  if (const auto sound = std::ranges::find_if(records, is_sound); sound != records.end()) return *sound;
+  // Its device is not here. A schedule means the same to every code generator, and only its time may be stale.
+  const auto checked = std::ranges::find_if(records, &Record::checked);
+  if (checked == records.end()) throw std::runtime_error(not_tuned_message(node, plan));
+  return *checked;
 }
 
 }  // namespace hone::actors

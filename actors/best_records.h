@@ -9,6 +9,9 @@ namespace hone::actors {
 std::vector<Record> records_of(Node& node, const JobPlan& plan);
 /// A named processor may have been tuned on a worker that is not here just now. The plan then follows its records.
 void find_machine(Node& node, JobPlan& plan);
+/// Runs a job of so many trials, and waits for it. False if there is no device for it.
+bool retune_briefly(Node& node, JobPlan plan, i64 trials);
+
 /// For a plan that has found its machine. Throws std::runtime_error if it was never tuned.
 Record best_record(Node& node, const JobPlan& plan);
 

@@ -32,6 +32,8 @@ class Node {
   ModelReply work_on_model(const ModelRequest& request);
   /// With no device for the job, it is emulated or else refused, unless it may wait for one.
   i64 submit(JobPlan plan, bool may_wait);
+  /// Whether a device for it is here now.
+  bool can_run(JobPlan plan) { return table_->place(plan).empty(); }
   JobStatus status(i64 job, double wait_seconds);
   void pause(i64 job);
   void resume(i64 job);

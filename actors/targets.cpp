@@ -41,6 +41,18 @@ std::pair<Processor, Machine> Targets::resolve(const JobSpec& spec) {
   return {processor, can_emulate(spec.target) ? make_machine(processor, description.host) : own};
 }
 
+std::vector<std::string> Targets::names_for(const std::string& processor) const {
+  if (processor.starts_with("sm_")) return {"cuda:" + processor};
+  std::vector<std::string> names{"cpu", "cpu:" + processor};
+  for (const auto& [target, description] : read_descriptions(folders_)) {
+    if (description.cpu == processor) names.push_back(target);
+  }
+  constexpr std::string_view hexagon = "hexagon";
+  names.push_back(processor.starts_with(hexagon) ? "hexagon:" + processor.substr(hexagon.size())
+                                                 : "aarch64:" + processor);
+  return names;
+}
+
 Json Targets::list(const Overview& overview) {
   Json all = Json::array();
   const auto add = [&](const std::string& target, const std::string& about, const Processor& processor) {

@@ -14,6 +14,8 @@ class Targets {
 
   /// The processor that a job is for, and the machine to plan for until a device is found.
   std::pair<Processor, Machine> resolve(const JobSpec& spec);
+  /// The targets that may stand for a processor of this name, the plainest first.
+  std::vector<std::string> names_for(const std::string& processor) const;
   /// Those that are known, each with the devices that can time it.
   Json list(const Overview& overview);
 
