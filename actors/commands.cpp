@@ -6,6 +6,7 @@
 
 #include "actors/ask.h"
 #include "actors/best_records.h"
+#include "actors/model_export.h"
 #include "actors/overview.h"
 #include "hone/error.h"
 #include "lang/c_names.h"
@@ -141,28 +142,6 @@ Json sample(Node& node, const Json& request) {
   for (int task = 0; task < (plan.spec.model ? count_of(plan.tasks) : 1); ++task)
     files.update(sample_task(node, plan.only(task), request));
   return {{"files", files}};
-}
-
-/// Its weights may be far too large for a reply, so the files go straight to the folder.
-Json export_model(Node& node, const JobPlan& asked, const ModelSpec& model, const Json& request) {
-  ModelRequest order{ModelRequest::Purpose::library, model, asked.tasks[0].target};
-  order.folder = request.value("folder", "");
-  if (!order.folder.starts_with('/')) throw InputError("a model's export needs a 'folder', as an absolute path");
-  double seconds = 0;
-  for (int task = 0; task < count_of(asked.tasks); ++task) {
-    JobPlan plan = asked.only(task);
-    find_machine(node, plan);
-    if (request.value("partial", false) && records_of(node, plan).empty()) continue;
-    const Record best = best_record(node, plan);
-    order.target = plan.tasks[0].target;
-    order.schedules[best.key.workload] = parse_trace(best.trace);
-    seconds += static_cast<double>(asked.spec.weight_of(task)) * best.best_known_seconds();
-  }
-  const ModelReply reply = node.work_on_model(order);
-  const Json described{{"name", kernel_name_for(model.path)},
-                       {"best_seconds", seconds},
-                       {"arguments", Json::parse(reply.arguments)}};
-  return {{"files", Json::object()}, {"written", reply.files}, {"kernels", Json::array({described})}};
 }
 
 Json export_libraries(Node& node, const Json& request) {

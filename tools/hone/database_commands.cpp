@@ -15,8 +15,9 @@ void show(Context& context) {
 }
 
 void write_reply(Context& context, const Json& request) {
-  const std::vector<std::string> files =
-      write_reply_files(context.daemon().call(context.options.command, request), context.options.output);
+  const Json reply = context.daemon().call(context.options.command, request);
+  print_warnings(reply.value("warnings", std::vector<std::string>()));
+  const std::vector<std::string> files = write_reply_files(reply, context.options.output);
   context.print({{"files", files}}, fmt::format("wrote {}\n", fmt::join(files, "\nwrote ")));
 }
 
@@ -25,7 +26,9 @@ void sample(Context& context) {
 }
 
 void export_libraries(Context& context) {
-  write_reply(context, {{"spec", context.spec()}, {"folder", std::filesystem::absolute(context.options.output)}});
+  write_reply(context, {{"spec", context.spec()},
+                        {"folder", std::filesystem::absolute(context.options.output)},
+                        {"force", context.options.force}});
 }
 
 void db_export(Context& context) {

@@ -171,6 +171,7 @@ class Grammar {
     CLI::App& library = command(app_, "export", "Write the best known code as NAME.h, libNAME.so and libNAME.a");
     kernels(library, true);
     folder(library);
+    library.add_flag("--force", options_.force, "Export a model even if it failed its check");
     runner(library);
   }
 

@@ -47,6 +47,7 @@ class Options(TypedDict, total=False):
     plain_arithmetic: bool
     inputs: str | os.PathLike[str]
     expect: str | os.PathLike[str]
+    force: bool
 
 
 def as_kernel(given: KernelLike) -> Kernel:
@@ -170,7 +171,7 @@ class Client:
 
     def export(self, kernel: KernelLike, folder: str | os.PathLike[str], **options: Unpack[Options]) -> list[Path]:
         """Writes the header and the libraries, and a model's weights."""
-        reply = self.call("export", spec=spec_of([kernel], options), folder=os.path.abspath(folder))
+        reply = self._export(spec_of([kernel], options), os.path.abspath(folder))
         files = reply["files"]
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, contents in files.items():
@@ -180,10 +181,16 @@ class Client:
             partial.replace(Path(folder, name))
         return [Path(folder, name) for name in [*files, *reply.get("written", [])]]
 
+    def _export(self, spec: dict[str, Any], folder: str) -> dict[str, Any]:
+        reply = self.call("export", spec=spec, folder=folder, force=spec.get("force", False))
+        for warning in reply.get("warnings", []):
+            warnings.warn(warning, RuntimeWarning, stacklevel=3)
+        return reply
+
     def _load(self, spec: dict[str, Any]) -> Function:
         check_callable(spec)
         with tempfile.TemporaryDirectory(prefix="hone-") as folder:
-            reply = self.call("export", spec=spec, folder=folder)
+            reply = self._export(spec, folder)
             (kernel,) = reply["kernels"]
             name = kernel["name"]
             library = load_model(folder, name) if "model" in spec else load_library(reply["files"][f"lib{name}.so"])
