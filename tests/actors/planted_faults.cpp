@@ -95,4 +95,16 @@ TEST_CASE("a builder that cannot start, or dies, is a failed build") {
   CHECK_THAT(result.message, Catch::StartsWith("the builder failed"));
 }
 
+TEST_CASE("a finalist that is right on all but extreme values is found out") {
+  const RunRequest request{
+      .purpose = RunRequest::Purpose::finals,
+      .source = source_of(kernel_text),
+      .artifacts = {compile("for (int i = 0; i < 4096; ++i) y[i] = x[i] == x[i] ? 2 * x[i] : 0;", 1),
+                    compile("for (int i = 0; i < 4096; ++i) y[i] = 2 * x[i];", 2)},
+      .extremes = true};
+  const RunResult result = RunnerProcess(sibling_program("hone-runner")).run(request, [] { return false; });
+  CHECK_THAT(result.measurements.at(0).message, Catch::StartsWith("with extreme values, Y[4095] is 0, not nan"));
+  CHECK(result.measurements.at(1).outcome == Outcome::ok);
+}
+
 }  // namespace hone::test

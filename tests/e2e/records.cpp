@@ -68,4 +68,37 @@ TEST_CASE("what the second schema stored still opens whole") {
   cli.json({"report", "1", "-o", cli.path("report.html")});
 }
 
+TEST_CASE("records for a processor that is not here are pointed out, and exported") {
+  const Cli cli;
+  const std::string kernel = cli.file("m.hone", matmul(19, 33, 21));
+  cli.json({"tune", kernel, "--trials", "1", "--target", "aarch64:graviton2"});
+  cli.json({"stop"});
+  Sqlite(cli.state() + "/hone.db")
+      .run_script("UPDATE records SET codegen = 3, threads = 7, processor = 'neoverse-n1 (neon) on a server'");
+  const Finished refused = cli.run({"export", kernel, "-o", cli.path("out")});
+  CHECK(refused.status == 1);
+  CHECK_THAT(refused.err, Catch::Contains("on a server; to use that, give --target aarch64:graviton2 --threads 7"));
+  cli.json({"export", kernel, "-o", cli.path("out"), "--target", "aarch64:graviton2", "--threads", "7"});
+}
+
+TEST_CASE("a winner whose time is impossible is timed again") {
+  const Cli cli;
+  const std::string kernel = cli.file("m.hone", matmul(64, 64, 64));
+  cli.json({"tune", kernel, "--trials", "3"});
+  cli.json({"stop"});
+  Sqlite(cli.state() + "/hone.db")
+      .run_script("UPDATE records SET seconds = 8e-10, confirmed_seconds = 8e-10, times = '[8e-10]'");
+  CHECK(cli.json({"show", kernel})["best_seconds"] > 1e-7);
+  const Json trials = cli.json({"trials", "1"})["trials"];
+  for (const Json& trial : trials) CHECK(trial["seconds"] > 1e-7);
+}
+
+TEST_CASE("what the third schema stored still opens whole") {
+  const Cli cli;
+  std::filesystem::create_directory(cli.state());
+  Sqlite(cli.state() + "/hone.db").run_script(read_file(HONE_SOURCE_DIR "/tests/e2e/stored/schema-3.sql"));
+  CHECK(cli.json({"status", "1"})["model"]["check"] == "passed");
+  CHECK(cli.json({"trials", "1"})["trials"].size() == 2);
+}
+
 }  // namespace hone::test

@@ -86,4 +86,13 @@ TEST_CASE("the control socket is its owner's, refuses malformed messages, and it
   CHECK_FALSE(Connection::connect(state));
 }
 
+TEST_CASE("a binary file is named as such, whatever its size") {
+  const Cli cli;
+  std::string bytes = read_file(sibling_program("honed"));
+  bytes.resize(GENERATE(300, 2 << 20));
+  const Finished refused = cli.run({"tune", cli.file("model.pt", bytes)});
+  CHECK(refused.status == 2);
+  CHECK_THAT(refused.err, Catch::Contains("model.pt is a binary file"));
+}
+
 }  // namespace hone::test

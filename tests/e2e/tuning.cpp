@@ -100,4 +100,24 @@ TEST_CASE("sampling writes distinct candidates, also for a processor that is not
   CHECK(cli.json({"jobs"})["jobs"].empty());
 }
 
+TEST_CASE("a large kernel is ranked on slices, and its winner is checked whole") {
+  const Cli cli;
+  const std::string kernel = cli.file("m.hone", matmul(2200, 2200, 2200));
+  const Json task = cli.json({"tune", kernel, "--trials", "3", "--time", "5s", "--threads", "1"})["tasks"][0];
+  CHECK((task["sliced"] == task["trials"] && task["unchecked"] == 0));
+  const Json trials = cli.json({"trials", "1"})["trials"];
+  CHECK_THAT(trials[0]["trace"].get<std::string>(), Catch::Contains("sample "));
+  for (const Json& trial : trials) CHECK(trial["checked"] == (trial["confirmed_seconds"] > 0));
+}
+
+TEST_CASE("the daemon has every core, whatever its first client was bound to") {
+  const auto cores_of = [](const Cli& cli) { return cli.json({"status"})["devices"][0]["cores"]; };
+  const Json all = cores_of(Cli());
+  CHECK(cores_of(Cli({"OMP_PROC_BIND=true", "OMP_PLACES=cores"})) == all);
+  const Cli cli;
+  const Finished bound = run_program({"taskset", "-c", std::to_string(sched_getcpu()), sibling_program("hone"),
+                                      "status", "--json", "--state", cli.state()});
+  CHECK(Json::parse(bound.out)["devices"][0]["cores"] == all);
+}
+
 }  // namespace hone::test

@@ -4,6 +4,7 @@
 #include "check/inputs.h"
 #include "codegen/libraries.h"
 #include "lower/c_source.h"
+#include "lower/timing_slice.h"
 #include "measure/wire.h"
 #include "space/mutator.h"
 #include "tests/fuzz/random_kernel.h"
@@ -20,15 +21,18 @@ u64 seed_of(int round) { return u64{Catch::rngSeed()} * 1'000'000 + round; }
 class Oracle {
  public:
   Oracle(const Kernel& kernel, GuardedBuffer::Edge edge) : buffers_(kernel.tensors.size()) {
-    std::vector<void*> by_tensor(kernel.tensors.size());
+    by_tensor_.resize(kernel.tensors.size());
     for (const int id : kernel.arguments()) {
       buffers_[id].reset(kernel.tensors[id].bytes(), edge);
-      arguments_.push_back(by_tensor[id] = buffers_[id].data());
-      fill(kernel.tensors[id], by_tensor[id], Pattern::small_integers, id);
+      arguments_.push_back(by_tensor_[id] = buffers_[id].data());
+      fill(kernel.tensors[id], by_tensor_[id], Pattern::small_integers, id);
     }
-    checker_ = std::make_unique<Checker>(kernel, by_tensor, 1e18);
+    checker_ = std::make_unique<Checker>(kernel, by_tensor_, 1e18);
     REQUIRE(checker_->is_exact());
   }
+
+  void add_extremes(const Kernel& kernel) { checker_ = add_extreme_inputs(kernel, by_tensor_); }
+  void** arguments() { return arguments_.data(); }
 
   /// `code` is a target to compile for, or an object file.
   void require_agreement(const Candidate& candidate, const auto& code, int threads) {
@@ -41,6 +45,7 @@ class Oracle {
  private:
   std::vector<GuardedBuffer> buffers_;
   std::vector<void*> arguments_;
+  std::vector<void*> by_tensor_;
   std::unique_ptr<Checker> checker_;
 };
 
@@ -131,6 +136,27 @@ TEST_CASE("a damaged trace is refused or still gives right results", "[fuzz]") {
   }
   CHECK(accepted > 50);
   CHECK(refused > 50);
+}
+
+TEST_CASE("random schedules are right on extreme values, and their slices stay inside their buffers", "[fuzz]") {
+  int sliced = 0;
+  for (int round = 0; round < 80; ++round) {
+    Rng rng(seed_of(round));
+    std::string text;
+    const Task task = random_task(rng, text);
+    INFO("seed " << seed_of(round) << "\n" << text);
+    Oracle oracle(task.kernel, GuardedBuffer::Edge::end);
+    oracle.add_extremes(task.kernel);
+    std::optional<Candidate> candidate = Space(task).sample(rng);
+    if (!candidate) continue;
+    oracle.require_agreement(*candidate, task.target, task.target.threads);
+    const double fraction =
+        cut_to_slice(candidate->tree, task.target, rough_seconds(candidate->tree, task.target) / 5);
+    REQUIRE((fraction > 0 && fraction <= 1));
+    execute(candidate->tree, task.target, oracle.arguments(), task.target.threads);
+    sliced += fraction < 0.5 ? 1 : 0;
+  }
+  CHECK(sliced > 20);
 }
 
 }  // namespace hone::test

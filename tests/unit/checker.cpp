@@ -57,4 +57,28 @@ TEST_CASE("inputs that make the results NaN are known to prove nothing") {
   CHECK(Checker(kernel, {x.data(), y.data()}).decisiveness() == 0.25);
 }
 
+TEST_CASE("extreme values show a lost NaN, and a product that was fused in one place only") {
+  const Kernel kernel = kernel_of(
+      "input X: f32[8, 4]\nlet S[i < 8, j < 4] = X[i, j] * 0.3\nlet Top[i < 8] = maximum(j < 4) S[i, j]\n"
+      "output Y[i < 8, j < 4] = maximum(S[i, j] - Top[i], -5)");
+  std::vector<float> x(32, 0.7F);
+  std::vector<float> y(32);
+  const auto checker = add_extreme_inputs(kernel, {x.data(), nullptr, nullptr, y.data()});
+  const auto passes = [&](bool fuses, bool keeps_nan) {
+    const auto larger = [&](float a, float b) {
+      return keeps_nan && std::isnan(a + b) && a != -b ? NAN : std::fmax(a, b);
+    };
+    const auto scaled = [&](int at) { return std::fma(x[at], 0.3F, 0.F); };
+    for (int at = 0; at < 32; ++at) {
+      float top = -INFINITY;
+      for (int column = 0; column < 4; ++column) top = larger(top, scaled(at / 4 * 4 + column));
+      y[at] = larger(fuses ? std::fma(x[at], 0.3F, -top) : scaled(at) - top, -5);
+    }
+    return !checker->check();
+  };
+  CHECK(passes(false, true));
+  CHECK_FALSE(passes(true, true));
+  CHECK_FALSE(passes(false, false));
+}
+
 }  // namespace hone::test

@@ -128,4 +128,25 @@ TEST_CASE("a gain that a leader's time was corrected for is not counted again") 
   CHECK(board.leader()->seconds == Approx(0.8));
 }
 
+TEST_CASE("however the cores are taken away, no time falls far below what was measured") {
+  Rng rng(GENERATE(1, 2, 3));
+  const auto timed = [&](double seconds) { return rng.chance(0.4) ? seconds + 4e-3 * (1 + rng.unit()) : seconds; };
+  Leaderboard board;
+  std::map<u64, double> truth;
+  for (u64 program = 1; program < 300; ++program) {
+    const u64 rival = board.leader() ? board.leader()->artifact.program : 0;
+    truth[program] = 8e-6 * (1 + rng.unit());
+    const double measured = timed(truth[program]);
+    REQUIRE(board.enter(contender(program, measured), rival, rival != 0 ? timed(truth[rival]) : 0) > measured / 2);
+    REQUIRE(std::min(board.leader()->seconds, board.least_measured()) > 4e-6);
+  }
+}
+
+TEST_CASE("a champion's stored time gives way to what it is seen to do") {
+  Leaderboard board;
+  board.enter_champion({{}, {1}, 1e-9, true});
+  CHECK(board.enter(contender(2, 6e-6), 1, 8e-6) == Approx(6e-6));
+  CHECK(board.leader()->artifact.program == 2);
+}
+
 }  // namespace hone::test

@@ -148,4 +148,30 @@ TEST_CASE("the probe of the peak does the work that it claims, on all threads") 
   CHECK(tree.is_parallel() == (target.threads > 1));
 }
 
+TEST_CASE("a job warns if its cores were often taken") {
+  const int disturbed = GENERATE(0, 2);
+  Session session = session_of({.trials = 100});
+  for (u64 program = 1; program < 10; ++program) {
+    REQUIRE(session.next_round(1, 0));
+    session.record_trial(0, {{}, program}, {{program}}, {.seconds = 1e-3, .turns = 4, .disturbed_turns = disturbed},
+                         0);
+  }
+  session.end("trials", 1);
+  CHECK(session.status().warnings.empty() == (disturbed == 0));
+}
+
+TEST_CASE("a slice wins only once it has been built and checked whole") {
+  Session session = session_of({.seconds = 10});
+  REQUIRE(session.next_round(1, 0));
+  session.record_trial(0, {{}, 1}, {{.program = 1, .fraction = 0.01}}, {.seconds = 0.4, .checked = false}, 0);
+  CHECK((session.status().tasks[0].sliced == 1 && session.status().tasks[0].unchecked == 0));
+  CHECK(session.builds_for_finals(0, 7).at(1).longest_whole_seconds == 0);
+  session.record_whole(0, 1, {.artifact = {.program = 1}});
+  CHECK(session.builds_for_finals(0, 7).empty());
+  const RunRequest request = session.finals_request(0, 7).value_or(RunRequest());
+  CHECK((request.first_check && !request.artifacts.at(0).is_slice()));
+  const Record winner = session.record_finals(0, {{{.seconds = 0.5}}}, 8).at(0);
+  CHECK((winner.checked && winner.confirmed_seconds == 0.5));
+}
+
 }  // namespace hone::test

@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "hone/error.h"
+#include "support/files.h"
 #include "support/json.h"
 #include "tests/support/kernels.h"
 
@@ -95,6 +96,48 @@ TEST_CASE("a damaged record is refused with its cause") {
   object[field] = value;
   CHECK_THROWS_WITH(parse_record(object.dump()), Catch::Contains(cause));
   CHECK_THROWS_WITH(parse_record(std::string(100'000, '[')), Catch::Contains("nested"));
+}
+
+TEST_CASE("a time that its own samples belie is healed, and its win is void") {
+  const ScratchFolder folder;
+  Store store(folder / "db");
+  store.merge({record_of("slow", 8e-6), record_of("fast", 3e-6)});
+  Sqlite(folder / "db")
+      .run_script("UPDATE records SET seconds = 8e-10, confirmed_seconds = 8e-10 WHERE program = 'slow'");
+  CHECK(store.records_for(record_of("", 0).key).records ==
+        std::vector{record_of("fast", 3e-6), record_of("slow", 8e-6)});
+  CHECK(Sqlite(folder / "db").run("DELETE FROM records WHERE seconds < 1e-6 OR confirmed_seconds > 0") == 0);
+}
+
+TEST_CASE("a time below the roofline counts as stale until it is measured again") {
+  const ScratchFolder folder;
+  Store store(folder / "db");
+  const RecordKey key = record_of("", 0).key;
+  store.merge({record_of("false", 1e-9), record_of("true", 3e-6)});
+  const std::vector<Record> records = store.records_for(key, 1e-7).records;
+  CHECK((records.at(0).program == "true" && records.at(1).codegen == Record::no_codegen));
+  store.save_progress({store.add_job("{}")}, {record_of("false", 2e-6)});
+  CHECK(store.records_for(key, 1e-7).records == std::vector{record_of("false", 2e-6), record_of("true", 3e-6)});
+}
+
+TEST_CASE("of very many records only the best are read, and the rest are named") {
+  const ScratchFolder folder;
+  Store store(folder / "db");
+  std::vector<Record> records;
+  for (int at = 3000; at > 0; --at) records.push_back(record_of(std::to_string(at), at));
+  records.push_back(record_of("elsewhere", 1));
+  records.back().key.processor = "other";
+  store.merge(records);
+  const RecordPage page = store.records_for(records[0].key);
+  CHECK((page.records.size() < 1000 && page.records.front().program == "1" && page.programs.at(1).size() == 3000));
+  CHECK(store.best_of_each_key("w") == std::vector{records.back(), record_of("1", 1)});
+}
+
+TEST_CASE("a damaged database says how to recover") {
+  const ScratchFolder folder;
+  write_file(folder / "my db", std::string(5000, 'x'));
+  CHECK_THROWS_WITH(Store(folder / "my db"),
+                    Catch::Contains("my db is damaged") && Catch::Contains(".recover | sqlite3 '"));
 }
 
 }  // namespace hone::test
