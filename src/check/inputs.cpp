@@ -1,11 +1,14 @@
 #include "check/inputs.h"
 
 #include <cmath>
+#include <cstring>
 #include <random>
 #include <span>
 
 #include "check/number.h"
+#include "check/reference.h"
 #include "ir/rounding.h"
+#include "support/rng.h"
 
 namespace hone {
 namespace {
@@ -23,11 +26,39 @@ void fill_as(void* elements, i64 count, u64 seed, const auto& draw) {
     std::copy_n(values, std::min(period, count - start), values + start);
 }
 
+void fill_with_runs(const Tensor& tensor, char* elements, u64 seed) {
+  // A prime, so that the runs' ends fall everywhere in a tile.
+  constexpr i64 run_length = 50'021;
+  // Most faults show at the ends, so every element there has a value of its own.
+  constexpr i64 varied_length = 5000;
+  // With terms of up to 9, their sum is then exact in `f32`.
+  constexpr double most_set = 1.2e6;
+  const i64 count = tensor.elements();
+  const i64 size = bytes_of(tensor.type);
+  // All tensors have their zeros in the same places, or their products would be nothing but zeros.
+  Rng places(0);
+  Rng values(seed);
+  for (i64 start = 0, length = 0; start < count; start += length) {
+    const bool is_varied = start < varied_length || start >= count - varied_length;
+    length = is_varied ? 1 : std::min(run_length, count - varied_length - start);
+    const i64 value = is_varied || places.chance(most_set / static_cast<double>(count)) ? values.between(-3, 3) : 0;
+    char* run = elements + start * size;
+    write_number(tensor.type, static_cast<double>(value), value, run);
+    for (i64 done = 1; done < length; done *= 2)
+      std::memcpy(run + done * size, run, std::min(done, length - done) * size);
+  }
+}
+
 i64 within(u64 bits, i64 amplitude) { return static_cast<i64>(bits * (2 * amplitude + 1) >> 32) - amplitude; }
 
 }  // namespace
 
 std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
+  const auto is_long = [](const Tensor& tensor) {
+    return tensor.reducer != Reducer::prod &&
+           tensor.points() / static_cast<double>(tensor.elements()) > long_reduction_terms;
+  };
+  if (std::ranges::any_of(kernel.tensors, is_long)) return {Pattern::runs};
   if (real_values) return {Pattern::reals, Pattern::positive_reals};
   double longest_sum = 0;
   bool has_product = false;
@@ -44,6 +75,7 @@ std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
 }
 
 void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
+  if (pattern == Pattern::runs) return fill_with_runs(tensor, static_cast<char*>(elements), seed);
   const i64 widest = is_half(tensor.type) ? 250 : 100'000;
   const auto real = [=](u64 bits) -> double {
     const double unit = static_cast<double>(bits) * 0x1p-32;

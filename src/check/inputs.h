@@ -16,6 +16,7 @@ enum class Pattern : std::uint8_t {
   wide_integers,   ///< Few ties, so that a maximum depends on every element.
   reals,
   positive_reals,  ///< For kernels that take logarithms or roots of their inputs.
+  runs,  ///< Of equal small integers, most of them 0, so that even the longest sum is exact and quick to work out.
 };
 
 /// The patterns to try for a kernel, best first.

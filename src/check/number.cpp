@@ -219,6 +219,19 @@ void Reduction::add(const Number& term) {
   ++terms_;
 }
 
+void Reduction::add_repeatedly(const Number& term, int times) {
+  if (reducer_ == Reducer::prod) {
+    for (int time = 0; time < times; ++time) add(term);
+  } else if (reducer_ == Reducer::sum) {
+    add({term.real * times, operate_integer(Op::mul, term.integer, times), term.error * times});
+    total_.integer = is_float(type_) ? 0 : wrap_to(type_, total_.integer);
+    whole_numbers_ = whole_numbers_ && is_whole(term.real);
+    terms_ += times - 1;
+  } else {
+    add(term);
+  }
+}
+
 Number Reduction::result() const {
   if (!is_float(type_) || is_extremum(reducer_)) return total_;
   const Format format = format_of(type_);

@@ -31,6 +31,7 @@ class Reduction {
  public:
   Reduction(Reducer reducer, Type type);
   void add(const Number& term);
+  void add_repeatedly(const Number& term, int times);
   Number result() const;
 
  private:

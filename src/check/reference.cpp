@@ -3,12 +3,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 
 namespace hone {
 namespace {
 
 constexpr i64 run_length = 64;
 constexpr i64 line_length = 256;
+constexpr i64 long_line_length = 4096;
+/// Comparing so many neighbours costs about as much as one operation.
+constexpr int comparisons_per_operation = 16;
 /// Setting up an operation costs about as much as this many values.
 constexpr int work_per_operation = 12;
 
@@ -51,17 +55,23 @@ Reference::Numbers Reference::compute_run(int id, Interval run) {
   i64 position = run.low;
   for (int dim = rank - 1; dim >= 0; position /= tensor.shape[dim--])
     line.start[dim] = position % tensor.shape[dim];
-  if (tensor.reducer == Reducer::none) return evaluate(tensor.body, line);
+  if (tensor.reducer == Reducer::none) return evaluate_each(tensor.body, line);
+  line.is_of_long_reduction =
+      along >= 0 && tensor.points() / static_cast<double>(tensor.elements()) > long_reduction_terms;
+  const i64 length = line.is_of_long_reduction ? long_line_length : line_length;
 
   std::vector<Reduction> reductions(line.count, Reduction(tensor.reducer, tensor.type));
   for (int moved = rank; moved >= rank;) {
-    if (along >= 0)
-      line.count = static_cast<int>(std::min(line_length, tensor.axes[along].extent - line.start[along]));
-    const Numbers terms = evaluate(tensor.body, line);
-    for (int at = 0; at < line.count; ++at) reductions[along >= 0 ? 0 : at].add(terms[at]);
-    work_ += line.count;
+    if (along >= 0) line.count = static_cast<int>(std::min(length, tensor.axes[along].extent - line.start[along]));
+    const Numbers terms = along >= 0 ? evaluate(tensor.body, line) : evaluate_each(tensor.body, line);
+    if (count_of(terms) < line.count) {
+      reductions[0].add_repeatedly(terms[0], line.count);
+    } else {
+      for (int at = 0; at < line.count; ++at) reductions[along >= 0 ? 0 : at].add(terms[at]);
+    }
+    work_ += count_of(terms);
     for (moved = count_of(tensor.axes) - 1; moved >= rank; --moved) {
-      line.start[moved] += moved == along ? line_length : 1;
+      line.start[moved] += moved == along ? length : 1;
       if (line.start[moved] < tensor.axes[moved].extent) break;
       line.start[moved] = 0;
     }
@@ -82,7 +92,43 @@ std::vector<i64> Reference::values_of(const Index& index, const Line& line) {
   return values;
 }
 
+/// Empty unless the line's elements are all equal, or lie along one axis of a stage that can be evaluated in its
+/// place.
+std::optional<Reference::Numbers> Reference::load_at_once(const Node& node, const Line& line) {
+  const Tensor& tensor = kernel_.tensors[node.tensor];
+  Line own{{}, -1, line.count, {}, true};
+  i64 first = 0;
+  i64 step = 0;
+  int moving = 0;
+  for (size_t dim = 0; dim < node.indices.size(); ++dim) {
+    const std::optional<i64> stride = node.indices[dim].stride_of(line.axis);
+    if (!stride) return std::nullopt;
+    if (*stride == 1) own.axis = static_cast<int>(dim);
+    moving += *stride != 0 ? 1 : 0;
+    own.start.push_back(node.indices[dim].evaluate([&](VarId axis) { return line.start[axis]; }));
+    first = first * tensor.shape[dim] + own.start.back();
+    step = step * tensor.shape[dim] + *stride;
+  }
+  if (tensor.body && moving == 0) return Numbers{at(node.tensor, first)};
+  if (tensor.body)
+    return tensor.reducer == Reducer::none && moving == 1 && own.axis >= 0
+               ? std::optional(evaluate(tensor.body, own))
+               : std::nullopt;
+  const i64 size = bytes_of(tensor.type);
+  const char* start = static_cast<const char*>(data_[node.tensor]) + first * size;
+  const i64 span = (line.count - 1) * std::abs(step) * size;
+  work_ += static_cast<double>(span) / static_cast<double>(size) / comparisons_per_operation;
+  // What lies between strided elements is compared too, which is quicker than to pick them out.
+  const char* lowest = step < 0 ? start - span : start;
+  if (std::memcmp(lowest, lowest + size, span) != 0) return std::nullopt;
+  return Numbers{read_number(tensor.type, data_[node.tensor], first)};
+}
+
 Reference::Numbers Reference::load(const Node& node, const Line& line) {
+  if (line.is_of_long_reduction && line.skipped.empty()) {
+    if (std::optional<Numbers> numbers = load_at_once(node, line)) return std::move(*numbers);
+  }
+  work_ += line.count;
   const Tensor& tensor = kernel_.tensors[node.tensor];
   std::vector<i64> positions(line.count);
   for (size_t dim = 0; dim < node.indices.size(); ++dim) {
@@ -106,7 +152,7 @@ Reference::Numbers Reference::gather(const Node& node, const Line& line) {
   std::vector<bool> in_doubt(line.count);
   for (size_t dim = 0; const Expr& subscript : subscripts_of(node)) {
     const i64 extent = tensor.shape[dim++];
-    const Numbers values = evaluate(subscript, line);
+    const Numbers values = evaluate_each(subscript, line);
     for (int at = 0; at < line.count; ++at) {
       positions[at] = positions[at] * extent + std::clamp<i64>(values[at].integer, 0, extent - 1);
       if (values[at].error != 0) in_doubt[at] = true;
@@ -129,40 +175,50 @@ Reference::Numbers Reference::guarded(const Node& node, const Line& line) {
       if (!condition.holds_for(values[at])) inner.skipped[at] = true;
     }
   }
-  Numbers numbers = evaluate(node.args[0], inner);
-  const Numbers otherwise = evaluate(node.args[1], line);
+  Numbers numbers = evaluate_each(node.args[0], inner);
+  const Numbers otherwise = evaluate_each(node.args[1], line);
   for (int at = 0; at < line.count; ++at) {
     if (inner.skipped[at]) numbers[at] = otherwise[at];
   }
   return numbers;
 }
 
+Reference::Numbers Reference::evaluate_each(const Expr& expr, const Line& line) {
+  Numbers numbers = evaluate(expr, line);
+  numbers.resize(line.count, Number(numbers[0]));
+  return numbers;
+}
+
 Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
   const Node& node = *expr;
-  work_ += work_per_operation + line.count * (is_transcendental(node.op) ? 6 : 1);
+  work_ += work_per_operation;
   if (node.op == Op::load) return load(node, line);
+  if (node.op == Op::constant) return {is_strict_ ? Number{node.real, node.integer} : number_of(node)};
+  if (node.op == Op::gather || node.op == Op::guarded || node.op == Op::index) work_ += line.count;
   if (node.op == Op::gather) return gather(node, line);
   if (node.op == Op::guarded) return guarded(node, line);
-  if (node.args.empty()) {
-    Numbers numbers(line.count, is_strict_ ? Number{node.real, node.integer} : number_of(node));
-    if (node.op == Op::index)
-      std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
+  if (node.op == Op::index) {
+    Numbers numbers(line.count);
+    std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
     return numbers;
   }
-  std::array<Numbers, 3> args;
-  for (size_t arg = 0; arg < node.args.size(); ++arg) args[arg] = evaluate(node.args[arg], line);
+  std::array<Numbers, 3> args{evaluate(node.args[0], line)};
+  if (node.op == Op::select && args[0].size() == 1 && args[0][0].error == 0)
+    return evaluate(node.args[args[0][0].integer != 0 ? 1 : 2], line);
+  for (size_t arg = 1; arg < node.args.size(); ++arg) args[arg] = evaluate(node.args[arg], line);
+  args[0].resize(std::max({args[0].size(), args[1].size(), args[2].size()}), Number(args[0][0]));
+  work_ += count_of(args[0]) * (is_transcendental(node.op) ? 6 : 1);
   const Type operands = node.args.back()->type;
   const Number none;
-  for (int at = 0; at < line.count; ++at) {
-    Number& first = args[0][at];
-    if (const auto exact =
-            is_strict_ && !args[1].empty() ? operate_exactly(node, first, args[1][at]) : std::nullopt) {
-      first = *exact;
-      continue;
-    }
-    first = node.op == Op::cast ? convert(operands, node.type, first)
-                                : operate(node.op, operands, first, args[1].empty() ? none : args[1][at],
-                                          args[2].empty() ? none : args[2][at]);
+  for (size_t at = 0; Number & first : args[0]) {
+    const auto operand = [&](const Numbers& numbers) -> const Number& {
+      return numbers.empty() ? none : numbers[std::min(at, numbers.size() - 1)];
+    };
+    const std::optional<Number> exact = is_strict_ ? operate_exactly(node, first, operand(args[1])) : std::nullopt;
+    first = exact                 ? *exact
+            : node.op == Op::cast ? convert(operands, node.type, first)
+                                  : operate(node.op, operands, first, operand(args[1]), operand(args[2]));
+    ++at;
   }
   return std::move(args[0]);
 }

@@ -6,6 +6,10 @@
 
 namespace hone {
 
+/// To go through more terms than this one by one would take longer than a short job. So the inputs of such a
+/// reduction are runs of equal values, and the reference takes a run at a time.
+constexpr i64 long_reduction_terms = 1 << 22;
+
 /// Evaluates the kernel as written, on demand. It shares nothing with scheduling or code generation.
 class Reference {
  public:
@@ -24,6 +28,7 @@ class Reference {
   double work() const { return work_; }
 
  private:
+  /// For the points of a line, or just one if it is known to stand for them all.
   using Numbers = std::vector<Number>;
 
   /// Consecutive points along one axis.
@@ -32,11 +37,14 @@ class Reference {
     int axis = -1;
     int count = 1;
     std::vector<bool> skipped;  ///< Points that a guard has ruled out. Empty if none.
+    bool is_of_long_reduction = false;
   };
 
   Numbers compute_run(int tensor, Interval run);
   Numbers evaluate(const Expr& expr, const Line& line);
   Numbers load(const Node& node, const Line& line);
+  std::optional<Numbers> load_at_once(const Node& node, const Line& line);
+  Numbers evaluate_each(const Expr& expr, const Line& line);
   Numbers gather(const Node& node, const Line& line);
   Numbers guarded(const Node& node, const Line& line);
   static std::vector<i64> values_of(const Index& index, const Line& line);

@@ -81,4 +81,22 @@ TEST_CASE("extreme values show a lost NaN, and a product that was fused in one p
   CHECK_FALSE(passes(false, false));
 }
 
+TEST_CASE("a very long sum is worked out exactly, a run at a time") {
+  const Kernel kernel = kernel_of(
+      "size N = 30000001\ninput X: f32[N]\nlet Top[] = max(k < N) X[k]\nlet S[k < N] = X[N - 1 - k] * Top[]\n"
+      "output Y[] = sum(k < N) select(S[k] > 0, S[k], X[N - 1 - k])\noutput Z[] = sum(k < N) i8(X[k]) * 77");
+  std::vector<float> x(30'000'001);
+  float y = 0;
+  std::int8_t z = 0;
+  const auto checker = fill_telling_inputs(kernel, {x.data(), nullptr, nullptr, &y, &z}, false);
+  for (const float value : x) {
+    y += value > 0 ? 3 * value : value;
+    z = static_cast<std::int8_t>(z + 77 * static_cast<int>(value));
+  }
+  CHECK((checker->is_exact() && !checker->is_slow()));
+  CHECK_FALSE(checker->check());
+  ++y;
+  CHECK(checker->check());
+}
+
 }  // namespace hone::test
