@@ -46,6 +46,16 @@ i64 most_suspect(const void* output, const std::string& witness, i64 begin, i64 
   T poisoned;
   std::memset(&poisoned, Checker::poison, sizeof poisoned);
   if (!witness.empty() && std::memcmp(actual + begin, earlier + begin, (end - begin) * sizeof(T)) == 0) return -1;
+  if constexpr (std::is_floating_point_v<T>) {
+    // The compiler makes vector code of a block of fixed length, which matters for an output of gigabytes.
+    constexpr i64 block = 1024;
+    const auto has_nan = [&](const T* first) {
+      int found = 0;
+      for (i64 at = 0; at < block; ++at) found |= std::isnan(first[at]) ? 1 : 0;
+      return found != 0;
+    };
+    while (witness.empty() && begin + block < end && !has_nan(actual + begin)) begin += block;
+  }
   i64 worst = -1;
   for (i64 at = begin; at < end; ++at) {
     if (witness.empty()) {
@@ -185,13 +195,11 @@ std::optional<std::string> Checker::check() {
   return std::nullopt;
 }
 
-std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data,
-                                             bool real_values) {
+std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data, bool real_values,
+                                             std::optional<Pattern> held) {
   std::unique_ptr<Checker> checker;
   const auto try_pattern = [&](Pattern pattern) {
-    for (const int id : kernel.arguments()) {
-      if (!kernel.tensors[id].body) fill(kernel.tensors[id], data[id], pattern, id);
-    }
+    if (std::exchange(held, pattern) != pattern) fill_inputs(kernel, data, pattern);
     checker = std::make_unique<Checker>(kernel, data);
     return checker->decisiveness();
   };

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "check/inputs.h"
 #include "check/reference.h"
 #include "support/rng.h"
 
@@ -51,9 +52,10 @@ class Checker {
   std::vector<Output> outputs_;
 };
 
-/// Fills the inputs with values on which a wrong result shows, and gives their checker. `data` is as above.
-std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data,
-                                             bool real_values);
+/// Fills the inputs with values on which a wrong result shows, and gives their checker. `data` is as above, and
+/// `held` is the pattern that it has already.
+std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data, bool real_values,
+                                             std::optional<Pattern> held = std::nullopt);
 
 /// Puts extreme values among the inputs, which are filled already, and gives their checker. Weights stay as they
 /// are.

@@ -109,6 +109,12 @@ void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
   }
 }
 
+void fill_inputs(const Kernel& kernel, const std::vector<void*>& data, Pattern pattern) {
+  for (const int id : kernel.arguments()) {
+    if (!kernel.tensors[id].body) fill(kernel.tensors[id], data[id], pattern, id);
+  }
+}
+
 void add_extremes(const Tensor& tensor, void* elements) {
   const Type type = tensor.type;
   const i64 count = tensor.elements();
@@ -124,9 +130,9 @@ void add_extremes(const Tensor& tensor, void* elements) {
   constexpr i64 changed_rows = 5;
   const i64 row = !tensor.shape.empty() && count / tensor.shape.back() > changed_rows ? tensor.shape.back() : 1;
   const double large = std::cbrt(largest_finite(type));
-  set(count - 2 * row, INFINITY);
+  set(count - 2 * row, HUGE_VAL);
   set(count - 1 - row / 2, NAN);
-  set(3 * row - 1, -INFINITY);
+  set(3 * row - 1, -HUGE_VAL);
   for (i64 at = 0; at < row; ++at) {
     set(at, -largest_finite(type));
     set(row + at, large * (static_cast<double>(at % 7) - 2.9));

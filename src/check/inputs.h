@@ -23,6 +23,8 @@ enum class Pattern : std::uint8_t {
 std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values);
 
 void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed);
+/// `data` holds the elements of each argument, by tensor id.
+void fill_inputs(const Kernel& kernel, const std::vector<void*>& data, Pattern pattern);
 
 /// Changes the first and last rows: to the least float throughout, as a mask leaves them, to large values, and to
 /// hold an infinity or a NaN. Integers get their type's limits.

@@ -11,7 +11,7 @@ namespace hone {
 class Bench {
  public:
   /// With real values, buffers start at a guard page. Otherwise they end at one, so both ends get tried.
-  Bench(const Source& kernel_source, bool with_real_values);
+  Bench(const Source& kernel_source, bool with_real_values, int threads = 1);
 
   const Source source;
   const bool real_values;
@@ -19,6 +19,9 @@ class Bench {
 
   const Kernel& kernel() const { return kernel_; }
   void** arguments() { return arguments_.data(); }
+  /// A program that is only timed does without. It may change the inputs, so it comes before a candidate is
+  /// prepared.
+  void prepare_checks();
   Checker& checker() { return *checker_; }
   GuardedBuffer::Edge edge() const { return real_values ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end; }
   size_t bytes() const;
@@ -30,6 +33,8 @@ class Bench {
   const std::vector<cuda::DeviceBuffer>& copies_on(const cuda::Device& device);
 
  private:
+  void change_inputs(const std::function<void()>& change);
+
   Kernel kernel_;
   std::vector<GuardedBuffer> buffers_;
   std::vector<void*> arguments_;

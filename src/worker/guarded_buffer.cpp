@@ -3,6 +3,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <dlfcn.h>
+#include <atomic>
 #include <system_error>
 
 #include "codegen/pages.h"
@@ -38,6 +40,24 @@ void GuardedBuffer::reset(size_t bytes, Edge edge, bool huge_pages) {
 
 void GuardedBuffer::set_writable(bool writable) {
   check_call(mprotect(mapping_.get(), capacity_, PROT_READ | (writable ? PROT_WRITE : 0)), "allocate a buffer");
+}
+
+void GuardedBuffer::populate(int threads) const {
+  struct Work {
+    const GuardedBuffer& buffer;
+    std::atomic<size_t> taken = 0;
+  } work{*this};
+  const auto share = [](void* shared) {
+    auto& [buffer, taken] = *static_cast<Work*>(shared);
+    for (size_t start = 0; (start = taken.fetch_add(huge_page_bytes)) < buffer.capacity_;)
+      madvise(buffer.mapping_.get() + start, std::min<size_t>(huge_page_bytes, buffer.capacity_ - start),
+              MADV_POPULATE_WRITE);
+  };
+  // A runner's own thread is bound to one core, and so would be any that it started. OpenMP's have one each.
+  static void* const openmp = dlopen("libgomp.so.1", RTLD_NOW);
+  if (!openmp) throw std::runtime_error(dlerror());
+  reinterpret_cast<void (*)(void (*)(void*), void*, unsigned, unsigned)>(dlsym(openmp, "GOMP_parallel"))(
+      share, &work, threads, 0);
 }
 
 void GuardedBuffer::flush() const {

@@ -14,6 +14,9 @@ class GuardedBuffer {
   /// Keeps the pages that it has if they are enough. Throws std::system_error.
   void reset(size_t bytes, Edge edge, bool huge_pages = false);
   void set_writable(bool writable);
+  /// Takes its pages from the system now, on so many threads. One core alone needs seconds for each gigabyte in a
+  /// virtual machine.
+  void populate(int threads) const;
   /// Pushes the contents out of every cache.
   void flush() const;
 

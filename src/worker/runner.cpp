@@ -69,9 +69,10 @@ Bench& Runner::bench_for(const RunRequest& request, bool real_values) {
       return bench.real_values || ++count > kept_benches || (bytes > kept_bench_bytes && !is_in_use);
     });
     rival_identity_.reset();
-    benches_.emplace_front(request.source, real_values);
+    benches_.emplace_front(request.source, real_values, request.threads);
   }
   benches_.front().owner = request.owner;
+  if (request.purpose != RunRequest::Purpose::baseline) benches_.front().prepare_checks();
   return benches_.front();
 }
 
