@@ -16,11 +16,11 @@ _hone() {
   done
   case $previous in
     --as) words="kernel trace loops c llvm cuda asm" ;;
-    --target) words="cpu cuda" ;;
+    --target) words="cpu cuda aarch64: hexagon:" ;;
     --strategy) words="evolutionary replay-trace random" ;;
     --task-scheduler) words="gradient round-robin" ;;
     --cost-model) words="xgboost xgboost-alone prior random" ;;
-    --state | --config | --join | --preload | --output | -o) ;;
+    --state | --config | --join | --preload | --inputs | --expect | --output | -o) ;;
     *) [[ $current == -* ]] && words=$(grep -oE -- '--[a-z][a-z-]+' <<<"$help" | sort -u) || words=$subcommands ;;
   esac
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")

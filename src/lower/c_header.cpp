@@ -102,7 +102,7 @@ std::string model_c_header(const Kernel& ports, const Target& target) {
 
 /* The first call reads {0}.weights: from beside this library or program, or else from where it was exported.
  * This reads it now instead, from `path` unless that is NULL. Once that has worked, it does nothing.
- * Both return 5 if the file is missing, or belongs to another export. */
+ * Both return 5 if the file is missing, is damaged, or belongs to another export. */
 int {0}_load(const char* path);
 )",
                                  ports.name, parameters(ports, target, [](Role) { return true; })));
