@@ -37,6 +37,11 @@ class Leaderboard {
   /// The best that a leader has really done. Unlike a corrected time, no lucky ratio has lowered it.
   double least_measured() const { return anchors_.at(leader()->artifact.program); }
 
+  /// Its own least sample, if this job has timed it.
+  std::optional<double> fastest_of(const Contender& contender) const {
+    return contender.is_remembered ? std::nullopt : std::optional(fastest_.at(contender.artifact.program));
+  }
+
   const Contender* leader() const { return contenders_.empty() ? nullptr : &contenders_.front(); }
   /// The leader, and those close enough that noise may hide a better one among them.
   std::vector<Contender> finalists(size_t most) const;

@@ -67,14 +67,14 @@ double Session::model_timing_seconds(double now) const {
 double Session::model_check_seconds(double now) const {
   if (!plan_.spec.model) return 0;
   return 0.5 + model_timing_seconds(now) + 0.05 * count_of(tasks_) +
-         static_cast<double>(plan_.spec.model->weight_bytes) / 1.5e8 + 20 * status_.tasks_seconds();
+         static_cast<double>(plan_.spec.model->weight_bytes) / 1.2e8 + 20 * status_.tasks_seconds();
 }
 
 double Session::search_deadline(double now) const {
   double reserved = model_check_seconds(now);
   for (int task = 0; task < count_of(tasks_); ++task) {
-    // Like a first trial, the finals need a new reference. With many tasks, that is most of their time.
-    reserved += std::max(finals_seconds(task, now), plan_.spec.model ? 1.5 * tasks_[task].first_run_seconds : 0);
+    // Like a first trial, the finals need new references. With many tasks, that is most of their time.
+    reserved += std::max(finals_seconds(task, now), plan_.spec.model ? 2 * tasks_[task].first_run_seconds : 0);
   }
   return plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
 }
@@ -417,17 +417,21 @@ std::vector<Record> Session::record_finals(int task, const RunResult& result, do
       changed.push_back(std::move(record));
     } else if (!winner || record.seconds < winner->seconds) {
       winner = std::move(record);
+      // The finals may all fall in a slow spell, so what it did in the search is one of its samples too.
+      if (const auto fastest = state.board.fastest_of(finalist);
+          fastest && !finalist.artifact.is_slice() && !winner->times.empty())
+        winner->times.push_back(*fastest);
       is_winner_disturbed = measurement.is_disturbed();
     }
   }
   // The finals may fall in a slow spell, and their winner is no slower than the leader, who is the first of them.
   if (winner && result.measurements[0].outcome == Outcome::ok && !state.finalists[0].artifact.is_slice()) {
-    const double measured = winner->seconds;
-    winner->seconds = std::min(measured, state.board.quiet_median());
+    const double fastest = winner->times.empty() ? winner->seconds : std::ranges::min(winner->times);
+    winner->seconds = std::min(winner->seconds, state.board.quiet_median());
     // A model's task may have had too few trials for that, and time for only one turn here.
     if (plan_.spec.model)
       winner->seconds = std::min(winner->seconds, most_median_over_least * state.board.least_measured());
-    winner->seconds = std::max(winner->seconds, least_corrected_share * measured);
+    winner->seconds = std::max(winner->seconds, least_corrected_share * fastest);
   }
   status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
   if (!winner) return changed;

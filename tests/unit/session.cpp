@@ -174,4 +174,13 @@ TEST_CASE("a slice wins only once it has been built and checked whole") {
   CHECK((winner.checked && winner.confirmed_seconds == 0.5));
 }
 
+TEST_CASE("finals that were held up throughout give way to the search's samples, which are stored with them") {
+  Session session = session_of({.trials = 100});
+  search(session, {1.02e-3, 1.02e-3, 1.02e-3, 1.02e-3});
+  REQUIRE(session.finals_request(0, 1));
+  Record winner = session.record_finals(0, {{{.seconds = 30e-3, .times = {30e-3}}}}, 1).at(0);
+  CHECK(winner.confirmed_seconds == Approx(1.02e-3));
+  CHECK_FALSE(heal(winner));
+}
+
 }  // namespace hone::test
