@@ -36,6 +36,7 @@ def non_finite_values(g: Graph) -> Pairs:
     yield g.ReduceLogSumExp(x, axes=[1], keepdims=0), numpy.logaddexp.reduce(rows, 1)
     yield g.Celu(g.input(floats(-LEAST, LEAST)), alpha=0.5), [-LEAST, -0.5]
     yield g.Pow(g.input(floats(-inf, 4)), 0.5), [inf, 2]
+    yield g.MatMul(floats(nan, -inf), floats([0, 1], [1, 1])), [nan, nan]
     yield g.LayerNormalization(g.input(numpy.full((2, 7), LEAST)), numpy.ones(7, float32)), numpy.zeros((2, 7))
     yield g.Softmax(g.Mul(g.input(numpy.full((64, 48), LEAST)), 0.17)), numpy.full((64, 48), 1 / 48)
 
@@ -54,6 +55,9 @@ def positions_and_sizes(g: Graph) -> Pairs:
     yield g.Shape(g.Resize(g.input(g.noise(20, 30)), "", floats(0.7, 0.7))), [14, 21]
     yield g.Range(2**60 + 1, 2**60 + 8, 3), numpy.arange(2**60 + 1, 2**60 + 8, 3)
     yield g.Trilu(g.input(numpy.ones((2, 2), float32)), -(2**63)), numpy.ones((2, 2))
+    g.MaxPool(g.input(floats([[[0, 0, 7], [7, 0, 0]]])), kernel_shape=[2, 3], storage_order=1)
+    g.nodes[-1].output.append("first_by_rows")
+    yield "first_by_rows", [[[[4]]]]
     yield g.Slice(g.input(floats(1, 2, 3)), [-1], [2**63 - 1], [0], [-1]), [3, 2, 1]
 
 

@@ -171,22 +171,33 @@ class Pool {
   Shape result_;
 };
 
+/// The same element's position if the dimensions after the batch and the channels are reversed.
+Expr counted_by_columns(Expr position, const Shape& shape) {
+  const auto number = [](i64 value) { return make_integer(Type::i64, std::max<i64>(value, 1)); };
+  Expr reversed = make_integer(Type::i64, 0);
+  for (int dim = count_of(shape) - 1; dim >= 2; --dim) {
+    reversed = reversed * number(shape[dim]) + applied(Op::mod, position, number(shape[dim]));
+    position = position / number(shape[dim]);
+  }
+  return position * number(product_of(part_of(shape, 2))) + reversed;
+}
+
 Results max_pool(Operation& op) {
   const Pool pool(op);
   const bool by_columns = op.integer("storage_order", 0) != 0;
   const int largest = pool.reduce(Reducer::maximum);
-  const int positions = pool.reduce(Reducer::min, [&](const Indices& at, const Indices& from) {
-    Indices own = joined({from[0], from.back()}, part_of(from, 1, op.rank() - 1));
-    Shape extents = op.shape();
-    if (by_columns) {
-      std::reverse(own.begin() + 2, own.end());
-      std::reverse(extents.begin() + 2, extents.end());
-    }
+  int positions = pool.reduce(Reducer::min, [&](const Indices& at, const Indices& from) {
+    const Indices own = joined({from[0], from.back()}, part_of(from, 1, op.rank() - 1));
+    const Shape& extents = op.shape();
     const Expr none = make_integer(Type::i64, product_of(extents));
     const Expr found = select(is_the_extreme(op.graph.read(pool.image, from), op.graph.read(largest, at)),
                               make_index(flatten(own, extents)), none);
     return make_guarded(inside(from, op.graph[pool.image].shape), found, none);
   });
+  // Of equal elements the first by rows is chosen, in whichever order it is then counted.
+  if (by_columns)
+    positions = combine(op.graph, {positions},
+                        [&](const std::vector<Expr>& x) { return counted_by_columns(x[0], op.shape()); });
   return {channels_first(op.graph, largest), channels_first(op.graph, positions)};
 }
 
