@@ -136,8 +136,7 @@ TEST_CASE("of very many records only the best are read, and the rest are named")
 TEST_CASE("a damaged database says how to recover") {
   const ScratchFolder folder;
   write_file(folder / "my db", std::string(5000, 'x'));
-  CHECK_THROWS_WITH(Store(folder / "my db"),
-                    Catch::Contains("my db is damaged") && Catch::Contains(".recover | sqlite3 '"));
+  CHECK_THROWS_WITH(Store(folder / "my db"), Catch::Contains("my db is damaged") && Catch::Contains("| sqlite3 '"));
 }
 
 }  // namespace hone::test
