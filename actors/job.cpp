@@ -334,12 +334,14 @@ class Job {
         hurried_finals_++ >= task_count())
       return false;
     for (int task = 0; task < task_count() && session_.status().error.empty(); ++task) {
-      for (const auto& [program, build] : session_.builds_for_finals(task, now()))
+      // The time decides how many finalists there are, so both steps must see the same.
+      const double moment = now();
+      for (const auto& [program, build] : session_.builds_for_finals(task, moment))
         call<BuildResult>(builders_, build, [=, this, sliced = program](BuildResult& built) {
           session_.record_whole(task, sliced, built);
         });
       if (pending_ > 0) return true;
-      const std::optional<RunRequest> request = session_.finals_request(task, now());
+      const std::optional<RunRequest> request = session_.finals_request(task, moment);
       if (!request) continue;
       with_credits(1, [=, this](int granted) {
         if (granted == 0) return;
