@@ -1,6 +1,7 @@
 #include "actors/model_export.h"
 
 #include <fmt/format.h>
+
 #include <ranges>
 
 #include "actors/ask.h"

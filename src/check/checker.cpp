@@ -7,9 +7,8 @@
 #include <set>
 #include <span>
 
-#include "ir/rounding.h"
-
 #include "check/inputs.h"
+#include "ir/rounding.h"
 
 namespace hone {
 namespace {

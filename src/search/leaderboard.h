@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+
 #include "measure/measurement.h"
 
 namespace hone {

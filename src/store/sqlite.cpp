@@ -1,8 +1,9 @@
 #include "store/sqlite.h"
-#include "support/shell.h"
 
 #include <fmt/format.h>
 #include <sqlite3.h>
+
+#include "support/shell.h"
 
 namespace hone {
 

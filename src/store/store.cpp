@@ -1,6 +1,7 @@
 #include "store/store.h"
 
 #include <fmt/format.h>
+
 #include <cmath>
 
 #include "support/json.h"

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+
 #include "store/record.h"
 #include "store/sqlite.h"
 

@@ -1,9 +1,9 @@
 #include "worker/guarded_buffer.h"
 
+#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <dlfcn.h>
 #include <atomic>
 #include <system_error>
 

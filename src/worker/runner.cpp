@@ -1,10 +1,12 @@
 #include "worker/runner.h"
-#include "support/quantile.h"
-#include "worker/finals.h"
 
 #include <llvm/ADT/ScopeExit.h>
+
 #include <algorithm>
 #include <cmath>
+
+#include "support/quantile.h"
+#include "worker/finals.h"
 
 namespace hone {
 namespace {

@@ -1,10 +1,10 @@
+#include <sched.h>
 #include <spdlog/sinks/rotating_file_sink.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 
-#include <sched.h>
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <array>
