@@ -83,9 +83,8 @@ def budgets(hone: Path, scratch: Path) -> None:
         )
     cube = tune(hone, Case("cube", MATMUL, dict.fromkeys("MNK", 4000)), ["--time", "10s"], scratch / "cube")
     turns = time_in_turns({"cube": cube.timing, "peak": [machine, "peak"]}, 6)
-    print(
-        f"the 4000-cube's library runs at {cube.task['flop'] / turns['cube'] * turns['peak'] / PEAK_FLOP:.0%} of the peak"
-    )
+    share = cube.task["flop"] / turns["cube"] * turns["peak"] / PEAK_FLOP
+    print(f"the 4000-cube's library runs at {share:.0%} of the peak")
 
 
 def records(hone: Path, scratch: Path) -> None:
