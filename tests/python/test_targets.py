@@ -37,7 +37,7 @@ def targets() -> dict[str, dict]:
 def test_with_no_device_times_are_estimated_and_say_so(
     target: str, instruction: str, files: int, unchecked: int
 ) -> None:
-    status = cli("tune", *KERNEL, "--target", target, "--trials", 5, "-o", "out")
+    status = cli("tune", *KERNEL, "--target", target, "--trials", 5, "--seed", 1, "-o", "out")
     assert (status["estimated"], len(status["files"]), status["tasks"][0]["unchecked"]) == (True, files, unchecked)
     assert sum(status["tasks"][0]["failed"].values()) == 0
     assert all(
