@@ -14,13 +14,9 @@ namespace {
 constexpr int most_rechecked = 8;
 constexpr size_t most_hints = 4;
 
-std::vector<Record> usable_records(Node& node, const JobPlan& plan) {
-  std::vector<Record> records = records_of(node, plan);
-  std::erase_if(records, [&](const Record& record) {
-    LoopTree tree;
-    return replay(plan.tasks[0].kernel, parse_trace(record.trace), tree) != Rejection::none;
-  });
-  return records;
+bool fits(const JobPlan& plan, const Record& record) {
+  LoopTree tree;
+  return replay(plan.tasks[0].kernel, parse_trace(record.trace), tree) == Rejection::none;
 }
 
 /// The flags with which a command would find this key's records, if any would.
@@ -126,23 +122,29 @@ bool retune_briefly(Node& node, JobPlan plan, i64 trials) {
 }
 
 Record best_record(Node& node, const JobPlan& plan) {
-  std::vector<Record> records = usable_records(node, plan);
-  if (records.empty()) throw std::runtime_error(not_tuned_message(node, plan));
+  std::vector<Record> records = records_of(node, plan);
+  // The first record nearly always serves, so the others are not replayed.
+  const auto first_that_fits = [&](const auto& is_wanted) {
+    return std::ranges::find_if(records,
+                                [&](const Record& record) { return is_wanted(record) && fits(plan, record); });
+  };
   // What a plug-in has timed, Hone cannot time again. A slice has been timed, but never checked.
   const auto is_sound = [&](const Record& record) {
     return !plan.spec.runner.empty() ||
            (record.codegen == codegen_version && (record.checked || plan.spec.estimated));
   };
+  auto best = first_that_fits(is_sound);
+  if (best != records.end()) return *best;
   // Another code generator has built it, or its time is false. A short job checks and times the best schedules
   // again.
-  if (std::ranges::none_of(records, is_sound) &&
-      retune_briefly(node, plan, std::min(count_of(records), most_rechecked)))
-    records = usable_records(node, plan);
-  if (const auto sound = std::ranges::find_if(records, is_sound); sound != records.end()) return *sound;
+  const i64 fitting = std::ranges::count_if(records, [&](const Record& record) { return fits(plan, record); });
+  if (fitting > 0 && retune_briefly(node, plan, std::min<i64>(fitting, most_rechecked)))
+    records = records_of(node, plan);
+  best = first_that_fits(is_sound);
   // Its device is not here. A schedule means the same to every code generator, and only its time may be stale.
-  const auto checked = std::ranges::find_if(records, &Record::checked);
-  if (checked == records.end()) throw std::runtime_error(not_tuned_message(node, plan));
-  return *checked;
+  if (best == records.end()) best = first_that_fits(std::mem_fn(&Record::checked));
+  if (best == records.end()) throw std::runtime_error(not_tuned_message(node, plan));
+  return *best;
 }
 
 }  // namespace hone::actors
