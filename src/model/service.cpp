@@ -10,7 +10,7 @@
 namespace hone::model {
 namespace {
 
-/// Pairs of opposite nudges. A near tie escapes one pair about once in a hundred times.
+/// Pairs of opposite nudges. A near tie escapes a pair if that moves both its sides almost alike.
 constexpr int nudge_draws = 8;
 
 enum class Form : std::uint8_t { tuned, untuned, nudged };
