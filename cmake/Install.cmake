@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS hone honed hone-builder hone-runner hone-model hone-plugin-host COMPONENT programs)
-install(DIRECTORY tools/python/hone DESTINATION ${python_folder} COMPONENT programs PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY python/hone DESTINATION ${python_folder} COMPONENT programs PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY config/targets/ DESTINATION ${targets_folder} COMPONENT programs)
 install(TARGETS hone_client hone_plugin_api EXPORT Hone)
 install(DIRECTORY include/hone TYPE INCLUDE)

@@ -18,7 +18,7 @@ constexpr double slowest_emulation_flops = 1e6;
 constexpr double slowest_plain_flops = 1e9;
 /// A kernel none of whose first candidates works has a fault that more of them will not mend.
 constexpr i64 trials_without_result = 24;
-/// In the `busy` study of tools/suite/trust.py, every job that shared its cores warned, and no quiet one did.
+/// In the `busy` study of benchmarks/trust.py, every job that shared its cores warned, and no quiet one did.
 constexpr double most_disturbed_share = 0.15;
 constexpr i64 fewest_disturbed_turns = 5;
 constexpr size_t resumed_contenders = 4;

@@ -83,7 +83,7 @@ TEST_CASE("a shared library is right from several threads, with any thread count
 }
 
 TEST_CASE("the suite's own plain C agrees with exported libraries") {
-  const Finished suite = run_program({"python3", "-B", std::string(HONE_SOURCE_DIR) + "/tools/suite/main.py",
+  const Finished suite = run_program({"python3", "-B", std::string(HONE_SOURCE_DIR) + "/benchmarks/main.py",
                                       "--hone", sibling_program("hone"), "--trials", "6", "GRP-1", "T2D-3", "SFM-0",
                                       example("layer_norm.hone")});
   INFO(suite.out << suite.err);

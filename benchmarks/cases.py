@@ -6,7 +6,7 @@ from pathlib import Path
 
 from plain_c import PlainKernel, translate
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 GROUPS = "core, suite, awkward, held-out"
 
 
