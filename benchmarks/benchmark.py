@@ -21,6 +21,11 @@ from tuning import DEFAULT_HONE
 
 STUDIES = {"parts": studies.parts, "seeds": studies.seeds, "transfer": studies.transfer, "scaling": studies.scaling}
 HIDDEN = ("group", "details")
+SUMMARIES: dict[str, Callable[[list[float]], float]] = {
+    "geometric mean": statistics.geometric_mean,
+    "median": statistics.median,
+    "least": min,
+}
 PASSES = 4
 
 
@@ -41,7 +46,7 @@ def table_lines(rows: list[Row]) -> Iterator[str]:
     for group in dict.fromkeys(row["group"] for row in rows):
         members = [row for row in rows if row["group"] == group]
         values = [[row[name] for row in members if isinstance(row[name], float)] for name in columns[1:]]
-        for label, summary in (("geometric mean", statistics.geometric_mean), ("least", min)):
+        for label, summary in SUMMARIES.items():
             yield line_of([f"{group}: {label}", *(summary(each) if each else None for each in values)])
 
 
