@@ -1,9 +1,10 @@
-"""Tunes whole models from an empty database, and checks and times their libraries against ONNX Runtime."""
+"""Tunes whole models from an empty database, and checks and times their libraries against two runtimes."""
 
 import argparse
-import array
 import contextlib
+import itertools
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,10 +12,11 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy
 from benchmark import PASSES, table_lines
 from cases import ROOT
 from compare import Row
-from turns import Command, compile_c, time_in_turns
+from turns import HUGE_PAGES, Command, compile_c, time_in_turns
 
 from tuning import DEFAULT_HONE, peak_bytes_of
 
@@ -22,6 +24,7 @@ TEXT = ["batch_size=1", "sequence_length=128"]
 IMAGE = ["batch_size=1"]
 MODELS = {
     "minilm": ("Xenova/all-MiniLM-L6-v2", TEXT),
+    "minilm-512": ("Xenova/all-MiniLM-L6-v2", ["batch_size=1", "sequence_length=512"]),
     "distilbert": ("distilbert/distilbert-base-uncased", TEXT),
     "resnet18": ("timm/resnet18.a1_in1k", IMAGE),
     "resnet50": ("timm/resnet50.a1_in1k", IMAGE),
@@ -30,11 +33,17 @@ MODELS = {
 PACKAGES = [
     "onnx==1.24.0",
     "onnxruntime==1.32.0",
+    "openvino==2026.5.1",
     "timm",
     "torch==2.5.1",
     "torchvision==0.20.1",
     "transformers==4.46.3",
 ]
+RUNTIMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
+PINNINGS = ("pinned", "unpinned")
+PEER = Path(__file__).with_name("model_peer.py")
+# Sums in another order differ by about 1e-6, and a peer that rounded to bf16 would differ by about 1e-2.
+TOLERANCE = 1e-4
 MEMORY_POLL_SECONDS = 0.25
 
 
@@ -45,26 +54,20 @@ class Model:
         self.sizes = options.sizes or MODELS.get(given, ("", []))[1]
         self.folder = scratch / self.path.stem
         self.folder.mkdir()
-        self.python = options.peers / "onnxruntime/bin/python"
+        self.python = options.peers / "runtimes/bin/python"
         if not self.path.exists():
             subprocess.run(
                 [self.python, Path(__file__).with_name("model_files.py"), MODELS[given][0], self.path], check=True
             )
         self.jobs = {scheduler: self.tune(scheduler) for scheduler in options.schedulers}
-        subprocess.run(self.peer("answer"), check=True)
+        subprocess.run([self.python, PEER, "inputs", self.path, self.folder, *self.sizes], check=True)
         self.seconds: dict[str, float] = {}
+        self.error = 0.0
 
-    def peer(self, task: str) -> Command:
+    def peer(self, runtime: str, pinning: str) -> Command:
         threads = str(self.jobs[self.options.schedulers[0]]["threads"])
-        return [
-            self.python,
-            Path(__file__).with_name("onnxruntime_peer.py"),
-            task,
-            self.path,
-            self.folder,
-            threads,
-            *self.sizes,
-        ]
+        (out := self.folder / f"{runtime} {pinning}").mkdir(exist_ok=True)
+        return [*HUGE_PAGES, self.python, PEER, runtime, pinning, threads, self.path, self.folder, out, *self.sizes]
 
     def tune(self, scheduler: str) -> dict[str, Any]:
         print(f"tuning {self.path.stem} with {scheduler}", file=sys.stderr, flush=True)
@@ -92,9 +95,9 @@ class Model:
     def library(self, scheduler: str) -> Command:
         name = self.jobs[scheduler]["model"]["name"]
         inputs = sorted(self.folder.glob("input*"))
-        outputs = [self.folder / scheduler / path.name for path in sorted(self.folder.glob("expected*"))]
+        outputs = [self.folder / scheduler / path.name for path in sorted(self.folder.glob("output*"))]
         for path in outputs:
-            path.write_bytes(bytes((self.folder / path.name).stat().st_size))
+            shutil.copyfile(self.folder / path.name, path)
         return [
             self.options.peers / "model",
             self.folder / scheduler / f"lib{name}.so",
@@ -105,41 +108,46 @@ class Model:
         ]
 
     def take_turns(self, rounds: int) -> None:
-        commands = {name: self.library(name) for name in self.jobs} | {
-            task: self.peer(task) for task in ("time", "time-pinned")
+        peers = {
+            f"{runtime} {pinning}": self.peer(runtime, pinning) for runtime in RUNTIMES for pinning in PINNINGS
         }
+        commands = {name: self.library(name) for name in self.jobs} | peers
         for name, seconds in time_in_turns(commands, rounds).items():
             self.seconds[name] = min(seconds, self.seconds.get(name, seconds))
+        for scheduler, peer in itertools.product(self.jobs, peers):
+            for output in self.folder.glob("output*"):
+                self.compare(self.folder / scheduler / output.name, self.folder / peer / output.name)
 
-    def worst_error(self, scheduler: str) -> float:
-        errors = []
-        for path in self.folder.glob("expected*"):
-            expected, actual = (
-                array.array("f", each.read_bytes()) for each in (path, self.folder / scheduler / path.name)
+    def compare(self, ours: Path, theirs: Path) -> None:
+        actual, expected = (numpy.fromfile(path, numpy.float32) for path in (ours, theirs))
+        error = float(abs(actual - expected).max() / abs(expected).max())
+        if not error <= TOLERANCE:
+            raise SystemExit(
+                f"{self.path.stem}: Hone's {ours.name} is {error:.1e} from that of {theirs.parent.name}"
             )
-            gaps = [abs(a - b) if a == a else float("inf") for a, b in zip(actual, expected, strict=True)]
-            errors.append(max(gaps) / max(map(abs, expected)))
-        return max(errors)
+        self.error = max(self.error, error)
 
     def row(self) -> Row:
         first, *others = self.jobs
         job, seconds = self.jobs[first], self.seconds[first]
-        peer = min(self.seconds["time"], self.seconds["time-pinned"])
+        peers = {title: min(self.seconds[f"{name} {way}"] for way in PINNINGS) for name, title in RUNTIMES.items()}
+        faster = min(peers.values())
         return {
             "case": self.path.stem,
             "group": "models",
             "tasks": len(job["tasks"]),
             "trials": sum(task["trials"] for task in job["tasks"]),
-            "ONNX Runtime ms": 1e3 * peer,
+            **{f"{title} ms": 1e3 * peer for title, peer in peers.items()},
             "Hone ms": 1e3 * seconds,
-            "speedup": peer / seconds,
-            **{f"with {name}": peer / self.seconds[name] for name in others},
+            **{f"x {title}": peer / seconds for title, peer in peers.items()},
+            "x the faster": faster / seconds,
+            **{f"with {name}": faster / self.seconds[name] for name in others},
             "reported / measured": job["model"]["seconds"] / seconds,
-            "error": f"{max(map(self.worst_error, self.jobs)):.0e}",
+            "error": f"{self.error:.0e}",
             "export s": job["export_seconds"],
             "peak MiB": job["peak_bytes"] >> 20,
             "file MiB": self.path.stat().st_size >> 20,
-            "details": self.jobs,
+            "details": {"seconds": self.seconds, "jobs": self.jobs},
         }
 
 
@@ -147,7 +155,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/benchmark models", description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODELS), help=f"ONNX files, or {', '.join(MODELS)} [all]")
     parser.add_argument("-D", dest="sizes", action="append", metavar="NAME=VALUE", help="a dimension")
-    parser.add_argument("--seconds", type=float, default=180, help="to tune a model [180]")
+    parser.add_argument("--seconds", type=float, default=45, help="to tune a model [45]")
     parser.add_argument(
         "--schedulers", nargs="+", default=["gradient"], help="task schedulers to compare [gradient]"
     )
@@ -160,8 +168,8 @@ def main() -> None:
     options.peers = options.peers.resolve()
     for folder in filter(None, (options.out, options.peers, options.keep)):
         folder.mkdir(parents=True, exist_ok=True)
-    subprocess.run([sys.executable, "-m", "venv", options.peers / "onnxruntime"], check=True)
-    subprocess.run([options.peers / "onnxruntime/bin/pip", "install", "--quiet", *PACKAGES], check=True)
+    subprocess.run([sys.executable, "-m", "venv", options.peers / "runtimes"], check=True)
+    subprocess.run([options.peers / "runtimes/bin/pip", "install", "--quiet", *PACKAGES], check=True)
     compile_c("model.c", options.peers / "model")
 
     with contextlib.nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory() as scratch:

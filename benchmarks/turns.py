@@ -8,6 +8,8 @@ from pathlib import Path
 
 Command = Sequence[str | Path]
 PEAK_FLOP = 1e8
+# Hone's libraries ask for huge pages. After these words, so does any program's `malloc`.
+HUGE_PAGES = ["env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1"]
 
 
 def compile_c(source: str, program: Path, *options: str) -> Path:
