@@ -1,5 +1,5 @@
-/* Calls an exported library as a user's program would. `check` prints the worst error, and `time` takes turns.
- * "kernel.inc" is made for each kernel. */
+/* Calls an exported library as a user's program would, and `time` takes turns. `check` prints the worst error, and
+ * saves the operands and the right outputs in the working folder. "kernel.inc" is made for each kernel. */
 #include <math.h>
 #include <string.h>
 
@@ -14,6 +14,13 @@ static double sigmoid(double x) { return 1 / (1 + exp(-x)); }
 static void* allocate(size_t bytes) { return aligned_alloc(64, (bytes + 63) / 64 * 64); }
 static void require_success(int status) {
   if (status != 0) exit(10 + status);
+}
+
+static void save(const char* path, const double* plain, long count) {
+  FILE* file = fopen(path, "wb");
+  if (!file) exit(2);
+  for (long at = 0; at < count; ++at) fwrite_unlocked(&(float){plain[at]}, sizeof(float), 1, file);
+  if (ferror(file) || fclose(file) != 0) exit(2);
 }
 
 #define FILL(given, plain, count) \
@@ -37,6 +44,7 @@ int main(int count, char** words) {
   set_up();
   if (count == 2 && strcmp(words[1], "time") == 0) return take_turns(call_prepared);
   compute_plainly();
+  save_all();
   call_whole();
   const double worst = compare();
   call_prepared();

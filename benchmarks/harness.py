@@ -31,7 +31,9 @@ def kernel_include(name: str, kernel: PlainKernel) -> str:
         "static double compare(void) { double worst = 0;",
     ]
     lines += [f"COMPARE(given_{t.name}, plain_{t.name}, {t.elements});" for t in outputs]
-    lines += ["return worst; }"]
+    lines += ["return worst; }", "static void save_all(void) {"]
+    lines += [f'save("{t.name}.f32", plain_{t.name}, {t.elements});' for t in given + outputs]
+    lines += ["}"]
     lines += [
         f"static void call_whole(void) {{ require_success({name}({arguments('input', 'weight', 'output')})); }}"
     ]

@@ -10,9 +10,7 @@ from pathlib import Path
 from cases import GROUPS, Case, select
 from turns import PEAK_FLOP, compile_c, time_in_turns
 
-from tuning import DEFAULT_HONE, tune
-
-TOLERANCE = 1e-4
+from tuning import DEFAULT_HONE, TOLERANCE, tune
 
 
 def run_case(case: Case, hone: Path, budget: list[str]) -> bool:

@@ -12,6 +12,7 @@ from harness import build_harness
 from turns import Command
 
 DEFAULT_HONE = ROOT / "build/bin/hone"
+TOLERANCE = 1e-4
 
 
 @dataclass
@@ -38,7 +39,7 @@ class Tuned:
         return float((self.task["trials"] - self.task["cut"]) / self.job["seconds"])
 
     def worst_error(self) -> float:
-        return float(subprocess.check_output([self.harness, "check"]))
+        return float(subprocess.check_output([self.harness, "check"], cwd=self.harness.parent))
 
 
 def peak_bytes_of(process: int) -> int:
