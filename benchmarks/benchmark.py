@@ -74,9 +74,12 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=ROOT / "build/benchmark", help="for results [build/benchmark]")
     parser.add_argument("--peers", type=Path, default=ROOT / "build/peers", help="to install in [build/peers]")
     parser.add_argument("--tvm-winners", type=Path, help="where TVM's winners are kept [PEERS/winners]")
+    parser.add_argument("--cpu", help="an LLVM CPU name, to which both TVM and Hone are held [the host's]")
     parser.add_argument("--keep", type=Path, help="a new folder that keeps each case's database and library")
     parser.add_argument("--hone", type=Path, default=DEFAULT_HONE, help="the program [build/bin/hone]")
     options = parser.parse_args()
+    if options.cpu and options.what != "tvm":
+        parser.error("--cpu is only for the comparison with TVM")
     cases = select(options.cases)
     peers = options.peers.resolve()
     for folder in (options.out, peers):
@@ -92,7 +95,7 @@ def main() -> None:
             if strangers := [case.name for case in cases if "suite" not in case.groups]:
                 parser.error(f"TVM has no workload for {', '.join(strangers)}")
             prepare = partial(
-                compare.against_tvm, setting, tvm=Tvm(peers, options.tvm_winners or peers / "winners")
+                compare.against_tvm, setting, tvm=Tvm(peers, options.tvm_winners or peers / "winners", options.cpu)
             )
         elif options.what == "onednn":
             prepare = partial(compare.against_onednn, setting, onednn=OneDnn(peers))

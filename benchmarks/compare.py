@@ -8,6 +8,7 @@ from typing import Any
 
 from cases import Case
 from peers import OneDnn, Tvm
+from reference import check_hone, check_peer, reference_of
 from turns import PEAK_FLOP, Command, time_in_turns
 from work import needed_flop
 
@@ -22,11 +23,14 @@ class Contest:
 
     programs: dict[str, Command]
     row: Callable[[dict[str, float]], Row]
+    peer_results: list[Path] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
 
     def take_turns(self, rounds: int) -> None:
         for name, seconds in time_in_turns(self.programs, rounds).items():
             self.seconds[name] = min(seconds, self.seconds.get(name, seconds))
+        for result in self.peer_results:
+            check_peer(result)
 
 
 @dataclass
@@ -67,8 +71,11 @@ def row_for(case: Case, tuned: Tuned, seconds: dict[str, float]) -> Row:
 
 def against_tvm(setting: Setting, case: Case, tvm: Tvm) -> Contest:
     winner = json.loads(tvm.winner(case).read_text())
-    tuned = setting.tune(case, "twentieth", seconds=winner["seconds"] / 20)
-    hasty = setting.tune(case, "hundredth", seconds=winner["seconds"] / 100)
+    target = ["--target", f"cpu:{tvm.cpu}"] if tvm.cpu else []
+    tuned = setting.tune(case, "twentieth", *target, seconds=winner["seconds"] / 20)
+    hasty = setting.tune(case, "hundredth", *target, seconds=winner["seconds"] / 100)
+    error = max(check_hone(case, each) for each in (tuned, hasty))
+    peer = tvm.peer(case, reference_of(case, tuned), setting.folder_for(case) / "tvm")
 
     def row(seconds: dict[str, float]) -> Row:
         figures = row_for(case, tuned, seconds)
@@ -76,10 +83,12 @@ def against_tvm(setting: Setting, case: Case, tvm: Tvm) -> Contest:
         return figures | {
             "x TVM, 1/20": seconds["tvm"] / seconds["hone"],
             "x TVM, 1/100": seconds["tvm"] / seconds["hasty"],
+            "error": f"{error:.0e}",
+            "TVM's error": f"{check_peer(peer.result):.0e}",
         }
 
-    programs = {"hone": tuned.timing, "hasty": hasty.timing, "tvm": tvm.timing(case)}
-    return Contest(programs | limits(setting, case), row)
+    programs = {"hone": tuned.timing, "hasty": hasty.timing, "tvm": peer.command}
+    return Contest(programs | limits(setting, case), row, [peer.result])
 
 
 def against_onednn(setting: Setting, case: Case, onednn: OneDnn) -> Contest:

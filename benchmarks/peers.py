@@ -3,10 +3,12 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from cases import Case
-from turns import Command, compile_c, library_options
+from reference import Reference
+from turns import HUGE_PAGES, Command, compile_c, library_options
 
 # Later versions of apache-tvm-ffi crash when a tuning record is saved.
 TVM_PACKAGES = [
@@ -17,10 +19,24 @@ TVM_PACKAGES = [
 ONEDNN_PACKAGE = "onednn=3.13.4=omp*"
 
 
+@dataclass
+class Peer:
+    """A program that takes turns, and the file to which it first writes its output."""
+
+    command: Command
+    result: Path
+
+
 class Tvm:
-    def __init__(self, folder: Path, winners: Path) -> None:
+    def __init__(self, folder: Path, winners: Path, cpu: str | None) -> None:
         self.winners = winners
-        self.program: Command = [folder / "tvm/bin/python", Path(__file__).with_name("tvm_peer.py")]
+        self.cpu = cpu
+        self.program: Command = [
+            *HUGE_PAGES,
+            folder / "tvm/bin/python",
+            Path(__file__).with_name("tvm_peer.py"),
+            cpu or "host",
+        ]
         subprocess.run([sys.executable, "-m", "venv", folder / "tvm"], check=True)
         subprocess.run([folder / "tvm/bin/pip", "install", "--quiet", *TVM_PACKAGES], check=True)
 
@@ -32,8 +48,9 @@ class Tvm:
             subprocess.run([*self.program, "tune", case.name, path], check=True, stdout=sys.stderr)
         return path
 
-    def timing(self, case: Case) -> Command:
-        return [*self.program, "time", self.winner(case)]
+    def peer(self, case: Case, reference: Reference, folder: Path) -> Peer:
+        reference.save(folder)
+        return Peer([*self.program, "time", self.winner(case), folder / "result"], folder / "result")
 
 
 class OneDnn:

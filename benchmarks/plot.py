@@ -38,8 +38,10 @@ def draw(rows: list[Row], path: Path) -> None:
         for curve in curves:
             axes.step(*zip(*curve, strict=True), where="post", color=colour, alpha=0.2, linewidth=0.8)
         axes.step(*zip(*geometric_mean(curves), strict=True), where="post", color=colour, linewidth=2.5, label=name)
-    axes.set(xscale="log", yscale="log", xlabel="Tuning time (s)", ylabel="Speed over TVM's winner", ylim=(0.35, 7))
-    axes.set_yticks([0.5, 1, 2, 4], ["0.5x", "1x", "2x", "4x"])
+    axes.set(
+        xscale="log", yscale="log", xlabel="Tuning time (s)", ylabel="Speed over TVM's winner", ylim=(0.35, 10)
+    )
+    axes.set_yticks([0.5, 1, 2, 4, 8], ["0.5x", "1x", "2x", "4x", "8x"])
     axes.tick_params(axis="y", which="minor", left=False, labelleft=False)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set_title(f"{len(rows)} kernels, and their geometric mean", fontsize=10)

@@ -1,6 +1,8 @@
 """TVM MetaSchedule's side of the benchmark.
 
-usage: tvm_peer.py tune CASE WINNER.json | time WINNER.json
+usage: tvm_peer.py CPU tune CASE WINNER.json | CPU time WINNER.json RESULT
+
+CPU is a name of LLVM's, or `host`. `time` reads the operands that lie beside RESULT, and writes the output to it.
 """
 
 import json
@@ -37,14 +39,14 @@ def load_x86_intrinsics_only() -> None:
     importlib.import_module(f"{package.__name__}.x86")
 
 
-def task_of(case: str) -> tuple[Any, Any]:
+def task_of(case: str, cpu: str) -> tuple[Any, Any]:
     family, index = case.split("-")
-    target = tvm.target.Target({"kind": "llvm", "mcpu": llvm_get_system_cpu(), "num-cores": CORES})
+    target = tvm.target.Target({"kind": "llvm", "mcpu": cpu, "num-cores": CORES})
     return create_te_workload(family, int(index)), target
 
 
-def tune(case: str, winner: Path) -> None:
-    function, target = task_of(case)
+def tune(cpu: str, case: str, winner: Path) -> None:
+    function, target = task_of(case, cpu)
     with tempfile.TemporaryDirectory() as folder:
         start = time.monotonic()
         builder = meta_schedule.builder.LocalBuilder(max_workers=CORES, initializer=load_x86_intrinsics_only)
@@ -64,7 +66,7 @@ def tune(case: str, winner: Path) -> None:
     times = [sum(record[1]) / len(record[1]) for record in records]
     summary = {
         "case": case,
-        "cpu": llvm_get_system_cpu(),
+        "cpu": cpu,
         "cores": CORES,
         "seconds": seconds,
         "trials": len(times),
@@ -74,20 +76,24 @@ def tune(case: str, winner: Path) -> None:
     winner.write_text(json.dumps(summary) + "\n")
 
 
-def take_turns(winner: Path) -> None:
+def take_turns(cpu: str, winner: Path, result: Path) -> None:
     summary = json.loads(winner.read_text())
-    if (summary["cpu"], summary["cores"]) != (llvm_get_system_cpu(), CORES):
+    if (summary["cpu"], summary["cores"]) != (cpu, CORES):
         raise SystemExit(f"{winner} was tuned for {summary['cores']} cores of {summary['cpu']}; tune it again here")
-    function, target = task_of(summary["case"])
+    function, target = task_of(summary["case"], cpu)
     schedule = tvm.s_tir.Schedule(tvm.IRModule({"main": function}))
     tvm.s_tir.schedule.Trace.apply_json_to_schedule(summary["winner"], schedule)
     library = tvm.compile(schedule.mod, target=target).jit()
-    arguments = [
-        tvm.runtime.tensor(np.random.uniform(-1, 1, [int(extent) for extent in info.shape]).astype(str(info.dtype)))
-        for info in meta_schedule.arg_info.ArgInfo.from_prim_func(function)
+    *shapes, output = (
+        [int(n) for n in info.shape] for info in meta_schedule.arg_info.ArgInfo.from_prim_func(function)
+    )
+    arrays = [
+        np.fromfile(result.with_name(f"operand{at}"), np.float32).reshape(shape) for at, shape in enumerate(shapes)
     ]
+    arguments = [tvm.runtime.tensor(array) for array in (*arrays, np.full(output, np.nan, np.float32))]
     warm_up = library.time_evaluator("main", tvm.cpu(), number=1, repeat=1, min_repeat_ms=4)
     seconds = warm_up(*arguments).median
+    arguments[-1].numpy().tofile(result)
     calls = 1 + int(50e-6 / seconds)
     sample = library.time_evaluator("main", tvm.cpu(), number=calls, repeat=1 + int(0.02 / (calls * seconds)))
     for _ in sys.stdin:
@@ -97,10 +103,10 @@ def take_turns(winner: Path) -> None:
 
 if __name__ == "__main__":
     load_x86_intrinsics_only()
-    match sys.argv[1:]:
-        case ["tune", case, path]:
-            tune(case, Path(path))
-        case ["time", path]:
-            take_turns(Path(path))
+    match [llvm_get_system_cpu() if word == "host" else word for word in sys.argv[1:]]:
+        case [cpu, "tune", case, path]:
+            tune(cpu, case, Path(path))
+        case [cpu, "time", path, result]:
+            take_turns(cpu, Path(path), Path(result))
         case _:
             raise SystemExit(__doc__)
