@@ -24,6 +24,7 @@ endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Options.cmake)
+include(cmake/Layers.cmake)
 
 add_subdirectory(src)
 add_subdirectory(actors)

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "actors/ask.h"
-#include "codegen/version.h"
+#include "backend/common/version.h"
 #include "hone/error.h"
 #include "support/shell.h"
 

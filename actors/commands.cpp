@@ -8,12 +8,13 @@
 #include "actors/best_records.h"
 #include "actors/model_export.h"
 #include "actors/overview.h"
+#include "backend/c/c_source.h"
+#include "export/header/c_header.h"
 #include "hone/error.h"
-#include "lang/c_names.h"
-#include "lower/c_header.h"
-#include "lower/c_source.h"
-#include "plugin/documents.h"
-#include "report/report.h"
+#include "kernel/arguments.h"
+#include "kernel/language/c_names.h"
+#include "service/plugin/documents.h"
+#include "service/report/report.h"
 
 namespace hone::actors {
 namespace {

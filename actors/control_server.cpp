@@ -10,8 +10,8 @@
 
 #include "actors/commands.h"
 #include "actors/node.h"
-#include "control/protocol.h"
 #include "hone/error.h"
+#include "service/control/protocol.h"
 #include "support/stopwatch.h"
 
 namespace hone::actors {

@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "config/settings.h"
-#include "control/state_folder.h"
+#include "service/config/settings.h"
+#include "service/control/state_folder.h"
 
 namespace hone::actors {
 

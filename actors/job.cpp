@@ -5,8 +5,8 @@
 #include "actors/ask.h"
 #include "actors/lease.h"
 #include "actors/spawn.h"
-#include "cost/roofline.h"
-#include "tuning/journal.h"
+#include "search/cost/roofline.h"
+#include "service/tuning/journal.h"
 
 namespace hone::actors {
 namespace {

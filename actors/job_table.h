@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "actors/spawn.h"
-#include "tuning/job_queue.h"
+#include "service/tuning/job_queue.h"
 
 namespace hone::actors {
 

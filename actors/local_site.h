@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/spawn.h"
-#include "config/settings.h"
+#include "service/config/settings.h"
 
 namespace hone::actors {
 

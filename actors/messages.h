@@ -1,10 +1,10 @@
 #pragma once
 
-#include "dispatch/credits.h"
-#include "dispatch/ledger.h"
-#include "measure/model_work.h"
-#include "store/store.h"
-#include "tuning/session.h"
+#include "service/dispatch/credits.h"
+#include "service/dispatch/ledger.h"
+#include "service/store/store.h"
+#include "service/tuning/session.h"
+#include "trial/requests/model_work.h"
 
 /// The payloads that are the actors' own. `protocols.h` says who answers what.
 namespace hone::actors {

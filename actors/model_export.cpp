@@ -6,9 +6,9 @@
 
 #include "actors/ask.h"
 #include "actors/best_records.h"
-#include "codegen/version.h"
+#include "backend/common/version.h"
 #include "hone/error.h"
-#include "lang/c_names.h"
+#include "kernel/language/c_names.h"
 
 namespace hone::actors {
 namespace {

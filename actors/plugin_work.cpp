@@ -1,7 +1,7 @@
 #include "actors/ask.h"
 #include "actors/lease.h"
 #include "actors/spawn.h"
-#include "plugin/work_plugins.h"
+#include "service/plugin/work_plugins.h"
 
 namespace hone::actors {
 namespace {

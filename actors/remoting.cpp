@@ -5,7 +5,7 @@
 #include <caf/io/basp_broker.hpp>
 #include <caf/io/middleman.hpp>
 
-#include "cluster/frame_limit.h"
+#include "service/cluster/frame_limit.h"
 
 namespace hone::actors {
 namespace {

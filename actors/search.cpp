@@ -1,8 +1,8 @@
 #include "actors/ask.h"
 #include "actors/spawn.h"
-#include "lower/timing_slice.h"
-#include "plugin/search_plugins.h"
-#include "search/callbacks.h"
+#include "search/cost/timing_slice.h"
+#include "service/plugin/search_plugins.h"
+#include "service/tuning/preload.h"
 #include "support/stopwatch.h"
 
 namespace hone::actors {

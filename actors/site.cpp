@@ -3,7 +3,7 @@
 
 #include "actors/ask.h"
 #include "actors/spawn.h"
-#include "dispatch/turns.h"
+#include "service/dispatch/turns.h"
 
 namespace hone::actors {
 namespace {

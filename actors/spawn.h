@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/protocols.h"
-#include "plugin/plugins.h"
+#include "service/plugin/plugins.h"
 
 namespace hone::actors {
 

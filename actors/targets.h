@@ -1,7 +1,7 @@
 #pragma once
 
 #include "actors/local_site.h"
-#include "config/descriptions.h"
+#include "service/config/descriptions.h"
 
 namespace hone::actors {
 

@@ -1,6 +1,6 @@
 foreach(child builder runner)
   add_executable(hone-${child} children/${child}_main.cpp)
-  target_link_libraries(hone-${child} PRIVATE hone_worker)
+  target_link_libraries(hone-${child} PRIVATE hone_trial_worker)
 endforeach()
 
 add_executable(hone-model children/model_main.cpp)
@@ -8,7 +8,7 @@ target_link_libraries(hone-model PRIVATE hone_model)
 
 add_executable(hone-plugin-host plugin_host/main.cpp plugin_host/methods.cpp plugin_host/remote_task.cpp)
 target_include_directories(hone-plugin-host PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(hone-plugin-host PRIVATE hone_plugin)
+target_link_libraries(hone-plugin-host PRIVATE hone_service_plugin)
 target_link_options(hone-plugin-host PRIVATE LINKER:--as-needed)
 
 add_executable(honed honed/main.cpp honed/metrics.cpp honed/roles.cpp)
@@ -18,14 +18,12 @@ add_dependencies(honed hone-builder hone-runner hone-model hone-plugin-host)
 file(GLOB sources CONFIGURE_DEPENDS hone/*.cpp)
 add_executable(hone ${sources})
 target_include_directories(hone PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(hone PRIVATE hone_cluster CLI11::CLI11)
+target_link_libraries(hone PRIVATE hone_service_cluster hone_service_control CLI11::CLI11)
 # The CLI starts for every command, and uses none of the search's large libraries.
 target_link_options(hone PRIVATE LINKER:--as-needed)
 add_dependencies(hone honed)
 
-foreach(program hone honed hone-plugin-host)
-  target_compile_options(${program} PRIVATE $<$<CONFIG:Release>:-O1>)
-endforeach()
+hone_glue(hone honed hone-builder hone-runner hone-model hone-plugin-host)
 
 # Compiling and searching spend a sixth of their time in glibc's allocator. Sanitizers bring their own.
 if(NOT HONE_SANITIZE)

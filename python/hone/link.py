@@ -1,4 +1,4 @@
-"""Calls in both directions between the daemon and a plug-in host, as in src/plugin/link.h."""
+"""Calls in both directions between the daemon and a plug-in host, as in src/service/plugin/link.h."""
 
 import json
 import operator

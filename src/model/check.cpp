@@ -2,8 +2,10 @@
 
 #include <fmt/ranges.h>
 
-#include "check/inputs.h"
-#include "check/number.h"
+#include <cmath>
+
+#include "kernel/check/inputs.h"
+#include "kernel/check/number.h"
 #include "model/npz.h"
 #include "model/onnx/operation.h"
 #include "support/rng.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/job.h"
+#include "kernel/model_spec.h"
 #include "model/loaded_model.h"
 
 namespace hone::model {

@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "check/reference.h"
-#include "ir/rounding.h"
+#include "kernel/check/reference.h"
+#include "kernel/ir/rounding.h"
 #include "model/kernel_text.h"
-#include "space/space.h"
+#include "search/space/space.h"
 
 namespace hone::model {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "codegen/compiler.h"
+#include "backend/cpu/compiler.h"
 #include "model/graph.h"
-#include "worker/loader.h"
+#include "trial/worker/loader.h"
 
 namespace hone::model {
 

@@ -1,6 +1,6 @@
 #include <set>
 
-#include "lang/source.h"
+#include "kernel/source.h"
 #include "model/passes.h"
 
 namespace hone::model {

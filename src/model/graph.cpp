@@ -4,11 +4,10 @@
 
 #include <numeric>
 
-#include "check/number.h"
 #include "hone/error.h"
-#include "lang/source.h"
+#include "kernel/check/number.h"
+#include "kernel/source.h"
 #include "model/folder.h"
-#include "schedule/schedule.h"
 
 namespace hone::model {
 namespace {

@@ -5,7 +5,7 @@
 #include <map>
 #include <span>
 
-#include "ir/kernel.h"
+#include "kernel/ir/kernel.h"
 
 namespace hone::model {
 

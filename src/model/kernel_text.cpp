@@ -6,9 +6,8 @@
 #include <set>
 
 #include "hone/error.h"
-#include "ir/print.h"
-#include "lang/parse.h"
-#include "schedule/schedule.h"
+#include "kernel/ir/print.h"
+#include "kernel/language/parse.h"
 
 namespace hone::model {
 namespace {

@@ -1,5 +1,4 @@
 #include "model/passes.h"
-#include "schedule/schedule.h"
 
 namespace hone::model {
 namespace {

@@ -8,12 +8,13 @@
 
 #include <cstring>
 
-#include "check/checker.h"
-#include "codegen/pages.h"
-#include "cuda/device.h"
+#include "backend/cpu/pages.h"
+#include "backend/cuda/device.h"
+#include "kernel/check/checker.h"
+#include "support/poison.h"
 #include "support/stopwatch.h"
 #include "support/wait_meter.h"
-#include "worker/guarded_buffer.h"
+#include "trial/worker/guarded_buffer.h"
 
 namespace hone::model {
 namespace {
@@ -80,7 +81,7 @@ LoadedModel::LoadedModel(Graph graph, const Program& program, LibraryOrder order
 LoadedModel::Result LoadedModel::run(const Tensors& inputs, double seconds) const {
   Tensors ports = inputs;
   while (ports.size() < ports_.tensors.size())
-    ports.emplace_back(ports_.tensors[ports.size()].bytes(), static_cast<char>(Checker::poison));
+    ports.emplace_back(ports_.tensors[ports.size()].bytes(), static_cast<char>(poison_byte));
   Result result = gpu_ < 0 ? run_on_cpu(ports, seconds) : run_on_gpu(ports, seconds);
   result.outputs.erase(result.outputs.begin(), result.outputs.begin() + count_of(inputs));
   return result;

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <regex>
 
-#include "check/number.h"
+#include "kernel/check/number.h"
 #include "model/onnx/operation.h"
 
 namespace hone::model {

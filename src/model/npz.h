@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "kernel/ir/kernel.h"
 
 namespace hone::model {
 

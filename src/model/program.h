@@ -1,6 +1,6 @@
 #pragma once
 
-#include "lang/source.h"
+#include "kernel/source.h"
 #include "model/graph.h"
 
 namespace hone::model {

@@ -1,11 +1,13 @@
 #include "model/service.h"
 
+#include <fmt/format.h>
+
 #include "hone/error.h"
-#include "lang/c_names.h"
+#include "kernel/arguments.h"
+#include "kernel/language/c_names.h"
 #include "model/check.h"
 #include "model/digest.h"
 #include "model/onnx/import.h"
-#include "plugin/documents.h"
 
 namespace hone::model {
 namespace {

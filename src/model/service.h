@@ -1,6 +1,6 @@
 #pragma once
 
-#include "measure/model_work.h"
+#include "trial/requests/model_work.h"
 
 namespace hone::model {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "hone/error.h"
-#include "ir/expr.h"
+#include "kernel/ir/expr.h"
 
 /// Lets operators be written as formulas. A number takes the type of the other operand.
 namespace hone::model {

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "ir/print.h"
+#include "kernel/ir/print.h"
 #include "schedule/loop_tree.h"
 
 namespace hone {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "ir/print.h"
+#include "kernel/ir/print.h"
 #include "schedule/loop_tree.h"
 
 namespace hone {

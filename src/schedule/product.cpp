@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/lanes.h"
+#include "kernel/ir/lanes.h"
 
 namespace hone {
 namespace {

@@ -188,14 +188,4 @@ bool same_operand(const Expr& a, const Expr& b) {
 
 const Node& load_of(const Expr& operand) { return operand->op == Op::load ? *operand : load_of(operand->args[0]); }
 
-std::vector<Condition> inside(const std::vector<Index>& indices, const std::vector<i64>& shape) {
-  std::vector<Condition> conditions;
-  for (size_t dim = 0; dim < indices.size(); ++dim) {
-    const Interval range = indices[dim].bounds();
-    if (range.low < 0) conditions.push_back({indices[dim]});
-    if (range.high >= shape[dim]) conditions.push_back({shape[dim] - 1 - indices[dim]});
-  }
-  return conditions;
-}
-
 }  // namespace hone

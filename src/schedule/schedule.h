@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "kernel/ir/kernel.h"
 #include "schedule/mapping.h"
 
 namespace hone {
@@ -129,8 +129,5 @@ std::vector<int> spatial_axes_by_stride(const Stage& stage);
 std::vector<Expr> operands_of(const Expr& body);
 bool same_operand(const Expr& a, const Expr& b);
 const Node& load_of(const Expr& operand);
-
-/// The conditions for an element to be inside a tensor.
-std::vector<Condition> inside(const std::vector<Index>& indices, const std::vector<i64>& shape);
 
 }  // namespace hone

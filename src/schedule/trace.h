@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/kernel.h"
+#include "kernel/ir/kernel.h"
 
 namespace hone {
 

@@ -59,4 +59,11 @@ void write_secret_file(const std::filesystem::path& path, std::string_view bytes
   umask(usual);
 }
 
+void make_output_folder(const std::filesystem::path& folder) {
+  std::error_code error;
+  create_directories(folder, error);
+  if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
+  if (error) throw InputError(fmt::format("cannot write to the folder {}: {}", folder.string(), error.message()));
+}
+
 }  // namespace hone

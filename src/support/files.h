@@ -15,4 +15,7 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 /// Likewise, but no one other than its owner can ever read it. Only for a program with one thread.
 void write_secret_file(const std::filesystem::path& path, std::string_view bytes);
 
+/// Throws InputError if it cannot be made, or written to.
+void make_output_folder(const std::filesystem::path& folder);
+
 }  // namespace hone

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/expr.h"
+#include "kernel/ir/expr.h"
 #include "target/target.h"
 
 namespace hone {

@@ -3,7 +3,7 @@
 #include <catch2/catch.hpp>
 #include <mutex>
 
-#include "codegen/compiler.h"
+#include "backend/cpu/compiler.h"
 #include "support/files.h"
 #include "tests/actors/rig.h"
 

@@ -4,7 +4,7 @@
 
 #include "support/files.h"
 #include "tests/support/execution.h"
-#include "worker/runner.h"
+#include "trial/worker/runner.h"
 
 namespace hone::test {
 namespace {

@@ -6,12 +6,12 @@
 #include <numeric>
 #include <regex>
 
-#include "check/reference.h"
-#include "codegen/libraries.h"
-#include "ir/print.h"
-#include "ir/real_math.h"
-#include "ir/rounding.h"
-#include "lower/c_source.h"
+#include "backend/c/c_source.h"
+#include "export/library/linking.h"
+#include "kernel/check/reference.h"
+#include "kernel/ir/print.h"
+#include "kernel/ir/real_math.h"
+#include "kernel/ir/rounding.h"
 #include "tests/support/execution.h"
 
 namespace hone::test {

@@ -1,8 +1,8 @@
 #include <catch2/catch.hpp>
 
-#include "cuda/source.h"
-#include "search/policy.h"
-#include "space/mutator.h"
+#include "backend/cuda/source.h"
+#include "search/policy/policy.h"
+#include "search/space/mutator.h"
 #include "target/gpu.h"
 #include "tests/cuda/support.h"
 

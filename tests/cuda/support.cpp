@@ -2,10 +2,10 @@
 
 #include <catch2/catch.hpp>
 
-#include "check/checker.h"
-#include "check/inputs.h"
-#include "cuda/source.h"
-#include "search/policy.h"
+#include "backend/cuda/source.h"
+#include "kernel/check/checker.h"
+#include "kernel/check/inputs.h"
+#include "search/policy/policy.h"
 #include "support/files.h"
 #include "support/process.h"
 #include "target/gpu.h"

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "cuda/device.h"
-#include "cuda/nvrtc.h"
+#include "backend/cuda/device.h"
+#include "backend/cuda/nvrtc.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {

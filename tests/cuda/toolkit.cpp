@@ -1,7 +1,7 @@
 // These need the CUDA Toolkit, and those tagged [device] a GPU too.
 #include <catch2/catch.hpp>
 
-#include "cuda/source.h"
+#include "backend/cuda/source.h"
 #include "target/gpu.h"
 #include "tests/cuda/support.h"
 

@@ -5,10 +5,10 @@
 
 #include <fmt/format.h>
 
-#include "codegen/processors.h"
+#include "backend/cpu/processors.h"
 #include "model/export/library.h"
 #include "model/onnx/import.h"
-#include "space/space.h"
+#include "search/space/space.h"
 #include "support/process.h"
 
 namespace hone::model {

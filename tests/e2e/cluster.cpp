@@ -5,11 +5,11 @@
 #include <deque>
 #include <set>
 
-#include "cluster/authority.h"
-#include "cluster/frame_limit.h"
-#include "cluster/greeting.h"
-#include "cluster/pem.h"
-#include "cluster/sockets.h"
+#include "service/cluster/authority.h"
+#include "service/cluster/frame_limit.h"
+#include "service/cluster/greeting.h"
+#include "service/cluster/pem.h"
+#include "service/cluster/sockets.h"
 #include "tests/e2e/daemon.h"
 
 namespace hone::test {

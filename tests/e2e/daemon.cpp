@@ -7,8 +7,8 @@
 #include <set>
 #include <thread>
 
-#include "cluster/sockets.h"
-#include "store/sqlite.h"
+#include "service/cluster/sockets.h"
+#include "service/store/sqlite.h"
 #include "support/stopwatch.h"
 
 namespace hone::test {

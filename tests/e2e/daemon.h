@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "cluster/address.h"
+#include "service/cluster/address.h"
 #include "tests/e2e/cli.h"
 
 namespace hone::test {

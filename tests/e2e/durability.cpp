@@ -6,9 +6,9 @@
 #include <random>
 #include <thread>
 
-#include "cluster/sockets.h"
-#include "control/connection.h"
-#include "control/protocol.h"
+#include "service/cluster/sockets.h"
+#include "service/control/connection.h"
+#include "service/control/protocol.h"
 #include "tests/e2e/daemon.h"
 
 namespace hone::test {

@@ -1,6 +1,6 @@
 #include <regex>
 
-#include "store/sqlite.h"
+#include "service/store/sqlite.h"
 #include "tests/e2e/cli.h"
 
 namespace hone::test {

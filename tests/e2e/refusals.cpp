@@ -1,7 +1,7 @@
 #include <sys/socket.h>
 
-#include "control/connection.h"
-#include "control/protocol.h"
+#include "service/control/connection.h"
+#include "service/control/protocol.h"
 #include "tests/e2e/cli.h"
 
 namespace hone::test {

@@ -14,7 +14,7 @@
 #include <mutex>
 #include <vector>
 
-#include "cuda/driver_api.h"
+#include "backend/cuda/driver_api.h"
 #include "tests/emulator/grid.h"
 
 namespace {

@@ -6,7 +6,7 @@
 #include <sstream>
 #include <vector>
 
-#include "ir/rounding.h"
+#include "kernel/ir/rounding.h"
 #include "tests/emulator/grid.h"
 
 namespace emulator {

@@ -1,4 +1,4 @@
-#include "ir/index.h"
+#include "kernel/ir/index.h"
 
 #include <catch2/catch.hpp>
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <array>
 
-#include "ir/index.h"
+#include "kernel/ir/index.h"
 
 namespace hone::test {
 namespace {

@@ -1,15 +1,15 @@
 #include <catch2/catch.hpp>
 
-#include "check/checker.h"
-#include "check/inputs.h"
-#include "codegen/libraries.h"
-#include "lower/c_source.h"
-#include "lower/timing_slice.h"
-#include "measure/wire.h"
-#include "space/mutator.h"
+#include "backend/c/c_source.h"
+#include "export/library/linking.h"
+#include "kernel/check/checker.h"
+#include "kernel/check/inputs.h"
+#include "search/cost/timing_slice.h"
+#include "search/space/mutator.h"
 #include "tests/fuzz/random_kernel.h"
 #include "tests/support/execution.h"
-#include "worker/guarded_buffer.h"
+#include "trial/requests/wire.h"
+#include "trial/worker/guarded_buffer.h"
 
 namespace hone::test {
 namespace {

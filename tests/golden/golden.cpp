@@ -5,9 +5,9 @@
 
 #include <catch2/catch.hpp>
 
-#include "codegen/compiler.h"
-#include "codegen/version.h"
-#include "cuda/source.h"
+#include "backend/common/version.h"
+#include "backend/cpu/compiler.h"
+#include "backend/cuda/source.h"
 #include "support/files.h"
 #include "tests/golden/canonical_ir.h"
 #include "tests/golden/cases.h"

@@ -2,7 +2,7 @@
 
 #include "actors/commands.h"
 #include "actors/node.h"
-#include "control/protocol.h"
+#include "service/control/protocol.h"
 
 namespace {
 

@@ -1,5 +1,5 @@
 #include "hone/error.h"
-#include "lang/parse.h"
+#include "kernel/language/parse.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* bytes, size_t size) {
   try {

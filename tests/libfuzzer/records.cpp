@@ -1,7 +1,7 @@
 #include "hone/error.h"
-#include "lang/parse.h"
+#include "kernel/language/parse.h"
 #include "schedule/loop_tree.h"
-#include "store/record.h"
+#include "service/store/record.h"
 #include "support/files.h"
 
 /// Takes a line of a record file, or a trace, as far as the daemon would before building it.

@@ -3,10 +3,10 @@
 // SIMULATED_GPUS, and SIMULATED_BUILD_MILLISECONDS.
 #include <thread>
 
-#include "measure/wire.h"
 #include "support/process.h"
 #include "target/gpu.h"
 #include "tests/simulated/work.h"
+#include "trial/requests/wire.h"
 
 namespace hone::test {
 namespace {

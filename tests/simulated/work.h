@@ -1,8 +1,8 @@
 #pragma once
 
-#include "lang/parse.h"
-#include "measure/measurement.h"
+#include "kernel/language/parse.h"
 #include "schedule/loop_tree.h"
+#include "trial/requests/measurement.h"
 
 /// Builds and runs that compile and time nothing, for tests of what lies around them.
 namespace hone::test {

@@ -2,8 +2,9 @@
 
 #include <cstring>
 
-#include "check/checker.h"
-#include "worker/guarded_buffer.h"
+#include "kernel/check/checker.h"
+#include "support/poison.h"
+#include "trial/worker/guarded_buffer.h"
 
 namespace hone::test {
 
@@ -28,9 +29,9 @@ void execute(const LoopTree& tree, const std::string& object, void** arguments, 
   GuardedBuffer workspace;
   plan.reset(tree.plan_bytes, GuardedBuffer::Edge::end);
   workspace.reset(tree.workspace_bytes(threads), GuardedBuffer::Edge::end);
-  std::memset(plan.data(), Checker::poison, plan.size());
+  std::memset(plan.data(), poison_byte, plan.size());
   code.prepare(arguments, plan.data(), workspace.data());
-  std::memset(workspace.data(), Checker::poison, workspace.size());
+  std::memset(workspace.data(), poison_byte, workspace.size());
   code.run(arguments, plan.data(), workspace.data(), threads);
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "tests/support/kernels.h"
-#include "worker/builder.h"
-#include "worker/loader.h"
+#include "trial/worker/builder.h"
+#include "trial/worker/loader.h"
 
 namespace hone::test {
 

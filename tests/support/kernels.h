@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "lang/parse.h"
-#include "space/space.h"
+#include "kernel/language/parse.h"
+#include "search/space/space.h"
 
 namespace hone::test {
 

@@ -3,11 +3,11 @@
 #include <catch2/catch.hpp>
 #include <regex>
 
-#include "cost/prior.h"
-#include "measure/children.h"
+#include "search/cost/prior.h"
 #include "tests/fuzz/random_kernel.h"
 #include "tests/support/execution.h"
-#include "worker/runner.h"
+#include "trial/requests/children.h"
+#include "trial/worker/runner.h"
 
 namespace hone::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "check/checker.h"
+#include "kernel/check/checker.h"
 
 #include <catch2/catch.hpp>
 #include <cmath>

@@ -1,4 +1,4 @@
-#include "cost/cost_model.h"
+#include "search/cost/cost_model.h"
 
 #include <catch2/catch.hpp>
 #include <cmath>

@@ -1,8 +1,8 @@
 #include <catch2/catch.hpp>
 
-#include "dispatch/credits.h"
-#include "dispatch/ledger.h"
-#include "dispatch/turns.h"
+#include "service/dispatch/credits.h"
+#include "service/dispatch/ledger.h"
+#include "service/dispatch/turns.h"
 
 namespace hone::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "cost/features.h"
+#include "search/cost/features.h"
 
 #include <catch2/catch.hpp>
 #include <cmath>

@@ -1,9 +1,9 @@
-#include "tuning/job_queue.h"
+#include "service/tuning/job_queue.h"
 
 #include <catch2/catch.hpp>
 
+#include "service/tuning/journal.h"
 #include "tests/support/kernels.h"
-#include "tuning/journal.h"
 
 namespace hone::test {
 namespace {

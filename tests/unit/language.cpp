@@ -1,6 +1,6 @@
 #include <catch2/catch.hpp>
 
-#include "lang/c_names.h"
+#include "kernel/language/c_names.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {

@@ -1,10 +1,10 @@
 #include <catch2/catch.hpp>
 
+#include "service/tuning/job_plan.h"
 #include "support/files.h"
 #include "support/shell.h"
 #include "target/cgroups.h"
 #include "tests/support/kernels.h"
-#include "tuning/job_plan.h"
 
 namespace hone::test {
 namespace {

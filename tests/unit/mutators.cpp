@@ -1,7 +1,7 @@
 #include <catch2/catch.hpp>
 #include <set>
 
-#include "space/mutator.h"
+#include "search/space/mutator.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {

@@ -2,9 +2,9 @@
 #include <cmath>
 #include <set>
 
-#include "codegen/version.h"
-#include "search/callbacks.h"
-#include "search/leaderboard.h"
+#include "backend/common/version.h"
+#include "service/tuning/leaderboard.h"
+#include "service/tuning/preload.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {

@@ -1,8 +1,8 @@
-#include "tuning/session.h"
+#include "service/tuning/session.h"
 
 #include <catch2/catch.hpp>
 
-#include "cost/roofline.h"
+#include "search/cost/roofline.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {

@@ -1,8 +1,8 @@
-#include "config/settings.h"
+#include "service/config/settings.h"
 
 #include <catch2/catch.hpp>
 
-#include "cluster/frame_limit.h"
+#include "service/cluster/frame_limit.h"
 #include "support/files.h"
 #include "tests/support/kernels.h"
 

@@ -1,4 +1,4 @@
-#include "store/store.h"
+#include "service/store/store.h"
 
 #include <catch2/catch.hpp>
 

@@ -1,6 +1,6 @@
-#include "measure/wire.h"
 #include "support/process.h"
-#include "worker/runner.h"
+#include "trial/requests/wire.h"
+#include "trial/worker/runner.h"
 
 int main() {
   using namespace hone;

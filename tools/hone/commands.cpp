@@ -6,7 +6,7 @@
 #include <random>
 
 #include "hone/error.h"
-#include "support/kernel_file.h"
+#include "kernel/kernel_file.h"
 #include "support/process.h"
 
 namespace hone::cli {

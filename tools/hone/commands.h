@@ -1,7 +1,7 @@
 #pragma once
 
-#include "control/connection.h"
-#include "control/job.h"
+#include "service/control/connection.h"
+#include "service/control/job.h"
 #include "tools/hone/options.h"
 
 namespace hone::cli {

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "cluster/authority.h"
+#include "service/cluster/authority.h"
 #include "tools/hone/commands.h"
 #include "tools/hone/display.h"
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "control/reply_files.h"
+#include "service/control/reply_files.h"
 #include "support/files.h"
 #include "tools/hone/commands.h"
 #include "tools/hone/record_files.h"

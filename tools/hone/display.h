@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/job.h"
+#include "service/control/job.h"
 
 namespace hone::cli {
 

@@ -5,7 +5,7 @@
 #include <set>
 #include <sstream>
 
-#include "control/reply_files.h"
+#include "service/control/reply_files.h"
 #include "support/files.h"
 #include "tools/hone/commands.h"
 #include "tools/hone/display.h"

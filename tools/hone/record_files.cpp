@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "hone/error.h"
-#include "store/record.h"
+#include "service/store/record.h"
 #include "support/files.h"
 
 namespace hone::cli {

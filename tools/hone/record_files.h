@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/connection.h"
+#include "service/control/connection.h"
 #include "support/arithmetic.h"
 
 namespace hone::cli {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "actors/overview.h"
-#include "cluster/address.h"
+#include "service/cluster/address.h"
 
 namespace hone {
 

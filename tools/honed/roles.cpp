@@ -7,10 +7,10 @@
 #include "actors/control_server.h"
 #include "actors/node.h"
 #include "actors/remoting.h"
-#include "cluster/gate.h"
-#include "cluster/greeting.h"
-#include "cluster/sockets.h"
 #include "hone/error.h"
+#include "service/cluster/gate.h"
+#include "service/cluster/greeting.h"
+#include "service/cluster/sockets.h"
 #include "tools/honed/metrics.h"
 
 namespace hone {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "config/settings.h"
-#include "control/state_folder.h"
+#include "service/config/settings.h"
+#include "service/control/state_folder.h"
 
 /// The two things that a daemon can be. Each returns once `signals` is readable.
 namespace hone {

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <thread>
 
-#include "plugin/host.h"
+#include "service/plugin/host.h"
 #include "tools/plugin_host/methods.h"
 
 namespace hone::plugin {

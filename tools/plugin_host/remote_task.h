@@ -3,7 +3,7 @@
 #include <mutex>
 
 #include "hone/plugin.h"
-#include "plugin/link.h"
+#include "service/plugin/link.h"
 
 namespace hone::plugin {
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "codegen/compiler.h"
-#include "codegen/pages.h"
+#include "backend/cpu/compiler.h"
+#include "backend/cpu/pages.h"
 #include "model/export/library.h"
 
 namespace hone::model {

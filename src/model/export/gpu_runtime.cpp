@@ -1,6 +1,6 @@
-#include "cuda/host_source.h"
-#include "cuda/nvrtc.h"
-#include "cuda/source.h"
+#include "backend/cuda/host_source.h"
+#include "backend/cuda/nvrtc.h"
+#include "backend/cuda/source.h"
 #include "model/export/library.h"
 
 namespace hone::model {

@@ -4,12 +4,11 @@
 #include <llvm/Support/FileUtilities.h>
 #include <unistd.h>
 
-#include "codegen/libraries.h"
-#include "codegen/processors.h"
-#include "control/reply_files.h"
-#include "lower/c_header.h"
+#include "backend/cpu/processors.h"
+#include "export/header/c_header.h"
+#include "export/library/linking.h"
 #include "model/export/weights_file.h"
-#include "space/space.h"
+#include "search/space/space.h"
 #include "support/files.h"
 
 namespace hone::model {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "ir/rounding.h"
+#include "kernel/ir/rounding.h"
 #include "model/onnx/operation.h"
 
 namespace hone::model {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <fstream>
 
-#include "check/number.h"
+#include "kernel/check/number.h"
 
 namespace hone::model {
 namespace {

@@ -1,7 +1,6 @@
 #include <numeric>
 
 #include "model/onnx/operation.h"
-#include "schedule/schedule.h"
 
 /// Operators that pick, join and pad elements.
 namespace hone::model {

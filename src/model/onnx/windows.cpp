@@ -1,6 +1,5 @@
 #include "model/convolution.h"
 #include "model/onnx/operation.h"
-#include "schedule/schedule.h"
 
 /// Convolutions and pools. They work with the channels last, and give a view with them first.
 namespace hone::model {

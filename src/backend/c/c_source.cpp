@@ -1,0 +1,221 @@
+#include "backend/c/c_source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <span>
+
+#include "backend/c/c_expressions.h"
+
+namespace hone {
+namespace {
+
+class CWriter {
+ public:
+  explicit CWriter(const LoopTree& tree) : tree_(tree), code_(c::prelude()) {}
+
+  std::string run() {
+    for (const auto* roots : {&tree_.prepare, &tree_.phases}) {
+      for (const int root : *roots) function(root);
+    }
+    line("");
+    block("void hone_prepare(void** arguments, char* plan, char* workspace)", [&] {
+      for (const Buffer& buffer : tree_.buffers) {
+        if (buffer.storage != Storage::plan || buffer.argument < 0) continue;
+        line(fmt::format("__builtin_memcpy(plan + {}, arguments[{}], {});", buffer.offset, buffer.argument,
+                         buffer.bytes()));
+      }
+      for (const int root : tree_.prepare) line(call(root, "0", "1"));
+    });
+    line("");
+    block("void hone_run(void** arguments, char* plan, char* workspace, int threads)", [&] {
+      for (const int root : tree_.phases) {
+        const bool shared = tree_.nests[root].jobs_per_thread > 0;
+        if (shared) line("#pragma omp parallel num_threads(threads)");
+        line(shared ? call(root, "omp_get_thread_num()", "omp_get_num_threads()") : call(root, "0", "1"));
+      }
+    });
+    return std::move(code_);
+  }
+
+ private:
+  using Body = std::function<void()>;
+
+  void line(const std::string& text) { code_ += std::string(2 * depth_, ' ') + text + "\n"; }
+  void block(const std::string& head, const Body& body) {
+    line(head + " {");
+    ++depth_;
+    body();
+    --depth_;
+    line("}");
+  }
+
+  std::string call(int root, const std::string& thread, const std::string& threads) const {
+    std::string places;
+    for (const Buffer& buffer : tree_.buffers) {
+      if (buffer.storage == Storage::unused) continue;
+      places += buffer.storage == Storage::argument ? fmt::format("arguments[{}], ", buffer.argument)
+                : buffer.storage == Storage::plan   ? fmt::format("(void*)(plan + {}), ", buffer.offset)
+                : buffer.storage == Storage::shared
+                    ? fmt::format("(void*)(workspace + {}), ", buffer.offset)
+                    : fmt::format("(void*)(workspace + {} + {} * (i64){}), ", tree_.shared_bytes + buffer.offset,
+                                  tree_.local_bytes, thread);
+    }
+    return fmt::format("nest{}({}{}, {});", root, places, thread, threads);
+  }
+
+  void function(int root) {
+    std::string parameters;
+    for (int id = 0; id < count_of(tree_.buffers); ++id) {
+      if (tree_.buffers[id].storage != Storage::unused)
+        parameters += fmt::format("{}* restrict {}, ", c::element_type(tree_.buffers[id].type), c::buffer(id));
+    }
+    line("");
+    block(fmt::format("static void nest{}({}i64 thread, i64 threads)", root, parameters),
+          [&] { outer_loops(tree_.nests[root], 0, Index(0), {}); });
+  }
+
+  static i64 shared_iterations(const Nest& nest, int first_loop) {
+    i64 product = 1;
+    for (const NestLoop& loop : std::span(nest.loops).subspan(first_loop))
+      product *= loop.parallel ? loop.counter.extent : 1;
+    return product;
+  }
+
+  /// Whether the loop's counter, plus `ahead`, is within its axis.
+  static std::string goes_on(const Nest& nest, int depth, i64 ahead) {
+    const NestLoop& loop = nest.loops[depth];
+    const Index position = nest.position(loop.axis, depth + 1) + ahead * loop.step;
+    const i64 extent = nest.axes[loop.axis].extent;
+    const std::string counted = fmt::format("{} < {}", c::variable(loop.counter.id), loop.counter.extent - ahead);
+    const bool always = position.bounds().high - ahead * loop.step < extent;
+    return always ? counted : fmt::format("{} && {} < {}", counted, c::text(position), extent);
+  }
+
+  void loop(const Nest& nest, int depth, const Body& body) {
+    block(fmt::format("for (i64 {0} = 0; {1}; ++{0})", c::variable(nest.loops[depth].counter.id),
+                      goes_on(nest, depth, 0)),
+          body);
+  }
+
+  /// `job` numbers the iterations of the shared loops so far, and `passes` are the reduction loops among them.
+  void outer_loops(const Nest& nest, int depth, Index job, std::vector<int> passes) {
+    for (const int child : nest.children) {
+      if (tree_.nests[child].depth == depth) outer_loops(tree_.nests[child], 0, Index(0), {});
+    }
+    if (depth == nest.accumulate_depth) return tile(nest, passes);
+    const NestLoop& here = nest.loops[depth];
+    if (nest.axes[here.axis].reduce) passes.push_back(depth);
+    loop(nest, depth, [&] {
+      if (here.parallel) {
+        const i64 inner = shared_iterations(nest, depth + 1);
+        job.add(here.counter, inner);
+        line(fmt::format("if ({0} <= thread * {2} / threads || {1} >= (thread + 1) * {2} / threads) continue;",
+                         c::text(job + inner), c::text(job), shared_iterations(nest, 0)));
+      }
+      outer_loops(nest, depth + 1, job, passes);
+    });
+  }
+
+  /// Loops over the tile's axes that are `wanted`, with the vector's innermost.
+  void offsets(const Nest& nest, int loop_count, bool whole, const std::function<bool(int)>& wanted,
+               const Body& body) {
+    std::vector<int> axes;
+    for (int axis = 0; axis < count_of(nest.axes); ++axis) {
+      if (wanted(axis) && nest.axes[axis].tile() > 1) axes.push_back(axis);
+    }
+    std::ranges::stable_sort(
+        axes, {}, [&](int axis) { return std::pair(axis == nest.vector_axis, !nest.axes[axis].reduce); });
+    const std::function<void(size_t)> from = [&](size_t at) {
+      if (at == axes.size()) return body();
+      const NestAxis& axis = nest.axes[axes[at]];
+      const Index left = axis.extent - nest.position(axes[at], loop_count);
+      const bool is_full = left.bounds().low >= axis.tile() || (whole && !axis.reduce);
+      if (is_full && axes[at] != nest.vector_axis)
+        line(fmt::format("#pragma GCC unroll {}", std::min<i64>(axis.tile(), 64)));
+      if (axes[at] == nest.vector_axis) line("#pragma omp simd");
+      const std::string count =
+          is_full ? std::to_string(axis.tile()) : fmt::format("min_i64({}, {})", axis.tile(), c::text(left));
+      block(fmt::format("for (i64 {0} = 0; {0} < {1}; ++{0})", c::variable(axis.offset.id), count),
+            [&] { from(at + 1); });
+    };
+    from(0);
+  }
+
+  /// Whole tiles get a copy with constant bounds.
+  void tile(const Nest& nest, const std::vector<int>& passes) {
+    std::vector<std::string> tests;
+    for (int axis = 0; axis < count_of(nest.axes); ++axis) {
+      const Index end = nest.position(axis, nest.accumulate_depth) + nest.axes[axis].tile();
+      if (!nest.axes[axis].reduce && nest.axes[axis].tail() > 0)
+        tests.push_back(fmt::format("{} <= {}", c::text(end), nest.axes[axis].extent));
+    }
+    block(fmt::format("if ({})", tests.empty() ? "1" : fmt::format("{}", fmt::join(tests, " && "))),
+          [&] { compute(nest, passes, true); });
+    if (!tests.empty()) block("else", [&] { compute(nest, passes, false); });
+  }
+
+  void compute(const Nest& nest, const std::vector<int>& passes, bool whole) {
+    const auto is_spatial = [&](int axis) { return !nest.axes[axis].reduce; };
+    const auto is_held = [&](int axis) { return is_spatial(axis) || axis == nest.vector_axis; };
+    const auto results = [&](const Body& body) { offsets(nest, nest.accumulate_depth, whole, is_spatial, body); };
+    if (nest.reducer == Reducer::none)
+      return results([&] { line(c::store(tree_, nest.result, c::text(tree_, nest.value))); });
+
+    const Type type = nest.value->type;
+    const auto combine = [&](const std::string& sum, const std::string& term) {
+      return fmt::format("{} = {};", sum, c::operation(combiner_of(nest.reducer), type, sum, term));
+    };
+    Index slot;
+    i64 slots = 1;
+    for (const bool is_vector : {false, true}) {
+      for (int axis = 0; axis < count_of(nest.axes); ++axis) {
+        if (!is_held(axis) || (axis == nest.vector_axis) != is_vector) continue;
+        slot = slot * nest.axes[axis].tile() + nest.axes[axis].offset;
+        slots *= nest.axes[axis].tile();
+      }
+    }
+    const std::string sum = fmt::format("sums[{}]", c::text(slot));
+    const std::string identity = c::text(tree_, identity_of(nest.reducer, type));
+    line(fmt::format("{} sums[{}];", c::value_type(type), slots));
+    line(fmt::format("for (i64 at = 0; at < {}; ++at) sums[at] = {};", slots, identity));
+    const std::function<void(int)> inner_loops = [&](int depth) {
+      if (depth < count_of(nest.loops)) return loop(nest, depth, [&] { inner_loops(depth + 1); });
+      offsets(
+          nest, depth, whole, [](int) { return true; }, [&] { line(combine(sum, c::text(tree_, nest.value))); });
+    };
+    inner_loops(nest.accumulate_depth);
+
+    std::string first = "1";
+    std::string last = "1";
+    for (const int depth : passes) {
+      first += fmt::format(" && {} == 0", c::variable(nest.loops[depth].counter.id));
+      last += fmt::format(" && !({})", goes_on(nest, depth, 1));
+    }
+    results([&] {
+      const bool across_lanes = nest.vector_axis >= 0 && !is_spatial(nest.vector_axis);
+      line(fmt::format("{} total = {};", c::value_type(type), across_lanes ? identity : sum));
+      if (across_lanes) {
+        const Var lane = nest.axes[nest.vector_axis].offset;
+        line(fmt::format("for (i64 {0} = 0; {0} < {1}; ++{0}) {2}", c::variable(lane.id), lane.extent,
+                         combine("total", sum)));
+      }
+      const std::string finish =
+          c::store(tree_, nest.result, nest.epilogue ? c::text(tree_, nest.epilogue, "total") : "total");
+      if (!nest.partial) return line(finish);
+      line(fmt::format("if (!({})) {}", first, combine("total", c::text(tree_, nest.partial))));
+      line(fmt::format("if ({}) {}", last, finish));
+      line("else " + c::store(tree_, nest.partial, "total"));
+    });
+  }
+
+  const LoopTree& tree_;
+  std::string code_;
+  size_t depth_ = 0;
+};
+
+}  // namespace
+
+std::string c_source(const LoopTree& tree) { return CWriter(tree).run(); }
+
+}  // namespace hone

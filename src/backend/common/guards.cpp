@@ -1,0 +1,170 @@
+#include "backend/common/guards.h"
+
+#include <algorithm>
+#include <set>
+
+namespace hone {
+namespace {
+
+constexpr double max_enumerated_points = 20'000;
+constexpr size_t max_patterns = 10;
+
+/// How many of the nest's loops must have begun before the condition has a value.
+int depth_of(const Condition& condition, const Nest& nest) {
+  int depth = count_of(nest.loops);
+  while (depth > nest.accumulate_depth && !condition.value.uses(nest.loops[depth - 1].counter.id)) --depth;
+  return depth;
+}
+
+/// Adds the condition as it reads at each offset in the tile. Says whether there is more than one.
+bool add_instances(const Condition& condition, const Nest& nest, const TileShape& shape,
+                   std::set<Condition>& tests) {
+  std::vector<Var> offsets;
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
+    if (condition.value.uses(nest.axes[axis].offset.id))
+      offsets.push_back({nest.axes[axis].offset.id, shape[axis]});
+  }
+  TilePoint point{std::vector<i64>(shape.size())};
+  for_each_point(offsets, [&](const auto& value_of) {
+    for (size_t axis = 0; axis < shape.size(); ++axis) point.offsets[axis] = value_of(nest.axes[axis].offset.id);
+    Condition instance{at_lane(condition.value, nest, point, 0), condition.equality};
+    if (!instance.decided()) tests.insert(std::move(instance));
+  });
+  return !offsets.empty();
+}
+
+/// Tests that share no variable vary independently, so their patterns can be listed apart.
+std::vector<std::vector<Condition>> independent_sets(const std::set<Condition>& tests) {
+  std::vector<std::vector<Condition>> sets;
+  for (const Condition& test : tests) {
+    std::vector<Var> vars;
+    collect_vars(test.value, vars);
+    std::vector<Condition> merged{test};
+    std::erase_if(sets, [&](const std::vector<Condition>& set) {
+      const bool related = std::ranges::any_of(set, [&](const Condition& other) {
+        return std::ranges::any_of(vars, [&](Var var) { return other.value.uses(var.id); });
+      });
+      if (related) merged.insert(merged.begin(), set.begin(), set.end());
+      return related;
+    });
+    sets.push_back(std::move(merged));
+  }
+  return sets;
+}
+
+/// Where along one axis this copy of the tile can stand.
+struct Reach {
+  Index position;
+  Interval allowed;
+};
+
+std::vector<Reach> reaches_of(const Nest& nest, const TileShape& shape, int depth, const std::vector<Var>& vars) {
+  std::vector<Reach> reaches;
+  for (int axis = 0; axis < count_of(shape); ++axis) {
+    Index position = nest.position(axis, count_of(nest.loops));
+    // Counters outside `vars` are taken as 0, which gives only a lower bound on the position.
+    bool exact = true;
+    position.for_each_var(
+        [&](Var var) { exact = exact && std::ranges::find(vars, var.id, &Var::id) != vars.end(); });
+    const bool size_settled = position == nest.position(axis, depth);
+    const i64 last = nest.axes[axis].extent - (size_settled ? shape[axis] : 1);
+    const bool is_tail = shape[axis] < nest.axes[axis].tile();
+    reaches.push_back({std::move(position), {exact && is_tail ? last : 0, last}});
+  }
+  return reaches;
+}
+
+std::vector<std::vector<bool>> patterns_of(const std::vector<Condition>& tests, const Nest& nest,
+                                           const TileShape& shape, int depth) {
+  std::vector<Var> vars;
+  for (const Condition& test : tests) collect_vars(test.value, vars);
+  double points = 1;
+  for (const Var& var : vars) points *= static_cast<double>(var.extent);
+  if (points > max_enumerated_points) return {};
+
+  const std::vector<Reach> reaches = reaches_of(nest, shape, depth, vars);
+  std::set<std::vector<bool>> patterns;
+  std::vector<bool> answers(tests.size());
+  for_each_point(vars, [&](const auto& value_of) {
+    if (patterns.size() > max_patterns) return;
+    for (const auto& [position, allowed] : reaches) {
+      const i64 at = position.evaluate(value_of);
+      if (at < allowed.low || at > allowed.high) return;
+    }
+    for (size_t i = 0; i < tests.size(); ++i) answers[i] = tests[i].holds_for(tests[i].value.evaluate(value_of));
+    patterns.insert(answers);
+  });
+  if (patterns.size() > max_patterns) return {};
+  return {patterns.begin(), patterns.end()};
+}
+
+bool never_holds(const Node& guard, const Nest& nest, const TilePoint& point, const Facts& facts) {
+  for (int lane = 0; lane < point.lanes; ++lane) {
+    if (guard_holds(guard, nest, point, lane, facts) != false) return false;
+  }
+  return true;
+}
+
+bool is_neutral(const Expr& expr, const Expr& identity, const Nest& nest, const TilePoint& point,
+                const Facts& facts) {
+  const auto neutral = [&](const Expr& arg) { return is_neutral(arg, identity, nest, point, facts); };
+  const bool in_sum = nest.reducer == Reducer::sum;
+  if (expr->op == Op::guarded) {
+    return neutral(expr->args[1]) && (neutral(expr->args[0]) || never_holds(*expr, nest, point, facts));
+  }
+  if (in_sum && (expr->op == Op::mul || expr->op == Op::dot || expr->op == Op::cast))
+    return std::ranges::any_of(expr->args, neutral);
+  return in_sum ? is_zero(expr) : same_constant(expr, identity);
+}
+
+}  // namespace
+
+std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, int depth) {
+  if (nest.border == Border::predicate) return {};
+  std::set<Condition> tests;
+  bool varies_in_tile = false;
+  for_each_node(nest.value, [&](const Node& node) {
+    for (const Condition& condition : node.conditions) {
+      if (depth_of(condition, nest) == depth && add_instances(condition, nest, shape, tests)) varies_in_tile = true;
+    }
+  });
+
+  std::vector<GuardGroup> groups;
+  GuardGroup unlisted;
+  // A guard that is the same for a whole tile of a reduction mostly skips it, which costs no second copy.
+  const bool list_patterns =
+      nest.border == Border::specialize || (!varies_in_tile && nest.reducer != Reducer::none);
+  for (std::vector<Condition>& set : independent_sets(tests)) {
+    auto patterns = list_patterns ? patterns_of(set, nest, shape, depth) : std::vector<std::vector<bool>>();
+    if (patterns.empty()) {
+      unlisted.tests.insert(unlisted.tests.end(), set.begin(), set.end());
+    } else {
+      groups.push_back({std::move(set), std::move(patterns)});
+    }
+  }
+  if (!unlisted.tests.empty()) groups.push_back(std::move(unlisted));
+  return groups;
+}
+
+std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TilePoint& point, int lane,
+                                const Facts& facts, std::vector<const Condition*>* open) {
+  std::optional<bool> all = true;
+  for (const Condition& condition : guard.conditions) {
+    const Condition instance{at_lane(condition.value, nest, point, lane), condition.equality};
+    const auto fact = facts.find(instance);
+    const std::optional<bool> answer = fact == facts.end() ? instance.decided() : fact->second;
+    if (answer == false) {
+      all = false;
+      if (!open) break;
+    }
+    if (!answer && all == true) all = std::nullopt;
+    if (answer != true && open && std::ranges::find(*open, &condition) == open->end()) open->push_back(&condition);
+  }
+  return all;
+}
+
+bool adds_nothing(const Nest& nest, const TilePoint& point, const Facts& facts) {
+  return is_neutral(nest.value, identity_of(nest.reducer, nest.value->type), nest, point, facts);
+}
+
+}  // namespace hone

@@ -1,0 +1,157 @@
+#include "backend/cpu/accumulators.h"
+
+#include "backend/cpu/dot.h"
+#include "backend/cpu/operations.h"
+#include "target/instructions.h"
+
+namespace hone::codegen {
+
+Accumulators::Accumulators(Environment& environment, const Nest& nest, TileShape shape)
+    : env_(environment),
+      b_(environment.b),
+      nest_(nest),
+      shape_(std::move(shape)),
+      lanes_reduce_(nest.vector_axis >= 0 && nest.axes[nest.vector_axis].reduce),
+      identity_(emit_constant(b_, *identity_of(nest.reducer, nest.value->type))) {
+  for (int axis = 0; axis < count_of(shape_); ++axis) {
+    if (nest.axes[axis].reduce && axis != nest.vector_axis) shape_[axis] = 1;
+  }
+  for (const TilePoint& point : points_of(nest, shape_)) {
+    Value* start = b_.splat(identity_, width_for(point.lanes));
+    b_.CreateStore(start, slots_[point.offsets] = b_.variable(start->getType()));
+  }
+  TileShape spatial = shape_;
+  if (lanes_reduce_) spatial[nest.vector_axis] = 1;
+  results_ = points_of(nest, spatial);
+}
+
+std::vector<i64> Accumulators::key_of(const TilePoint& point) const {
+  std::vector<i64> key = point.offsets;
+  for (int axis = 0; axis < count_of(key); ++axis) {
+    if (nest_.axes[axis].reduce && axis != nest_.vector_axis) key[axis] = 0;
+  }
+  return key;
+}
+
+Value* Accumulators::combine(Value* a, Value* b) {
+  return emit_operation(b_, combiner_of(nest_.reducer), nest_.value->type, {a, b});
+}
+
+void Accumulators::update(const TileShape& step, const Facts& facts) {
+  std::vector<TilePoint> points = points_of(nest_, step);
+  std::erase_if(points, [&](const TilePoint& point) { return adds_nothing(nest_, point, facts); });
+  order_for_reuse(env_.tree, nest_, points);
+  TileEmitter tile(env_, nest_, step, facts);
+  for (const TilePoint& point : points) {
+    llvm::AllocaInst* slot = slots_.at(key_of(point));
+    Value* running = b_.CreateLoad(slot->getAllocatedType(), slot);
+    const int width = Builder::width_of(running);
+    if (nest_.value->op == Op::dot) {
+      std::array<Value*, 2> words{};
+      for (const int side : {0, 1})
+        words[side] = b_.lanes_of(tile.evaluate(nest_.value->args[side], point), 0, width);
+      for (Value*& word : words) {
+        if (lanes_reduce_ && point.lanes < width)
+          word = b_.CreateSelect(b_.first_lanes(point.lanes, width), word,
+                                 llvm::Constant::getNullValue(word->getType()));
+      }
+      b_.CreateStore(emit_dot(b_, env_.target, *nest_.value, running, words[0], words[1]), slot);
+      continue;
+    }
+    Value* term = b_.lanes_of(tile.evaluate(nest_.value, point), 0, width);
+    if (lanes_reduce_ && point.lanes < width) {
+      term = b_.CreateSelect(b_.first_lanes(point.lanes, width), term, b_.splat(identity_, width));
+    }
+    b_.CreateStore(combine(running, term), slot);
+  }
+}
+
+Value* Accumulators::across_lanes(std::vector<Value*> vectors) {
+  // Only the last vector can be narrower than the rest.
+  if (const int narrow = Builder::width_of(vectors.back()); narrow < Builder::width_of(vectors.front())) {
+    Value* last = vectors.back();
+    vectors.pop_back();
+    return combine(across_lanes(std::move(vectors)), across_lanes({last}));
+  }
+  for (size_t done = 0; done + 1 < vectors.size(); done += 2)
+    vectors.push_back(combine(vectors[done], vectors[done + 1]));
+  Value* result = vectors.back();
+  for (int half = Builder::width_of(result) / 2; half >= 1; half /= 2) {
+    result = combine(b_.lanes_of(result, 0, half), b_.lanes_of(result, half, half));
+  }
+  return result;
+}
+
+void Accumulators::finish(Value* first_pass, Value* last_pass) {
+  std::vector<llvm::AllocaInst*> totals;
+  const auto read = [&](llvm::AllocaInst* slot) -> Value* { return b_.CreateLoad(slot->getAllocatedType(), slot); };
+  for (const TilePoint& point : results_) {
+    if (!lanes_reduce_) {
+      totals.push_back(slots_.at(point.offsets));
+      continue;
+    }
+    std::vector<Value*> vectors;
+    std::vector<i64> key = point.offsets;
+    for (i64& offset = key[nest_.vector_axis]; offset < shape_[nest_.vector_axis]; offset += nest_.lanes) {
+      vectors.push_back(read(slots_.at(key)));
+    }
+    b_.CreateStore(across_lanes(std::move(vectors)), totals.emplace_back(b_.variable(identity_->getType())));
+  }
+
+  const Facts no_facts;
+  const auto for_each_result =
+      [&](const std::function<void(TileEmitter&, const TilePoint&, llvm::AllocaInst*)>& emit) {
+        TileEmitter tile(env_, nest_, shape_, no_facts);
+        for (size_t at = 0; at < results_.size(); ++at) emit(tile, results_[at], totals[at]);
+      };
+  const auto write = [&](const Expr& place, const Expr& epilogue) {
+    for_each_result([&](TileEmitter& tile, const TilePoint& point, llvm::AllocaInst* total) {
+      if (epilogue && point.lanes > 1 && !has_vectors_for(epilogue, env_.target))
+        return write_by_lane(place, epilogue, point, total);
+      tile.store(place, point, epilogue ? tile.evaluate(epilogue, point, read(total)) : read(total));
+    });
+  };
+  if (nest_.partial) {
+    b_.branch(b_.CreateNot(first_pass), [&] {
+      for_each_result([&](TileEmitter& tile, const TilePoint& point, llvm::AllocaInst* total) {
+        b_.CreateStore(combine(read(total), tile.evaluate(nest_.partial, point)), total);
+      });
+    });
+  }
+  if (!nest_.partial || (nest_.partial == nest_.result && !nest_.epilogue))
+    return write(nest_.result, nest_.epilogue);
+  b_.branch(last_pass, [&] { write(nest_.result, nest_.epilogue); }, [&] { write(nest_.partial, nullptr); });
+}
+
+/// LLVM would unroll the lanes itself, and take minutes over it.
+void Accumulators::write_by_lane(const Expr& place, const Expr& epilogue, const TilePoint& point,
+                                 llvm::AllocaInst* total) {
+  const auto at_lane = [&](Var var) {
+    return var.id == nest_.axes[nest_.vector_axis].offset.id ? Index(var) + Var{written_lane_id, point.lanes}
+                                                             : Index(var);
+  };
+  llvm::Type* vector = total->getAllocatedType();
+  if (!spilled_) spilled_ = b_.variable(Builder::widened(vector->getScalarType(), nest_.lanes));
+  b_.CreateStore(b_.CreateLoad(vector, total), spilled_);
+  env_.loop(written_lane_id, b_.index(0), b_.index(point.lanes), point.lanes, [&](Value* lane) {
+    const Facts no_facts;
+    TileEmitter tile(env_, nest_, shape_, no_facts);
+    const TilePoint one{point.offsets};
+    const std::array moved{substitute(place, at_lane), substitute(epilogue, at_lane)};
+    Value* sum = b_.CreateLoad(vector->getScalarType(), b_.CreateGEP(vector->getScalarType(), spilled_, lane));
+    tile.store(moved[0], one, tile.evaluate(moved[1], one, sum));
+  });
+}
+
+void Accumulators::prefetch_results() {
+  const Facts no_facts;
+  TileEmitter tile(env_, nest_, shape_, no_facts);
+  const i64 line_elements = 64 / bytes_of(nest_.result->type);
+  for (const TilePoint& point : results_) {
+    if (point.lanes > 1 && point.offsets[nest_.vector_axis] % line_elements == 0) {
+      tile.prefetch(nest_.partial ? nest_.partial : nest_.result, point);
+    }
+  }
+}
+
+}  // namespace hone::codegen

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "backend/cpu/tile_emitter.h"
+
+namespace hone::codegen {
+
+/// The running results of one copy of a reduction's register tile.
+class Accumulators {
+ public:
+  /// Starts them at the identity.
+  Accumulators(Environment& environment, const Nest& nest, TileShape shape);
+
+  /// Adds the terms of one step. Its shape differs from the tile's only along reduction axes.
+  void update(const TileShape& step, const Facts& facts);
+  /// Stores the results. With partial results, the flags say whether this is the first and the last pass over the
+  /// tile.
+  void finish(Value* first_pass, Value* last_pass);
+  void prefetch_results();
+
+ private:
+  std::vector<i64> key_of(const TilePoint& point) const;
+  Value* combine(Value* a, Value* b);
+  Value* across_lanes(std::vector<Value*> vectors);
+  void write_by_lane(const Expr& place, const Expr& epilogue, const TilePoint& point, llvm::AllocaInst* total);
+
+  Environment& env_;
+  Builder& b_;
+  const Nest& nest_;
+  TileShape shape_;
+  bool lanes_reduce_;
+  Value* identity_;
+  std::vector<TilePoint> results_;
+  std::map<std::vector<i64>, llvm::AllocaInst*> slots_;
+  llvm::AllocaInst* spilled_ = nullptr;
+};
+
+}  // namespace hone::codegen

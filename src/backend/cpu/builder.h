@@ -1,0 +1,66 @@
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include <functional>
+
+#include "kernel/ir/type.h"
+
+namespace hone::codegen {
+
+using llvm::Value;
+
+/// LLVM's builder, with structured control flow and values that may be scalars or vectors.
+class Builder : public llvm::IRBuilder<> {
+ public:
+  explicit Builder(llvm::Module& module) : IRBuilder(module.getContext()), module_(module) {}
+
+  llvm::Module& module() { return module_; }
+  llvm::Type* type_of(Type type);
+  /// A width of 1 is a scalar.
+  static llvm::Type* widened(llvm::Type* element, int width);
+  static int width_of(const Value* value);
+  Value* splat(Value* value, int width);
+  /// Lanes [first, first + width) of a vector. Lanes that it lacks are poison.
+  Value* lanes_of(Value* vector, int first, int width);
+  /// True in the first `count` lanes.
+  Value* first_lanes(int count, int width);
+
+  Value* index(i64 value) { return getInt64(static_cast<u64>(value)); }
+  Value* advance(Value* pointer, i64 bytes) { return CreatePtrAdd(pointer, index(bytes)); }
+  llvm::IntegerType* size_type() { return getIntPtrTy(module_.getDataLayout()); }
+  Value* size(i64 bytes) { return llvm::ConstantInt::get(size_type(), bytes); }
+  /// An element of an array of pointers.
+  Value* pointer_slot(Value* array, i64 position) {
+    return advance(array, position * size_type()->getBitWidth() / 8);
+  }
+  Value* smaller(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b); }
+  Value* larger(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b); }
+  Value* call(const std::string& name, llvm::Type* result, llvm::ArrayRef<Value*> args);
+
+  /// Adds a function, and moves to its start.
+  llvm::Function* begin_function(const std::string& name, llvm::Type* result,
+                                 llvm::ArrayRef<llvm::Type*> parameters, bool exported);
+  /// Private to the module, and 0 at first.
+  llvm::GlobalVariable* global(llvm::Type* type, const char* name);
+  llvm::AllocaInst* variable(llvm::Type* type);
+  void branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {},
+              double likelihood = 0.5);
+  /// Runs the body for each value in [begin, end), and at least once.
+  void repeat(Value* begin, Value* end, const std::function<void(Value*)>& body, double usual_trips = 2);
+
+  struct Options {
+    bool half_arithmetic = false;  ///< The processor has it.
+    bool is_hexagon = false;
+    bool notes_frequencies = false;  ///< Of branches, for an estimate.
+  };
+  Options options;
+
+ private:
+  llvm::MDNode* weights(double likelihood);
+
+  llvm::Module& module_;
+};
+
+}  // namespace hone::codegen

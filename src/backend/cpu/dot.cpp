@@ -1,0 +1,110 @@
+#include "backend/cpu/dot.h"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "backend/cpu/operations.h"
+#include "target/instructions.h"
+
+namespace hone::codegen {
+namespace {
+
+Value* part_by_part(Builder& b, const Node& dot, Value* sum, const std::array<Value*, 2>& words) {
+  const DotTypes types = dot_types(dot);
+  const int bits = 8 * bytes_of(types[0]);
+  for (int shift = 0; shift < 8 * word_bytes; shift += bits) {
+    llvm::SmallVector<Value*, 3> parts;
+    for (const int side : {0, 1}) {
+      Value* part =
+          b.CreateTrunc(b.CreateLShr(words[side], shift), words[side]->getType()->getWithNewBitWidth(bits));
+      parts.push_back(emit_cast(b, types[side], dot.type, part));
+    }
+    sum = emit_operation(b, Op::add, dot.type, {sum, emit_operation(b, Op::mul, dot.type, parts)});
+  }
+  return sum;
+}
+
+/// All operands are vectors of the intrinsic's size.
+Value* call_instruction(Builder& b, const DotInstruction& instruction, std::string_view intrinsic, Value* sum,
+                        const std::array<Value*, 2>& words) {
+  const Type part = instruction.types[0];
+  llvm::SmallVector<Value*> args;
+  if (instruction.operations == 1) args.push_back(sum);
+  for (Value* operand : words) {
+    llvm::Type* parts = Builder::widened(part == Type::bf16 ? b.getBFloatTy() : b.type_of(part),
+                                         Builder::width_of(operand) * word_bytes / bytes_of(part));
+    args.push_back(instruction.takes_words ? operand : b.CreateBitCast(operand, parts));
+  }
+  Value* result = b.call("llvm." + std::string(intrinsic), sum->getType(), args);
+  return instruction.operations == 1 ? result : b.CreateAdd(sum, result);
+}
+
+Value* converted(Builder& b, const Node& join, Value* value) {
+  const Type type = join_type(join);
+  if (is_float(type)) return value;
+  value = emit_cast(b, join.args[0]->type, type, value);
+  const i64 addend = wrap_to(bytes_of(type) == 1 ? Type::i8 : type, join_addend(join));
+  return addend == 0 ? value : b.CreateAdd(value, llvm::ConstantInt::getSigned(value->getType(), addend));
+}
+
+}  // namespace
+
+Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, Value* x, Value* y) {
+  if (!sum) sum = llvm::Constant::getNullValue(b.type_of(dot.type));
+  const int width = std::max({Builder::width_of(sum), Builder::width_of(x), Builder::width_of(y)});
+  const DotInstruction* instruction = find_dot_instruction(target.processor, dot_types(dot));
+  if (!instruction || width == 1)
+    return part_by_part(b, dot, b.splat(sum, width), {b.splat(x, width), b.splat(y, width)});
+  if (instruction->types != dot_types(dot)) std::swap(x, y);
+
+  auto chosen = instruction->intrinsics.front();
+  for (const auto& each : instruction->intrinsics) {
+    if (each.first <= std::min(width * word_bytes, target.vector_bytes)) chosen = each;
+  }
+  const int lanes = chosen.first / word_bytes;
+  llvm::SmallVector<Value*> pieces;
+  for (int first = 0; first < width; first += lanes) {
+    // A lane that is poison must not spoil the others, whatever LLVM knows of the instruction.
+    const auto piece = [&](Value* whole) {
+      Value* part = b.lanes_of(whole, first, lanes);
+      return width < lanes ? b.CreateFreeze(part) : part;
+    };
+    pieces.push_back(call_instruction(b, *instruction, chosen.second, piece(sum), {piece(x), piece(y)}));
+  }
+  return b.lanes_of(pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b, pieces), 0, width);
+}
+
+Value* emit_join(Builder& b, const Node& join, llvm::ArrayRef<Value*> parts) {
+  Value* word = nullptr;
+  for (int shift = 0; Value * part : parts) {
+    part = b.CreateZExt(converted(b, join, part), part->getType()->getWithNewBitWidth(32));
+    const int width = std::max(Builder::width_of(part), word ? Builder::width_of(word) : 1);
+    word = word ? b.CreateOr(b.splat(word, width), b.splat(b.CreateShl(part, shift), width)) : part;
+    shift += 8 * bytes_of(join_type(join));
+  }
+  return word;
+}
+
+Value* emit_join_of_run(Builder& b, const Node& join, Value* run) {
+  return b.CreateBitCast(converted(b, join, run),
+                         Builder::widened(b.getInt32Ty(), Builder::width_of(run) / count_of(join.args)));
+}
+
+std::vector<std::string> extensions_used(const LoopTree& tree, const Target& target) {
+  std::vector<std::string> used;
+  const auto use = [&](std::string_view extension) {
+    if (target.processor.has(extension) && std::ranges::count(used, extension) == 0) used.emplace_back(extension);
+  };
+  const auto note = [&](const Node& node) {
+    if (node.type == Type::f16) use(half_extension);
+    if (node.op != Op::dot) return;
+    if (const DotInstruction* instruction = find_dot_instruction(target.processor, dot_types(node)))
+      use(instruction->extension);
+  };
+  for (const Nest& nest : tree.nests) {
+    for_each_node(nest.value, note);
+    for_each_node(nest.epilogue, note);
+  }
+  return used;
+}
+
+}  // namespace hone::codegen

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "backend/cpu/builder.h"
+#include "schedule/loop_tree.h"
+#include "target/target.h"
+
+namespace hone::codegen {
+
+/// Adds a dot of words to `sum`, which may be null: with the target's instruction, or else part by part.
+Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, Value* x, Value* y);
+
+/// `parts` are the values of its arguments.
+Value* emit_join(Builder& b, const Node& join, llvm::ArrayRef<Value*> parts);
+/// Likewise, where each lane's parts follow each other in one vector.
+Value* emit_join_of_run(Builder& b, const Node& join, Value* run);
+
+/// Those of the target's that a schedule's code needs.
+std::vector<std::string> extensions_used(const LoopTree& tree, const Target& target);
+
+}  // namespace hone::codegen

@@ -1,0 +1,181 @@
+#include "backend/cpu/entry_points.h"
+
+#include <set>
+#include <span>
+
+#include "backend/common/version.h"
+#include "backend/cpu/machine_cost.h"
+#include "backend/cpu/nest_emitter.h"
+
+namespace hone::codegen {
+namespace {
+
+/// Where one thread finds its buffers.
+struct Frame {
+  Value* arguments;
+  Value* plan;
+  Value* workspace;
+  Value* thread;
+};
+
+class EntryEmitter {
+ public:
+  EntryEmitter(Builder& b, const LoopTree& tree, const Target& target) : b_(b), tree_(tree), target_(target) {}
+
+  llvm::Function* prepare() {
+    llvm::Function* function =
+        b_.begin_function(prepare_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer()}, true);
+    const Frame frame{function->getArg(0), function->getArg(1), function->getArg(2), b_.index(0)};
+    for (const Buffer& buffer : tree_.buffers) {
+      if (buffer.storage != Storage::plan || buffer.argument < 0) continue;
+      b_.call("memcpy", pointer(),
+              {address_of(buffer, frame), argument(frame, buffer.argument), b_.size(buffer.bytes())});
+    }
+    for (const int nest : tree_.prepare) call_nest(nest, frame, {});
+    b_.CreateRetVoid();
+    return function;
+  }
+
+  llvm::Function* run() {
+    llvm::Function* function =
+        b_.begin_function(run_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer(), b_.getInt32Ty()}, true);
+    const Frame frame{function->getArg(0), function->getArg(1), function->getArg(2), b_.index(0)};
+    // One parallel region covers everything from the first parallel phase to the last.
+    const auto is_parallel = [&](int nest) { return tree_.nests[nest].jobs_per_thread > 0; };
+    const auto first = std::ranges::find_if(tree_.phases, is_parallel);
+    const auto last = std::max(first, std::find_if(tree_.phases.rbegin(), tree_.phases.rend(), is_parallel).base());
+    for (const int nest : std::span(tree_.phases.begin(), first)) call_nest(nest, frame, {});
+    if (first != last) start_team({first, last}, frame, function->getArg(3));
+    for (const int nest : std::span(last, tree_.phases.end())) call_nest(nest, frame, {});
+    b_.CreateRetVoid();
+    return function;
+  }
+
+ private:
+  llvm::Type* pointer() { return b_.getPtrTy(); }
+  Value* word(Value* array, i64 position) { return b_.advance(array, 8 * position); }
+  Value* argument(const Frame& frame, int position) {
+    return b_.CreateLoad(pointer(), b_.pointer_slot(frame.arguments, position));
+  }
+
+  Value* address_of(const Buffer& buffer, const Frame& frame) {
+    switch (buffer.storage) {
+      case Storage::plan: return b_.advance(frame.plan, buffer.offset);
+      case Storage::shared: return b_.advance(frame.workspace, buffer.offset);
+      case Storage::local:
+        return b_.CreatePtrAdd(b_.advance(frame.workspace, tree_.shared_bytes + buffer.offset),
+                               b_.CreateMul(frame.thread, b_.index(tree_.local_bytes)));
+      default: return argument(frame, buffer.argument);
+    }
+  }
+
+  void collect_buffers(const Nest& nest, std::set<int>& used) const {
+    for (const Expr& expr : {nest.value, nest.epilogue, nest.result, nest.partial}) {
+      for_each_node(expr, [&](const Node& node) {
+        if (is_read(node.op)) used.insert(node.tensor);
+      });
+    }
+    for (const int child : nest.children) collect_buffers(tree_.nests[child], used);
+  }
+
+  /// Each outermost nest is a function of its own, so that its buffers can be declared not to overlap.
+  void call_nest(int index, const Frame& frame, Share share) {
+    const Nest& nest = tree_.nests[index];
+    std::set<int> used;
+    collect_buffers(nest, used);
+    std::vector<Value*> args;
+    args.reserve(used.size() + 2);
+    for (const int buffer : used) args.push_back(address_of(tree_.buffers[buffer], frame));
+    if (share.begin) args.insert(args.end(), {share.begin, share.end});
+    std::vector<llvm::Type*> parameters;
+    parameters.reserve(args.size());
+    for (const Value* arg : args) parameters.push_back(arg->getType());
+
+    Builder inner(b_.module());
+    llvm::Function* function = inner.begin_function("compute." + tree_.buffers[nest.result->tensor].name,
+                                                    b_.getVoidTy(), parameters, false);
+    inner.options = b_.options;
+    if (b_.options.notes_frequencies) function->addFnAttr(nest_attribute, std::to_string(index));
+    Environment environment(inner, tree_, target_);
+    unsigned position = 0;
+    for (const int buffer : used) {
+      function->addParamAttr(position, llvm::Attribute::NoAlias);
+      environment.buffers[buffer] = function->getArg(position++);
+      environment.buffers[buffer]->setName(tree_.buffers[buffer].name);
+    }
+    emit_nest(environment, nest,
+              share.begin ? Share{function->getArg(position), function->getArg(position + 1)} : Share{});
+    inner.CreateRetVoid();
+    b_.CreateCall(function, args);
+  }
+
+  /// The threads get the frame's three pointers, and a counter of the jobs taken in each phase.
+  void start_team(std::span<const int> phases, const Frame& frame, Value* threads) {
+    const i64 words = 3 + count_of(phases);
+    Value* shared = b_.variable(llvm::ArrayType::get(b_.getInt64Ty(), words));
+    const std::array pointers{frame.arguments, frame.plan, frame.workspace};
+    for (i64 at = 0; at < words; ++at) b_.CreateStore(at < 3 ? pointers[at] : b_.index(0), word(shared, at));
+    b_.call("GOMP_parallel", b_.getVoidTy(), {team_function(phases), shared, threads, b_.getInt32(0)});
+  }
+
+  llvm::Function* team_function(std::span<const int> phases) {
+    const llvm::IRBuilderBase::InsertPointGuard restore(b_);
+    llvm::Function* function = b_.begin_function("team.member", b_.getVoidTy(), {pointer()}, false);
+    Value* shared = function->getArg(0);
+    const auto ask = [&](const char* name) {
+      return b_.CreateZExt(b_.call(name, b_.getInt32Ty(), {}), b_.getInt64Ty());
+    };
+    const auto field = [&](int position) { return b_.CreateLoad(pointer(), word(shared, position)); };
+    const Frame frame{field(0), field(1), field(2), ask("omp_get_thread_num")};
+    // OpenMP may give fewer threads than were asked for.
+    Value* threads = ask("omp_get_num_threads");
+    for (int at = 0; at < count_of(phases); ++at) {
+      if (at > 0) b_.call("GOMP_barrier", b_.getVoidTy(), {});
+      share_phase(phases[at], frame, threads, word(shared, 3 + at));
+    }
+    b_.CreateRetVoid();
+    return function;
+  }
+
+  void share_phase(int index, const Frame& frame, Value* threads, Value* jobs_taken) {
+    const Nest& nest = tree_.nests[index];
+    if (nest.jobs_per_thread == 0) {
+      return b_.branch(b_.CreateICmpEQ(frame.thread, b_.index(0)), [&] { call_nest(index, frame, {}); });
+    }
+    Value* iterations = b_.index(parallel_iterations(nest));
+    Value* jobs = b_.CreateMul(threads, b_.index(nest.jobs_per_thread));
+    const auto run_job = [&](Value* job) {
+      const auto start_of = [&](Value* number) { return b_.CreateUDiv(b_.CreateMul(number, iterations), jobs); };
+      const Share share{start_of(job), start_of(b_.CreateAdd(job, b_.index(1)))};
+      b_.branch(b_.CreateICmpSLT(share.begin, share.end), [&] { call_nest(index, frame, share); });
+    };
+    if (nest.jobs_per_thread == 1) return run_job(frame.thread);
+
+    llvm::BasicBlock* before = b_.GetInsertBlock();
+    auto* again = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    auto* done = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
+    b_.CreateBr(again);
+    b_.SetInsertPoint(again);
+    llvm::PHINode* job = b_.CreatePHI(b_.getInt64Ty(), 2);
+    run_job(job);
+    Value* next = b_.CreateAdd(threads, b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, jobs_taken, b_.index(1),
+                                                           llvm::Align(8), llvm::AtomicOrdering::Monotonic));
+    job->addIncoming(frame.thread, before);
+    job->addIncoming(next, b_.GetInsertBlock());
+    b_.CreateCondBr(b_.CreateICmpSLT(next, jobs), again, done);
+    b_.SetInsertPoint(done);
+  }
+
+  Builder& b_;
+  const LoopTree& tree_;
+  const Target& target_;
+};
+
+}  // namespace
+
+EntryPoints emit_entry_points(Builder& b, const LoopTree& tree, const Target& target) {
+  EntryEmitter emitter(b, tree, target);
+  return {emitter.prepare(), emitter.run()};
+}
+
+}  // namespace hone::codegen

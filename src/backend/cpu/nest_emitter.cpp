@@ -1,0 +1,238 @@
+#include "backend/cpu/nest_emitter.h"
+
+#include "backend/cpu/accumulators.h"
+
+namespace hone::codegen {
+namespace {
+
+/// Once a nest has this many vector operations, further guards are predicated and get no copies of their own.
+constexpr i64 specialization_budget = 12'000;
+/// A reduction this long hides the time to fetch the lines that its results go to.
+constexpr double prefetch_steps = 32;
+/// How often an estimate takes a guard to hold.
+constexpr double interior_share = 0.9;
+
+class NestEmitter {
+ public:
+  NestEmitter(Environment& environment, const Nest& nest)
+      : env_(environment), b_(environment.b), nest_(nest), shape_(full_shape(nest)) {}
+
+  void outer_loops(int depth, Share share) {
+    for (const int child : nest_.children) {
+      if (env_.tree.nests[child].depth == depth) emit_nest(env_, env_.tree.nests[child]);
+    }
+    if (depth == nest_.accumulate_depth) return choose_shape(0);
+
+    const NestLoop& loop = nest_.loops[depth];
+    Value* trips = trips_of(depth);
+    if (!loop.parallel) {
+      return env_.loop(loop.counter.id, b_.index(0), trips, usual_trips(depth), [&](Value* counter) {
+        if (nest_.axes[loop.axis].reduce) passes_.emplace_back(counter, trips);
+        outer_loops(depth + 1, share);
+        if (nest_.axes[loop.axis].reduce) passes_.pop_back();
+      });
+    }
+    const i64 inner = parallel_iterations(nest_, depth + 1);
+    Value* begin = b_.CreateUDiv(share.begin, b_.index(inner));
+    Value* end = b_.smaller(trips, b_.CreateUDiv(b_.CreateAdd(share.end, b_.index(inner - 1)), b_.index(inner)));
+    b_.branch(
+        b_.CreateICmpSLT(begin, end),
+        [&] {
+          env_.loop(loop.counter.id, begin, end, usual_trips(depth), [&](Value* counter) {
+            Value* before = b_.CreateMul(counter, b_.index(inner));
+            const Share rest{b_.larger(b_.CreateSub(share.begin, before), b_.index(0)),
+                             b_.CreateSub(share.end, before)};
+            outer_loops(depth + 1, rest);
+          });
+        },
+        {}, 1);
+  }
+
+ private:
+  double usual_trips(int depth) const { return nest_.iterations(depth + 1) / nest_.iterations(depth); }
+
+  /// How much of a loop's axis is left where the loop starts.
+  Index remaining(int depth) const {
+    const int axis = nest_.loops[depth].axis;
+    return nest_.axes[axis].extent - nest_.position(axis, depth);
+  }
+
+  Value* limited(const Index& count, i64 limit) {
+    return count.bounds().low >= limit ? b_.index(limit) : b_.smaller(env_.emit(count), b_.index(limit));
+  }
+
+  Value* trips_of(int depth) {
+    const NestLoop& loop = nest_.loops[depth];
+    const Index trips = (remaining(depth) + (loop.step - 1)) / loop.step;
+    return trips.is_constant() ? b_.index(std::min(trips.constant(), loop.counter.extent))
+                               : limited(trips, loop.counter.extent);
+  }
+
+  bool has_loop_from(int axis, int depth) const {
+    return std::any_of(nest_.loops.begin() + depth, nest_.loops.end(),
+                       [&](auto& loop) { return loop.axis == axis; });
+  }
+
+  void with_tail(int axis, const std::function<void()>& body) {
+    shape_[axis] = nest_.axes[axis].tail();
+    body();
+    shape_[axis] = nest_.axes[axis].tile();
+  }
+
+  /// Branches to a copy of the tile for each combination of full and short sides, outside the hot loops.
+  void choose_shape(int axis) {
+    if (axis == count_of(nest_.axes)) return tile();
+    const NestAxis& side = nest_.axes[axis];
+    const auto next = [&] { choose_shape(axis + 1); };
+    if (side.tail() == 0 || has_loop_from(axis, nest_.accumulate_depth)) return next();
+    const Condition full{side.extent - side.tile() - nest_.position(axis, nest_.accumulate_depth)};
+    b_.branch(
+        env_.emit(full), next, [&] { with_tail(axis, next); },
+        1 - 1.0 / static_cast<double>(ceil_div(side.extent, side.tile())));
+  }
+
+  void tile() {
+    if (nest_.reducer == Reducer::none) {
+      return settle_guards(nest_.accumulate_depth, [&] {
+        TileEmitter emitter(env_, nest_, shape_, facts_);
+        for (const TilePoint& point : spend(points_of(nest_, shape_))) {
+          emitter.store(nest_.result, point, emitter.evaluate(nest_.value, point));
+        }
+      });
+    }
+    Accumulators accumulators(env_, nest_, shape_);
+    double steps = nest_.iterations(count_of(nest_.loops)) / nest_.iterations(nest_.accumulate_depth);
+    for (const NestAxis& axis : nest_.axes) steps *= axis.reduce ? static_cast<double>(axis.tile()) : 1;
+    if (steps >= prefetch_steps &&
+        env_.tree.buffers[nest_.result->tensor].bytes() > env_.target.host.l2_bytes / 2) {
+      accumulators.prefetch_results();
+    }
+    inner_loops(nest_.accumulate_depth, accumulators);
+    Value* first = b_.getTrue();
+    Value* last = b_.getTrue();
+    for (const auto& [counter, trips] : passes_) {
+      first = b_.CreateAnd(b_.CreateICmpEQ(counter, b_.index(0)), first);
+      last = b_.CreateAnd(b_.CreateICmpEQ(b_.CreateAdd(counter, b_.index(1)), trips), last);
+    }
+    accumulators.finish(first, last);
+  }
+
+  void inner_loops(int depth, Accumulators& accumulators) {
+    settle_guards(depth, [&] {
+      const std::vector<TilePoint> points = points_of(nest_, shape_);
+      if (std::ranges::all_of(points, [&](const TilePoint& point) { return adds_nothing(nest_, point, facts_); }))
+        return;
+      if (depth < count_of(nest_.loops)) return reduction_loop(depth, accumulators);
+      spend(points);
+      Memory memory(env_);
+      for (const Expr& place : nest_.prefetches) memory.prefetch(place->tensor, env_.tree.address_of(*place), 2);
+      accumulators.update(shape_, facts_);
+    });
+  }
+
+  void reduction_loop(int depth, Accumulators& accumulators) {
+    const NestLoop& loop = nest_.loops[depth];
+    const auto body = [&] { inner_loops(depth + 1, accumulators); };
+    const auto repeat = [&](Value* trips, double usual) {
+      env_.loop(loop.counter.id, b_.index(0), trips, usual, [&](Value*) { body(); });
+    };
+    if (nest_.axes[loop.axis].tail() == 0 || has_loop_from(loop.axis, depth + 1)) {
+      return repeat(trips_of(depth), usual_trips(depth));
+    }
+    // The short step is peeled, so the hot loop tests nothing.
+    const Index whole_steps = remaining(depth) / loop.step;
+    Value* whole = whole_steps.is_constant() ? b_.index(std::min(whole_steps.constant(), loop.counter.extent))
+                                             : limited(whole_steps, loop.counter.extent);
+    const double short_steps =
+        usual_trips(depth) / static_cast<double>(ceil_div(nest_.axes[loop.axis].extent, loop.step));
+    b_.branch(
+        b_.CreateICmpSGT(whole, b_.index(0)), [&] { repeat(whole, usual_trips(depth) - short_steps); }, {}, 1);
+    b_.branch(
+        b_.CreateICmpSLT(whole, b_.index(loop.counter.extent)),
+        [&] { with_tail(loop.axis, [&] { env_.with(loop.counter.id, whole, body); }); }, {}, short_steps);
+  }
+
+  std::vector<TilePoint> spend(std::vector<TilePoint> points) {
+    emitted_ += count_of(points) * nest_.value->size;
+    return points;
+  }
+
+  void settle_guards(int depth, const std::function<void()>& body) {
+    const std::vector<GuardGroup> groups = guard_groups(nest_, shape_, depth);
+    const std::function<void(size_t)> from = [&](size_t group) {
+      if (group == groups.size() || emitted_ > specialization_budget) return body();
+      const auto next = [&] { from(group + 1); };
+      const auto& [tests, patterns] = groups[group];
+      patterns.empty() ? split_interior(tests, next) : tell_apart(tests, patterns, next);
+    };
+    from(0);
+  }
+
+  void assuming(const std::vector<Condition>& tests, const std::vector<bool>& answers,
+                const std::function<void()>& body) {
+    const Facts before = facts_;
+    for (size_t at = 0; at < tests.size(); ++at) facts_[tests[at]] = answers[at];
+    body();
+    facts_ = before;
+  }
+
+  void split_interior(const std::vector<Condition>& tests, const std::function<void()>& body) {
+    // Of the bounds on one sum, the tightest implies the rest.
+    std::map<Condition, i64> tightest;
+    for (const auto& [value, equality] : tests) {
+      const i64 slack = equality ? 0 : value.constant();
+      i64& known = tightest.try_emplace({value - slack, equality}, slack).first->second;
+      known = std::min(known, slack);
+    }
+    Value* interior = b_.getTrue();
+    for (const auto& [test, slack] : tightest) {
+      interior = b_.CreateAnd(env_.emit(Condition{test.value + slack, test.equality}), interior);
+    }
+    b_.branch(interior, [&] { assuming(tests, std::vector(tests.size(), true), body); }, body, interior_share);
+  }
+
+  void tell_apart(const std::vector<Condition>& tests, const std::vector<std::vector<bool>>& patterns,
+                  const std::function<void()>& body) {
+    if (patterns.size() == 1) return assuming(tests, patterns[0], body);
+    // The test that fails most often comes first, so the interior is reached in the fewest branches.
+    size_t chosen = 0;
+    i64 most_failures = 0;
+    for (size_t at = 0; at < tests.size(); ++at) {
+      const i64 failures =
+          std::ranges::count_if(patterns, [&](const std::vector<bool>& answers) { return !answers[at]; });
+      if (failures > most_failures && failures < count_of(patterns))
+        std::tie(chosen, most_failures) = std::pair(at, failures);
+    }
+    std::vector<std::vector<bool>> holding;
+    std::vector<std::vector<bool>> failing;
+    for (const std::vector<bool>& answers : patterns) (answers[chosen] ? holding : failing).push_back(answers);
+    b_.branch(
+        env_.emit(tests[chosen]), [&] { tell_apart(tests, holding, body); },
+        [&] { tell_apart(tests, failing, body); }, interior_share);
+  }
+
+  Environment& env_;
+  Builder& b_;
+  const Nest& nest_;
+  TileShape shape_;
+  Facts facts_;
+  std::vector<std::pair<Value*, Value*>>
+      passes_;  ///< The counter and trips of each reduction loop outside the tile.
+  i64 emitted_ = 0;
+};
+
+}  // namespace
+
+i64 parallel_iterations(const Nest& nest, int first_loop) {
+  i64 product = 1;
+  for (int at = first_loop; at < count_of(nest.loops); ++at) {
+    if (nest.loops[at].parallel) product = checked_mul(product, nest.loops[at].counter.extent);
+  }
+  return product;
+}
+
+void emit_nest(Environment& environment, const Nest& nest, Share share) {
+  NestEmitter(environment, nest).outer_loops(0, share);
+}
+
+}  // namespace hone::codegen

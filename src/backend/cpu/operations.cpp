@@ -1,0 +1,217 @@
+#include "backend/cpu/operations.h"
+
+#include "backend/cpu/vector_math.h"
+#include "kernel/ir/rounding.h"
+
+namespace hone::codegen {
+namespace {
+
+namespace Intrinsic = llvm::Intrinsic;
+
+Value* libm_by_lane(Builder& b, const std::string& name, Value* x) {
+  const int width = Builder::width_of(x);
+  if (width == 1) return b.call(name, x->getType(), {x});
+  Value* result = llvm::PoisonValue::get(x->getType());
+  for (int lane = 0; lane < width; ++lane) {
+    result = b.CreateInsertElement(result, libm_by_lane(b, name, b.CreateExtractElement(x, lane)), lane);
+  }
+  return result;
+}
+
+Value* fusable(Value* value) {
+  if (auto* instruction = llvm::dyn_cast<llvm::Instruction>(value)) instruction->setHasAllowContract(true);
+  return value;
+}
+
+Value* with_element(Builder& b, Value* value, llvm::Type* element) {
+  return b.CreateBitCast(value, value->getType()->getWithNewType(element));
+}
+
+Value* widen_half(Builder& b, Type type, Value* bits) {
+  llvm::Type* single = bits->getType()->getWithNewType(b.getFloatTy());
+  if (type == Type::f16) return b.CreateFPExt(with_element(b, bits, b.getHalfTy()), single);
+  return b.CreateBitCast(b.CreateShl(b.CreateZExt(bits, bits->getType()->getWithNewBitWidth(32)), 16), single);
+}
+
+Value* narrow_to_half(Builder& b, Type type, Value* single) {
+  if (type == Type::f16)
+    return with_element(b, b.CreateFPTrunc(single, single->getType()->getWithNewType(b.getHalfTy())),
+                        b.getInt16Ty());
+  Value* bits = with_element(b, single, b.getInt32Ty());
+  Value* below_half = llvm::ConstantInt::get(bits->getType(), 0x7FFF);
+  Value* nearest =
+      b.CreateLShr(b.CreateAdd(b.CreateAdd(bits, below_half), b.CreateAnd(b.CreateLShr(bits, 16), 1)), 16);
+  return b.CreateTrunc(b.CreateSelect(b.CreateFCmpUNO(single, single), below_half, nearest),
+                       bits->getType()->getWithNewBitWidth(16));
+}
+
+Value* nearest_tf32(Builder& b, Value* single) {
+  Value* bits = with_element(b, single, b.getInt32Ty());
+  Value* nearest = b.CreateAnd(b.CreateAdd(bits, llvm::ConstantInt::get(bits->getType(), 0x1000)), ~0x1FFFU);
+  return b.CreateSelect(b.CreateFCmpUNO(single, single), single, with_element(b, nearest, b.getFloatTy()));
+}
+
+/// From 2^23 on, floats are whole numbers.
+Value* rounded_by_adding(Builder& b, Value* x) {
+  Value* first_whole = llvm::ConstantFP::get(x->getType(), 0x1p23);
+  Value* size = b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
+  Value* nearest = b.CreateCopySign(b.CreateFSub(b.CreateFAdd(size, first_whole), first_whole), x);
+  return b.CreateSelect(b.CreateFCmpOLT(size, first_whole), nearest, x);
+}
+
+/// The processors' own instruction gives its second operand if either is a NaN. So against a constant, as in a
+/// ReLU, keeping a NaN costs nothing. Otherwise `y` is tested, since `x` is the running value of a reduction.
+Value* extremum_keeping_nan(Builder& b, Op op, Value* x, Value* y) {
+  if (llvm::isa<llvm::Constant>(x)) std::swap(x, y);
+  Value* chosen = b.CreateSelect(op == Op::minimum ? b.CreateFCmpOLT(y, x) : b.CreateFCmpOGT(y, x), y, x);
+  return b.CreateSelect(b.CreateFCmpUNO(y, y), y, chosen);
+}
+
+Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
+  const bool single = type == Type::f32;
+  Value* zero = llvm::ConstantFP::get(x->getType(), 0);
+  Value* one = llvm::ConstantFP::get(x->getType(), 1);
+  switch (op) {
+    case Op::negate: return b.CreateFNeg(x);
+    case Op::abs: return b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
+    case Op::sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);
+    case Op::floor: return b.CreateUnaryIntrinsic(Intrinsic::floor, x);
+    case Op::round:
+      return single && b.options.is_hexagon ? rounded_by_adding(b, x) : b.CreateUnaryIntrinsic(Intrinsic::rint, x);
+    case Op::tf32: return nearest_tf32(b, x);
+    case Op::exp: return single ? f32::exp(b, x) : libm_by_lane(b, "exp", x);
+    case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);
+    case Op::tanh: return single ? f32::tanh(b, x) : libm_by_lane(b, "tanh", x);
+    case Op::erf: return single ? f32::erf(b, x) : libm_by_lane(b, "erf", x);
+    case Op::sigmoid:
+      return b.CreateFDiv(one, b.CreateFAdd(one, real_operation(b, Op::exp, type, b.CreateFNeg(x), y)));
+    case Op::add: return fusable(b.CreateFAdd(x, y));
+    case Op::sub: return fusable(b.CreateFSub(x, y));
+    case Op::mul: return fusable(b.CreateFMul(x, y));
+    case Op::div: return b.CreateFDiv(x, y);
+    case Op::mod: {
+      Value* rest = b.CreateFRem(x, y);
+      Value* signs_differ = b.CreateXor(b.CreateFCmpOLT(rest, zero), b.CreateFCmpOLT(y, zero));
+      return b.CreateSelect(b.CreateAnd(b.CreateFCmpONE(rest, zero), signs_differ), b.CreateFAdd(rest, y), rest);
+    }
+    case Op::min: return b.CreateSelect(b.CreateFCmpOLT(x, y), x, y);
+    case Op::max: return b.CreateSelect(b.CreateFCmpOGT(x, y), x, y);
+    case Op::minimum:
+    case Op::maximum: return extremum_keeping_nan(b, op, x, y);
+    case Op::pow: return b.CreateBinaryIntrinsic(Intrinsic::pow, x, y);
+    case Op::less: return b.CreateFCmpOLT(x, y);
+    case Op::less_equal: return b.CreateFCmpOLE(x, y);
+    case Op::equal: return b.CreateFCmpOEQ(x, y);
+    case Op::not_equal: return b.CreateFCmpUNE(x, y);
+    default: throw std::logic_error("not an operation on floats");
+  }
+}
+
+/// The processor's division traps on 0, and on the lowest value over -1. Neither reaches it.
+Value* divide_integers(Builder& b, Op op, Type type, Value* x, Value* y) {
+  const auto constant = [&](i64 value) { return llvm::ConstantInt::getSigned(x->getType(), value); };
+  const bool is_signed = is_signed_integer(type);
+  // Lanes beyond a tail may be poison, and dividing by poison is undefined.
+  if (!llvm::isa<llvm::Constant>(y)) y = b.CreateFreeze(y);
+  Value* by_zero = b.CreateICmpEQ(y, constant(0));
+  Value* by_minus_one = b.CreateICmpEQ(y, constant(is_signed ? -1 : 0));
+  Value* divisor = b.CreateSelect(b.CreateOr(by_zero, by_minus_one), constant(1), y);
+  Value* quotient = is_signed ? b.CreateSDiv(x, divisor) : b.CreateUDiv(x, divisor);
+  Value* rest = b.CreateSub(x, b.CreateMul(quotient, divisor));
+  if (is_signed) {
+    Value* rounded_up =
+        b.CreateAnd(b.CreateICmpNE(rest, constant(0)), b.CreateICmpSLT(b.CreateXor(rest, divisor), constant(0)));
+    quotient =
+        b.CreateSelect(by_minus_one, b.CreateNeg(x), b.CreateAdd(quotient, b.CreateSExt(rounded_up, x->getType())));
+    rest = b.CreateSelect(rounded_up, b.CreateAdd(rest, divisor), rest);
+  }
+  return op == Op::mod ? rest : b.CreateSelect(by_zero, constant(0), quotient);
+}
+
+Value* integer_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
+  const bool is_signed = is_signed_integer(type);
+  switch (op) {
+    case Op::negate: return b.CreateNeg(x);
+    case Op::abs: return is_signed ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
+    case Op::add: return b.CreateAdd(x, y);
+    case Op::sub: return b.CreateSub(x, y);
+    case Op::mul: return b.CreateMul(x, y);
+    case Op::div:
+    case Op::mod: return divide_integers(b, op, type, x, y);
+    case Op::min: return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smin : Intrinsic::umin, x, y);
+    case Op::max: return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smax : Intrinsic::umax, x, y);
+    case Op::less: return is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y);
+    case Op::less_equal: return is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
+    case Op::equal: return b.CreateICmpEQ(x, y);
+    case Op::not_equal: return b.CreateICmpNE(x, y);
+    case Op::logical_not: return b.CreateNot(x);
+    case Op::logical_and: return b.CreateAnd(x, y);
+    case Op::logical_or: return b.CreateOr(x, y);
+    default: throw std::logic_error("not an operation on integers");
+  }
+}
+
+}  // namespace
+
+Value* emit_operation(Builder& b, Op op, Type operands, llvm::SmallVector<Value*, 3> args) {
+  int width = 1;
+  for (const Value* arg : args) width = std::max(width, Builder::width_of(arg));
+  for (Value*& arg : args) arg = b.splat(arg, width);
+  if (op == Op::select) return b.CreateSelect(args[0], args[1], args[2]);
+  if (operands == Type::f16 && b.options.half_arithmetic && op >= Op::add && op <= Op::div) {
+    for (Value*& arg : args) arg = with_element(b, arg, b.getHalfTy());
+    return with_element(b, real_operation(b, op, operands, args[0], args[1]), b.getInt16Ty());
+  }
+  if (is_half(operands)) {
+    for (Value*& arg : args) arg = widen_half(b, operands, arg);
+    Value* result = real_operation(b, op, Type::f32, args.front(), args.back());
+    return is_comparison(op) ? result : narrow_to_half(b, operands, result);
+  }
+  return (is_float(operands) ? real_operation : integer_operation)(b, op, operands, args.front(), args.back());
+}
+
+Value* emit_rounded_product(Builder& b, Type type, Value* x, Value* y) {
+  Value* product = emit_operation(b, Op::mul, type, {x, y});
+  // A half comes as its bits.
+  Value* real =
+      llvm::isa<llvm::BitCastInst>(product) ? llvm::cast<llvm::BitCastInst>(product)->getOperand(0) : product;
+  if (auto* instruction = llvm::dyn_cast<llvm::BinaryOperator>(real)) instruction->setHasAllowContract(false);
+  return product;
+}
+
+Value* emit_cast(Builder& b, Type from, Type to, Value* value) {
+  if (is_half(from)) return emit_cast(b, Type::f32, to, widen_half(b, from, value));
+  if (is_half(to)) return narrow_to_half(b, to, emit_cast(b, from, Type::f32, value));
+  llvm::Type* result = value->getType()->getWithNewType(b.type_of(to));
+  if (!is_float(from)) {
+    if (!is_float(to)) return b.CreateIntCast(value, result, is_signed_integer(from));
+    return is_signed_integer(from) ? b.CreateSIToFP(value, result) : b.CreateUIToFP(value, result);
+  }
+  if (is_float(to)) return b.CreateFPCast(value, result);
+  // LLVM's own saturating conversion goes lane by lane on x86.
+  const auto real = [&](double number) { return llvm::ConstantFP::get(value->getType(), number); };
+  if (bytes_of(to) < 4) {
+    // The limits are exact as floats, so it takes only a maximum and a minimum. A NaN becomes the lower one.
+    Value* low = real(static_cast<double>(lowest_of(to)));
+    Value* high = real(static_cast<double>(highest_of(to)));
+    if (is_signed_integer(to)) value = b.CreateSelect(b.CreateFCmpUNO(value, value), real(0), value);
+    value = b.CreateSelect(b.CreateFCmpOGT(value, low), value, low);
+    value = b.CreateSelect(b.CreateFCmpOLT(value, high), value, high);
+    return b.CreateTrunc(b.CreateFPToSI(value, result->getWithNewBitWidth(32)), result);
+  }
+  Value* too_low = b.CreateFCmpOLE(value, real(static_cast<double>(lowest_of(to))));
+  Value* too_high = b.CreateFCmpOGE(value, real(static_cast<double>(highest_of(to))));
+  Value* safe = b.CreateSelect(b.CreateOr({too_low, too_high, b.CreateFCmpUNO(value, value)}), real(0), value);
+  Value* whole =
+      b.CreateSelect(too_low, llvm::ConstantInt::getSigned(result, lowest_of(to)), b.CreateFPToSI(safe, result));
+  return b.CreateSelect(too_high, llvm::ConstantInt::getSigned(result, highest_of(to)), whole);
+}
+
+Value* emit_constant(Builder& b, const Node& constant) {
+  llvm::Type* type = b.type_of(constant.type);
+  if (is_half(constant.type)) return b.getInt16(half_bits(constant.type, constant.real));
+  if (is_float(constant.type)) return llvm::ConstantFP::get(type, constant.real);
+  return llvm::ConstantInt::get(type, static_cast<u64>(constant.integer), is_signed_integer(constant.type));
+}
+
+}  // namespace hone::codegen

@@ -1,0 +1,179 @@
+#include "backend/cpu/tile_emitter.h"
+
+#include "backend/cpu/dot.h"
+#include "backend/cpu/operations.h"
+
+namespace hone::codegen {
+
+TileEmitter::AxisSet TileEmitter::axes_of(const Index& index) const {
+  AxisSet axes = 0;
+  for (size_t axis = 0; axis < nest_.axes.size(); ++axis) {
+    if (index.uses(nest_.axes[axis].offset.id)) axes |= AxisSet{1} << axis;
+  }
+  return axes;
+}
+
+TileEmitter::AxisSet TileEmitter::axes_of(const Node& node) {
+  if (const auto known = axes_.find(&node); known != axes_.end()) return known->second;
+  AxisSet axes = node.op == Op::accumulator ? ~AxisSet{0} : 0;
+  for (const Index& index : node.indices) axes |= axes_of(index);
+  for (const Condition& condition : node.conditions) axes |= axes_of(condition.value);
+  for (const Expr& arg : node.args) axes |= axes_of(*arg);
+  return axes_[&node] = axes;
+}
+
+Access TileEmitter::access(const Node& load, const TilePoint& point) {
+  auto [address, is_new] = addresses_.try_emplace(&load);
+  if (is_new) address->second = env_.tree.address_of(load);
+  return {load.tensor, at_point(address->second, nest_, point), point.lanes};
+}
+
+Value* TileEmitter::evaluate(const Expr& expr, const TilePoint& point, Value* result) {
+  return visit(expr, {point, result});
+}
+
+void TileEmitter::store(const Expr& place, const TilePoint& point, Value* value) {
+  memory_.store(access(*place, point), value);
+}
+
+void TileEmitter::prefetch(const Expr& place, const TilePoint& point) {
+  memory_.prefetch(place->tensor, access(*place, {point.offsets}).address);
+}
+
+Value* TileEmitter::visit(const Expr& expr, const Context& context) {
+  if (context.enabled) return compute(*expr, context);
+  std::vector<i64> offsets;
+  const AxisSet axes = axes_of(*expr);
+  for (size_t axis = 0; axis < nest_.axes.size(); ++axis) {
+    if ((axes >> axis & 1) != 0) offsets.push_back(context.point.offsets[axis]);
+  }
+  Value*& known = values_[{expr.get(), std::move(offsets)}];
+  if (!known) known = compute(*expr, context);
+  return known;
+}
+
+Value* TileEmitter::compute(const Node& node, const Context& context) {
+  const auto index_value = [&](const Node& index) {
+    return env_.emit(at_point(index.indices[0], nest_, context.point), width_for(context.point.lanes));
+  };
+  switch (node.op) {
+    case Op::constant: return emit_constant(b_, node);
+    case Op::accumulator: return context.result;
+    case Op::index: return emit_cast(b_, Type::i64, Type::i64, index_value(node));
+    case Op::load: return load(node, context);
+    case Op::gather: return gather(node, context);
+    case Op::guarded: return guarded(node, context);
+    case Op::join: return join(node, context);
+    case Op::dot:
+      return emit_dot(b_, env_.target, node, nullptr, visit(node.args[0], context), visit(node.args[1], context));
+    case Op::cast: {
+      // An index may come as i32 lanes, which convert far faster than i64 ones.
+      const Expr& from = node.args[0];
+      return emit_cast(b_, from->type, node.type,
+                       from->op == Op::index ? index_value(*from) : visit(from, context));
+    }
+    default: break;
+  }
+  llvm::SmallVector<Value*, 3> args;
+  for (const Expr& arg : node.args) args.push_back(visit(arg, context));
+  if (is_rounded_product(node)) return emit_rounded_product(b_, node.type, args[0], args[1]);
+  return emit_operation(b_, node.op, node.args.back()->type, std::move(args));
+}
+
+const Node* TileEmitter::certain_load(const Node& node, const TilePoint& point) const {
+  if (node.op != Op::guarded) return node.op == Op::load ? &node : nullptr;
+  for (int lane = 0; lane < point.lanes; ++lane) {
+    if (guard_holds(node, nest_, point, lane, facts_) != true) return nullptr;
+  }
+  return certain_load(*node.args[0], point);
+}
+
+Value* TileEmitter::join(const Node& node, const Context& context) {
+  const int group = count_of(node.args);
+  const Node* first = certain_load(*node.args[0], context.point);
+  bool is_run = first && (!context.enabled || Builder::width_of(context.enabled) == 1);
+  const Access start = is_run ? access(*first, context.point) : Access();
+  for (int part = 1; part < group && is_run; ++part) {
+    const Node* next = certain_load(*node.args[part], context.point);
+    is_run = next && next->tensor == first->tensor && access(*next, context.point).address == start.address + part;
+  }
+  if (is_run && (start.lanes == 1 || start.address.stride_of(lane_id) == group)) {
+    const Index address =
+        start.address.substitute([](Var var) { return var.id == lane_id ? Index() : Index(var); });
+    const int count = group * start.lanes;
+    return emit_join_of_run(b_, node,
+                            memory_.load({start.buffer, address + Var{lane_id, count}, count}, context.enabled));
+  }
+  llvm::SmallVector<Value*> parts;
+  for (const Expr& part : node.args) parts.push_back(visit(part, context));
+  return emit_join(b_, node, parts);
+}
+
+Value* TileEmitter::guarded(const Node& node, const Context& context) {
+  const TilePoint& point = context.point;
+  const int width = width_for(point.lanes);
+  Context inner = context;
+  AxisSet tested_axes = 0;
+  for (const Condition& condition : node.conditions) tested_axes |= axes_of(condition.value);
+  inner.guarded_axes |= tested_axes;
+  const bool by_lane = point.lanes > 1 && (tested_axes >> nest_.vector_axis & 1) != 0;
+
+  std::vector<const Condition*> open;
+  llvm::SmallVector<llvm::Constant*> known_lanes(width, b_.getFalse());
+  int holding = 0;
+  int failing = 0;
+  const int lanes = by_lane ? point.lanes : 1;
+  for (int lane = 0; lane < lanes; ++lane) {
+    const std::optional<bool> holds = guard_holds(node, nest_, point, lane, facts_, &open);
+    known_lanes[lane] = b_.getInt1(holds == true);
+    holding += holds == true ? 1 : 0;
+    failing += holds == false ? 1 : 0;
+  }
+  if (holding == lanes) return visit(node.args[0], inner);
+  if (failing == lanes) return visit(node.args[1], context);
+
+  const auto both = [&](Value* a, Value* b) {
+    return a ? emit_operation(b_, Op::logical_and, Type::boolean, {a, b}) : b;
+  };
+  Value* holds = nullptr;
+  if (holding + failing == lanes) {
+    holds = llvm::ConstantVector::get(known_lanes);
+  } else {
+    for (const Condition* condition : open) {
+      holds =
+          both(holds, env_.emit(Condition{at_point(condition->value, nest_, point), condition->equality}, width));
+    }
+  }
+  inner.enabled = both(context.enabled, holds);
+  Value* value = visit(node.args[0], inner);
+  const bool zero_already = node.args[0]->op == Op::load &&
+                            same_constant(node.args[1], make_integer(node.type, 0)) &&
+                            Builder::width_of(value) >= Builder::width_of(holds);
+  return zero_already ? value
+                      : emit_operation(b_, Op::select, node.type, {holds, value, visit(node.args[1], context)});
+}
+
+Value* TileEmitter::gather(const Node& node, const Context& context) {
+  Expr& displacement = displacements_[&node];
+  if (!displacement) displacement = displacement_of(node, env_.tree.buffers[node.tensor].shape);
+  return memory_.load_displaced(access(node, context.point), visit(displacement, context), context.enabled);
+}
+
+Value* TileEmitter::load(const Node& node, const Context& context) {
+  const TilePoint& point = context.point;
+  const Access wanted = access(node, point);
+  const std::optional<i64> stride = wanted.address.stride_of(lane_id);
+  if (!context.enabled && !b_.options.is_hexagon && point.lanes == width_for(point.lanes) && stride &&
+      std::abs(*stride) >= point.lanes) {
+    for (int axis = 0; axis < count_of(shape_); ++axis) {
+      const i64 column = point.offsets[axis] % point.lanes;
+      if ((context.guarded_axes >> axis & 1) == 0 && point.offsets[axis] - column + point.lanes <= shape_[axis] &&
+          addresses_[&node].stride_of(nest_.axes[axis].offset.id) == 1) {
+        return memory_.load_column(wanted, static_cast<int>(column));
+      }
+    }
+  }
+  return memory_.load(wanted, context.enabled);
+}
+
+}  // namespace hone::codegen

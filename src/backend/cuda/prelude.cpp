@@ -1,0 +1,168 @@
+#include "backend/cuda/prelude.h"
+
+#include <fmt/format.h>
+
+#include <vector>
+
+namespace hone::cuda {
+namespace {
+
+constexpr std::string_view types = R"(typedef signed char i8;
+typedef unsigned char u8;
+typedef short i16;
+typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+typedef float f32;
+typedef double f64;
+struct f16 { unsigned short bits; };
+struct bf16 { unsigned short bits; };
+)";
+
+struct Helper {
+  std::string use;  ///< It is included if this occurs in the code, or in a later helper that is.
+  std::string text;
+};
+
+Helper mma_helper(std::string_view a, std::string_view b) {
+  const bool integers = a.ends_with('8');
+  return {fmt::format("mma_{}_{}(", a, b),
+          fmt::format(R"(__device__ inline void mma_{0}_{1}({3} (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {{
+  asm volatile("mma.sync.aligned.m16n8k{2}.row.col.{4}.{0}.{1}.{4} {{%0,%1,%2,%3}}, {{%4,%5,%6,%7}}, {{%8,%9}}, {{%0,%1,%2,%3}};"
+      : "+{5}"(c[0]), "+{5}"(c[1]), "+{5}"(c[2]), "+{5}"(c[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+}})",
+                      a, b,
+                      integers      ? 32
+                      : a == "tf32" ? 8
+                                    : 16,
+                      integers ? "i32" : "f32", integers ? "s32" : "f32", integers ? 'r' : 'f')};
+}
+
+Helper ldmatrix_helper(std::string_view name, std::string_view modifier) {
+  return {fmt::format("{}(", name), fmt::format(R"(__device__ inline void {}(u32 (&r)[4], const void* row) {{
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {{%0,%1,%2,%3}}, [%4];"
+      : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(shared_address(row)) : "memory");
+}})",
+                                                name, modifier)};
+}
+
+const std::vector<Helper>& helpers() {
+  static const std::vector<Helper> all{
+      {"hone_shared", "extern __shared__ __align__(16) unsigned char hone_shared[];"},
+      {"div_by<", R"(template <i64 N> __device__ inline int div_by(int x) { return int(u32(x) / u32(N)); }
+template <i64 N> __device__ inline i64 div_by(i64 x) { return i64(u64(x) / u64(N)); })"},
+      {"mod_by<", R"(template <i64 N> __device__ inline int mod_by(int x) { return int(u32(x) % u32(N)); }
+template <i64 N> __device__ inline i64 mod_by(i64 x) { return i64(u64(x) % u64(N)); })"},
+      {"smaller(", "template <class T> __device__ inline T smaller(T a, T b) { return a < b ? a : b; }"},
+      {"larger(", "template <class T> __device__ inline T larger(T a, T b) { return a > b ? a : b; }"},
+      {"minimum(", "template <class T> __device__ inline T minimum(T a, T b) { return b < a || b != b ? b : a; }"},
+      {"maximum(", "template <class T> __device__ inline T maximum(T a, T b) { return b > a || b != b ? b : a; }"},
+      {"magnitude(", "template <class T> __device__ inline T magnitude(T a) { return a < 0 ? T(0 - u64(a)) : a; }"},
+      {"floor_quotient(", R"(template <class T> __device__ inline T floor_quotient(T a, T b) {
+  if (b == 0 || i64(b) == -1) return b == 0 ? T(0) : T(0 - u64(a));
+  return T(a / b - (a % b != 0 && (a < 0) != (b < 0)));
+})"},
+      {"floor_remainder(", R"(template <class T> __device__ inline T floor_remainder(T a, T b) {
+  if (b == 0 || i64(b) == -1) return T(0);
+  return T(a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0));
+})"},
+      {"signed_like(", R"(template <class T> __device__ inline T signed_like(T rest, T divisor) {
+  return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
+})"},
+      {"real_remainder(",
+       R"(__device__ inline f32 real_remainder(f32 a, f32 b) { return signed_like(fmodf(a, b), b); }
+__device__ inline f64 real_remainder(f64 a, f64 b) { return signed_like(fmod(a, b), b); })"},
+      {"saturated(", R"(template <class F, class T> __device__ inline T saturated(F x, T low, T high) {
+  return x != x ? T(0) : x <= F(low) ? low : x >= F(high) ? high : T(x);
+})"},
+      {"from_f16(", R"(__device__ inline f32 from_f16(f16 x) {
+  f32 y;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(y) : "h"(x.bits));
+  return y;
+})"},
+      {"from_bf16(", "__device__ inline f32 from_bf16(bf16 x) { return __uint_as_float(u32(x.bits) << 16); }"},
+      {"to_f16(", R"(__device__ inline f16 to_f16(f32 x) {
+  f16 y;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
+  return y;
+})"},
+      {"to_bf16(", R"(__device__ inline bf16 to_bf16(f32 x) {
+  bf16 y;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
+  return y;
+})"},
+      {"tf32_bits(", R"(__device__ inline u32 tf32_bits(f32 x) {
+  u32 y;
+  asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(y) : "f"(x));
+  return y;
+})"},
+      {"to_tf32(",
+       "__device__ inline f32 to_tf32(f32 x) { return x != x ? x : __uint_as_float(tf32_bits(x) & ~0x1fffu); }"},
+      {"from_lane(", R"(template <class T> __device__ inline T from_lane(T x, int distance) {
+  u32 words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &x, sizeof(T));
+  for (u32& word : words) word = __shfl_xor_sync(0xffffffffu, word, distance);
+  memcpy(&x, words, sizeof(T));
+  return x;
+})"},
+      {"Pack<",
+       R"(template <class T, int N> struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack { T at[N]; };)"},
+      {"load_pack<", R"(template <int N, class T> __device__ inline Pack<T, N> load_pack(const T* from) {
+#ifdef HONE_UNALIGNED
+  Pack<T, N> pack;
+  for (int at = 0; at < N; ++at) pack.at[at] = from[at];
+  return pack;
+#else
+  return *(const Pack<T, N>*)from;
+#endif
+})"},
+      {"store_pack(", R"(template <class T, int N> __device__ inline void store_pack(T* to, Pack<T, N> pack) {
+#ifdef HONE_UNALIGNED
+  for (int at = 0; at < N; ++at) to[at] = pack.at[at];
+#else
+  *(Pack<T, N>*)to = pack;
+#endif
+})"},
+      {"shared_address(",
+       "__device__ inline u32 shared_address(const void* place) { return u32(__cvta_generic_to_shared(place)); }"},
+      {"copy_async<", R"(// Fills in zeros where the elements are not wanted.
+template <int N, class T> __device__ inline void copy_async(T* to, const T* from, bool wanted) {
+#ifdef HONE_UNALIGNED
+  for (int at = 0; at < N; ++at) to[at] = wanted ? from[at] : T{};
+#else
+  const int bytes = wanted ? N * sizeof(T) : 0;
+  if constexpr (N * sizeof(T) == 16) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" : : "r"(shared_address(to)), "l"(from), "r"(bytes) : "memory");
+  } else {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
+        : : "r"(shared_address(to)), "l"(from), "n"(N * sizeof(T)), "r"(bytes) : "memory");
+  }
+#endif
+}
+__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" : : : "memory"); }
+template <int LEFT> __device__ inline void await_copies() { asm volatile("cp.async.wait_group %0;" : : "n"(LEFT) : "memory"); })"},
+      ldmatrix_helper("load_matrices", ""),
+      ldmatrix_helper("load_transposed", ".trans"),
+      mma_helper("f16", "f16"),
+      mma_helper("bf16", "bf16"),
+      mma_helper("tf32", "tf32"),
+      mma_helper("s8", "s8"),
+      mma_helper("s8", "u8"),
+      mma_helper("u8", "s8"),
+      mma_helper("u8", "u8")};
+  return all;
+}
+
+}  // namespace
+
+std::string prelude_for(const std::string& code) {
+  std::string used;
+  for (auto helper = helpers().rbegin(); helper != helpers().rend(); ++helper) {
+    if (code.find(helper->use) != std::string::npos || used.find(helper->use) != std::string::npos)
+      used.insert(0, "\n" + helper->text + "\n");
+  }
+  return std::string(types) + used;
+}
+
+}  // namespace hone::cuda

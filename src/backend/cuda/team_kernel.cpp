@@ -1,0 +1,192 @@
+#include <algorithm>
+
+#include "backend/cuda/operations.h"
+#include "backend/cuda/source.h"
+
+namespace hone::cuda {
+namespace {
+
+class TeamWriter {
+ public:
+  TeamWriter(Writer& writer, const Launch& launch)
+      : w_(writer), launch_(launch), teams_(launch.teams), values_(max_axes) {}
+
+  void run() {
+    place_team();
+    for (const Pass& pass : launch_.passes) {
+      if (pass.reducer != Reducer::none) {
+        reduce(pass);
+      } else if (!is_last(pass)) {
+        keep(pass, pass.value, "");
+      } else {
+        for_inner(pass, [&] { store_tile(pass, pass.value, "", inner_lanes_); });
+      }
+    }
+  }
+
+ private:
+  bool is_last(const Pass& pass) const { return &pass == &launch_.passes.back(); }
+  Expr placed(const Expr& expr) const {
+    return substitute(expr, [&](Var axis) { return values_[axis.id]; });
+  }
+
+  /// A team beyond the last row repeats that row and stores nothing, since its warp or block waits for it.
+  void place_team() {
+    thread_ = w_.define("thread", "threadIdx.x", launch_.threads);
+    const Index block = w_.define("block", "blockIdx.x", launch_.blocks);
+    const i64 count = launch_.row_count();
+    Index row = block * (launch_.threads / teams_.team) + thread_ / teams_.team;
+    if (const Condition exists{count - 1 - row}; exists.decided() == true) {
+      row = w_.define("row", row);
+    } else if (teams_.team == 1) {
+      w_.line("if (!({})) return;", w_.text(Writer::Conditions{exists}));
+      row = w_.define("row", w_.text(row), count);
+    } else {
+      stores_ = {exists};
+      row = w_.define("row", fmt::format("{} ? {} : {}", w_.text(stores_), w_.text(row), count - 1), count);
+    }
+    i64 inside = count;
+    for (const RowAxis& axis : launch_.rows) {
+      inside /= axis.tiles();
+      origins_.push_back(w_.define("at_" + identifier(axis.name), row / inside % axis.tiles()) * axis.tile);
+      values_[axis.var.id] = origins_.back();
+    }
+  }
+
+  /// Goes through this thread's part of what the team shares.
+  void for_inner(const Pass& pass, const std::function<void()>& body) {
+    if (teams_.team == 1) return nest_inner(pass, 0, body);
+    const i64 points = pass.inner_points();
+    w_.loop("step", ceil_div(points, teams_.team * teams_.vector), teams_.unroll, [&](const Index& step) {
+      inner_lanes_ = w_.lanes(teams_.vector);
+      const Index point = (step * teams_.team + thread_ % teams_.team) * teams_.vector + inner_lanes_;
+      i64 inside = points;
+      for (const Var& var : pass.inner) {
+        const bool outermost = std::exchange(inside, inside / var.extent) == points;
+        values_[var.id] = outermost ? point / inside : point / inside % var.extent;
+      }
+      inner_limits_ = {{points - 1 - point}};
+      body();
+      inner_limits_.clear();
+      inner_lanes_ = {};
+    });
+  }
+
+  void nest_inner(const Pass& pass, size_t level, const std::function<void()>& body) {
+    if (level == pass.inner.size()) return body();
+    i64 unroll = teams_.unroll;
+    for (size_t inside = level + 1; inside < pass.inner.size(); ++inside) unroll /= pass.inner[inside].extent;
+    w_.loop("k", pass.inner[level].extent, std::max<i64>(unroll, 1), [&](const Index& k) {
+      values_[pass.inner[level].id] = k;
+      nest_inner(pass, level + 1, body);
+    });
+  }
+
+  using TileBody = std::function<void(Var lane, const Index& item, const Writer::Conditions& limits)>;
+
+  /// Goes through the register tile, a vector at a time. A team has its lanes along what it shares instead.
+  void for_tile(Var team_lanes, const TileBody& body, size_t level = 0, const Index& item = 0,
+                Writer::Conditions limits = {}) {
+    if (level == launch_.rows.size()) {
+      limits.insert(limits.end(), inner_limits_.begin(), inner_limits_.end());
+      return body(team_lanes, item, limits);
+    }
+    const RowAxis& axis = launch_.rows[level];
+    const i64 width = teams_.team == 1 && level + 1 == launch_.rows.size() ? teams_.vector : 1;
+    w_.unrolled("in_" + identifier(axis.name), axis.tile / width, [&](const Index& vector) {
+      const Var lane = w_.lanes(width);
+      const Index offset = vector * width + lane;
+      values_[axis.var.id] = origins_[level] + offset;
+      limits.push_back({axis.var.extent - 1 - values_[axis.var.id]});
+      for_tile(width > 1 ? lane : team_lanes, body, level + 1, item * axis.tile + offset, limits);
+    });
+  }
+
+  void store_tile(const Pass& pass, const Expr& value, const std::string& sums, Var team_lanes) {
+    w_.when(stores_, [&] {
+      for_tile(team_lanes, [&](Var lane, const Index& item, const Writer::Conditions& limits) {
+        w_.store(lane, placed(pass.result), placed(value), fmt::format("{}[{}]", sums, w_.text(item)), limits);
+      });
+    });
+  }
+
+  void keep(const Pass& pass, const Expr& value, const std::string& sum) {
+    w_.line("const {} {} = {};", name_of(pass.result->type), w_.buffer(pass.result->tensor),
+            w_.text(placed(value), sum));
+  }
+
+  void reduce(const Pass& pass) {
+    const Type type = pass.value->type;
+    const Expr identity = identity_of(pass.reducer, type);
+    const std::string sums = w_.unique("reduced");
+    w_.line("{} {}[{}];", name_of(type), sums, launch_.tile_points());
+    for_sums(sums, [&](const std::string& sum, const Index&) { w_.line("{} = {};", sum, w_.text(identity)); });
+    for_inner(pass, [&] {
+      for_tile(inner_lanes_, [&](Var lane, const Index& item, const Writer::Conditions& limits) {
+        w_.for_lanes(lane, make_guarded(limits, placed(pass.value), identity), "", [&](const std::string& term) {
+          combine(pass, fmt::format("{}[{}]", sums, w_.text(item)), term);
+        });
+      });
+    });
+    join_team(pass, sums);
+    const Expr element = pass.epilogue ? pass.epilogue : make_accumulator(type);
+    if (!is_last(pass)) return keep(pass, element, sums + "[0]");
+    stores_.push_back({thread_ % teams_.team, true});
+    store_tile(pass, element, sums, {});
+  }
+
+  void for_sums(const std::string& sums, const std::function<void(const std::string&, const Index&)>& body) {
+    w_.unrolled("item", launch_.tile_points(),
+                [&](const Index& item) { body(fmt::format("{}[{}]", sums, w_.text(item)), item); });
+  }
+
+  void combine(const Pass& pass, const std::string& sum, const std::string& term) {
+    w_.line("{} = {};", sum, operation_text(combiner_of(pass.reducer), pass.value->type, sum, term));
+  }
+
+  void join_lanes(const Pass& pass, const std::string& sum, int lanes) {
+    for (int distance = lanes / 2; distance > 0; distance /= 2)
+      combine(pass, sum, fmt::format("from_lane({}, {})", sum, distance));
+  }
+
+  /// Leaves the whole result with every member.
+  void join_team(const Pass& pass, const std::string& sums) {
+    if (teams_.team == 1) return;
+    for_sums(sums, [&](const std::string& sum, const Index&) {
+      join_lanes(pass, sum, std::min(teams_.team, warp_size));
+    });
+    if (teams_.team <= warp_size) return;
+    const int warps = launch_.threads / warp_size;
+    const int team_warps = teams_.team / warp_size;
+    const std::string parts = w_.unique("parts");
+    w_.line("{0}* {1} = ({0}*)(hone_shared + {2});", name_of(pass.value->type), parts,
+            (&pass - launch_.passes.data()) * launch_.shared_bytes_per_pass());
+    w_.when({{thread_ % warp_size, true}}, [&] {
+      for_sums(sums, [&](const std::string& sum, const Index& item) {
+        w_.line("{}[{}] = {};", parts, w_.text(item * warps + thread_ / warp_size), sum);
+      });
+    });
+    w_.line("__syncthreads();");
+    for_sums(sums, [&](const std::string& sum, const Index& item) {
+      w_.line("{} = {}[{}];", sum, parts,
+              w_.text(item * warps + thread_ / teams_.team * team_warps + thread_ % team_warps));
+      join_lanes(pass, sum, team_warps);
+    });
+  }
+
+  Writer& w_;
+  const Launch& launch_;
+  const TeamTiling& teams_;
+  Index thread_;
+  std::vector<Index> origins_;  ///< Of the tile, for each row axis.
+  std::vector<Index> values_;   ///< Of each axis, at the statement being written.
+  Var inner_lanes_;
+  Writer::Conditions inner_limits_;
+  Writer::Conditions stores_;
+};
+
+}  // namespace
+
+void write_teams(Writer& writer, const Launch& launch) { TeamWriter(writer, launch).run(); }
+
+}  // namespace hone::cuda

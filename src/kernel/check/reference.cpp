@@ -1,0 +1,226 @@
+#include "kernel/check/reference.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstring>
+
+namespace hone {
+namespace {
+
+constexpr i64 run_length = 64;
+constexpr i64 line_length = 256;
+constexpr i64 long_line_length = 4096;
+/// Comparing so many neighbours costs about as much as one operation.
+constexpr int comparisons_per_operation = 16;
+/// Setting up an operation costs about as much as this many values.
+constexpr int work_per_operation = 12;
+
+}  // namespace
+
+Reference::Reference(const Kernel& kernel, std::vector<const void*> data, bool is_strict)
+    : kernel_(kernel), data_(std::move(data)), is_strict_(is_strict), runs_(kernel.tensors.size()) {
+  for (const Tensor& tensor : kernel.tensors) {
+    int longest = -1;
+    i64 length = std::min<i64>(31, tensor.shape.empty() ? 0 : tensor.shape.back());
+    for (int axis = count_of(tensor.axes) - 1; axis >= count_of(tensor.shape); --axis) {
+      if (std::min(tensor.axes[axis].extent, line_length) > length)
+        std::tie(longest, length) = std::pair(axis, tensor.axes[axis].extent);
+    }
+    long_reduction_.push_back(longest);
+  }
+}
+
+Interval Reference::run_around(int tensor, i64 position) const {
+  const std::vector<i64>& shape = kernel_.tensors[tensor].shape;
+  if (shape.empty() || long_reduction_[tensor] >= 0) return {position, position};
+  const i64 column = position % shape.back();
+  const i64 first = column - column % run_length;
+  return {position - column + first, position - column + std::min(first + run_length, shape.back()) - 1};
+}
+
+Number Reference::at(int tensor, i64 position) {
+  const Interval run = run_around(tensor, position);
+  auto known = runs_[tensor].find(run.low);
+  if (known == runs_[tensor].end()) known = runs_[tensor].emplace(run.low, compute_run(tensor, run)).first;
+  return known->second[position - run.low];
+}
+
+Reference::Numbers Reference::compute_run(int id, Interval run) {
+  const Tensor& tensor = kernel_.tensors[id];
+  const int rank = count_of(tensor.shape);
+  const int along = long_reduction_[id];
+  Line line{std::vector<i64>(tensor.axes.size()), along >= 0 ? along : rank - 1,
+            static_cast<int>(run.high - run.low + 1)};
+  i64 position = run.low;
+  for (int dim = rank - 1; dim >= 0; position /= tensor.shape[dim--])
+    line.start[dim] = position % tensor.shape[dim];
+  if (tensor.reducer == Reducer::none) return evaluate_each(tensor.body, line);
+  line.is_of_long_reduction =
+      along >= 0 && tensor.points() / static_cast<double>(tensor.elements()) > long_reduction_terms;
+  const i64 length = line.is_of_long_reduction ? long_line_length : line_length;
+
+  std::vector<Reduction> reductions(line.count, Reduction(tensor.reducer, tensor.type));
+  for (int moved = rank; moved >= rank;) {
+    if (along >= 0) line.count = static_cast<int>(std::min(length, tensor.axes[along].extent - line.start[along]));
+    const Numbers terms = along >= 0 ? evaluate(tensor.body, line) : evaluate_each(tensor.body, line);
+    if (count_of(terms) < line.count) {
+      reductions[0].add_repeatedly(terms[0], line.count);
+    } else {
+      for (int at = 0; at < line.count; ++at) reductions[along >= 0 ? 0 : at].add(terms[at]);
+    }
+    work_ += count_of(terms);
+    for (moved = count_of(tensor.axes) - 1; moved >= rank; --moved) {
+      line.start[moved] += moved == along ? length : 1;
+      if (line.start[moved] < tensor.axes[moved].extent) break;
+      line.start[moved] = 0;
+    }
+  }
+  Numbers results(reductions.size());
+  std::ranges::transform(reductions, results.begin(), &Reduction::result);
+  return results;
+}
+
+std::vector<i64> Reference::values_of(const Index& index, const Line& line) {
+  std::vector<i64> values(line.count);
+  const std::optional<i64> stride = index.stride_of(line.axis);
+  for (int at = 0; at < line.count; ++at) {
+    values[at] = at > 0 && stride
+                     ? values[at - 1] + *stride
+                     : index.evaluate([&](VarId axis) { return line.start[axis] + (axis == line.axis ? at : 0); });
+  }
+  return values;
+}
+
+/// Empty unless the line's elements are all equal, or lie along one axis of a stage that can be evaluated in its
+/// place.
+std::optional<Reference::Numbers> Reference::load_at_once(const Node& node, const Line& line) {
+  const Tensor& tensor = kernel_.tensors[node.tensor];
+  Line own{{}, -1, line.count, {}, true};
+  i64 first = 0;
+  i64 step = 0;
+  int moving = 0;
+  for (size_t dim = 0; dim < node.indices.size(); ++dim) {
+    const std::optional<i64> stride = node.indices[dim].stride_of(line.axis);
+    if (!stride) return std::nullopt;
+    if (*stride == 1) own.axis = static_cast<int>(dim);
+    moving += *stride != 0 ? 1 : 0;
+    own.start.push_back(node.indices[dim].evaluate([&](VarId axis) { return line.start[axis]; }));
+    first = first * tensor.shape[dim] + own.start.back();
+    step = step * tensor.shape[dim] + *stride;
+  }
+  if (tensor.body && moving == 0) return Numbers{at(node.tensor, first)};
+  if (tensor.body)
+    return tensor.reducer == Reducer::none && moving == 1 && own.axis >= 0
+               ? std::optional(evaluate(tensor.body, own))
+               : std::nullopt;
+  const i64 size = bytes_of(tensor.type);
+  const char* start = static_cast<const char*>(data_[node.tensor]) + first * size;
+  const i64 span = (line.count - 1) * std::abs(step) * size;
+  work_ += static_cast<double>(span) / static_cast<double>(size) / comparisons_per_operation;
+  // What lies between strided elements is compared too, which is quicker than to pick them out.
+  const char* lowest = step < 0 ? start - span : start;
+  if (std::memcmp(lowest, lowest + size, span) != 0) return std::nullopt;
+  return Numbers{read_number(tensor.type, data_[node.tensor], first)};
+}
+
+Reference::Numbers Reference::load(const Node& node, const Line& line) {
+  if (line.is_of_long_reduction && line.skipped.empty()) {
+    if (std::optional<Numbers> numbers = load_at_once(node, line)) return std::move(*numbers);
+  }
+  work_ += line.count;
+  const Tensor& tensor = kernel_.tensors[node.tensor];
+  std::vector<i64> positions(line.count);
+  for (size_t dim = 0; dim < node.indices.size(); ++dim) {
+    const std::vector<i64> values = values_of(node.indices[dim], line);
+    for (int at = 0; at < line.count; ++at) {
+      if (line.skipped.empty() || !line.skipped[at]) positions[at] = positions[at] * tensor.shape[dim] + values[at];
+    }
+  }
+  Numbers numbers(line.count);
+  for (int point = 0; point < line.count; ++point) {
+    if (!line.skipped.empty() && line.skipped[point]) continue;
+    numbers[point] = tensor.body ? at(node.tensor, positions[point])
+                                 : read_number(tensor.type, data_[node.tensor], positions[point]);
+  }
+  return numbers;
+}
+
+Reference::Numbers Reference::gather(const Node& node, const Line& line) {
+  const Tensor& tensor = kernel_.tensors[node.tensor];
+  std::vector<i64> positions(line.count);
+  std::vector<bool> in_doubt(line.count);
+  for (size_t dim = 0; const Expr& subscript : subscripts_of(node)) {
+    const i64 extent = tensor.shape[dim++];
+    const Numbers values = evaluate_each(subscript, line);
+    for (int at = 0; at < line.count; ++at) {
+      positions[at] = positions[at] * extent + std::clamp<i64>(values[at].integer, 0, extent - 1);
+      if (values[at].error != 0) in_doubt[at] = true;
+    }
+  }
+  Numbers numbers(line.count);
+  for (int at = 0; at < line.count; ++at) {
+    numbers[at] = read_number(tensor.type, data_[node.tensor], positions[at]);
+    if (in_doubt[at]) numbers[at].error = INFINITY;
+  }
+  return numbers;
+}
+
+Reference::Numbers Reference::guarded(const Node& node, const Line& line) {
+  Line inner = line;
+  inner.skipped.resize(line.count);
+  for (const Condition& condition : node.conditions) {
+    const std::vector<i64> values = values_of(condition.value, line);
+    for (int at = 0; at < line.count; ++at) {
+      if (!condition.holds_for(values[at])) inner.skipped[at] = true;
+    }
+  }
+  Numbers numbers = evaluate_each(node.args[0], inner);
+  const Numbers otherwise = evaluate_each(node.args[1], line);
+  for (int at = 0; at < line.count; ++at) {
+    if (inner.skipped[at]) numbers[at] = otherwise[at];
+  }
+  return numbers;
+}
+
+Reference::Numbers Reference::evaluate_each(const Expr& expr, const Line& line) {
+  Numbers numbers = evaluate(expr, line);
+  numbers.resize(line.count, Number(numbers[0]));
+  return numbers;
+}
+
+Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
+  const Node& node = *expr;
+  work_ += work_per_operation;
+  if (node.op == Op::load) return load(node, line);
+  if (node.op == Op::constant) return {is_strict_ ? Number{node.real, node.integer} : number_of(node)};
+  if (node.op == Op::gather || node.op == Op::guarded || node.op == Op::index) work_ += line.count;
+  if (node.op == Op::gather) return gather(node, line);
+  if (node.op == Op::guarded) return guarded(node, line);
+  if (node.op == Op::index) {
+    Numbers numbers(line.count);
+    std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
+    return numbers;
+  }
+  std::array<Numbers, 3> args{evaluate(node.args[0], line)};
+  if (node.op == Op::select && args[0].size() == 1 && args[0][0].error == 0)
+    return evaluate(node.args[args[0][0].integer != 0 ? 1 : 2], line);
+  for (size_t arg = 1; arg < node.args.size(); ++arg) args[arg] = evaluate(node.args[arg], line);
+  args[0].resize(std::max({args[0].size(), args[1].size(), args[2].size()}), Number(args[0][0]));
+  work_ += count_of(args[0]) * (is_transcendental(node.op) ? 6 : 1);
+  const Type operands = node.args.back()->type;
+  const Number none;
+  for (size_t at = 0; Number & first : args[0]) {
+    const auto operand = [&](const Numbers& numbers) -> const Number& {
+      return numbers.empty() ? none : numbers[std::min(at, numbers.size() - 1)];
+    };
+    const std::optional<Number> exact = is_strict_ ? operate_exactly(node, first, operand(args[1])) : std::nullopt;
+    first = exact                 ? *exact
+            : node.op == Op::cast ? convert(operands, node.type, first)
+                                  : operate(node.op, operands, first, operand(args[1]), operand(args[2]));
+    ++at;
+  }
+  return std::move(args[0]);
+}
+
+}  // namespace hone

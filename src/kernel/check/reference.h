@@ -1,0 +1,60 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "kernel/check/number.h"
+
+namespace hone {
+
+/// To go through more terms than this one by one would take longer than a short job. So the inputs of such a
+/// reduction are runs of equal values, and the reference takes a run at a time.
+constexpr i64 long_reduction_terms = 1 << 22;
+
+/// Evaluates the kernel as written, on demand. It shares nothing with scheduling or code generation.
+class Reference {
+ public:
+  /// `data` holds, for each input and weight by its tensor id, a pointer to its elements.
+  /// If it `is_strict`, it holds the program to IEEE 754: infinite constants count, and so does each rounding that
+  /// the language prescribes. With large values, a mere bound on those would admit anything.
+  Reference(const Kernel& kernel, std::vector<const void*> data, bool is_strict = false);
+
+  /// An element of a computed tensor, by its row-major position.
+  Number at(int tensor, i64 position);
+  /// The neighbours [low, high] that are computed along with an element, and so come free.
+  Interval run_around(int tensor, i64 position) const;
+  /// Frees the values that it has computed so far.
+  void forget() { runs_ = decltype(runs_)(runs_.size()); }
+  /// Operations on single values so far.
+  double work() const { return work_; }
+
+ private:
+  /// For the points of a line, or just one if it is known to stand for them all.
+  using Numbers = std::vector<Number>;
+
+  /// Consecutive points along one axis.
+  struct Line {
+    std::vector<i64> start;
+    int axis = -1;
+    int count = 1;
+    std::vector<bool> skipped;  ///< Points that a guard has ruled out. Empty if none.
+    bool is_of_long_reduction = false;
+  };
+
+  Numbers compute_run(int tensor, Interval run);
+  Numbers evaluate(const Expr& expr, const Line& line);
+  Numbers load(const Node& node, const Line& line);
+  std::optional<Numbers> load_at_once(const Node& node, const Line& line);
+  Numbers evaluate_each(const Expr& expr, const Line& line);
+  Numbers gather(const Node& node, const Line& line);
+  Numbers guarded(const Node& node, const Line& line);
+  static std::vector<i64> values_of(const Index& index, const Line& line);
+
+  const Kernel& kernel_;
+  std::vector<const void*> data_;
+  bool is_strict_;
+  std::vector<int> long_reduction_;  ///< For each tensor, a reduction axis to evaluate along, or -1.
+  std::vector<std::unordered_map<i64, Numbers>> runs_;
+  double work_ = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,234 @@
+#include "kernel/ir/expr.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernel/ir/rounding.h"
+
+namespace hone {
+namespace {
+
+constexpr i64 type_numbers = 256;
+
+Expr finish(Node node) {
+  node.size = 1;
+  for (const Expr& arg : node.args) node.size += arg->size;
+  return std::make_shared<const Node>(std::move(node));
+}
+
+Expr rebuild(Node node) {
+  if (node.op == Op::guarded) return make_guarded(std::move(node.conditions), node.args[0], node.args[1]);
+  return finish(std::move(node));
+}
+
+/// A guard that gives true where its conditions hold and false elsewhere.
+bool is_index_test(const Expr& expr) {
+  return expr->op == Op::guarded && expr->type == Type::boolean && expr->args[0]->op == Op::constant &&
+         !is_zero(expr->args[0]) && is_zero(expr->args[1]);
+}
+
+}  // namespace
+
+Expr make_real(Type type, double value) {
+  return finish({.op = Op::constant, .type = type, .real = round_to(type, value)});
+}
+
+Expr make_integer(Type type, i64 value) {
+  if (type == Type::f32) return make_real(type, static_cast<float>(value));
+  if (is_float(type)) return make_real(type, static_cast<double>(value));
+  return finish({.op = Op::constant, .type = type, .integer = wrap_to(type, value)});
+}
+
+Expr make_index(Index index) { return finish({.op = Op::index, .type = Type::i64, .indices = {std::move(index)}}); }
+
+Expr make_load(Type type, int tensor, std::vector<Index> indices) {
+  return finish({.op = Op::load, .type = type, .tensor = tensor, .indices = std::move(indices)});
+}
+
+Expr make_gather(Type type, int tensor, const std::vector<i64>& shape, const std::vector<Expr>& subscripts) {
+  Node node{.op = Op::gather, .type = type, .tensor = tensor, .indices = std::vector<Index>(shape.size())};
+  for (size_t dim = 0; dim < shape.size(); ++dim) {
+    const Node& subscript = *subscripts[dim];
+    if (subscript.op == Op::constant) {
+      node.indices[dim] = std::clamp<i64>(subscript.integer, 0, shape[dim] - 1);
+    } else if (subscript.op == Op::index && subscript.indices[0].bounds().low >= 0 &&
+               subscript.indices[0].bounds().high < shape[dim]) {
+      node.indices[dim] = subscript.indices[0];
+    } else {
+      node.integer |= i64{1} << dim;
+      node.args.push_back(subscripts[dim]);
+    }
+  }
+  if (node.args.empty()) node.op = Op::load;
+  return finish(std::move(node));
+}
+
+std::vector<Expr> subscripts_of(const Node& read) {
+  std::vector<Expr> subscripts;
+  subscripts.reserve(read.indices.size());
+  auto value = read.args.begin();
+  for (const Index& index : read.indices)
+    subscripts.push_back((read.integer >> subscripts.size() & 1) != 0 ? *value++ : make_index(index));
+  return subscripts;
+}
+
+Expr displacement_of(const Node& gather, const std::vector<i64>& shape) {
+  const auto number = [](i64 value) { return make_integer(Type::i64, value); };
+  auto value = gather.args.rbegin();
+  Expr sum;
+  i64 stride = 1;
+  for (int dim = count_of(shape) - 1; dim >= 0; stride *= shape[dim--]) {
+    if ((gather.integer >> dim & 1) == 0) continue;
+    const Expr clamped = make_op(Op::min, {make_op(Op::max, {*value++, number(0)}), number(shape[dim] - 1)});
+    const Expr term = make_op(Op::mul, {clamped, number(stride)});
+    sum = sum ? make_op(Op::add, {sum, term}) : term;
+  }
+  return sum;
+}
+
+Expr make_accumulator(Type type) { return finish({.op = Op::accumulator, .type = type}); }
+
+Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback) {
+  if (value->op == Op::guarded && same_constant(value->args[1], fallback)) {
+    conditions.insert(conditions.end(), value->conditions.begin(), value->conditions.end());
+    value = Expr(value->args[0]);
+  }
+  std::vector<Condition> open;
+  for (Condition& condition : conditions) {
+    const std::optional<bool> answer = condition.decided();
+    if (answer == false) return fallback;
+    if (!answer && std::ranges::find(open, condition) == open.end()) open.push_back(std::move(condition));
+  }
+  if (open.empty()) return value;
+  const Type type = value->type;
+  return finish({.op = Op::guarded,
+                 .type = type,
+                 .conditions = std::move(open),
+                 .args = {std::move(value), std::move(fallback)}});
+}
+
+Expr make_cast(Type type, Expr value) {
+  if (value->type == type) return value;
+  if (value->op == Op::constant) {
+    if (!is_float(value->type)) return make_integer(type, value->integer);
+    return is_float(type) ? make_real(type, value->real) : make_integer(type, saturate_to(type, value->real));
+  }
+  return finish({.op = Op::cast, .type = type, .args = {std::move(value)}});
+}
+
+Expr make_op(Op op, std::vector<Expr> args) {
+  // Tests of indices become guards, which schedules can reason about.
+  if (op == Op::select && is_index_test(args[0])) return make_guarded(args[0]->conditions, args[1], args[2]);
+  if (op == Op::select && args[0]->op == Op::constant) return is_zero(args[0]) ? args[2] : args[1];
+  if (op == Op::logical_and && args[0]->op == Op::constant) return is_zero(args[0]) ? args[0] : args[1];
+  if (op == Op::logical_and && is_index_test(args[0])) {
+    return make_guarded(args[0]->conditions, args[1], args[0]->args[1]);
+  }
+  const Type type = is_comparison(op) ? Type::boolean : args.back()->type;
+  return finish({.op = is_float(type) ? op : ignoring_nan(op), .type = type, .args = std::move(args)});
+}
+
+Expr make_rounded_product(Expr left, Expr right) {
+  const Type type = left->type;
+  return finish({.op = Op::mul, .type = type, .integer = 1, .args = {std::move(left), std::move(right)}});
+}
+
+Expr make_join(Type type, i64 addend, std::vector<Expr> parts) {
+  if (std::ranges::any_of(parts, [](const Expr& part) { return part->op != Op::constant; })) {
+    return finish({.op = Op::join,
+                   .type = Type::i32,
+                   .integer = addend * type_numbers + static_cast<i64>(type),
+                   .args = std::move(parts)});
+  }
+  const int bits = 8 * bytes_of(type);
+  i64 word = 0;
+  for (int shift = 0; const Expr& part : parts) {
+    word |= ((is_half(type) ? half_bits(type, part->real) : part->integer + addend) & ((1 << bits) - 1)) << shift;
+    shift += bits;
+  }
+  return make_integer(Type::i32, word);
+}
+
+Expr make_dot(DotTypes types, Expr left, Expr right) {
+  return finish({.op = Op::dot,
+                 .type = sum_type_of(types[0]),
+                 .integer = static_cast<i64>(types[0]) * type_numbers + static_cast<i64>(types[1]),
+                 .args = {std::move(left), std::move(right)}});
+}
+
+Type join_type(const Node& join) { return static_cast<Type>(join.integer - join_addend(join) * type_numbers); }
+i64 join_addend(const Node& join) { return floor_div(join.integer, type_numbers); }
+DotTypes dot_types(const Node& dot) {
+  return {static_cast<Type>(dot.integer / type_numbers), static_cast<Type>(dot.integer % type_numbers)};
+}
+
+bool is_zero(const Expr& expr) { return expr->op == Op::constant && expr->real == 0 && expr->integer == 0; }
+
+bool same_constant(const Expr& a, const Expr& b) {
+  return a->op == Op::constant && b->op == Op::constant && a->type == b->type && a->integer == b->integer &&
+         std::bit_cast<i64>(a->real) == std::bit_cast<i64>(b->real);
+}
+
+void for_each_node(const Expr& expr, const std::function<void(const Node&)>& visit) {
+  if (!expr) return;
+  visit(*expr);
+  for (const Expr& arg : expr->args) for_each_node(arg, visit);
+}
+
+void for_each_index(const Expr& expr, const std::function<void(const Index&)>& visit) {
+  for_each_node(expr, [&](const Node& node) {
+    for (const Index& index : node.indices) visit(index);
+    for (const Condition& condition : node.conditions) visit(condition.value);
+  });
+}
+
+bool uses_var(const Expr& expr, VarId id) {
+  bool found = false;
+  for_each_index(expr, [&](const Index& index) { found = found || index.uses(id); });
+  return found;
+}
+
+Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replacement) {
+  if (!expr) return expr;
+  if (Expr replaced = replacement(expr)) return replaced;
+  std::vector<Expr> args;
+  args.reserve(expr->args.size());
+  for (const Expr& arg : expr->args) args.push_back(rewrite(arg, replacement));
+  if (args == expr->args) return expr;
+  Node node = *expr;
+  node.args = std::move(args);
+  return rebuild(std::move(node));
+}
+
+Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement) {
+  if (!expr || (expr->args.empty() && expr->indices.empty())) return expr;
+  Node node{.op = expr->op, .type = expr->type, .integer = expr->integer, .tensor = expr->tensor};
+  node.indices.reserve(expr->indices.size());
+  for (const Index& index : expr->indices) node.indices.push_back(index.substitute(replacement));
+  for (const auto& [value, equality] : expr->conditions) {
+    node.conditions.push_back({value.substitute(replacement), equality});
+  }
+  for (const Expr& arg : expr->args) node.args.push_back(substitute(arg, replacement));
+  return rebuild(std::move(node));
+}
+
+void append_to(Words& words, const Expr& expr) {
+  for_each_node(expr, [&](const Node& node) {
+    words.insert(words.end(),
+                 {static_cast<i64>(node.op), static_cast<i64>(node.type), std::bit_cast<i64>(node.real),
+                  node.integer, node.tensor, count_of(node.conditions)});
+    for (const Index& index : node.indices) index.append_to(words);
+    for (const Condition& condition : node.conditions) {
+      words.push_back(condition.equality ? 1 : 0);
+      condition.value.append_to(words);
+    }
+  });
+}
+
+Words words_of(const Expr& expr) {
+  Words words;
+  append_to(words, expr);
+  return words;
+}
+
+}  // namespace hone

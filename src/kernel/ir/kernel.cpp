@@ -1,0 +1,113 @@
+#include "kernel/ir/kernel.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace hone {
+namespace {
+
+void append_outline(Words& words, const Tensor& tensor) {
+  words.insert(words.end(),
+               {static_cast<i64>(tensor.role), static_cast<i64>(tensor.type),
+                static_cast<i64>(ignoring_nan(tensor.reducer)), count_of(tensor.shape), count_of(tensor.axes)});
+}
+
+/// Without the details that do not tell one workload from another.
+Expr keyed_form(const Expr& body) {
+  return rewrite(body, [](const Expr& node) -> Expr {
+    if (!keeps_nan(node->op) && !is_rounded_product(*node)) return nullptr;
+    return make_op(ignoring_nan(node->op), {keyed_form(node->args[0]), keyed_form(node->args[1])});
+  });
+}
+
+}  // namespace
+
+i64 Tensor::elements() const {
+  i64 product = 1;
+  for (const i64 extent : shape) product = checked_mul(product, extent);
+  return product;
+}
+
+double Tensor::points() const {
+  double product = body ? 1 : 0;
+  for (const Axis& axis : axes) product *= static_cast<double>(axis.extent);
+  return product;
+}
+
+std::vector<int> Kernel::arguments() const {
+  std::vector<int> ids;
+  for (int id = 0; id < count_of(tensors); ++id) {
+    if (!tensors[id].body) ids.push_back(id);
+  }
+  for (int id = 0; id < count_of(tensors); ++id) {
+    if (tensors[id].role == Role::output) ids.push_back(id);
+  }
+  return ids;
+}
+
+bool Kernel::has_weights() const {
+  return std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.role == Role::weight; });
+}
+
+double Kernel::flop() const {
+  double total = 0;
+  for (const Tensor& tensor : tensors) {
+    int operations = tensor.reducer == Reducer::none ? 0 : 1;
+    for_each_node(tensor.body, [&](const Node& node) {
+      if (node.op >= Op::negate && node.op != Op::tf32 && node.op != Op::gather && node.type != Type::boolean)
+        ++operations;
+    });
+    total += operations * tensor.points();
+  }
+  return total;
+}
+
+std::string Kernel::key() const {
+  Words words;
+  for (const Tensor& tensor : tensors) {
+    append_outline(words, tensor);
+    words.insert(words.end(), tensor.shape.begin(), tensor.shape.end());
+    for (const Axis& axis : tensor.axes) words.push_back(axis.extent);
+    append_to(words, keyed_form(tensor.body));
+  }
+  return fmt::format("{:016x}", hash_of(words));
+}
+
+std::string Kernel::family() const {
+  Words words;
+  for (const Tensor& tensor : tensors) {
+    append_outline(words, tensor);
+    for_each_node(tensor.body, [&](const Node& node) {
+      // Whether a read needs a guard depends on the sizes.
+      if (node.op != Op::guarded && node.op != Op::constant) {
+        words.insert(words.end(), {static_cast<i64>(ignoring_nan(node.op)), node.tensor});
+      }
+    });
+  }
+  return fmt::format("{:016x}", hash_of(words));
+}
+
+Op combiner_of(Reducer reducer) {
+  switch (reducer) {
+    case Reducer::prod: return Op::mul;
+    case Reducer::min: return Op::min;
+    case Reducer::max: return Op::max;
+    case Reducer::minimum: return Op::minimum;
+    case Reducer::maximum: return Op::maximum;
+    default: return Op::add;
+  }
+}
+
+Expr identity_of(Reducer reducer, Type type) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  switch (ignoring_nan(reducer)) {
+    case Reducer::prod: return make_integer(type, 1);
+    case Reducer::min: return is_float(type) ? make_real(type, infinity) : make_integer(type, highest_of(type));
+    case Reducer::max: return is_float(type) ? make_real(type, -infinity) : make_integer(type, lowest_of(type));
+    default: return make_integer(type, 0);
+  }
+}
+
+}  // namespace hone

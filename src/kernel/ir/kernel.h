@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "kernel/ir/expr.h"
+
+namespace hone {
+
+enum class Role : std::uint8_t { input, weight, intermediate, output };
+
+/// A reduction accumulates in its expression's type, in any order.
+enum class Reducer : std::uint8_t { none, sum, prod, min, max, minimum, maximum };
+
+/// As for the operations of these names.
+constexpr Reducer ignoring_nan(Reducer reducer) {
+  return reducer == Reducer::minimum ? Reducer::min : reducer == Reducer::maximum ? Reducer::max : reducer;
+}
+constexpr bool is_extremum(Reducer reducer) {
+  return ignoring_nan(reducer) == Reducer::min || ignoring_nan(reducer) == Reducer::max;
+}
+
+struct Axis {
+  std::string name;
+  i64 extent = 1;
+  bool reduce = false;
+};
+
+/// A dense row-major tensor and, unless it is an input or a weight, how each element is computed.
+/// In `body`, variable n is axes[n]: first an axis for each dimension, then the reduced ones.
+struct Tensor {
+  std::string name;
+  Role role = Role::input;
+  Type type = Type::f32;
+  std::vector<i64> shape;
+  std::vector<Axis> axes;
+  Reducer reducer = Reducer::none;
+  Expr body;
+
+  i64 elements() const;
+  i64 bytes() const { return checked_mul(elements(), bytes_of(type)); }
+  /// How often the body is evaluated.
+  double points() const;
+};
+
+/// A tensor's id is its position. A body reads only earlier tensors.
+struct Kernel {
+  std::string name;
+  std::vector<Tensor> tensors;
+
+  /// Inputs and weights as declared, then outputs.
+  std::vector<int> arguments() const;
+  bool has_weights() const;
+  /// Arithmetic operations as written, a multiply-add being two.
+  double flop() const;
+  /// A hash of the structure, which names and layout on the page do not affect. Nor does `maximum` in the place of
+  /// `max`, or `minimum` in that of `min`, since the same schedules suit both.
+  std::string key() const;
+  /// Like `key`, but blind to sizes and constants too: kernels of one family can share decisions.
+  std::string family() const;
+};
+
+Op combiner_of(Reducer reducer);
+Expr identity_of(Reducer reducer, Type type);
+
+}  // namespace hone

@@ -1,0 +1,284 @@
+#include "kernel/language/expression_parser.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "kernel/ir/print.h"
+
+namespace hone::lang {
+namespace {
+
+struct Function {
+  Op op;
+  size_t arity;
+};
+
+std::optional<Function> function_named(std::string_view name) {
+  static constexpr std::array<Function, 16> functions{{{Op::min, 2},
+                                                       {Op::minimum, 2},
+                                                       {Op::maximum, 2},
+                                                       {Op::max, 2},
+                                                       {Op::pow, 2},
+                                                       {Op::abs, 1},
+                                                       {Op::sqrt, 1},
+                                                       {Op::exp, 1},
+                                                       {Op::log, 1},
+                                                       {Op::tanh, 1},
+                                                       {Op::erf, 1},
+                                                       {Op::sigmoid, 1},
+                                                       {Op::floor, 1},
+                                                       {Op::round, 1},
+                                                       {Op::tf32, 1},
+                                                       {Op::select, 3}}};
+  for (const Function& function : functions) {
+    if (spelling_of(function.op) == name) return function;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+const Token& TokenStream::take() {
+  const Token& token = peek();
+  ++at_;
+  return token;
+}
+
+bool TokenStream::accept(std::string_view text) {
+  if (peek().text != text) return false;
+  take();
+  return true;
+}
+
+void TokenStream::expect(std::string_view text) {
+  if (!accept(text)) fail_expecting(fmt::format("'{}'", text));
+}
+
+void TokenStream::fail_expecting(std::string_view wanted) const {
+  const std::string found = peek().text.empty() ? "the end of the line" : fmt::format("'{:.40}'", peek().text);
+  throw SyntaxError{peek().offset, fmt::format("expected {} but found {}", wanted, found)};
+}
+
+bool Scope::defines(std::string_view name) const {
+  return sizes.contains(name) || tensor_ids.contains(name) ||
+         std::ranges::any_of(axes, [&](const Axis& axis) { return axis.name == name; });
+}
+
+class ExpressionParser::Nesting {
+ public:
+  Nesting(int& depth, const Token& token) : depth_(depth) {
+    if (++depth_ > limits::nesting) {
+      throw SyntaxError{token.offset, fmt::format("more than {} levels of nesting", limits::nesting)};
+    }
+  }
+  ~Nesting() { --depth_; }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+
+ private:
+  int& depth_;
+};
+
+Reducer ExpressionParser::reduction_ahead() const {
+  if (tokens_.peek(1).text != "(") return Reducer::none;
+  const std::string_view word = tokens_.peek().text;
+  if (word == "sum") return Reducer::sum;
+  if (word == "prod") return Reducer::prod;
+  const Token& first = tokens_.peek(2);
+  if (first.kind != Token::Kind::name || scope_.defines(first.text) || tokens_.peek(3).text != "<")
+    return Reducer::none;
+  for (const Reducer reducer : {Reducer::min, Reducer::max, Reducer::minimum, Reducer::maximum}) {
+    if (word == spelling_of(reducer)) return reducer;
+  }
+  return Reducer::none;
+}
+
+Value ExpressionParser::chain(Operators operators, Value (ExpressionParser::*operand)()) {
+  Value result = (this->*operand)();
+  for (;;) {
+    const auto* match = std::ranges::find(operators, tokens_.peek().text, &std::pair<std::string_view, Op>::first);
+    if (match == operators.end()) return result;
+    const size_t offset = tokens_.take().offset;
+    const Value right = (this->*operand)();
+    try {
+      result = apply_binary(match->second, result, right, offset);
+    } catch (const std::overflow_error& overflow) {
+      throw SyntaxError{offset, overflow.what()};
+    }
+  }
+}
+
+Value ExpressionParser::expression() { return chain({{"or", Op::logical_or}}, &ExpressionParser::conjunction); }
+Value ExpressionParser::conjunction() { return chain({{"and", Op::logical_and}}, &ExpressionParser::negation); }
+Value ExpressionParser::arithmetic() { return chain({{"+", Op::add}, {"-", Op::sub}}, &ExpressionParser::product); }
+Value ExpressionParser::product() {
+  return chain({{"*", Op::mul}, {"/", Op::div}, {"%", Op::mod}}, &ExpressionParser::signed_factor);
+}
+
+Value ExpressionParser::negation() {
+  const Token& token = tokens_.peek();
+  if (!tokens_.accept("not")) return comparison();
+  const Nesting nesting(depth_, token);
+  return apply_unary(Op::logical_not, negation(), token.offset);
+}
+
+Value ExpressionParser::comparison() {
+  static const std::map<std::string_view, Op> operators{{"<", Op::less},        {">", Op::less},
+                                                        {"<=", Op::less_equal}, {">=", Op::less_equal},
+                                                        {"==", Op::equal},      {"!=", Op::not_equal}};
+  Value left = arithmetic();
+  const auto match = operators.find(tokens_.peek().text);
+  if (match == operators.end()) return left;
+  const Token& token = tokens_.take();
+  const Value right = arithmetic();
+  if (operators.contains(tokens_.peek().text)) {
+    throw SyntaxError{tokens_.peek().offset, "comparisons do not chain; join them with 'and'"};
+  }
+  const bool reversed = token.text.starts_with('>');
+  return apply_binary(match->second, reversed ? right : left, reversed ? left : right, token.offset);
+}
+
+Value ExpressionParser::signed_factor() {
+  const Token& token = tokens_.peek();
+  if (!tokens_.accept("-")) return factor();
+  const Nesting nesting(depth_, token);
+  return apply_unary(Op::negate, signed_factor(), token.offset);
+}
+
+Value ExpressionParser::factor() {
+  const Token& token = tokens_.peek();
+  if (tokens_.accept("(")) {
+    const Nesting nesting(depth_, token);
+    Value inner = expression();
+    tokens_.expect(")");
+    return {std::move(inner.meaning), token.offset};
+  }
+  if (reduction_ahead() != Reducer::none) {
+    throw SyntaxError{token.offset, "a reduction must be a whole right-hand side; give it a 'let' of its own"};
+  }
+  if (token.kind == Token::Kind::symbol || token.text.empty()) tokens_.fail_expecting("a value");
+  tokens_.take();
+  if (token.kind == Token::Kind::name && tokens_.peek().text == "(") return call(token);
+  // A read is one term, whatever its rank; only the operators inside its indices add to the count.
+  if (++terms_ > limits::statement_terms + depth_ * limits::rank) {
+    throw SyntaxError{token.offset, fmt::format("more than {} terms in one statement", limits::statement_terms)};
+  }
+  return token.kind == Token::Kind::name ? named(token) : number(token);
+}
+
+Value ExpressionParser::number(const Token& token) {
+  const auto parsed = [&](auto value) -> Value {
+    if (std::from_chars(token.text.begin(), token.text.end(), value).ec != std::errc()) {
+      throw SyntaxError{token.offset, "this number does not fit in 64 bits"};
+    }
+    return {value, token.offset};
+  };
+  return token.kind == Token::Kind::integer ? parsed(i64{}) : parsed(double{});
+}
+
+Value ExpressionParser::named(const Token& name) {
+  if (scope_.tensor_ids.contains(name.text)) return {read(name, nullptr), name.offset};
+  if (!scope_.defines(name.text)) throw SyntaxError{name.offset, fmt::format("'{}' is not defined", name.text)};
+  if (tokens_.peek().text == "[") throw SyntaxError{name.offset, fmt::format("'{}' is not a tensor", name.text)};
+  if (const auto size = scope_.sizes.find(name.text); size != scope_.sizes.end())
+    return {size->second, name.offset};
+  const auto axis = std::ranges::find(scope_.axes, name.text, &Axis::name);
+  return {make_index(Var{static_cast<VarId>(axis - scope_.axes.begin()), axis->extent}), name.offset};
+}
+
+Value ExpressionParser::call(const Token& name) {
+  const Nesting nesting(depth_, name);
+  tokens_.expect("(");
+  if (name.text == "pad") return padded_read(name);
+  if (name.text == "gather") return gathered_read(name);
+  const std::optional<Type> type = type_named(name.text);
+  const std::optional<Function> function = type ? Function{Op::cast, 1} : function_named(name.text);
+  if (!function) throw SyntaxError{name.offset, fmt::format("'{}' is not a function", name.text)};
+
+  std::vector<Value> args{expression()};
+  while (tokens_.accept(",")) args.push_back(expression());
+  tokens_.expect(")");
+  if (args.size() != function->arity) {
+    throw SyntaxError{name.offset, fmt::format("{} takes {} argument{}, not {}", name.text, function->arity,
+                                               function->arity == 1 ? "" : "s", args.size())};
+  }
+  if (type) return convert(*type, args[0], name.offset);
+  if (args.size() == 1) return apply_unary(function->op, args[0], name.offset);
+  if (args.size() == 2) return apply_binary(function->op, args[0], args[1], name.offset);
+  return apply_select(args[0], args[1], args[2], name.offset);
+}
+
+Value ExpressionParser::padded_read(const Token& name) {
+  if (!scope_.tensor_ids.contains(tokens_.peek().text)) tokens_.fail_expecting("a tensor to read");
+  std::vector<Condition> inside;
+  Expr load = read(tokens_.take(), &inside);
+  tokens_.expect(",");
+  Expr outside = to_type(expression(), load->type);
+  tokens_.expect(")");
+  return {make_guarded(std::move(inside), std::move(load), std::move(outside)), name.offset};
+}
+
+Value ExpressionParser::gathered_read(const Token& name) {
+  const auto found = scope_.tensor_ids.find(tokens_.peek().text);
+  if (found == scope_.tensor_ids.end()) tokens_.fail_expecting("a tensor to read");
+  const Tensor& tensor = scope_.tensors[found->second];
+  if (tensor.body) {
+    throw SyntaxError{tokens_.peek().offset,
+                      fmt::format("gather reads an input or a weight, but {} is computed", tensor.name)};
+  }
+  std::vector<Expr> places;
+  for (const Value& subscript : subscripts(tokens_.take(), tensor)) {
+    const Expr value =
+        std::holds_alternative<i64>(subscript.meaning) ? to_type(subscript, Type::i64) : to_expr(subscript);
+    if (is_float(value->type) || value->type == Type::boolean)
+      throw SyntaxError{subscript.offset, "an index of gather is an integer; write i64(...) around it"};
+    places.push_back(make_cast(Type::i64, value));
+  }
+  tokens_.expect(")");
+  return {make_gather(tensor.type, found->second, tensor.shape, places), name.offset};
+}
+
+std::vector<Value> ExpressionParser::subscripts(const Token& name, const Tensor& tensor) {
+  const Nesting nesting(depth_, name);
+  if (!tokens_.accept("[")) tokens_.fail_expecting(fmt::format("'[' after the tensor {}", name.text));
+  std::vector<Value> written;
+  const int terms_before = terms_;
+  while (!tokens_.accept("]")) {
+    if (!written.empty() && !tokens_.accept(",")) tokens_.fail_expecting("',' or ']'");
+    written.push_back(expression());
+  }
+  terms_ = std::max(terms_before, terms_ - count_of(written));
+  if (written.size() != tensor.shape.size()) {
+    throw SyntaxError{name.offset,
+                      fmt::format("{} has rank {}, but is read with {} ind{}", tensor.name, tensor.shape.size(),
+                                  written.size(), written.size() == 1 ? "ex" : "ices")};
+  }
+  return written;
+}
+
+Expr ExpressionParser::read(const Token& name, std::vector<Condition>* inside) {
+  const int id = scope_.tensor_ids.find(name.text)->second;
+  const Tensor& tensor = scope_.tensors[id];
+  const std::vector<Value> written = subscripts(name, tensor);
+  std::vector<Index> indices;
+  for (size_t dim = 0; dim < written.size(); ++dim) {
+    const Index& index = indices.emplace_back(to_index(written[dim]));
+    const i64 last = tensor.shape[dim] - 1;
+    if (inside) {
+      inside->insert(inside->end(), {{index}, {last - index}});
+      continue;
+    }
+    const auto fits = [&](Interval range) { return range.low >= 0 && range.high <= last; };
+    if (const Interval range = fits(index.bounds()) ? index.bounds() : tight_bounds(index); !fits(range)) {
+      throw SyntaxError{
+          written[dim].offset,
+          fmt::format("this index runs from {} to {}, outside 0 to {} of {}; write pad({}[...], value)", range.low,
+                      range.high, last, tensor.name, tensor.name)};
+    }
+  }
+  return make_load(tensor.type, id, std::move(indices));
+}
+
+}  // namespace hone::lang

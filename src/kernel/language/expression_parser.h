@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+
+#include "kernel/ir/kernel.h"
+#include "kernel/language/lexer.h"
+#include "kernel/language/typing.h"
+
+namespace hone::lang {
+
+class TokenStream {
+ public:
+  explicit TokenStream(std::string_view text) : tokens_(tokenize(text)) {}
+
+  const Token& peek(size_t ahead = 0) const { return tokens_[std::min(at_ + ahead, tokens_.size() - 1)]; }
+  const Token& take();
+  bool accept(std::string_view text);
+  void expect(std::string_view text);
+  /// Throws "expected <wanted> but found <the next token>".
+  [[noreturn]] void fail_expecting(std::string_view wanted) const;
+
+ private:
+  std::vector<Token> tokens_;
+  size_t at_ = 0;
+};
+
+/// The names that are defined at some point of a file.
+struct Scope {
+  std::map<std::string, i64, std::less<>> sizes;
+  std::map<std::string, int, std::less<>> tensor_ids;
+  std::vector<Tensor> tensors;
+  std::vector<Axis> axes;
+
+  bool defines(std::string_view name) const;
+};
+
+/// Parses the expressions of one statement, and holds them to its limits.
+class ExpressionParser {
+ public:
+  ExpressionParser(TokenStream& tokens, const Scope& scope) : tokens_(tokens), scope_(scope) {}
+
+  Value expression();
+  /// An expression without comparisons or logic.
+  Value arithmetic();
+  /// The reduction that starts at the next token, if one does.
+  Reducer reduction_ahead() const;
+
+ private:
+  class Nesting;
+  using Operators = std::initializer_list<std::pair<std::string_view, Op>>;
+
+  Value chain(Operators operators, Value (ExpressionParser::*operand)());
+  Value conjunction();
+  Value negation();
+  Value comparison();
+  Value product();
+  Value signed_factor();
+  Value factor();
+  Value number(const Token& token);
+  Value named(const Token& name);
+  Value call(const Token& name);
+  Value padded_read(const Token& name);
+  Value gathered_read(const Token& name);
+  /// What stands between the brackets after a tensor's name.
+  std::vector<Value> subscripts(const Token& name, const Tensor& tensor);
+  /// Reads outside the tensor are refused, unless `inside` is given: it gains the conditions for being inside.
+  Expr read(const Token& name, std::vector<Condition>* inside);
+
+  TokenStream& tokens_;
+  const Scope& scope_;
+  int depth_ = 0;
+  int terms_ = 0;
+};
+
+}  // namespace hone::lang

@@ -1,0 +1,214 @@
+#include "kernel/language/typing.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "kernel/ir/print.h"
+#include "kernel/ir/real_math.h"
+#include "kernel/language/lexer.h"
+
+namespace hone::lang {
+namespace {
+
+const Expr* typed(const Value& value) { return std::get_if<Expr>(&value.meaning); }
+const i64* whole(const Value& value) { return std::get_if<i64>(&value.meaning); }
+double real_of(const Value& value) {
+  return whole(value) ? static_cast<double>(*whole(value)) : std::get<double>(value.meaning);
+}
+
+bool within_index_limit(const Index& index) {
+  const Interval range = index.bounds();
+  return range.low >= -limits::index_magnitude && range.high <= limits::index_magnitude;
+}
+
+std::optional<Index> as_index(const Value& value) {
+  if (whole(value)) return Index(*whole(value));
+  if (typed(value) && (*typed(value))->op == Op::index) return (*typed(value))->indices[0];
+  return std::nullopt;
+}
+
+Expr to_condition(const Value& value) {
+  if (typed(value) && (*typed(value))->type == Type::boolean) return *typed(value);
+  throw SyntaxError{value.offset, "expected a condition; compare the value, as in 'x != 0'"};
+}
+
+void refuse_condition(const Value& value) {
+  if (typed(value) && (*typed(value))->type == Type::boolean) {
+    throw SyntaxError{value.offset, "a condition is not a number; write select(condition, a, b) or f32(condition)"};
+  }
+}
+
+std::pair<Expr, Expr> unify(const Value& left, const Value& right, size_t offset) {
+  if (!typed(left) && !typed(right)) {
+    const Type type = whole(left) && whole(right) ? Type::i32 : Type::f32;
+    return {to_type(left, type), to_type(right, type)};
+  }
+  const Type type = (*typed(typed(left) ? left : right))->type;
+  if (typed(left) && typed(right) && (*typed(right))->type != type) {
+    const Type other = (*typed(right))->type;
+    const auto rank = [](Type t) { return std::pair(is_float(t), bytes_of(t)); };
+    const bool widen_left = rank(type) < rank(other);
+    throw SyntaxError{
+        offset, fmt::format("cannot mix {} and {}; write {}(...) around the {} operand", name_of(type),
+                            name_of(other), name_of(widen_left ? other : type), widen_left ? "left" : "right")};
+  }
+  return {to_type(left, type), to_type(right, type)};
+}
+
+std::optional<i64> fold_integers(Op op, i64 a, i64 b) {
+  switch (ignoring_nan(op)) {
+    case Op::add: return checked_add(a, b);
+    case Op::sub: return checked_add(a, checked_mul(b, -1));
+    case Op::mul: return checked_mul(a, b);
+    case Op::div: return b == -1 ? checked_mul(a, -1) : floor_div(a, b);
+    case Op::mod: return b == -1 ? 0 : floor_mod(a, b);
+    case Op::min: return std::min(a, b);
+    case Op::max: return std::max(a, b);
+    default: return std::nullopt;
+  }
+}
+
+Expr make_test(Index value, bool equality) {
+  return make_guarded({{std::move(value), equality}}, make_integer(Type::boolean, 1),
+                      make_integer(Type::boolean, 0));
+}
+
+/// Null where the result is not quasi-affine, or too large for an index: it is then plain i64 arithmetic.
+Expr combine_indices(Op op, const Index& a, const Index& b) {
+  if (!within_index_limit(a) || !within_index_limit(b)) return nullptr;
+  const auto kept = [](Index index) { return within_index_limit(index) ? make_index(std::move(index)) : nullptr; };
+  try {
+    switch (op) {
+      case Op::add: return kept(a + b);
+      case Op::sub: return kept(a - b);
+      case Op::mul:
+        if (a.is_constant()) return kept(b * a.constant());
+        return b.is_constant() ? kept(a * b.constant()) : nullptr;
+      case Op::div: return b.is_constant() && b.constant() != 0 ? kept(a / b.constant()) : nullptr;
+      case Op::mod: return b.is_constant() && b.constant() != 0 ? kept(a % b.constant()) : nullptr;
+      case Op::less: return make_test(b - a - 1, false);
+      case Op::less_equal: return make_test(b - a, false);
+      case Op::equal: return make_test(a - b, true);
+      default: return nullptr;
+    }
+  } catch (const std::overflow_error&) {
+    return nullptr;
+  }
+}
+
+}  // namespace
+
+Expr to_expr(const Value& value) {
+  return typed(value) ? *typed(value) : to_type(value, whole(value) ? Type::i32 : Type::f32);
+}
+
+Expr to_type(const Value& value, Type type) {
+  if (const Expr* expr = typed(value)) {
+    if ((*expr)->type == type) return *expr;
+    throw SyntaxError{value.offset, fmt::format("expected {0} but found {1}; write {0}(...) around it",
+                                                name_of(type), name_of((*expr)->type))};
+  }
+  if (type == Type::boolean) return to_condition(value);
+  if (is_float(type)) {
+    Expr number = whole(value) ? make_integer(type, *whole(value)) : make_real(type, real_of(value));
+    if (!is_half(type) || std::isfinite(number->real) || !std::isfinite(real_of(value))) return number;
+    throw SyntaxError{value.offset, fmt::format("{} does not fit in {}; write f32(...) around the other operand",
+                                                real_of(value), name_of(type))};
+  }
+  if (!whole(value)) {
+    throw SyntaxError{value.offset, fmt::format("{} is not an integer; write f32(...) around the {} operand",
+                                                real_of(value), name_of(type))};
+  }
+  if (wrap_to(type, *whole(value)) != *whole(value)) {
+    throw SyntaxError{value.offset,
+                      fmt::format("{0} does not fit in {1}; write {1}({0}) to wrap it, or use a wider type",
+                                  *whole(value), name_of(type))};
+  }
+  return make_integer(type, *whole(value));
+}
+
+Index to_index(const Value& value) {
+  std::optional<Index> index = as_index(value);
+  if (!index || !within_index_limit(*index)) {
+    throw SyntaxError{value.offset,
+                      "an index is built from loop variables and sizes with + and -, and *, / and % by constants, "
+                      "and stays within 2^40; gather(T[...]) takes any integers"};
+  }
+  return std::move(*index);
+}
+
+i64 to_integer(const Value& value) {
+  if (!whole(value)) throw SyntaxError{value.offset, "expected an integer made of literals and sizes"};
+  return *whole(value);
+}
+
+Value convert(Type type, const Value& value, size_t offset) {
+  if (whole(value)) return {make_integer(type, *whole(value)), offset};
+  return {make_cast(type, typed(value) ? *typed(value) : make_real(Type::f64, real_of(value))), offset};
+}
+
+Value apply_unary(Op op, const Value& value, size_t offset) {
+  if (op == Op::logical_not) return {make_op(op, {to_condition(value)}), offset};
+  refuse_condition(value);
+  if (op == Op::tf32) return {make_op(op, {to_type(value, Type::f32)}), offset};
+  const bool keeps_integers = op == Op::floor || op == Op::round;
+  if (whole(value) && op == Op::abs) return {checked_mul(*whole(value), *whole(value) < 0 ? -1 : 1), offset};
+  if (whole(value) && keeps_integers) return {value.meaning, offset};
+  if (op == Op::negate && as_index(value)) return apply_binary(Op::sub, {i64{0}, offset}, value, offset);
+  if (!typed(value)) return {evaluate_real(op, real_of(value)), offset};
+
+  const Expr& operand = *typed(value);
+  if (!is_float(operand->type) && keeps_integers) return {operand, offset};
+  if (!is_float(operand->type) && op != Op::negate && op != Op::abs) {
+    throw SyntaxError{value.offset, fmt::format("{} needs a float, but this is {}; write f32(...) around it",
+                                                spelling_of(op), name_of(operand->type))};
+  }
+  return {make_op(op, {operand}), offset};
+}
+
+Value apply_binary(Op op, const Value& left, const Value& right, size_t offset) {
+  const size_t start = std::min({left.offset, right.offset, offset});
+  if (op == Op::logical_and || op == Op::logical_or) {
+    return {make_op(op, {to_condition(left), to_condition(right)}), start};
+  }
+  refuse_condition(left);
+  refuse_condition(right);
+  const bool integer_dividend = whole(left) || (typed(left) && !is_float((*typed(left))->type));
+  const bool zero_divisor = typed(right) ? is_zero(*typed(right)) && !is_float((*typed(right))->type)
+                                         : whole(right) && *whole(right) == 0;
+  if ((op == Op::div || op == Op::mod) && integer_dividend && zero_divisor) {
+    throw SyntaxError{right.offset, "division by zero"};
+  }
+  if (whole(left) && whole(right)) {
+    if (const auto folded = fold_integers(op, *whole(left), *whole(right))) return {*folded, start};
+  }
+  if (!typed(left) && !typed(right)) {
+    const double result = evaluate_real(op, real_of(left), real_of(right));
+    if (is_comparison(op)) return {make_integer(Type::boolean, result != 0 ? 1 : 0), start};
+    return {result, start};
+  }
+  if (const auto a = as_index(left), b = as_index(right); a && b) {
+    if (Expr combined = combine_indices(op, *a, *b)) return {std::move(combined), start};
+  }
+  auto [a, b] = unify(left, right, offset);
+  if (op == Op::pow && !is_float(a->type)) {
+    throw SyntaxError{offset, fmt::format("pow needs floats, but these are {}; write f32(...)", name_of(a->type))};
+  }
+  if (op == Op::pow && b->op == Op::constant && (b->real == 2 || b->real == 3) && a->size < 100) {
+    Expr square = make_op(Op::mul, {a, a});
+    return {b->real == 2 ? square : make_op(Op::mul, {square, a}), start};
+  }
+  return {make_op(op, {std::move(a), std::move(b)}), start};
+}
+
+Value apply_select(const Value& condition, const Value& chosen, const Value& otherwise, size_t offset) {
+  Expr test = to_condition(condition);
+  if (test->op == Op::constant && whole(chosen) && whole(otherwise)) {
+    return {(is_zero(test) ? otherwise : chosen).meaning, offset};
+  }
+  auto [a, b] = unify(chosen, otherwise, offset);
+  return {make_op(Op::select, {std::move(test), std::move(a), std::move(b)}), offset};
+}
+
+}  // namespace hone::lang

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <variant>
+
+#include "kernel/ir/expr.h"
+
+namespace hone::lang {
+
+/// What a piece of source means. A number made of literals and sizes alone has no type until it meets one.
+struct Value {
+  std::variant<i64, double, Expr> meaning;
+  size_t offset = 0;
+};
+
+// These throw SyntaxError. `offset` is where the operator or function stands.
+
+/// Gives a number its default type.
+Expr to_expr(const Value& value);
+Expr to_type(const Value& value, Type type);
+Index to_index(const Value& value);
+i64 to_integer(const Value& value);
+
+Value convert(Type type, const Value& value, size_t offset);
+Value apply_unary(Op op, const Value& value, size_t offset);
+Value apply_binary(Op op, const Value& left, const Value& right, size_t offset);
+Value apply_select(const Value& condition, const Value& chosen, const Value& otherwise, size_t offset);
+
+}  // namespace hone::lang

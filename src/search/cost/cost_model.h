@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "search/cost/features.h"
+
+namespace hone {
+
+struct Sample {
+  Features features;
+  double seconds = 0;
+};
+
+/// Ranks the candidates of one task.
+class CostModel {
+ public:
+  virtual ~CostModel() = default;
+
+  /// Higher is faster. A difference of 0.01 stands for about one per cent.
+  virtual std::vector<double> predict(const std::vector<Features>& candidates) = 0;
+  /// Ignores samples whose time is not a positive, finite number.
+  virtual void update(std::vector<Sample> samples) = 0;
+};
+
+inline constexpr std::array<std::string_view, 4> cost_model_names{"xgboost", "xgboost-alone", "prior", "random"};
+
+/// Throws InputError for an unknown name.
+std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed);
+std::unique_ptr<CostModel> make_xgboost_model(u64 seed);
+
+}  // namespace hone

@@ -1,0 +1,90 @@
+#include "search/cost/features.h"
+
+#include <cmath>
+
+namespace hone {
+namespace {
+
+void append_launch_features(const Launch& launch, const LaunchCost& cost, double all_cycles,
+                            std::vector<float>& row) {
+  const auto add = [&](auto... values) { (row.push_back(static_cast<float>(values)), ...); };
+  const auto log = [](auto value) { return std::log2(1 + static_cast<double>(value)); };
+  const BlockDemand& demand = cost.demand;
+  const ProductTiling& tiling = launch.tiling;
+  add(launch.tensor, launch.product ? 1 + static_cast<int>(tiling.tensor_cores) : 0, launch.threads,
+      log(launch.blocks), log(launch.shared_bytes));
+  add(demand.registers, cost.resident_blocks, cost.occupancy, log(cost.waves), cost.waves / std::ceil(cost.waves));
+  add(demand.coalescing, demand.useful, log(demand.waits), log(cost.resident_blocks * demand.held_bytes),
+      log(demand.code_operations));
+  for (const double each : {demand.instructions, demand.l1_cycles, demand.tensor_cycles, demand.l2_bytes})
+    add(log(each * static_cast<double>(launch.blocks)));
+  add(launch.teams.team, launch.teams.vector, launch.teams.unroll, launch.tile_points(),
+      launch.rows.empty() ? 0 : launch.rows.back().tile, launch.passes.size());
+  add(tiling.depth, tiling.stages, tiling.group, tiling.resident, tiling.lanes[0],
+      tiling.items[0] * tiling.items[1]);
+  for (const int side : {0, 1}) {
+    const SharedTile& tile = tiling.tiles[side];
+    add(tiling.span(side), tiling.warps[side], tiling.items[side], tile.along_k, tile.vector, tile.async);
+  }
+  add(log(cost.compute_cycles), log(cost.memory_cycles), cost.cycles / all_cycles, log(all_cycles));
+}
+
+}  // namespace
+
+void append_machine_features(const LoopTree& tree, int index, const Estimate& estimate, const Target& target,
+                             std::vector<float>& row) {
+  const Nest& nest = tree.nests[index];
+  const NestEstimate& part = estimate.nests[index];
+  const auto add = [&](auto... values) { (row.push_back(static_cast<float>(values)), ...); };
+  const auto log = [](auto value) { return std::log2(1 + static_cast<double>(value)); };
+
+  i64 unrolled = 1;
+  int tiled_axes = 0;
+  for (int axis = 0; axis < count_of(nest.axes); ++axis) {
+    if (axis == nest.vector_axis || nest.axes[axis].tile() == 1) continue;
+    if (nest.axes[axis].reduce) unrolled *= nest.axes[axis].tile();
+    if (!nest.axes[axis].reduce) tiled_axes += 1 << (axis % 16);
+  }
+  const bool is_vector = nest.vector_axis >= 0;
+  const TileCost& tile = part.tile;
+  add(tile.accumulators, tile.spills, tile.arithmetic, tile.loads / (tile.arithmetic + 1), unrolled, tiled_axes,
+      log(tile.steps));
+  add(nest.vector_axis, is_vector ? nest.axes[nest.vector_axis].tile() : 1, tile.lane_use);
+  add(tile.tail_share, tile.overhead_share, tile.live, static_cast<int>(nest.border));
+
+  const Traffic& traffic = part.traffic;
+  add(traffic.tile_bytes / static_cast<double>(target.host.l1_bytes),
+      traffic.tile_loop_bytes / static_cast<double>(target.host.l2_bytes), traffic.conflict);
+  for (const double lines : traffic.missed_lines) add(log(lines * nest.runs));
+
+  const Buffer& written = tree.buffers[nest.result->tensor];
+  int packed_operands = 0;
+  for_each_node(nest.value, [&](const Node& node) {
+    if (node.op == Op::load)
+      packed_operands = (4 * packed_operands + static_cast<int>(tree.buffers[node.tensor].storage)) % 4096;
+  });
+  add(nest.is_pack, packed_operands, static_cast<int>(written.storage),
+      nest.partial ? (nest.partial == nest.result ? 1 : 2) : 0);
+  add(nest.jobs_per_thread, part.imbalance, nest.loops.empty() ? -1 : nest.loops[0].axis,
+      nest.accumulate_depth > 0 ? nest.loops[nest.accumulate_depth - 1].axis : -1, log(tree.local_bytes));
+  add(log(part.compute_cycles), log(part.memory_cycles), part.cycles / estimate.cycles, log(estimate.cycles));
+}
+
+Features extract_features(const LoopTree& tree, const Estimate& estimate, const Target& target,
+                          const PerStoreOptions& options) {
+  Features features{.prior_cycles = estimate.cycles};
+  for (int index = 0; index < count_of(tree.nests); ++index) {
+    if (tree.runs_ahead_of_time(tree.nests[index])) continue;
+    append_per_store_features(tree, tree.nests[index], options, features.values);
+    append_machine_features(tree, index, estimate, target, features.values);
+    if (features.width == 0) features.width = count_of(features.values);
+  }
+  for (size_t at = 0; at < tree.launches.size(); ++at) {
+    if (tree.launches[at].ahead_of_time) continue;
+    append_launch_features(tree.launches[at], estimate.launches[at], estimate.cycles, features.values);
+    if (features.width == 0) features.width = count_of(features.values);
+  }
+  return features;
+}
+
+}  // namespace hone

@@ -1,0 +1,125 @@
+#include "search/cost/prior.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "schedule/balance.h"
+
+namespace hone {
+namespace {
+
+constexpr double call_cycles = 30;
+constexpr double fork_cycles = 3500;
+constexpr double barrier_cycles = 1200;
+constexpr double job_cycles = 200;
+/// What a thread waits for a line of weights from memory: read as it is needed, and asked for ahead.
+constexpr double cold_line_cycles = 16;
+constexpr double prefetched_line_cycles = 3;
+
+/// Memory and arithmetic overlap, but never wholly.
+double overlapped(double compute, double memory) {
+  return std::max(compute, memory) + 0.3 * std::min(compute, memory);
+}
+
+double imbalance_of(const Nest& nest, int threads) {
+  if (nest.jobs_per_thread == 0) return 1;
+  std::vector<Loop> loops;
+  std::vector<i64> extents;
+  extents.reserve(nest.axes.size());
+  for (const NestAxis& axis : nest.axes) extents.push_back(axis.extent);
+  for (const NestLoop& loop : nest.loops) {
+    if (loop.parallel) loops.push_back({loop.axis, loop.step, loop.counter.extent});
+  }
+  // Jobs taken on demand even out, but for the last one.
+  const double uneven = imbalance(loops, extents, threads * nest.jobs_per_thread);
+  return nest.jobs_per_thread == 1 ? uneven
+                                   : std::min<double>(threads, 1.005 + (uneven - 1) / nest.jobs_per_thread);
+}
+
+/// The part of a nest's runs that falls to the busiest thread. A nest outside some of the parallel loops is run by
+/// every job that touches its iteration.
+double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& known, int threads) {
+  const Nest* attached = &nest;
+  while (attached->parent >= 0 && tree.nests[attached->parent].parent >= 0)
+    attached = &tree.nests[attached->parent];
+  const Nest& root = tree.root_of(nest);
+  if (root.jobs_per_thread == 0) return 1;
+  double outside = 1;
+  bool splits_inside = false;
+  for (int depth = 0; depth < count_of(root.loops) && &nest != &root; ++depth) {
+    if (!root.loops[depth].parallel) continue;
+    splits_inside = splits_inside || depth >= attached->depth;
+    if (depth < attached->depth) outside *= static_cast<double>(root.loops[depth].counter.extent);
+  }
+  if (!splits_inside) return known.nests[&root - tree.nests.data()].imbalance / threads;
+  const double per_job = outside / (threads * root.jobs_per_thread);
+  return root.jobs_per_thread * std::ceil(per_job) / outside;
+}
+
+double cold_weight_cycles(const LoopTree& tree, const Target& target) {
+  std::vector<bool> prefetched(tree.buffers.size());
+  for (const Nest& nest : tree.nests) {
+    for (const Expr& place : nest.prefetches) prefetched[place->tensor] = true;
+  }
+  double cycles = 0;
+  for (size_t id = 0; id < tree.buffers.size(); ++id) {
+    if (tree.buffers[id].storage != Storage::plan) continue;
+    cycles += static_cast<double>(tree.buffers[id].bytes()) / 64 *
+              (prefetched[id] ? prefetched_line_cycles : cold_line_cycles);
+  }
+  return cycles / (tree.is_parallel() ? target.threads : 1);
+}
+
+}  // namespace
+
+Estimate estimate(const LoopTree& tree, const Target& target) {
+  Estimate result{std::vector<NestEstimate>(tree.nests.size()), call_cycles};
+  for (const Launch& launch : tree.launches) {
+    const LaunchCost& cost = result.launches.emplace_back(launch_cost(tree, launch, target.host));
+    result.code_operations += cost.demand.code_operations;
+    if (!launch.ahead_of_time) result.cycles += cost.cycles;
+  }
+  for (const int phase : tree.phases) {
+    const Nest& nest = tree.nests[phase];
+    result.nests[phase].imbalance = imbalance_of(nest, target.threads);
+    if (nest.jobs_per_thread > 0) result.cycles += barrier_cycles + job_cycles * nest.jobs_per_thread;
+  }
+  if (tree.is_parallel()) result.cycles += fork_cycles - barrier_cycles;
+  if (target.cold_weights && !target.is_gpu()) result.cycles += cold_weight_cycles(tree, target);
+
+  for (size_t index = 0; index < tree.nests.size(); ++index) {
+    const Nest& nest = tree.nests[index];
+    NestEstimate& part = result.nests[index];
+    part.tile = tile_cost(tree, nest, target);
+    result.code_operations += part.tile.code_operations;
+    if (tree.runs_ahead_of_time(nest)) continue;
+    part.traffic = traffic_of(tree, nest, target);
+    const double runs = nest.runs * busiest_share(tree, nest, result, target.threads);
+    part.compute_cycles = runs * part.tile.cycles;
+    part.memory_cycles = (nest.parent < 0 ? part.imbalance : runs) * part.traffic.cycles;
+    part.cycles = overlapped(part.compute_cycles, part.memory_cycles);
+    result.cycles += part.cycles;
+  }
+  return result;
+}
+
+double estimated_seconds(const LoopTree& tree, const Target& target, const std::map<int, double>& cycles_by_nest) {
+  const Estimate analytic = estimate(tree, target);
+  double cycles = analytic.cycles;
+  for (const int phase : tree.phases) {
+    // The machine code gives the total, and the analytic figures how that is spread over nests and threads.
+    std::vector<const NestEstimate*> parts;
+    double expected = 0;
+    for (size_t index = 0; index < tree.nests.size(); ++index) {
+      if (&tree.root_of(tree.nests[index]) != &tree.nests[phase]) continue;
+      parts.push_back(&analytic.nests[index]);
+      expected += tree.nests[index].runs * parts.back()->tile.cycles;
+    }
+    for (const NestEstimate* part : parts)
+      cycles += overlapped(part->compute_cycles * cycles_by_nest.at(phase) / expected, part->memory_cycles) -
+                part->cycles;
+  }
+  return cycles / (1e6 * target.host.megahertz);
+}
+
+}  // namespace hone

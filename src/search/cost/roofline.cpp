@@ -1,0 +1,124 @@
+#include "search/cost/roofline.h"
+
+#include <algorithm>
+
+#include "support/rng.h"
+
+namespace hone {
+namespace {
+
+constexpr int sampled_points = 4096;
+
+bool has_guard(const Expr& body) {
+  bool found = false;
+  for_each_node(body, [&](const Node& node) { found = found || node.op == Op::guarded; });
+  return found;
+}
+
+/// The share of a stage's points at which all guards hold. At the others, a term may be skipped.
+double unguarded_share(const Tensor& tensor) {
+  Rng rng(1);
+  std::vector<i64> point(tensor.axes.size());
+  int inside = 0;
+  for (int sample = 0; sample < sampled_points; ++sample) {
+    for (size_t axis = 0; axis < point.size(); ++axis) point[axis] = rng.between(0, tensor.axes[axis].extent - 1);
+    bool holds = true;
+    for_each_node(tensor.body, [&](const Node& node) {
+      for (const Condition& condition : node.conditions) {
+        holds = holds && condition.holds_for(condition.value.evaluate([&](VarId axis) { return point[axis]; }));
+      }
+    });
+    inside += holds ? 1 : 0;
+  }
+  return static_cast<double>(inside) / sampled_points;
+}
+
+}  // namespace
+
+PeakProbe peak_probe(const Target& target) {
+  constexpr i64 rows = 6;
+  constexpr i64 depth = 64;
+  constexpr i64 repeats = 600;
+  constexpr int result = 2;
+  const i64 lanes = target.vector_bytes / bytes_of(Type::f32);
+  const i64 columns = lanes * target.vector_registers / 8;
+  const std::string text =
+      "size T = 1, M = 1, N = 1, K = 1, R = 1\n"
+      "input A: f32[K, M]\n"
+      "input B: f32[K, N]\n"
+      "output Y[t < T, i < M, j < N] = sum(r < R, k < K) A[k, i] * B[k, j]\n";
+  PeakProbe probe{
+      {"peak.hone", text, {{"T", target.threads}, {"M", rows}, {"N", columns}, {"K", depth}, {"R", repeats}}},
+      {.steps = {{Step::Kind::tile, result, {1, rows}},
+                 {Step::Kind::tile, result, {2, columns}},
+                 {Step::Kind::vectorize, result, {2, lanes}}}},
+      static_cast<double>(target.threads * rows * columns * depth * repeats)};
+  if (target.threads > 1) probe.trace.steps.push_back({Step::Kind::parallel, result, {1, 1}});
+  return probe;
+}
+
+PeakProbe bandwidth_probe(const Target& target, i64 bytes) {
+  constexpr i64 least_read = 4 << 20;
+  constexpr i64 largest = 64 << 20;
+  constexpr int result = 1;
+  const i64 lanes = target.vector_bytes / bytes_of(Type::i32);
+  const i64 row_bytes = i64{4} * target.vector_bytes;
+  const i64 rows = std::max<i64>(16, std::min(bytes, largest) / (row_bytes * target.threads));
+  const i64 repeats = ceil_div(least_read, rows * row_bytes);
+  const std::string text =
+      "size T = 1, N = 1, K = 1, R = 1\n"
+      "input A: i32[T, K, N]\n"
+      "output Y[t < T, j < N] = sum(r < R, k < K) A[t, k, j]\n";
+  PeakProbe probe{
+      {"bandwidth.hone", text, {{"T", target.threads}, {"N", 4 * lanes}, {"K", rows}, {"R", repeats}}},
+      {.steps = {{Step::Kind::tile, result, {1, 4 * lanes}}, {Step::Kind::vectorize, result, {1, lanes}}}},
+      static_cast<double>(target.threads * rows * row_bytes * repeats)};
+  if (target.threads > 1) probe.trace.steps.push_back({Step::Kind::parallel, result, {1, 1}});
+  return probe;
+}
+
+double least_operations(const Kernel& kernel) {
+  const int count = count_of(kernel.tensors);
+  std::vector<bool> needed(count);
+  for (int id = count - 1; id >= 0; --id) {
+    needed[id] = needed[id] || kernel.tensors[id].role == Role::output;
+    for_each_node(kernel.tensors[id].body, [&](const Node& node) {
+      if (is_read(node.op) && needed[id]) needed[node.tensor] = true;
+    });
+  }
+  std::vector<bool> varies(count);       // From call to call, so that it cannot be done ahead of time.
+  std::vector<bool> hides_zeros(count);  // Inlined, its guards would let a consumer skip terms.
+  double operations = 0;
+  for (int id = 0; id < count; ++id) {
+    const Tensor& tensor = kernel.tensors[id];
+    varies[id] = tensor.role == Role::input;
+    bool reads_zeros = false;
+    bool reads_halves = false;  // Some processors multiply two at a time.
+    for_each_node(tensor.body, [&](const Node& node) {
+      if (!is_read(node.op)) return;
+      varies[id] = varies[id] || varies[node.tensor];
+      reads_zeros = reads_zeros || hides_zeros[node.tensor];
+      reads_halves = reads_halves || is_half(node.type);
+    });
+    hides_zeros[id] = tensor.reducer == Reducer::none && (reads_zeros || has_guard(tensor.body));
+    if (tensor.reducer == Reducer::sum && is_float(tensor.type) && needed[id] && varies[id] && !reads_zeros) {
+      operations += tensor.points() * unguarded_share(tensor) * (reads_halves ? 2 : bytes_of(tensor.type)) /
+                    bytes_of(Type::f32);
+    }
+  }
+  return operations;
+}
+
+double least_possible_seconds(const Kernel& kernel, const Target& target) {
+  // No core is faster than this, or has more units for arithmetic or for stores.
+  constexpr double most_hertz = 6.5e9;
+  constexpr double most_vectors_a_cycle = 4;
+  double stored_bytes = 0;
+  for (const Tensor& tensor : kernel.tensors)
+    stored_bytes += tensor.role == Role::output ? static_cast<double>(tensor.bytes()) : 0;
+  const double vectors =
+      std::max(least_operations(kernel) * bytes_of(Type::f32), stored_bytes) / target.vector_bytes;
+  return std::max(1.0, vectors / most_vectors_a_cycle / target.threads) / most_hertz;
+}
+
+}  // namespace hone

@@ -1,0 +1,341 @@
+#include "search/cost/tile_cost.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <map>
+
+#include "backend/common/tile.h"
+#include "target/instructions.h"
+
+namespace hone {
+namespace {
+
+// A generic out-of-order core. The learned model corrects for the one at hand.
+constexpr double arithmetic_ports = 2;
+constexpr double load_ports = 2;
+constexpr double issue_width = 4.6;
+constexpr double accumulate_latency = 4;
+constexpr double mispredicted_exit = 16;
+
+using AxisSet = u64;
+
+/// Something that is done once for each distinct point along some axes of the tile.
+struct Work {
+  AxisSet axes = 0;
+  double arithmetic = 0;
+  double loads = 0;
+  double stores = 0;
+  double scalar = 0;
+};
+
+struct Totals {
+  double arithmetic = 0;
+  double loads = 0;
+  double stores = 0;
+  double scalar = 0;
+
+  double cycles() const {
+    const double busiest = std::max({arithmetic / arithmetic_ports, loads / load_ports, stores});
+    const double issued = (arithmetic + loads + stores + scalar) / issue_width;
+    // Units that are all nearly full get in each other's way.
+    return std::max(busiest, issued) + 0.08 * std::min({arithmetic / arithmetic_ports, loads / load_ports});
+  }
+};
+
+class TileModel {
+ public:
+  TileModel(const LoopTree& tree, const Nest& nest, const Target& target)
+      : tree_(tree),
+        nest_(nest),
+        target_(target),
+        lanes_(nest.vector_axis < 0
+                   ? 1
+                   : static_cast<double>(std::min<i64>(nest.lanes, nest.axes[nest.vector_axis].tile()))) {
+    for (int axis = 0; axis < count_of(nest.axes); ++axis) {
+      if (nest.axes[axis].tile() == 1) continue;
+      all_ |= bit(axis);
+      if (!nest.axes[axis].reduce) spatial_ |= bit(axis);
+    }
+    accumulating_ = spatial_ | (nest.vector_axis < 0 ? 0 : bit(nest.vector_axis));
+    const bool reduces = nest.reducer != Reducer::none;
+    visit(nest.value, step_, nest.reducer == Reducer::sum);
+    if (reduces) step_.push_back({all_, 1});
+    std::vector<Work>& ending = reduces ? finish_ : step_;
+    if (nest.epilogue) visit(nest.epilogue, ending, false);
+    add_store(ending);
+    if (reduces) finish_.push_back({accumulating_, accumulating_ == spatial_ ? 0.0 : 2.0, 0, 0, 1});
+    if (accumulating_ != spatial_) finish_.push_back({spatial_, 2 * std::log2(lanes_)});
+    if (nest.partial) finish_.push_back({spatial_, 1, 1});
+  }
+
+  TileCost run() {
+    cost_.steps = nest_.iterations(count_of(nest_.loops)) / nest_.iterations(nest_.accumulate_depth);
+    for (int depth = nest_.accumulate_depth; depth < count_of(nest_.loops); ++depth) {
+      const double entries = nest_.iterations(depth) / nest_.iterations(nest_.accumulate_depth);
+      loop_cycles_ += entries * (3 + (conditions_.empty() ? 0 : 3) + exit_cycles(depth));
+    }
+    std::vector<i64> shape;
+    shape.reserve(nest_.axes.size());
+    for (const NestAxis& axis : nest_.axes) shape.push_back(axis.tile());
+    add_shapes(0, shape, nest_.iterations(nest_.accumulate_depth), true);
+    for (int depth = 0; depth < nest_.accumulate_depth; ++depth) {
+      add_overhead(nest_.iterations(depth) * (6 + exit_cycles(depth)));
+    }
+    // Among equals the smaller code wins: it stays in the core's decoded cache, and is quicker to build.
+    cost_.code_operations *= copies();
+    add_overhead(cost_.cycles * cost_.code_operations / 20'000);
+    cost_.tail_share /= cost_.cycles;
+    cost_.overhead_share /= cost_.cycles;
+    if (nest_.vector_axis >= 0) {
+      const NestAxis& axis = nest_.axes[nest_.vector_axis];
+      const i64 lanes =
+          axis.extent / axis.tile() * round_up(axis.tile(), nest_.lanes) + round_up(axis.tail(), nest_.lanes);
+      cost_.lane_use = static_cast<double>(axis.extent) / static_cast<double>(lanes);
+    }
+    return cost_;
+  }
+
+ private:
+  /// A guard that is the same for a whole tile of a reduction only skips it.
+  double copies() const {
+    double patterns = 1;
+    for (const auto& [along, count] : conditions_) {
+      if (along != 0 || nest_.reducer == Reducer::none) patterns *= 1 + 0.75 * count;
+    }
+    return nest_.border == Border::specialize ? patterns : std::min(patterns, 3.0);
+  }
+
+  /// The longer a loop, the less likely that its end is predicted.
+  double exit_cycles(int depth) const {
+    return mispredicted_exit * std::min(1.0, static_cast<double>(nest_.loops[depth].counter.extent) / 128);
+  }
+
+  static AxisSet bit(int axis) { return AxisSet{1} << axis; }
+  bool is_vector(AxisSet axes) const { return nest_.vector_axis >= 0 && (axes & bit(nest_.vector_axis)) != 0; }
+
+  AxisSet axes_of(const Index& index) const {
+    AxisSet axes = 0;
+    for (AxisSet left = all_; left != 0; left &= left - 1) {
+      if (index.uses(nest_.axes[std::countr_zero(left)].offset.id)) axes |= left & -left;
+    }
+    return axes;
+  }
+
+  double operation_cost(const Node& node, AxisSet axes) const {
+    const double each_lane = is_vector(axes) ? lanes_ : 1;
+    if (node.op == Op::pow || (is_transcendental(node.op) && node.type == Type::f64)) return 50 * each_lane;
+    switch (node.op) {
+      case Op::exp: return 11;
+      case Op::log:
+      case Op::sigmoid: return 20;
+      case Op::tanh:
+      case Op::erf: return 30;
+      case Op::sqrt: return 10;
+      case Op::join: return 3 * count_of(node.args);
+      case Op::mul: return is_float(node.type) ? 1 : 2;
+      case Op::div: return is_float(node.type) ? 6 : 10 * each_lane;
+      case Op::mod: return 20 * each_lane;
+      default: return 1;
+    }
+  }
+
+  AxisSet visit(const Expr& expr, std::vector<Work>& works, bool feeds_sum) {
+    const Node& node = *expr;
+    if (node.op == Op::constant) return 0;
+    if (node.op == Op::accumulator) return spatial_;
+    if (node.op == Op::load) return add_load(node, works);
+    if (const AxisSet along = node.op == Op::join ? add_run_of_words(node, works) : 0) return along;
+    AxisSet axes = node.op == Op::index ? axes_of(node.indices[0]) : 0;
+    for (const Expr& arg : node.args) axes |= visit(arg, works, node.op == Op::add || node.op == Op::sub);
+    if (node.op == Op::guarded) return add_guard(node, axes, works);
+    if (node.op == Op::gather) {
+      works.push_back({axes, 3.0 * (is_vector(axes) ? lanes_ : 1)});
+      return axes | add_load(node, works);
+    }
+    if (node.op == Op::dot) {
+      const DotInstruction* instruction =
+          is_vector(axes) ? find_dot_instruction(target_.processor, dot_types(node)) : nullptr;
+      works.push_back({axes, instruction ? instruction->operations - 1.0 : 12});
+      return axes;
+    }
+    const bool fused = node.op == Op::mul && !is_rounded_product(node) && feeds_sum && is_float(node.type) &&
+                       target_.fused_multiply_add;
+    if (!fused) works.push_back({axes, operation_cost(node, axes)});
+    return axes;
+  }
+
+  /// Words that lie side by side are one load. Gives nothing for other joins.
+  AxisSet add_run_of_words(const Node& join, std::vector<Work>& works) const {
+    const Node& first = join.args[0]->op == Op::guarded ? *join.args[0]->args[0] : *join.args[0];
+    if (first.op != Op::load || nest_.vector_axis < 0) return 0;
+    const Index address = tree_.address_of(first);
+    if (address.stride_of(nest_.axes[nest_.vector_axis].offset.id) != count_of(join.args)) return 0;
+    works.push_back({axes_of(address), 1, 1});
+    return axes_of(address);
+  }
+
+  AxisSet add_guard(const Node& guard, AxisSet axes, std::vector<Work>& works) {
+    double tested = nest_.border == Border::predicate ? 1 : 0;
+    for (const auto& [value, equality] : guard.conditions) {
+      const AxisSet along = axes_of(value);
+      axes |= along;
+      ++conditions_[along];
+      const Interval range = value.bounds();
+      const auto values = static_cast<double>(range.high - range.low + 1);
+      const double failing = equality ? 1 - 1 / values : 0.6 * static_cast<double>(-range.low) / values;
+      const bool settled = nest_.border == Border::specialize || (nest_.border == Border::split && along == 0);
+      if (settled && !is_vector(along) && nest_.reducer == Reducer::sum) cost_.live *= 1 - failing;
+      if (settled && !is_vector(along)) continue;
+      double tile = 1;
+      for (AxisSet left = along; left != 0; left &= left - 1)
+        tile *= static_cast<double>(nest_.axes[std::countr_zero(left)].tile());
+      tested += (settled ? 0.3 : 1) * failing * tile;
+    }
+    works.push_back({axes, 0, 0, 0, 5 * std::min(tested, 1.0)});
+    return axes;
+  }
+
+  AxisSet add_load(const Node& load, std::vector<Work>& works) {
+    const Index address = tree_.address_of(load);
+    Work work{axes_of(address), 0, 1};
+    if (is_vector(work.axes)) {
+      const std::optional<i64> stride = address.stride_of(nest_.axes[nest_.vector_axis].offset.id);
+      if (stride == 1) {
+        work.loads += is_aligned(address) ? 0 : 0.5;
+      } else if (stride && !target_.narrow_integer_vectors_only && is_transposable(address)) {
+        work.arithmetic = std::log2(lanes_);
+      } else if (stride && !target_.narrow_integer_vectors_only && is_picked_from_a_run(*stride)) {
+        work.loads = static_cast<double>(std::abs(*stride));
+        work.arithmetic = work.loads + 1;
+      } else {
+        work.arithmetic = work.loads = lanes_;
+      }
+    }
+    if (&works == &step_) operands_.push_back(work.axes);
+    works.push_back(work);
+    return work.axes;
+  }
+
+  bool is_aligned(const Index& address) const {
+    const VarId along = nest_.axes[nest_.vector_axis].offset.id;
+    return address.constant() % nest_.lanes == 0 &&
+           std::ranges::all_of(address.terms(), [&](const Index::Term& term) {
+             return (!term.dividend && term.id == along) || term.coefficient % nest_.lanes == 0;
+           });
+  }
+
+  bool is_transposable(const Index& address) const {
+    return std::ranges::any_of(nest_.axes, [&](const NestAxis& axis) {
+      return axis.tile() >= nest_.lanes && address.stride_of(axis.offset.id) == 1;
+    });
+  }
+
+  void add_store(std::vector<Work>& works) const {
+    Work work{spatial_, 0, 0, 1};
+    if (is_vector(spatial_) &&
+        tree_.address_of(*nest_.result).stride_of(nest_.axes[nest_.vector_axis].offset.id) != 1) {
+      work.arithmetic = work.stores = lanes_;
+    }
+    works.push_back(work);
+  }
+
+  double points(AxisSet axes, const std::vector<i64>& shape) const {
+    i64 product = 1;
+    for (; axes != 0; axes &= axes - 1) {
+      const int axis = std::countr_zero(axes);
+      product *= axis == nest_.vector_axis ? ceil_div(shape[axis], nest_.lanes) : shape[axis];
+    }
+    return static_cast<double>(product);
+  }
+
+  Totals total(const std::vector<Work>& works, const std::vector<i64>& shape) const {
+    Totals sum;
+    for (const Work& work : works) {
+      const double count = points(work.axes, shape);
+      sum.arithmetic += count * work.arithmetic;
+      sum.loads += count * work.loads;
+      sum.stores += count * work.stores;
+      sum.scalar += count * work.scalar;
+    }
+    return sum;
+  }
+
+  void add_overhead(double cycles) {
+    cost_.cycles += cycles;
+    cost_.overhead_share += cycles;
+  }
+
+  void add_shapes(int axis, std::vector<i64>& shape, double tiles, bool full) {
+    if (axis == count_of(shape)) return add_shape(shape, tiles, full);
+    const NestAxis& side = nest_.axes[axis];
+    const double short_share = side.tail() == 0 ? 0 : 1 / static_cast<double>(ceil_div(side.extent, side.tile()));
+    add_shapes(axis + 1, shape, tiles * (1 - short_share), full);
+    if (short_share == 0) return;
+    shape[axis] = side.tail();
+    add_shapes(axis + 1, shape, tiles * short_share, false);
+    shape[axis] = side.tile();
+  }
+
+  void add_shape(const std::vector<i64>& shape, double tiles, bool full) {
+    Totals step = total(step_, shape);
+    cost_.code_operations += step.arithmetic + step.loads + step.stores;
+    step.scalar += 3;
+    double cycles = step.cycles();
+    double spills = 0;
+    if (nest_.reducer != Reducer::none) {
+      // The operand with the most loads passes through one register. The others stay in theirs for a step.
+      double held = 0;
+      double streamed = 0;
+      for (const AxisSet axes : operands_) {
+        held += points(axes & accumulating_, shape);
+        streamed = std::max(streamed, points(axes & accumulating_, shape));
+      }
+      const double unrolled = points(all_ & ~accumulating_, shape);
+      spills = std::max(0.0, points(accumulating_, shape) + held - streamed + 1 +
+                                 scratch_registers(*nest_.value, target_) - target_.vector_registers);
+      step.loads += 2 * spills * unrolled;
+      step.stores += spills * unrolled;
+      // A chain of accumulations hides its latency only if there are a few more chains than that needs.
+      const double chain = unrolled *
+                           (is_float(nest_.value->type) || nest_.value->op == Op::dot ? accumulate_latency : 1) *
+                           std::min(1.0, cost_.steps * unrolled / 24);
+      cycles = std::pow(std::pow(step.cycles(), 12) + std::pow(chain, 12), 1.0 / 12) * (1 + 0.05 * spills);
+      const Totals finish = total(finish_, shape);
+      cost_.code_operations += (finish.arithmetic + finish.loads + finish.stores) / copies();
+      add_overhead(tiles * (finish.cycles() + 8 + loop_cycles_ * cost_.live));
+    }
+    cycles *= tiles * cost_.steps * cost_.live;
+    cost_.cycles += cycles;
+    if (!full) {
+      cost_.tail_share += cycles;
+      return;
+    }
+    cost_.accumulators = nest_.reducer == Reducer::none ? 0 : points(accumulating_, shape);
+    cost_.spills = spills;
+    cost_.arithmetic = step.arithmetic;
+    cost_.loads = step.loads;
+  }
+
+  const LoopTree& tree_;
+  const Nest& nest_;
+  const Target& target_;
+  double lanes_;
+  AxisSet all_ = 0;
+  AxisSet spatial_ = 0;
+  AxisSet accumulating_ = 0;
+  std::vector<Work> step_;
+  std::vector<Work> finish_;
+  std::vector<AxisSet> operands_;
+  std::map<AxisSet, int> conditions_;  ///< How many vary along each set of axes.
+  double loop_cycles_ = 0;
+  TileCost cost_;
+};
+
+}  // namespace
+
+TileCost tile_cost(const LoopTree& tree, const Nest& nest, const Target& target) {
+  return TileModel(tree, nest, target).run();
+}
+
+}  // namespace hone

@@ -1,0 +1,172 @@
+#include <xgboost/c_api.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "search/cost/cost_model.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t fewest_samples = 16;
+constexpr size_t most_kept = 1000;
+constexpr int rounds = 30;
+
+void check(int status) {
+  if (status != 0) throw std::runtime_error(std::string("XGBoost: ") + XGBGetLastError());
+}
+
+template <int (*release)(void*)>
+using Handle = std::unique_ptr<void, std::integral_constant<int (*)(void*), release>>;
+
+/// The rows of several candidates, in one matrix.
+class Batch {
+ public:
+  Batch(const std::vector<const Features*>& candidates, const std::vector<int>& columns) {
+    std::vector<float> values;
+    for (const Features* features : candidates) {
+      for (int row = 0; row < features->rows(); ++row) {
+        for (const int column : columns) values.push_back(features->row(row)[column]);
+        owners_.push_back(candidates_);
+      }
+      ++candidates_;
+    }
+    DMatrixHandle matrix = nullptr;
+    check(XGDMatrixCreateFromMat_omp(values.data(), owners_.size(), columns.size(), NAN, &matrix, 1));
+    matrix_.reset(matrix);
+  }
+
+  DMatrixHandle matrix() const { return matrix_.get(); }
+  const std::vector<size_t>& owners() const { return owners_; }
+
+  /// A candidate's score is the sum of its rows' outputs.
+  std::vector<double> pack_sums(BoosterHandle booster) const {
+    constexpr const char* raw_margins =
+        R"({"type":1,"training":false,"iteration_begin":0,"iteration_end":0,"strict_shape":false})";
+    const bst_ulong* shape = nullptr;
+    bst_ulong rank = 0;
+    const float* outputs = nullptr;
+    check(XGBoosterPredictFromDMatrix(booster, matrix(), raw_margins, &shape, &rank, &outputs));
+    std::vector<double> sums(candidates_);
+    for (size_t row = 0; row < owners_.size(); ++row) sums[owners_[row]] += outputs[row];
+    return sums;
+  }
+
+ private:
+  Handle<XGDMatrixFree> matrix_;
+  std::vector<size_t> owners_;
+  size_t candidates_ = 0;
+};
+
+/// Boosted trees that learn how the log of the measured speed differs from the analytic estimate's.
+class XgboostModel : public CostModel {
+ public:
+  explicit XgboostModel(u64 seed) : seed_(seed) {}
+
+  std::vector<double> predict(const std::vector<Features>& candidates) override {
+    std::vector<double> scores(candidates.size());
+    if (booster_ && !candidates.empty()) {
+      std::vector<const Features*> all;
+      all.reserve(candidates.size());
+      for (const Features& features : candidates) all.push_back(&features);
+      scores = Batch(all, columns_).pack_sums(booster_.get());
+    }
+    for (size_t at = 0; at < scores.size(); ++at) scores[at] -= std::log(candidates[at].prior_cycles);
+    return scores;
+  }
+
+  void update(std::vector<Sample> samples) override {
+    for (Sample& sample : samples) {
+      if (!std::isnormal(sample.seconds) || sample.seconds < 0 || sample.features.rows() == 0) continue;
+      samples_.push_back(std::move(sample));
+      ++untrained_;
+      ++seen_;
+    }
+    // Each training starts afresh, so it waits until there is a good deal more to learn from.
+    if (samples_.size() < fewest_samples || untrained_ < std::clamp<size_t>(seen_ / 6, 8, 2 * most_kept)) return;
+    untrained_ = 0;
+    if (samples_.size() > most_kept) {
+      std::ranges::sort(samples_, {}, &Sample::seconds);
+      samples_.resize(most_kept);
+    }
+    train();
+  }
+
+ private:
+  /// Most columns are the same for all the candidates of one task, or repeat another.
+  void choose_columns() {
+    columns_.clear();
+    std::vector<std::vector<float>> kept;
+    for (int column = 0; column < samples_[0].features.width; ++column) {
+      std::vector<float> values;
+      for (const Sample& sample : samples_) {
+        for (int row = 0; row < sample.features.rows(); ++row) values.push_back(sample.features.row(row)[column]);
+      }
+      if (std::ranges::count(values, values[0]) == count_of(values) || std::ranges::count(kept, values) > 0)
+        continue;
+      columns_.push_back(column);
+      kept.push_back(std::move(values));
+    }
+  }
+
+  void train() {
+    booster_.reset();
+    choose_columns();
+    if (columns_.empty()) return;
+    const double best = std::ranges::min(samples_, {}, &Sample::seconds).seconds;
+    std::vector<const Features*> all;
+    std::vector<double> wanted;
+    std::vector<double> weights;
+    for (const Sample& sample : samples_) {
+      all.push_back(&sample.features);
+      wanted.push_back(std::log(sample.features.prior_cycles) - std::log(sample.seconds));
+      // The order of fast candidates matters more than that of slow ones.
+      weights.push_back(std::max(best / sample.seconds, 0.05));
+    }
+    const double mean = std::inner_product(wanted.begin(), wanted.end(), weights.begin(), 0.0) /
+                        std::reduce(weights.begin(), weights.end());
+
+    const Batch batch(all, columns_);
+    start_booster(batch.matrix());
+    std::vector<float> gradients(batch.owners().size());
+    std::vector<float> hessians(batch.owners().size());
+    for (int round = 0; round < rounds; ++round) {
+      const std::vector<double> sums = batch.pack_sums(booster_.get());
+      for (size_t row = 0; row < gradients.size(); ++row) {
+        const size_t owner = batch.owners()[row];
+        gradients[row] = static_cast<float>(weights[owner] * (sums[owner] - (wanted[owner] - mean)));
+        // All of a candidate's rows move at once, so each takes its part of the step.
+        hessians[row] = static_cast<float>(weights[owner] * all[owner]->rows());
+      }
+      check(XGBoosterBoostOneIter(booster_.get(), batch.matrix(), gradients.data(), hessians.data(),
+                                  gradients.size()));
+    }
+  }
+
+  void start_booster(DMatrixHandle matrix) {
+    BoosterHandle booster = nullptr;
+    check(XGBoosterCreate(&matrix, 1, &booster));
+    booster_.reset(booster);
+    const std::vector<std::pair<const char*, std::string>> settings{
+        {"tree_method", "exact"}, {"max_depth", "4"},
+        {"eta", "0.3"},           {"colsample_bytree", "0.35"},
+        {"lambda", "2"},          {"base_score", "0"},
+        {"nthread", "1"},         {"min_child_weight", "1"},
+        {"verbosity", "0"},       {"seed", std::to_string(seed_ % 1'000'000)}};
+    for (const auto& [name, value] : settings) check(XGBoosterSetParam(booster, name, value.c_str()));
+  }
+
+  u64 seed_;
+  std::vector<Sample> samples_;
+  size_t seen_ = 0;
+  size_t untrained_ = 0;
+  std::vector<int> columns_;
+  Handle<XGBoosterFree> booster_;
+};
+
+}  // namespace
+
+std::unique_ptr<CostModel> make_xgboost_model(u64 seed) { return std::make_unique<XgboostModel>(seed); }
+
+}  // namespace hone

@@ -1,0 +1,270 @@
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "search/policy/policy.h"
+#include "search/space/mutator.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t population_size = 128;
+constexpr int members_per_niche = 4;
+constexpr size_t elite_size = 24;
+constexpr int first_generations = 8;
+constexpr int first_generation_size = 200;
+/// The chance that a trial goes to a neighbour of a measured elite, though the model prefers others.
+constexpr double descent_share = 0.3;
+/// Some changes pay only together, such as a new tile and its place in the order.
+constexpr double further_mutation = 0.3;
+/// A candidate that takes twice as long to try must promise about 5% more speed.
+constexpr double thrift = 0.07;
+
+struct Member {
+  Candidate candidate;  ///< Without its tree, which is large, and quick to make again.
+  Features features;
+  u64 niche = 0;
+  double code_operations = 0;
+  double score = 0;
+};
+
+struct Elite {
+  Trace trace;
+  u64 niche = 0;
+  double seconds = 0;
+};
+
+/// Candidates of one niche share their register tiles and copies, and differ in the loops around them. A model's
+/// errors are alike within a niche, so the search spreads its trials over several.
+u64 niche_of(const LoopTree& tree) {
+  Words words;
+  for (const Nest& nest : tree.nests) {
+    words.insert(words.end(), {nest.result->tensor, nest.parent, nest.jobs_per_thread > 0 ? 1 : 0});
+    if (nest.is_pack) words.push_back(load_of(nest.value).tensor);
+    for (int axis = 0; axis < count_of(nest.axes) && nest.reducer != Reducer::none; ++axis) {
+      if (!nest.axes[axis].reduce)
+        words.push_back(axis == nest.vector_axis ? -nest.axes[axis].tile() : nest.axes[axis].tile());
+    }
+  }
+  for (const Launch& launch : tree.launches) {
+    const ProductTiling& tiling = launch.tiling;
+    words.insert(words.end(), {launch.tensor, launch.teams.team, launch.tile_points(), tiling.items[0],
+                               tiling.items[1], tiling.span(0), tiling.span(1)});
+  }
+  return hash_of(words);
+}
+
+/// Keeps a population of unmeasured candidates from round to round. It breeds them with the best measured ones,
+/// lets the cost model choose the survivors, and proposes the best of those.
+class EvolutionaryPolicy : public SearchPolicy {
+ public:
+  EvolutionaryPolicy(const Task& task, CostModel& model, u64 seed)
+      : SearchPolicy(task, seed), model_(model), mutators_(task) {}
+
+ private:
+  void propose(std::vector<Candidate>& round, int count) override {
+    if (!started_) {
+      started_ = true;
+      // A kernel of many stages takes longer to sample.
+      effort_ = std::clamp(4.0 / count_of(Schedule(task_.kernel).order()), 0.02, 1.0);
+      const int size = static_cast<int>(first_generation_size * std::max(diligence_, 0.3));
+      breed(2 * size, 1);
+      for (int generation = 0; generation < first_generations; ++generation) breed(size, 0.1);
+    }
+    // The longer a trial takes, the more thought it deserves.
+    const double per_trial = std::clamp(elites_.empty() ? 0 : elites_[0].seconds * 4000, 16.0, 300.0);
+    breed(static_cast<int>(std::max(2.0, diligence_ * per_trial) * (count - count_of(round))), 0.1);
+    while (count_of(round) < count) {
+      std::optional<Candidate> next = rng_.chance(descent_share * diligence_) ? neighbour() : std::nullopt;
+      if (!next) next = best_member();
+      if (!next) next = anything_new();
+      if (!next) return;
+      claim(*next);
+      ++niche_trials_[niche_of(next->tree)];
+      round.push_back(std::move(*next));
+    }
+  }
+
+  void learn(std::vector<std::pair<Candidate, double>>&& timed) override {
+    std::vector<Sample> samples;
+    std::vector<Candidate> candidates;
+    candidates.reserve(timed.size());
+    for (auto& each : timed) candidates.push_back(std::move(each.first));
+    for (Member& member : members_for(std::move(candidates))) {
+      const Candidate& candidate = member.candidate;
+      const double seconds = timed[samples.size()].second;
+      samples.push_back({std::move(member.features), seconds});
+      if (!elites_.empty() && elites_.size() >= elite_size && seconds >= elites_.back().seconds) continue;
+      // Running the rules again restores the options of its decisions, which mutators need.
+      if (candidate.trace.decisions.empty()) continue;
+      if (std::optional<Candidate> again = space_.sample(rng_, candidate.trace.decisions)) {
+        elites_.push_back({{std::move(again->trace.decisions), candidate.trace.steps}, member.niche, seconds});
+        keep_best(elites_, elite_size, [](const Elite& elite) { return -elite.seconds; });
+      }
+    }
+    if (samples.empty()) return;
+    model_.update(std::move(samples));
+    scores_are_stale_ = true;
+  }
+
+  /// Roughly the seconds of one core that building and timing take. Only its ratios matter.
+  double trial_cost(double code_operations) const {
+    return 0.02 + 5e-5 * code_operations + (elites_.empty() ? 0 : 8 * elites_[0].seconds);
+  }
+
+  static void keep_best(auto& items, size_t most, const auto& score) {
+    std::ranges::stable_sort(items, std::greater(), score);
+    std::unordered_map<u64, int> in_niche;
+    size_t kept = 0;
+    std::erase_if(items,
+                  [&](const auto& item) { return ++in_niche[item.niche] > members_per_niche || ++kept > most; });
+  }
+
+  /// A position in a sorted list, most often near the front.
+  int draw_rank(size_t size) { return static_cast<int>(std::pow(rng_.unit(), 2.5) * static_cast<double>(size)); }
+
+  std::optional<Candidate> mutate(const Trace& parent) {
+    const std::optional<Decisions> decisions = mutators_.apply(parent, rng_);
+    return decisions ? space_.sample(rng_, *decisions) : std::nullopt;
+  }
+
+  /// Null stands for a fresh sample.
+  const Trace* draw_parent(double fresh_share) {
+    if (rng_.chance(fresh_share) || (population_.empty() && elites_.empty())) return nullptr;
+    const bool from_elite = !elites_.empty() && (population_.empty() || rng_.chance(0.5));
+    return from_elite ? &elites_[draw_rank(elites_.size())].trace
+                      : &population_[draw_rank(population_.size())].candidate.trace;
+  }
+
+  /// At most one of each parent, and only new ones. `again` is the chance of each further mutation.
+  std::vector<Candidate> children_of(const std::vector<const Trace*>& parents, double again) {
+    const double lent_share = extensions().mutator_share();
+    std::vector<Trace> lent;
+    std::vector<Candidate> children;
+    for (const Trace* parent : parents) {
+      if (parent && lent_share > 0 && rng_.chance(lent_share)) {
+        lent.push_back(*parent);
+        continue;
+      }
+      std::optional<Candidate> child = parent ? mutate(*parent) : space_.sample(rng_);
+      while (parent && child && rng_.chance(again)) child = mutate(child->trace);
+      if (child) children.push_back(std::move(*child));
+    }
+    extensions().apply_rules(children, rng_);
+    std::ranges::move(extensions().mutate(lent, rng_), std::back_inserter(children));
+    extensions().postprocess(children);
+    std::erase_if(children, [&](const Candidate& child) { return !is_new(child); });
+    return children;
+  }
+
+  void breed(int children, double fresh_share) {
+    std::erase_if(population_, [&](const Member& member) { return !is_new(member.candidate); });
+    std::unordered_set<u64> present;
+    for (const Member& member : population_) present.insert(member.candidate.hash);
+    std::vector<const Trace*> parents(static_cast<size_t>(std::ceil(children * effort_)));
+    for (const Trace*& parent : parents) parent = draw_parent(fresh_share);
+    std::vector<Candidate> born = children_of(parents, further_mutation);
+    std::erase_if(born, [&](const Candidate& child) { return !present.insert(child.hash).second; });
+    const size_t scored = std::exchange(scores_are_stale_, false) ? 0 : population_.size();
+    std::ranges::move(members_for(std::move(born)), std::back_inserter(population_));
+    score(std::span(population_).subspan(scored));
+    keep_best(population_, population_size, [](const Member& member) { return member.score; });
+  }
+
+  std::vector<Member> members_for(std::vector<Candidate> candidates) {
+    std::vector<Member> members(candidates.size());
+    std::vector<const Trace*> traces;
+    std::vector<Features*> all_features;
+    for (Candidate& candidate : candidates) {
+      const Estimate prior = estimate(candidate.tree, task_.target);
+      Features features = extract_features(candidate.tree, prior, task_.target);
+      const u64 niche = niche_of(candidate.tree);
+      candidate.tree = {};
+      Member& member =
+          members[traces.size()] = {std::move(candidate), std::move(features), niche, prior.code_operations};
+      traces.push_back(&member.candidate.trace);
+      all_features.push_back(&member.features);
+    }
+    extensions().describe(traces, all_features);
+    return members;
+  }
+
+  void score(std::span<Member> members) {
+    std::vector<Features> features;
+    features.reserve(members.size());
+    for (const Member& member : members) features.push_back(member.features);
+    const std::vector<double> scores = model_.predict(features);
+    for (size_t at = 0; at < members.size(); ++at) {
+      members[at].candidate.score = scores[at];
+      members[at].score = scores[at] - thrift * std::log(trial_cost(members[at].code_operations));
+    }
+  }
+
+  std::optional<Candidate> best_member() {
+    std::erase_if(population_, [&](const Member& member) { return !is_new(member.candidate); });
+    if (population_.empty()) return std::nullopt;
+    std::vector<double> appeal;
+    appeal.reserve(population_.size());
+    for (const Member& member : population_) {
+      const auto tried = niche_trials_.find(member.niche);
+      const double doubt = 0.08 / (1 + (tried == niche_trials_.end() ? 0 : tried->second));
+      appeal.push_back(member.score + doubt + 0.02 * rng_.unit());
+    }
+    const auto chosen = population_.begin() + (std::ranges::max_element(appeal) - appeal.begin());
+    std::optional<Candidate> candidate = restored(std::move(*chosen));
+    population_.erase(chosen);
+    return candidate;
+  }
+
+  std::optional<Candidate> restored(Member member) const {
+    std::optional<Candidate> candidate = space_.replay(std::move(member.candidate.trace));
+    if (candidate) candidate->score = member.candidate.score;
+    return candidate;
+  }
+
+  /// One step from a leader. The model only screens out steps that are plainly bad, and those that are quick to try
+  /// come more often.
+  std::optional<Candidate> neighbour() {
+    if (elites_.empty()) return std::nullopt;
+    const Trace& leader = elites_[draw_rank(std::min<size_t>(elites_.size(), 6))].trace;
+    std::optional<Candidate> start = space_.replay(leader);
+    if (!start) return std::nullopt;
+    std::vector<Candidate> near;
+    near.push_back(std::move(*start));
+    for (int attempt = 0; attempt < 3 && near.size() < 6; ++attempt)
+      std::ranges::move(children_of(std::vector(6 - near.size(), &leader), 0), std::back_inserter(near));
+    std::vector<Member> steps = members_for(std::move(near));
+    score(steps);
+    std::vector<double> odds{1e-9};
+    for (const Member& step : std::span(steps).subspan(1)) {
+      odds.push_back(step.score > steps[0].score - 0.15 ? std::pow(trial_cost(step.code_operations), -3) : 0);
+    }
+    const int drawn = rng_.weighted(odds);
+    return drawn == 0 ? std::nullopt : restored(std::move(steps[drawn]));
+  }
+
+  std::optional<Candidate> anything_new() {
+    for (int attempt = 0; attempt < patience; ++attempt) {
+      for (Candidate& child : children_of({draw_parent(0.5)}, further_mutation)) return std::move(child);
+      if (auto drawn = refined(space_.sample_uniformly(rng_)); drawn && is_new(*drawn)) return drawn;
+    }
+    return std::nullopt;
+  }
+
+  CostModel& model_;
+  MutatorSet mutators_;
+  bool started_ = false;
+  bool scores_are_stale_ = false;
+  double effort_ = 1;
+  std::vector<Member> population_;  ///< Best first.
+  std::vector<Elite> elites_;       ///< Fastest first.
+  std::unordered_map<u64, int> niche_trials_;
+};
+
+}  // namespace
+
+std::unique_ptr<SearchPolicy> make_evolutionary_policy(const Task& task, CostModel& model, u64 seed) {
+  return std::make_unique<EvolutionaryPolicy>(task, model, seed);
+}
+
+}  // namespace hone

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+
+#include "search/space/space.h"
+
+namespace hone {
+
+using Decisions = std::vector<Decision>;
+
+/// Changes one kind of decision. The rules then run again, and repair whatever depended on it.
+class Mutator {
+ public:
+  virtual ~Mutator() = default;
+
+  virtual void initialize(const Task& /*task*/) {}
+  virtual std::unique_ptr<Mutator> clone() const = 0;
+  /// Declines if the trace has no such decision, or no other value for it.
+  virtual std::optional<Decisions> apply(const Trace& trace, Rng& rng) const = 0;
+};
+
+template <class Self>
+class CopyableMutator : public Mutator {
+ public:
+  std::unique_ptr<Mutator> clone() const override {
+    return std::make_unique<Self>(static_cast<const Self&>(*this));
+  }
+
+ private:
+  CopyableMutator() = default;
+  friend Self;
+};
+
+/// Throws std::invalid_argument for an unknown name.
+std::unique_ptr<Mutator> make_mutator(std::string_view name);
+
+/// A target's mutators, drawn by their probabilities.
+class MutatorSet {
+ public:
+  explicit MutatorSet(const Task& task);
+  /// Declines only if all of them do.
+  std::optional<Decisions> apply(const Trace& trace, Rng& rng) const;
+
+ private:
+  std::vector<std::unique_ptr<Mutator>> mutators_;
+  std::vector<double> probabilities_;
+};
+
+/// A trace's decisions without their options, to be changed.
+Decisions values_of(const Trace& trace);
+/// The position of one of the decisions of a kind, or -1.
+int pick_decision(const Trace& trace, Decision::Kind kind, Rng& rng);
+/// Another option: with probability `locality` a neighbouring one, and otherwise any.
+std::optional<i64> other_value(const Decision& decision, Rng& rng, double locality = 0);
+
+/// Redraws one decision of a kind, and has the rules draw the stage's `dependent` ones afresh.
+std::unique_ptr<Mutator> make_choice_mutator(Decision::Kind kind, std::vector<Decision::Kind> dependent = {});
+/// Moves one decision of a kind, most often to the next size up or down.
+std::unique_ptr<Mutator> make_neighbour_mutator(Decision::Kind kind);
+std::unique_ptr<Mutator> make_tile_size_mutator();
+std::unique_ptr<Mutator> make_register_tile_mutator();
+std::unique_ptr<Mutator> make_loop_order_mutator();
+/// Hands out at most this many jobs to a core. 0 takes the target's limit.
+std::unique_ptr<Mutator> make_parallel_mutator(int max_jobs_per_core = 0);
+
+}  // namespace hone

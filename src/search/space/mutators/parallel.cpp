@@ -1,0 +1,37 @@
+#include "search/space/mutator.h"
+
+namespace hone {
+namespace {
+
+/// Changes how many jobs each core gets of one stage.
+class ParallelMutator : public CopyableMutator<ParallelMutator> {
+ public:
+  explicit ParallelMutator(int max_jobs_per_core) : max_jobs_per_core_(max_jobs_per_core) {}
+
+  void initialize(const Task& task) override {
+    if (max_jobs_per_core_ == 0) max_jobs_per_core_ = task.target.max_jobs_per_core;
+  }
+
+  std::optional<Decisions> apply(const Trace& trace, Rng& rng) const override {
+    const int chosen = pick_decision(trace, Decision::Kind::parallel, rng);
+    if (chosen < 0) return std::nullopt;
+    Decision allowed = trace.decisions[chosen];
+    std::erase_if(allowed.options, [&](i64 jobs) { return jobs > max_jobs_per_core_; });
+    const std::optional<i64> jobs = other_value(allowed, rng);
+    if (!jobs) return std::nullopt;
+    Decisions decisions = values_of(trace);
+    decisions[chosen].value = *jobs;
+    return decisions;
+  }
+
+ private:
+  int max_jobs_per_core_;
+};
+
+}  // namespace
+
+std::unique_ptr<Mutator> make_parallel_mutator(int max_jobs_per_core) {
+  return std::make_unique<ParallelMutator>(max_jobs_per_core);
+}
+
+}  // namespace hone

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "search/space/sampler.h"
+
+/// The rules that span a search space. A target lists them by name. None looks at names or at particular sizes.
+namespace hone::rule {
+
+// Graph rules run first, each once, over all stages.
+using GraphRule = void (*)(Sampler&);
+
+void inline_stages(Sampler& sampler);
+void dot_products(Sampler& sampler);
+void factor_reductions(Sampler& sampler);
+void stage_padding(Sampler& sampler);
+void split_k(Sampler& sampler);
+
+/// What the rules for one stage have settled but not yet applied.
+struct Draft {
+  int tensor = 0;
+  std::vector<i64> register_tile;
+  std::vector<int> outer_reductions;  ///< Reduction axes whose outermost loop may stand among the spatial ones.
+};
+
+// Stage rules then run in order on each stage, consumers first.
+using StageRule = void (*)(Sampler&, Draft&);
+
+void compute_location(Sampler& sampler, Draft& draft);
+void reshape_axes(Sampler& sampler, Draft& draft);
+void register_tile(Sampler& sampler, Draft& draft);
+/// For vectors so wide that gathering lanes never pays: they run along the result, where that is long enough.
+void wide_vector_tile(Sampler& sampler, Draft& draft);
+void cache_tile(Sampler& sampler, Draft& draft);
+void loop_order(Sampler& sampler, Draft& draft);
+void border(Sampler& sampler, Draft& draft);
+void parallel(Sampler& sampler, Draft& draft);
+void pack(Sampler& sampler, Draft& draft);
+void cache_write(Sampler& sampler, Draft& draft);
+
+void fuse_rows(Sampler& sampler, Draft& draft);
+void tile_product(Sampler& sampler, Draft& draft);
+void bind_threads(Sampler& sampler, Draft& draft);
+
+/// A product with a side shorter than this shares too little to be sure of gaining from shared memory.
+constexpr i64 thin_side = 4;
+
+/// Slots of `order` decisions from here up are for the reduction loops around the register tile.
+constexpr int inner_order_slot = 1000;
+
+/// The lanes of a vector of the stage's widest type, or 1 if the target has no vectors of that.
+int lanes_for(const Stage& stage, const Target& target);
+double points_of(const Stage& stage, bool spatial_only = false);
+
+}  // namespace hone::rule

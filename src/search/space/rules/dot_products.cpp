@@ -1,0 +1,52 @@
+#include <cmath>
+
+#include "schedule/dot.h"
+#include "search/space/rules.h"
+#include "target/instructions.h"
+
+namespace hone::rule {
+namespace {
+
+constexpr i64 type_codes = 16;
+
+double appeal_of(const Schedule& schedule, const std::array<DotFactor, 2>& factors,
+                 const DotInstruction& instruction, i64 extent) {
+  const i64 words = ceil_div(extent, word_bytes / bytes_of(instruction.types[0]));
+  double appeal = std::pow(static_cast<double>(extent) / static_cast<double>(words * instruction.operations), 3);
+  for (const int side : {0, 1}) {
+    const DotFactor& factor = factors[side];
+    if (factor.shift != 0) appeal *= schedule.is_constant(factors[1 - side].load->tensor) ? 0.7 : 0.2;
+    const bool is_contiguous = factor.dimension + 1 == count_of(factor.load->indices) && !factor.slides;
+    if (!is_contiguous && !schedule.is_constant(factor.load->tensor)) appeal *= 0.3;
+  }
+  return appeal;
+}
+
+}  // namespace
+
+void dot_products(Sampler& sampler) {
+  const Schedule& schedule = sampler.schedule;
+  for (const int tensor : schedule.order()) {
+    const Stage& stage = schedule.stages[tensor];
+    if (stage.reducer != Reducer::sum || stage.body->op != Op::mul) continue;
+    std::vector<Sampler::Option> options{{0, 0.1}};
+    for (const DotInstruction* instruction : dot_instructions(sampler.target.processor)) {
+      const auto [left, right] = instruction->types;
+      for (const DotTypes types : {DotTypes{left, right}, DotTypes{right, left}}) {
+        for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+          const i64 code =
+              (axis * type_codes + static_cast<i64>(types[0])) * type_codes + static_cast<i64>(types[1]);
+          if (std::ranges::count(options, code, &Sampler::Option::value) > 0) continue;
+          if (const auto factors = dot_factors(schedule, tensor, axis, types))
+            options.push_back({code, appeal_of(schedule, *factors, *instruction, stage.axes[axis].extent)});
+        }
+      }
+    }
+    if (const i64 code = sampler.choose({Decision::Kind::dot, tensor}, options); code != 0) {
+      sampler.apply(Step::Kind::dot, tensor,
+                    {code / type_codes / type_codes, code / type_codes % type_codes, code % type_codes});
+    }
+  }
+}
+
+}  // namespace hone::rule

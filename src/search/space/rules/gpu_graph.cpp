@@ -1,0 +1,54 @@
+#include <algorithm>
+
+#include "schedule/product.h"
+#include "search/space/rules.h"
+
+namespace hone::rule {
+namespace {
+
+constexpr double fewest_terms_in_a_part = 32;
+/// With so many results for each multiprocessor, even large tiles fill the device.
+constexpr double ample_results = 16384;
+
+bool is_broad_product(const Schedule& schedule, int tensor) {
+  const auto product = match_product(schedule, tensor);
+  return product && std::min(product->extents[Product::row], product->extents[Product::column]) >= thin_side;
+}
+
+}  // namespace
+
+// The parts are summed by a second launch, in a fixed order, so every call gives the same result.
+void split_k(Sampler& sampler) {
+  const int multiprocessors = sampler.target.host.cores;
+  for (const int tensor : sampler.schedule.order()) {
+    const Stage& stage = sampler.schedule.stages[tensor];
+    if (stage.reducer == Reducer::none) continue;
+    const double results = points_of(stage, true);
+    const auto longest =
+        std::ranges::max_element(stage.axes, {}, [](auto& axis) { return axis.reduce ? axis.extent : 0; });
+    const double most =
+        std::min({static_cast<double>(longest->extent), points_of(stage) / results / fewest_terms_in_a_part,
+                  multiprocessors * ample_results / results, 8.0 * multiprocessors});
+    std::vector<Sampler::Option> options{{1, 1}};
+    for (i64 parts = 2; static_cast<double>(parts) <= most; parts *= 2)
+      options.push_back({parts, results < multiprocessors ? 0.4 : 0.1});
+    const i64 parts = sampler.choose({Decision::Kind::factor_reduction, tensor}, options);
+    if (parts > 1) sampler.apply(Step::Kind::factor_reduction, tensor, {longest - stage.axes.begin(), parts});
+  }
+}
+
+void fuse_rows(Sampler& sampler, Draft& draft) {
+  const Schedule& schedule = sampler.schedule;
+  std::vector<Sampler::Option> options{{-1, 1}};
+  for (int rank = 0; rank <= count_of(schedule.stages[draft.tensor].shape); ++rank) {
+    std::vector<int> stages = row_producers(schedule, draft.tensor, rank);
+    if (stages.empty()) continue;
+    stages.push_back(draft.tensor);
+    if (std::ranges::none_of(stages, [&](int id) { return is_broad_product(schedule, id); }))
+      options.push_back({rank, 4});
+  }
+  const i64 rank = sampler.choose({Decision::Kind::location, draft.tensor}, options);
+  if (rank >= 0) sampler.apply(Step::Kind::fuse_rows, draft.tensor, {rank});
+}
+
+}  // namespace hone::rule

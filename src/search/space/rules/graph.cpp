@@ -1,0 +1,103 @@
+#include <algorithm>
+
+#include "search/space/rules.h"
+
+namespace hone::rule {
+namespace {
+
+using Kind = Decision::Kind;
+
+/// How often each element of a stage would be computed if it were inlined.
+double recomputation(const Schedule& schedule, int tensor) {
+  double reads = 0;
+  for (const int id : schedule.consumers_of(tensor)) {
+    const Stage& consumer = schedule.stages[id];
+    for (const bool in_epilogue : {false, true}) {
+      for_each_node(in_epilogue ? consumer.epilogue : consumer.body, [&](const Node& node) {
+        if (node.op == Op::load && node.tensor == tensor) reads += points_of(consumer, in_epilogue);
+      });
+    }
+  }
+  return reads / points_of(schedule.stages[tensor]);
+}
+
+int operations_in(const Expr& body) {
+  int operations = 0;
+  for_each_node(body, [&](const Node& node) {
+    if (node.op >= Op::select)
+      operations += is_transcendental(node.op) || node.op == Op::div || node.op == Op::sqrt ? 8 : 1;
+  });
+  return operations;
+}
+
+bool fuse_with_a_reduction(Sampler& sampler, int tensor) {
+  const std::vector<int> producers = sampler.schedule.stages[tensor].reads;
+  return std::any_of(producers.rbegin(), producers.rend(),
+                     [&](int producer) { return sampler.apply(Step::Kind::fuse_epilogue, tensor, {producer}); });
+}
+
+}  // namespace
+
+double points_of(const Stage& stage, bool spatial_only) {
+  double points = 1;
+  for (const StageAxis& axis : stage.axes)
+    points *= axis.reduce && spatial_only ? 1 : static_cast<double>(axis.extent);
+  return points;
+}
+
+void inline_stages(Sampler& sampler) {
+  for (const int tensor : sampler.schedule.order()) {
+    const Stage& stage = sampler.schedule.stages[tensor];
+    if (!stage.body || stage.reducer != Reducer::none || fuse_with_a_reduction(sampler, tensor)) continue;
+    if (stage.role == Role::output) continue;
+    const double repeats = recomputation(sampler.schedule, tensor);
+    const double wasted = (repeats - 1) * operations_in(stage.body);
+    // A stage that reads only weights costs nothing if it is left to be computed ahead of time.
+    const bool from_weights =
+        std::ranges::all_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].role == Role::weight; });
+    const bool free = repeats <= 1 && !from_weights;
+    // A GPU can do far more arithmetic in the time of a trip through memory.
+    const double affordable = sampler.target.is_gpu() ? 32 : 4;
+    if (free || sampler.choose_whether({Kind::inline_stage, tensor}, wasted <= affordable ? 0.7 : 0.15)) {
+      sampler.apply(Step::Kind::inline_stage, tensor);
+    }
+  }
+}
+
+void factor_reductions(Sampler& sampler) {
+  const int threads = sampler.target.threads;
+  for (const int tensor : sampler.schedule.order()) {
+    const Stage& stage = sampler.schedule.stages[tensor];
+    const double results = points_of(stage, true);
+    const double terms = points_of(stage) / results;
+    if (threads == 1 || terms < 64 * threads || results > 4 * terms) continue;
+    const auto axis =
+        std::ranges::find_if(stage.axes, [&](auto& each) { return each.reduce && each.extent >= threads; });
+    if (axis == stage.axes.end()) continue;
+    const double need = results < 4 * threads ? 4 : 0.1;
+    std::vector<Sampler::Option> options{{1, 1}, {threads, need}};
+    if (axis->extent >= i64{4} * threads) options.push_back({i64{4} * threads, need / 8});
+    const i64 parts = sampler.choose({Kind::factor_reduction, tensor}, options);
+    if (parts > 1) sampler.apply(Step::Kind::factor_reduction, tensor, {axis - stage.axes.begin(), parts});
+  }
+}
+
+void stage_padding(Sampler& sampler) {
+  for (const int tensor : sampler.schedule.order()) {
+    std::vector<int> padded;
+    for_each_node(sampler.schedule.stages[tensor].body, [&](const Node& node) {
+      if (node.op != Op::guarded || node.args[0]->op != Op::load) return;
+      if (std::ranges::find(padded, node.args[0]->tensor) == padded.end()) padded.push_back(node.args[0]->tensor);
+    });
+    // A copy into words pads as it goes.
+    for_each_node(sampler.schedule.stages[tensor].body, [&](const Node& node) {
+      if (node.op == Op::join) padded.clear();
+    });
+    for (const int source : padded) {
+      if (sampler.choose_whether({Kind::padding, tensor, source}, 0.35))
+        sampler.apply(Step::Kind::stage_padding, tensor, {source});
+    }
+  }
+}
+
+}  // namespace hone::rule

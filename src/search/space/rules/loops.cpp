@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "schedule/balance.h"
+#include "search/space/rules.h"
+
+namespace hone::rule {
+namespace {
+
+using Kind = Decision::Kind;
+
+/// Sizes for a tile of whole `unit`s, after 0 for no tile. They split the extent about evenly, or are powers of
+/// two.
+std::vector<i64> tile_sizes(i64 extent, i64 unit, i64 fewest_units) {
+  const i64 units = ceil_div(extent, unit);
+  std::vector<i64> sizes{0};
+  const auto offer = [&](i64 count) {
+    if (count >= fewest_units && count < units) sizes.push_back(count * unit);
+  };
+  for (i64 power = 1; power < units; power *= 2) {
+    for (const i64 count : {power, 3 * power, ceil_div(units, 2 * power), ceil_div(units, 3 * power)}) offer(count);
+  }
+  std::ranges::sort(sizes);
+  sizes.erase(std::ranges::unique(sizes).begin(), sizes.end());
+  return sizes;
+}
+
+}  // namespace
+
+void cache_tile(Sampler& sampler, Draft& draft) {
+  const Stage& stage = sampler.schedule.stages[draft.tensor];
+  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+    const i64 extent = stage.axes[axis].extent;
+    const bool reduce = stage.axes[axis].reduce;
+    std::vector<i64> sizes{draft.register_tile[axis]};
+    double probability = stage.reducer == Reducer::none ? 0.1 : (extent >= 128 ? 0.4 : 0.12);
+    for (int level = 0; level < (reduce ? 1 : 2); ++level, probability /= 3) {
+      // A reduction tile of one unit takes the whole loop out of the innermost band.
+      std::vector<i64> options = tile_sizes(extent, sizes.front(), reduce ? 1 : 2);
+      const i64 preferred = sampler.rng.chance(probability) ? sampler.rng.pick(options) : 0;
+      const i64 size =
+          sampler.choose_size({Kind::cache_tile, draft.tensor, 2 * axis + level}, std::move(options), preferred);
+      if (size == 0) break;
+      if (size > sizes.front()) sizes.insert(sizes.begin(), size);
+      if (reduce) draft.outer_reductions.push_back(axis);
+    }
+    if (sizes.front() == 1) continue;
+    sizes.insert(sizes.begin(), axis);
+    sampler.apply(Step::Kind::tile, draft.tensor, std::move(sizes));
+  }
+}
+
+void loop_order(Sampler& sampler, Draft& draft) {
+  const Stage& stage = sampler.schedule.stages[draft.tensor];
+  if (stage.loops.size() < 2) return;
+  constexpr i64 band = 300'000;
+  const bool shuffle = sampler.rng.chance(stage.reducer == Reducer::none ? 0.1 : 0.65);
+  std::vector<std::tuple<bool, i64, int>> ranked;
+  for (auto loop = stage.loops.begin(); loop != stage.loops.end(); ++loop) {
+    const int axis = loop->axis;
+    const auto same_axis = [&](const Loop& other) { return other.axis == axis; };
+    int level = static_cast<int>(std::count_if(loop + 1, stage.loops.end(), same_axis));
+    const bool reduce = stage.axes[axis].reduce;
+    const bool outer_reduction = std::ranges::find(draft.outer_reductions, axis) != draft.outer_reductions.end() &&
+                                 std::none_of(stage.loops.begin(), loop, same_axis);
+    const bool inner = reduce && !outer_reduction;
+    if (outer_reduction) level = 1;
+    const i64 within = shuffle && !inner ? sampler.rng.between(0, band) : band * axis / count_of(stage.axes);
+    const int slot = inner ? inner_order_slot + axis : 3 * axis + level;
+    ranked.emplace_back(inner, sampler.choose_rank({Kind::order, draft.tensor, slot}, (2 - level) * band + within),
+                        axis);
+  }
+  std::ranges::sort(ranked);
+  std::vector<i64> axes;
+  axes.reserve(ranked.size());
+  for (const auto& [inner, rank, axis] : ranked) axes.push_back(axis);
+  if (!std::ranges::equal(axes, stage.loops, {}, {}, &Loop::axis))
+    sampler.apply(Step::Kind::reorder, draft.tensor, std::move(axes));
+}
+
+void border(Sampler& sampler, Draft& draft) {
+  const Stage& stage = sampler.schedule.stages[draft.tensor];
+  bool guarded = false;
+  for_each_node(stage.body, [&](const Node& node) { guarded = guarded || node.op == Op::guarded; });
+  i64 mode = static_cast<i64>(Border::split);
+  if (guarded) {
+    mode = sampler.choose({Kind::border, draft.tensor}, {{static_cast<i64>(Border::predicate), 0.5},
+                                                         {static_cast<i64>(Border::split), 2},
+                                                         {static_cast<i64>(Border::specialize), 6}});
+  }
+  // An attached stage gains guards where its box sticks out of the tensor.
+  if (guarded || stage.host >= 0) sampler.apply(Step::Kind::border, draft.tensor, {mode});
+}
+
+void parallel(Sampler& sampler, Draft& draft) {
+  const Stage& stage = sampler.schedule.stages[draft.tensor];
+  const int threads = sampler.target.threads;
+  if (threads == 1 || stage.host >= 0 || stage.accumulate_depth() == 0) return;
+  const bool small = points_of(stage) * static_cast<double>(stage.body->size) < 30'000;
+  std::vector<Sampler::Option> options{{0, small ? 2 : 0.01}, {1, 1}};
+  for (i64 jobs = 2; jobs <= sampler.target.max_jobs_per_core; jobs *= 2) options.push_back({jobs, 0.03});
+  const i64 jobs = sampler.choose({Kind::parallel, draft.tensor}, options);
+  if (jobs > 0)
+    sampler.apply(Step::Kind::parallel, draft.tensor,
+                  {loops_to_share(stage, threads * static_cast<int>(jobs)), jobs});
+}
+
+}  // namespace hone::rule

@@ -1,0 +1,123 @@
+#include <algorithm>
+
+#include "search/space/rules.h"
+
+namespace hone::rule {
+namespace {
+
+using Kind = Decision::Kind;
+
+/// Slots of `pack` decisions from here up say whether an operand is prefetched.
+constexpr int prefetch_slot = 1000;
+
+bool reads_along(const Stage& consumer, int tensor, int axis) {
+  bool found = false;
+  for (const Expr& expr : {consumer.body, consumer.epilogue}) {
+    for_each_node(expr, [&](const Node& node) {
+      if (node.op != Op::load || node.tensor != tensor) return;
+      found = found || std::ranges::any_of(node.indices, [&](const Index& index) { return index.uses(axis); });
+    });
+  }
+  return found;
+}
+
+/// A producer has to be computed before it is packed.
+bool precedes_packs(const Schedule& schedule, int tensor, int host, int depth) {
+  for (const int id : schedule.consumers_of(tensor)) {
+    const Stage& consumer = schedule.stages[id];
+    for (const Pack& packed : consumer.packs) {
+      const bool too_early = packed.depth == Pack::hoisted || (id == host && packed.depth < depth);
+      if (too_early && load_of(operands_of(consumer.body)[packed.operand]).tensor == tensor) return false;
+    }
+  }
+  return true;
+}
+
+/// The depths just outside a loop that reads the operand again, innermost first. A copy anywhere else is either
+/// larger, or made more often, for no more reuse.
+std::vector<int> reuse_depths(const Stage& stage, const Expr& operand) {
+  std::vector<int> depths;
+  const auto moves = [&](int depth) { return uses_var(operand, stage.loops[depth].axis); };
+  for (int depth = stage.accumulate_depth() - 1; depth >= 0; --depth) {
+    if (!moves(depth) && (depth == 0 || moves(depth - 1))) depths.push_back(depth);
+  }
+  return depths;
+}
+
+/// Against leaving the operand as it is.
+double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& load) {
+  if (stage.vector_axis < 0) return 0.1;
+  const std::optional<i64> stride =
+      flatten(load.indices, sampler.schedule.stages[load.tensor].shape).stride_of(stage.vector_axis);
+  if (stride == 0) return 0.1;
+  return stride == 1 ? 1.2 : 20;
+}
+
+}  // namespace
+
+void compute_location(Sampler& sampler, Draft& draft) {
+  const Schedule& schedule = sampler.schedule;
+  if (schedule.stages[draft.tensor].role != Role::intermediate || schedule.is_constant(draft.tensor)) return;
+  constexpr i64 per_host = 1000;
+  std::vector<Sampler::Option> options{{0, 0.5}};
+  const int consumer = schedule.consumers_of(draft.tensor).front();
+  for (int host = consumer; host >= 0; host = schedule.stages[host].host) {
+    double weight = 1;
+    for (int depth = 1; depth <= schedule.stages[host].accumulate_depth(); ++depth) {
+      // Inside a loop that does not move the read, the same elements would be computed again.
+      if (host == consumer &&
+          !reads_along(schedule.stages[host], draft.tensor, schedule.stages[host].loops[depth - 1].axis)) {
+        weight *= 0.1;
+      }
+      if (can_compute_at(schedule, draft.tensor, host, depth) &&
+          precedes_packs(schedule, draft.tensor, host, depth)) {
+        options.push_back({host * per_host + depth, weight});
+      }
+    }
+  }
+  const i64 place = sampler.choose({Kind::location, draft.tensor}, options);
+  if (place > 0) sampler.apply(Step::Kind::compute_at, draft.tensor, {place / per_host, place % per_host});
+}
+
+void pack(Sampler& sampler, Draft& draft) {
+  const Stage& stage = sampler.schedule.stages[draft.tensor];
+  if (sampler.schedule.is_constant(draft.tensor)) return;
+  const std::vector<Expr> operands = operands_of(stage.body);
+  for (int position = 0; position < count_of(operands); ++position) {
+    const Expr& operand = operands[position];
+    const Node& load = load_of(operand);
+    const bool is_weight = sampler.schedule.is_constant(load.tensor);
+    bool reused = false;
+    bool can_hoist = true;
+    bool moves = false;
+    for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+      const bool used = uses_var(operand, axis);
+      reused = reused || (!used && (stage.axes[axis].extent > 1 || !stage.axes[axis].origin.is_constant()));
+      moves = moves || (used && stage.axes[axis].extent > 1);
+      can_hoist = can_hoist && (!used || stage.axes[axis].origin.is_constant());
+    }
+    if ((!reused && !is_weight) || !moves) continue;
+
+    // 0 leaves the operand alone, and n copies it at the nth place from the inside.
+    const std::vector<int> depths = reuse_depths(stage, operand);
+    const double odds = odds_of_packing(sampler, stage, load);
+    std::vector<Sampler::Option> options{{0, 1}};
+    if (can_hoist) options.push_back({Pack::hoisted, is_weight ? 20 * odds : odds / 4});
+    for (int nth = 1; nth <= count_of(depths); ++nth) options.push_back({nth, odds / count_of(depths)});
+    const i64 choice = sampler.choose({Kind::pack, draft.tensor, position}, options);
+    if (choice != 0)
+      sampler.apply(Step::Kind::pack, draft.tensor, {position, choice > 0 ? depths[choice - 1] : choice});
+    if (choice == Pack::hoisted && is_weight && sampler.target.cold_weights && stage.reducer != Reducer::none &&
+        sampler.choose_whether({Kind::pack, draft.tensor, prefetch_slot + position}, 0.9)) {
+      sampler.apply(Step::Kind::prefetch, draft.tensor, {position});
+    }
+  }
+}
+
+void cache_write(Sampler& sampler, Draft& draft) {
+  if (!sampler.schedule.stages[draft.tensor].has_partial_results()) return;
+  if (sampler.choose_whether({Kind::cache_write, draft.tensor}, 0.3))
+    sampler.apply(Step::Kind::cache_write, draft.tensor);
+}
+
+}  // namespace hone::rule

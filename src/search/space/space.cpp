@@ -1,0 +1,152 @@
+#include "search/space/space.h"
+
+#include "schedule/balance.h"
+
+namespace hone {
+namespace {
+
+template <class Function>
+std::vector<Function> look_up(const std::vector<std::string>& names, const std::map<std::string, Function>& known) {
+  std::vector<Function> functions;
+  for (const std::string& name : names) {
+    if (!known.contains(name)) throw std::invalid_argument("the target names an unknown rule: " + name);
+    functions.push_back(known.at(name));
+  }
+  return functions;
+}
+
+/// A thread for each element, or a team where the elements are too few to fill the device.
+Trace safe_gpu_schedule(const Task& task) {
+  const Schedule schedule(task.kernel);
+  const TeamTiling plain;
+  Trace trace = plain_gpu_schedule(task.kernel);
+  for (Step& step : trace.steps) {
+    const Launch launch = outline_teams(schedule, step.tensor);
+    i64 team = 1;
+    while (team < plain.threads && 8 * team < launch.passes[0].inner_points() &&
+           team * launch.row_count() < task.target.host.cores * plain.threads)
+      team *= 2;
+    step.args = {plain.threads, team, plain.vector,
+                 schedule.stages[step.tensor].body->size < 20 && !launch.passes[0].inner.empty() ? 4 : 1};
+  }
+  return trace;
+}
+
+}  // namespace
+
+Space::Space(const Task& task)
+    : task_(task),
+      start_(task.kernel),
+      graph_rules_(look_up<rule::GraphRule>(task.target.graph_rules, {{"inline", rule::inline_stages},
+                                                                      {"dot-product", rule::dot_products},
+                                                                      {"factor-reduction", rule::factor_reductions},
+                                                                      {"stage-padding", rule::stage_padding},
+                                                                      {"split-k", rule::split_k}})),
+      stage_rules_(look_up<rule::StageRule>(task.target.stage_rules, {{"compute-location", rule::compute_location},
+                                                                      {"reshape-axes", rule::reshape_axes},
+                                                                      {"register-tile", rule::register_tile},
+                                                                      {"wide-vector-tile", rule::wide_vector_tile},
+                                                                      {"cache-tile", rule::cache_tile},
+                                                                      {"loop-order", rule::loop_order},
+                                                                      {"border", rule::border},
+                                                                      {"parallel", rule::parallel},
+                                                                      {"pack", rule::pack},
+                                                                      {"cache-write", rule::cache_write},
+                                                                      {"fuse-rows", rule::fuse_rows},
+                                                                      {"tile-product", rule::tile_product},
+                                                                      {"bind-threads", rule::bind_threads}})),
+      postprocessors_(look_up<postprocessor::Check>(task.target.postprocessors,
+                                                    {{"code-size", postprocessor::code_size},
+                                                     {"registers", postprocessor::registers},
+                                                     {"workspace", postprocessor::workspace},
+                                                     {"vtcm", postprocessor::vtcm},
+                                                     {"device-limits", postprocessor::device_limits}})) {}
+
+std::optional<Candidate> Space::sample(Rng& rng, std::span<const Decision> earlier) {
+  std::optional<Candidate> candidate = run_rules({start_, task_.target, rng, earlier, false});
+  for (const Decision& decision : earlier) {
+    if (candidate && decision.key.kind == Decision::Kind::custom) candidate->trace.decisions.push_back(decision);
+  }
+  return candidate;
+}
+
+std::optional<Candidate> Space::sample_uniformly(Rng& rng) {
+  return run_rules({start_, task_.target, rng, {}, true});
+}
+
+Rejection Space::build(Sampler& sampler, LoopTree& tree) const {
+  for (const rule::GraphRule apply_rule : graph_rules_) apply_rule(sampler);
+  const std::vector<int> order = sampler.schedule.order();
+  for (auto tensor = order.rbegin(); tensor != order.rend(); ++tensor) {
+    rule::Draft draft{.tensor = *tensor, .register_tile = std::vector<i64>(max_axes, 1)};
+    for (const rule::StageRule apply_rule : stage_rules_) apply_rule(sampler, draft);
+  }
+  Rejection verdict = resolve(sampler.schedule, tree);
+  for (const postprocessor::Check check : postprocessors_) {
+    if (verdict == Rejection::none) verdict = check(tree, task_.target);
+  }
+  return verdict;
+}
+
+std::optional<Candidate> Space::run_rules(Sampler sampler) {
+  Candidate candidate;
+  Rejection verdict = Rejection::none;
+  try {
+    verdict = build(sampler, candidate.tree);
+  } catch (const std::overflow_error&) {
+    verdict = Rejection::overflow;
+  }
+  if (verdict != Rejection::none) {
+    ++rejections_[verdict];
+    return std::nullopt;
+  }
+  candidate.trace = std::move(sampler.trace);
+  candidate.hash = candidate.tree.hash();
+  return candidate;
+}
+
+std::optional<Candidate> Space::replay(Trace trace) const {
+  Candidate candidate{std::move(trace)};
+  if (hone::replay(task_.kernel, candidate.trace, candidate.tree) != Rejection::none ||
+      candidate.tree.launches.empty() == task_.target.is_gpu())
+    return std::nullopt;
+  candidate.hash = candidate.tree.hash();
+  return candidate;
+}
+
+Trace plain_gpu_schedule(const Kernel& kernel) {
+  const TeamTiling plain;
+  Trace trace;
+  for (const int tensor : Schedule(kernel).order())
+    trace.steps.push_back({Step::Kind::bind, tensor, {plain.threads, plain.team, plain.vector, plain.unroll}});
+  return trace;
+}
+
+Trace safe_schedule(const Task& task) {
+  if (task.target.is_gpu()) return safe_gpu_schedule(task);
+  Rng unused(0);
+  Sampler steps(Schedule(task.kernel), task.target, unused, {}, false);
+  for (const int tensor : steps.schedule.order()) {
+    const Stage& stage = steps.schedule.stages[tensor];
+    const i64 lanes = rule::lanes_for(stage, task.target);
+    const int rank = count_of(stage.shape);
+    const int along = rank > 0 && (stage.shape.back() >= lanes || stage.reducer == Reducer::none)
+                          ? rank - 1
+                          : count_of(stage.axes) - 1;
+    const bool simple = stage.body->size < 20;
+    if (along >= 0) {
+      steps.apply(Step::Kind::tile, tensor,
+                  {along, std::min(stage.axes[along].extent, simple ? 2 * lanes : lanes)});
+      steps.apply(Step::Kind::vectorize, tensor, {along, lanes});
+    }
+    if (simple && rank > 1 && stage.reducer != Reducer::none) {
+      steps.apply(Step::Kind::tile, tensor, {rank - 2, std::min<i64>(stage.shape[rank - 2], 4)});
+    }
+    steps.apply(Step::Kind::border, tensor, {static_cast<i64>(simple ? Border::specialize : Border::split)});
+    if (task.target.threads > 1)
+      steps.apply(Step::Kind::parallel, tensor, {loops_to_share(stage, task.target.threads), 1});
+  }
+  return std::move(steps.trace);
+}
+
+}  // namespace hone

@@ -1,0 +1,137 @@
+#pragma once
+
+#include <optional>
+
+#include "kernel/model_spec.h"
+#include "kernel/source.h"
+#include "support/json.h"
+
+namespace hone {
+
+/// A user's own parts of the search, and what their process is to be like.
+struct PluginSpec {
+  std::vector<std::string> files;    ///< Python files and shared libraries.
+  std::vector<std::string> objects;  ///< Python's, pickled and in base64.
+  std::map<std::string, std::string> params;
+  std::string python = "python3";
+  std::string folder = "/";
+  std::map<std::string, std::string> environment;
+  double timeout_seconds = 30;
+
+  bool empty() const { return files.empty() && objects.empty(); }
+  /// Takes this process's folder and environment.
+  void run_as_here();
+  /// The rest of an environment may hold secrets, so it is not to be stored.
+  void keep_only_paths();
+};
+
+/// What the user asked for. It is sent and stored as JSON.
+struct JobSpec {
+  std::vector<Source> sources;
+  std::string target = "cpu";
+  int threads = 0;  ///< 0 is one for each core.
+  bool cold_cache = false;
+  double seconds = 0;  ///< 0 is no limit.
+  i64 trials = -1;     ///< -1 is no limit.
+  u64 seed = 0;
+  std::string strategy = "evolutionary";
+  std::string cost_model = "xgboost";
+  int priority = 0;
+  PluginSpec plugins;
+  /// The plug-ins that take the place of Hone's own, if any. The daemon finds them when the job is submitted.
+  std::string builder;
+  std::string runner;
+  bool estimated = false;  ///< Its candidates are checked, but a static model stands in for their times.
+  bool cold_weights = false;
+  std::string task_scheduler = "gradient";
+  std::vector<i64> weights;  ///< How often each kernel runs. Those past the end run once.
+  std::optional<ModelSpec> model;
+
+  /// Takes a source with no text and a model's name for that model. Throws InputError.
+  void add(Source source);
+  i64 weight_of(size_t kernel) const { return kernel < weights.size() ? weights[kernel] : 1; }
+};
+
+struct PluginStatus {
+  std::string name;
+  i64 calls = 0;
+};
+
+struct TaskStatus {
+  std::string name;
+  double flop = 0;
+  i64 trials = 0;
+  std::map<std::string, i64> failed{{"build", 0}, {"crash", 0}, {"timeout", 0}, {"wrong", 0}};
+  i64 cut = 0;
+  i64 preloaded = 0;
+  std::map<std::string, i64> rejected;
+  double baseline_seconds = 0;  ///< Both are 0, and null in JSON, until they are known.
+  double best_seconds = 0;
+  bool baseline_estimated = false;
+  std::vector<std::pair<double, double>> history;
+  i64 unchecked = 0;
+  i64 bytes = 0;         ///< Of its arguments.
+  double bandwidth = 0;  ///< In bytes a second, at which the machine reads that much. 0 if unknown.
+  i64 weight = 1;
+  double tuning_seconds = 0;  ///< Of searching, building and running for it.
+  i64 sliced = 0;             ///< Trials that timed only a part of a long call.
+
+  double total_seconds() const { return static_cast<double>(weight) * best_seconds; }
+  /// Keeps the history falling, and ending at the best time, even when that is corrected upward.
+  void set_best(double at_seconds, double best);
+};
+
+struct ModelStatus {
+  std::string name;
+  bool cold_weights = false;
+  /// From the check of the whole model. The times are 0 until then, and if it cannot run here.
+  double seconds = 0;
+  double untuned_seconds = 0;
+  double difference = 0;  ///< The largest between their outputs, relative to an output's scale.
+  std::string check;      ///< "passed" or "failed", or empty if it has not been run.
+  std::string digest;
+};
+
+struct JobStatus {
+  i64 job = 0;
+  std::string state = "queued";
+  std::string stop_reason;
+  std::string error;
+  double seconds = 0;
+  double time_budget = 0;
+  i64 trial_budget = -1;
+  std::vector<TaskStatus> tasks;
+  std::map<std::string, double> spent{{"search", 0}, {"build", 0}, {"run", 0}};
+  int priority = 0;
+  std::string waiting;  ///< Why a job that has not ended is not running.
+  /// Where it is timed. These are set when it first runs, and it stays with them.
+  std::string processor;
+  int cores = 0;
+  int threads = 0;
+  double peak_flops = 0;  ///< In f32, or 0 if unknown.
+  std::vector<PluginStatus> plugins;
+  std::string runner;
+  bool estimated = false;
+  std::optional<ModelStatus> model;
+  std::vector<std::string> warnings;  ///< What casts doubt on its result, without failing it.
+
+  bool ended() const { return state == "finished" || state == "cancelled" || state == "failed"; }
+  i64 trials() const;
+  /// Each warning is kept once.
+  void warn(std::string_view warning);
+  /// The weighted sum of the tasks' best times, of those that have one.
+  double tasks_seconds() const;
+  double share_of(const TaskStatus& task) const {
+    return task.best_seconds == 0 ? 0 : task.total_seconds() / tasks_seconds();
+  }
+  /// Those with the largest share first.
+  std::vector<const TaskStatus*> tasks_by_share() const;
+};
+
+// Fields that are absent keep their defaults, so documents of earlier versions stay readable.
+void to_json(Json& json, const JobSpec& spec);
+void from_json(const Json& json, JobSpec& spec);
+void to_json(Json& json, const JobStatus& status);
+void from_json(const Json& json, JobStatus& status);
+
+}  // namespace hone

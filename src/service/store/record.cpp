@@ -1,0 +1,122 @@
+#include "service/store/record.h"
+
+#include <fmt/format.h>
+
+#include "hone/error.h"
+#include "support/json.h"
+
+namespace hone {
+namespace {
+
+Json parse_object(std::string_view line) {
+  if (line.size() > max_record_bytes)
+    throw InputError(fmt::format("a record has {} bytes at most", max_record_bytes));
+  const auto refuse_nesting = [](int depth, Json::parse_event_t, Json&) {
+    if (depth > 8) throw InputError("a record is not nested this deeply");
+    return true;
+  };
+  Json object = Json::parse(line, refuse_nesting, /*allow_exceptions=*/false);
+  if (!object.is_object()) throw InputError("this is not a whole JSON object");
+  return object;
+}
+
+template <class T>
+void read(const Json& object, const char* name, T& field, bool required = true) {
+  if (!object.contains(name)) {
+    if (required) throw InputError(fmt::format("the field '{}' is missing", name));
+    return;
+  }
+  const Json& value = object[name];
+  bool in_range = !value.is_number() || value >= 0;
+  if constexpr (std::is_same_v<T, int> || std::is_same_v<T, i64>) {
+    in_range = in_range && value.is_number_integer() && value <= std::numeric_limits<T>::max();
+  }
+  try {
+    if (in_range) return void(value.get_to(field));
+  } catch (const Json::type_error&) {
+    throw InputError(fmt::format("the field '{}' has the wrong type", name));
+  }
+  throw InputError(fmt::format("the field '{}' is out of range", name));
+}
+
+}  // namespace
+
+bool heal(Record& record) {
+  if (record.outcome != Outcome::ok || record.times.empty()) return false;
+  const double fastest = std::ranges::min(record.times);
+  const bool is_time_false = record.seconds < fastest / 2;
+  const bool is_win_false = record.confirmed_seconds > 0 && record.confirmed_seconds < fastest / 2;
+  if (is_time_false) record.seconds = fastest;
+  if (is_win_false) record.confirmed_seconds = 0;
+  return is_time_false || is_win_false;
+}
+
+std::string to_line(const Record& record) {
+  return to_text(Json{{"format", record_format},
+                      {"kernel", record.kernel},
+                      {"workload", record.key.workload},
+                      {"processor", record.key.processor},
+                      {"threads", record.key.threads},
+                      {"cold_cache", record.key.cold_cache},
+                      {"codegen", record.codegen},
+                      {"program", record.program},
+                      {"outcome", name_of(record.outcome)},
+                      {"seconds", record.seconds},
+                      {"estimated", record.key.is_estimated()},
+                      {"confirmed_seconds", record.confirmed_seconds},
+                      {"times", record.times},
+                      {"message", record.message},
+                      {"family", record.family},
+                      {"flop", record.flop},
+                      {"node", record.node},
+                      {"device", record.device},
+                      {"unix_time", record.unix_time},
+                      {"checked", record.checked},
+                      {"predicted_seconds", record.predicted_seconds},
+                      {"job_seconds", record.job_seconds},
+                      {"build_seconds", record.build_seconds},
+                      {"run_seconds", record.run_seconds},
+                      {"trace", record.trace}});
+}
+
+Record parse_record(std::string_view line) {
+  const Json object = parse_object(line);
+  int format = 0;
+  read(object, "format", format);
+  if (format != record_format)
+    throw InputError(fmt::format("format {} is unknown to this version of Hone", format));
+
+  Record record;
+  std::string outcome;
+  read(object, "workload", record.key.workload);
+  read(object, "processor", record.key.processor);
+  read(object, "threads", record.key.threads);
+  read(object, "cold_cache", record.key.cold_cache);
+  read(object, "codegen", record.codegen);
+  read(object, "program", record.program);
+  read(object, "trace", record.trace);
+  read(object, "outcome", outcome);
+  read(object, "seconds", record.seconds);
+  read(object, "confirmed_seconds", record.confirmed_seconds, false);
+  read(object, "times", record.times, false);
+  read(object, "message", record.message, false);
+  read(object, "kernel", record.kernel, false);
+  read(object, "family", record.family, false);
+  read(object, "flop", record.flop, false);
+  read(object, "node", record.node, false);
+  read(object, "device", record.device, false);
+  read(object, "unix_time", record.unix_time, false);
+  read(object, "checked", record.checked, false);
+  read(object, "predicted_seconds", record.predicted_seconds, false);
+  read(object, "job_seconds", record.job_seconds, false);
+  read(object, "build_seconds", record.build_seconds, false);
+  read(object, "run_seconds", record.run_seconds, false);
+
+  record.outcome = static_cast<Outcome>(std::ranges::find(outcome_names, outcome) - outcome_names.begin());
+  if (record.outcome >= Outcome::dropped) throw InputError(fmt::format("'{:.40}' is not an outcome", outcome));
+  if (record.outcome == Outcome::ok && record.seconds <= 0) throw InputError("a successful trial has no time");
+  parse_trace(record.trace);
+  return record;
+}
+
+}  // namespace hone

@@ -1,0 +1,67 @@
+#pragma once
+
+#include "trial/requests/measurement.h"
+
+namespace hone {
+
+/// Times are ranked together only within one key.
+struct RecordKey {
+  std::string workload;
+  std::string processor;
+  int threads = 1;
+  bool cold_cache = false;
+
+  static constexpr std::string_view estimated_prefix = "estimated: ";
+  bool is_estimated() const { return processor.starts_with(estimated_prefix); }
+  friend bool operator==(const RecordKey&, const RecordKey&) = default;
+};
+
+/// One trial.
+struct Record {
+  /// Stands for the code generator of a record whose time cannot be true, so that it is timed again like any stale
+  /// one.
+  static constexpr int no_codegen = -1;
+
+  RecordKey key;
+  int codegen = 0;
+  std::string program;  ///< A hash of the loop tree. With the key and `codegen`, it identifies the record.
+  std::string trace;
+  Outcome outcome = Outcome::ok;
+  std::string message;
+  double seconds = 0;
+  std::vector<double> times;
+  /// Set on the winner of the latest finals for this key, and 0 on all others.
+  double confirmed_seconds = 0;
+
+  std::string kernel;
+  std::string family;
+  double flop = 0;
+  std::string node;
+  std::string device;
+  i64 unix_time = 0;
+
+  bool checked = true;
+  /// These are 0 if unknown.
+  double predicted_seconds = 0;
+  double job_seconds = 0;  ///< How long its job had run when the result came.
+  double build_seconds = 0;
+  double run_seconds = 0;
+
+  double best_known_seconds() const { return confirmed_seconds > 0 ? confirmed_seconds : seconds; }
+  friend bool operator==(const Record&, const Record&) = default;
+};
+
+constexpr int record_format = 1;
+constexpr size_t max_record_bytes = 4 << 20;
+
+/// Holds its times against its own samples. One that is under half of the fastest came from a false correction for
+/// load: the sample takes its place, and a win that rests on it is void. False if nothing was wrong.
+bool heal(Record& record);
+
+/// A line of a record file, without its end.
+std::string to_line(const Record& record);
+
+/// Throws InputError.
+Record parse_record(std::string_view line);
+
+}  // namespace hone

@@ -1,0 +1,319 @@
+#include "service/store/store.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "support/json.h"
+
+namespace hone {
+namespace {
+
+/// Entry n takes a database from version n to n + 1. Released entries never change.
+constexpr std::array migrations{R"(
+  CREATE TABLE jobs (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, ended INTEGER NOT NULL DEFAULT 0, spec TEXT NOT NULL,
+    status TEXT NOT NULL DEFAULT '');
+  CREATE TABLE records (
+    id INTEGER PRIMARY KEY, job INTEGER REFERENCES jobs,
+    workload TEXT NOT NULL, processor TEXT NOT NULL, threads INTEGER NOT NULL, cold_cache INTEGER NOT NULL,
+    codegen INTEGER NOT NULL, program TEXT NOT NULL, trace TEXT NOT NULL, outcome TEXT NOT NULL, message TEXT NOT NULL,
+    seconds REAL NOT NULL, times TEXT NOT NULL, confirmed_seconds REAL NOT NULL,
+    kernel TEXT NOT NULL, family TEXT NOT NULL, flop REAL NOT NULL, node TEXT NOT NULL, device TEXT NOT NULL,
+    unix_time INTEGER NOT NULL,
+    UNIQUE (workload, processor, threads, cold_cache, codegen, program));
+  CREATE INDEX records_of_job ON records (job);
+  CREATE INDEX winners_of_family ON records (family) WHERE confirmed_seconds > 0;
+)",
+                                R"(
+  ALTER TABLE records ADD checked INTEGER NOT NULL DEFAULT 1;
+  ALTER TABLE records ADD predicted_seconds REAL NOT NULL DEFAULT 0;
+  ALTER TABLE records ADD job_seconds REAL NOT NULL DEFAULT 0;
+  ALTER TABLE records ADD build_seconds REAL NOT NULL DEFAULT 0;
+  ALTER TABLE records ADD run_seconds REAL NOT NULL DEFAULT 0;
+)",
+                                R"(
+CREATE INDEX records_by_rank ON records (
+  workload, processor, threads, cold_cache, codegen,
+  CASE WHEN outcome != 'ok' THEN 2 WHEN confirmed_seconds > 0 THEN 0 ELSE 1 END,
+  CASE WHEN confirmed_seconds > 0 THEN confirmed_seconds ELSE seconds END);
+DROP INDEX winners_of_family;
+CREATE INDEX winners_of_family ON records (family, processor, flop) WHERE confirmed_seconds > 0;
+ALTER TABLE jobs ADD checked_model TEXT NOT NULL DEFAULT '';
+CREATE INDEX checks_of_model ON jobs (checked_model);
+)"};
+
+// SQLite uses `records_by_rank` only for these very expressions.
+constexpr std::string_view standing_of_row =
+    "CASE WHEN outcome != 'ok' THEN 2 WHEN confirmed_seconds > 0 THEN 0 ELSE 1 END";
+constexpr std::string_view time_of_row = "CASE WHEN confirmed_seconds > 0 THEN confirmed_seconds ELSE seconds END";
+enum Standing : std::uint8_t { won, worked, failed };
+
+/// A job learns no more from further ones, and reading each costs it a fraction of a millisecond.
+constexpr i64 most_working_records = 600;
+constexpr i64 most_failed_records = 200;
+/// More than a job tries in a day. Beyond them, it may repeat a trial.
+constexpr i64 most_listed_programs = 100'000;
+
+constexpr std::string_view columns =
+    "workload, processor, threads, cold_cache, codegen, program, trace, outcome, message, seconds, times, "
+    "confirmed_seconds, kernel, family, flop, node, device, unix_time, checked, predicted_seconds, job_seconds, "
+    "build_seconds, run_seconds";
+constexpr std::string_view has_key = "workload = ?1 AND processor = ?2 AND threads = ?3 AND cold_cache = ?4";
+
+std::vector<Sqlite::Value> values_of(const RecordKey& key, std::initializer_list<Sqlite::Value> more) {
+  std::vector<Sqlite::Value> values{key.workload, key.processor, i64{key.threads}, i64{key.cold_cache ? 1 : 0}};
+  values.insert(values.end(), more);
+  return values;
+}
+
+Record read_record(Sqlite::Row& row) {
+  const auto outcome = [](const std::string& name) {
+    const auto* found = std::ranges::find(outcome_names, name);
+    return found == outcome_names.end() ? Outcome::crash : static_cast<Outcome>(found - outcome_names.begin());
+  };
+  return {{row.text(), row.text(), static_cast<int>(row.integer()), row.integer() != 0},
+          static_cast<int>(row.integer()),
+          row.text(),
+          row.text(),
+          outcome(row.text()),
+          row.text(),
+          row.real(),
+          Json::parse(row.text()).get<std::vector<double>>(),
+          row.real(),
+          row.text(),
+          row.text(),
+          row.real(),
+          row.text(),
+          row.text(),
+          row.integer(),
+          row.integer() != 0,
+          row.real(),
+          row.real(),
+          row.real(),
+          row.real()};
+}
+
+}  // namespace
+
+int Store::schema_version() { return count_of(migrations); }
+
+Store::Store(const std::filesystem::path& path) : db_(path) {
+  migrate();
+  db_.run_script("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL");
+}
+
+void Store::migrate() {
+  db_.transaction([&] {
+    i64 version = 0;
+    db_.run("PRAGMA user_version", {}, [&](Sqlite::Row row) { version = row.integer(); });
+    if (version < 0 || version > schema_version()) {
+      throw std::runtime_error(
+          fmt::format("the database has schema version {}, but this Hone knows only up to {}; upgrade Hone",
+                      version, schema_version()));
+    }
+    for (; version < schema_version(); ++version) {
+      db_.run_script(fmt::format("{} PRAGMA user_version = {}", migrations[version], version + 1));
+    }
+  });
+}
+
+i64 Store::insert(Record record, const Sqlite::Value& job, const std::string& on_conflict) {
+  heal(record);
+  return db_.run(fmt::format("INSERT INTO records ({}, job) VALUES "
+                             "(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO {}",
+                             columns, on_conflict),
+                 values_of(record.key, {i64{record.codegen},
+                                        record.program,
+                                        record.trace,
+                                        std::string(name_of(record.outcome)),
+                                        record.message,
+                                        record.seconds,
+                                        to_text(Json(record.times)),
+                                        record.confirmed_seconds,
+                                        record.kernel,
+                                        record.family,
+                                        record.flop,
+                                        record.node,
+                                        record.device,
+                                        record.unix_time,
+                                        i64{record.checked ? 1 : 0},
+                                        record.predicted_seconds,
+                                        record.job_seconds,
+                                        record.build_seconds,
+                                        record.run_seconds,
+                                        job}));
+}
+
+i64 Store::merge(const std::vector<Record>& records) {
+  i64 added = 0;
+  db_.transaction([&] {
+    for (const Record& record : records) added += insert(record, nullptr, "NOTHING");
+  });
+  return added;
+}
+
+void Store::save_progress(const StoredJob& job, const std::vector<Record>& records) {
+  db_.transaction([&] {
+    for (const Record& record : records) {
+      if (record.confirmed_seconds > 0) {
+        db_.run(fmt::format("UPDATE records SET confirmed_seconds = 0 WHERE {} AND codegen = ?5 AND {} = 0",
+                            has_key, standing_of_row),
+                values_of(record.key, {i64{record.codegen}}));
+      }
+      insert(record, job.id,
+             "UPDATE SET (outcome, message, confirmed_seconds, seconds, times, checked) = (excluded.outcome, "
+             "excluded.message, "
+             "excluded.confirmed_seconds, excluded.seconds, excluded.times, excluded.checked) "
+             "WHERE excluded.confirmed_seconds > 0 OR excluded.outcome NOT IN ('ok', 'cut') OR "
+             "(outcome = 'ok' AND min(seconds, iif(confirmed_seconds > 0, confirmed_seconds, seconds)) < "
+             "excluded.seconds / 2)");
+    }
+    db_.run("UPDATE jobs SET ended = ?, status = ?, checked_model = ? WHERE id = ?",
+            {i64{job.ended ? 1 : 0}, job.status, job.checked_model, job.id});
+  });
+}
+
+i64 Store::add_job(const std::string& spec) {
+  i64 id = 0;
+  db_.run("INSERT INTO jobs (spec) VALUES (?) RETURNING id", {spec}, [&](Sqlite::Row row) { id = row.integer(); });
+  return id;
+}
+
+RecordPage Store::select(const std::string& clauses, const std::vector<Sqlite::Value>& parameters) {
+  // A record that is healed may rank elsewhere.
+  for (;;) {
+    RecordPage found;
+    std::vector<std::vector<Sqlite::Value>> healed;
+    db_.run(fmt::format("SELECT id, {} FROM records WHERE {}", columns, clauses), parameters, [&](Sqlite::Row row) {
+      found.last_id = row.integer();
+      if (Record& record = found.records.emplace_back(read_record(row)); heal(record))
+        healed.push_back({record.seconds, record.confirmed_seconds, found.last_id});
+    });
+    if (healed.empty()) return found;
+    db_.transaction([&] {
+      for (const auto& values : healed)
+        db_.run("UPDATE records SET seconds = ?, confirmed_seconds = ? WHERE id = ?", values);
+    });
+  }
+}
+
+std::vector<std::pair<RecordKey, int>> Store::groups_of(const std::string& workload) {
+  std::vector<std::pair<RecordKey, int>> groups;
+  // DISTINCT would walk through every record. This seeks to the next value of one column at a time.
+  const std::array<std::string_view, 4> names{"processor", "threads", "cold_cache", "codegen"};
+  const std::function<void(const std::string&, std::vector<Sqlite::Value>)> descend =
+      [&](const std::string& tests, std::vector<Sqlite::Value> values) {
+        if (values.size() > names.size()) {
+          const auto number = [&](size_t at) { return static_cast<int>(std::get<i64>(values[at])); };
+          groups.emplace_back(RecordKey{workload, std::get<std::string>(values[1]), number(2), number(3) != 0},
+                              number(4));
+          return;
+        }
+        const std::string_view name = names[values.size() - 1];
+        const std::string next =
+            fmt::format("SELECT {0} FROM records WHERE {1} AND {0} > ? ORDER BY {0} LIMIT 1", name, tests);
+        // In SQLite's order, every number comes before any text.
+        values.emplace_back(i64{INT64_MIN});
+        for (bool found = true; std::exchange(found, false);) {
+          db_.run(next, std::vector(values), [&](Sqlite::Row row) {
+            values.back() = name == names[0] ? Sqlite::Value(row.text()) : Sqlite::Value(row.integer());
+            found = true;
+          });
+          if (found) descend(fmt::format("{} AND {} = ?", tests, name), values);
+        }
+      };
+  descend("workload = ?", {workload});
+  std::ranges::reverse(groups);
+  return groups;
+}
+
+RecordPage Store::ranked(const RecordKey& key, int codegen, int standing, std::pair<double, double> times,
+                         i64 limit) {
+  return select(fmt::format("{0} AND codegen = ?5 AND {1} = ?6 AND {2} >= ?7 AND {2} < ?8 ORDER BY {2} LIMIT ?9",
+                            has_key, standing_of_row, time_of_row),
+                values_of(key, {i64{codegen}, i64{standing}, times.first, times.second, limit}));
+}
+
+RecordPage Store::records_for(const RecordKey& key, double least_seconds) {
+  RecordPage found;
+  std::vector<Record> impossible;
+  for (const auto& [own, codegen] : groups_of(key.workload)) {
+    if (own != key) continue;
+    // Healing may move these among the others, so they come first.
+    for (const Standing standing : {won, worked})
+      std::ranges::move(ranked(key, codegen, standing, {0, least_seconds}, most_failed_records).records,
+                        std::back_inserter(impossible));
+    bool is_partial = false;
+    for (const Standing standing : {won, worked, failed}) {
+      const i64 limit = standing == worked ? most_working_records : most_failed_records;
+      std::vector<Record> part =
+          ranked(key, codegen, standing, {standing == failed ? 0 : least_seconds, INFINITY}, limit).records;
+      is_partial = is_partial || count_of(part) == limit;
+      std::ranges::move(part, std::back_inserter(found.records));
+    }
+    if (!is_partial) continue;
+    db_.run(fmt::format("SELECT program FROM records WHERE {} AND codegen = ?5 LIMIT ?6", has_key),
+            values_of(key, {i64{codegen}, most_listed_programs}),
+            [&, version = codegen](Sqlite::Row row) { found.programs[version].push_back(row.text()); });
+  }
+  for (Record& record : impossible) {
+    record.codegen = Record::no_codegen;
+    found.records.push_back(std::move(record));
+  }
+  return found;
+}
+
+std::vector<Record> Store::relatives(const RecordKey& key, const std::string& family, double flop, i64 limit) {
+  std::vector<Record> found;
+  for (const char* side : {"flop >= ?6 ORDER BY flop", "flop < ?6 ORDER BY flop DESC"}) {
+    std::ranges::move(
+        select(fmt::format("NOT ({}) AND processor = ?2 AND family = ?5 AND confirmed_seconds > 0 AND {} LIMIT ?7",
+                           has_key, side),
+               values_of(key, {family, flop, limit}))
+            .records,
+        std::back_inserter(found));
+  }
+  std::ranges::stable_sort(
+      found, {}, [&](const Record& record) { return std::abs(std::log((record.flop + 1) / (flop + 1))); });
+  found.resize(std::min<size_t>(found.size(), limit));
+  return found;
+}
+
+std::vector<Record> Store::best_of_each_key(const std::string& workload) {
+  std::map<i64, Record, std::greater<>> by_id;
+  for (const auto& [key, codegen] : groups_of(workload)) {
+    RecordPage best = ranked(key, codegen, won, {0, INFINITY}, 1);
+    if (best.records.empty()) best = ranked(key, codegen, worked, {0, INFINITY}, 1);
+    if (!best.records.empty()) by_id[best.last_id] = best.records[0];
+  }
+  std::vector<Record> found;
+  found.reserve(by_id.size());
+  for (auto& [id, record] : by_id) found.push_back(std::move(record));
+  return found;
+}
+
+RecordPage Store::page(i64 job, i64 after_id, i64 limit) {
+  return select(job == 0 ? "?1 = 0 AND id > ?2 ORDER BY id LIMIT ?3" : "job = ?1 AND id > ?2 ORDER BY id LIMIT ?3",
+                {job, after_id, limit});
+}
+
+std::vector<StoredJob> Store::select_jobs(const std::string& test, const std::vector<Sqlite::Value>& parameters) {
+  std::vector<StoredJob> found;
+  db_.run(fmt::format("SELECT id, ended, spec, status, checked_model FROM jobs WHERE {} ORDER BY id", test),
+          parameters, [&](Sqlite::Row row) {
+            found.push_back({row.integer(), row.integer() != 0, row.text(), row.text(), row.text()});
+          });
+  return found;
+}
+
+std::vector<StoredJob> Store::jobs(i64 id, bool unfinished_only) {
+  return select_jobs("id BETWEEN ? AND ? AND ended <= ?",
+                     {id, id == 0 ? INT64_MAX : id, i64{unfinished_only ? 0 : 1}});
+}
+
+std::vector<StoredJob> Store::checks_of(const std::string& model) {
+  return select_jobs("checked_model = ?", {model});
+}
+
+}  // namespace hone

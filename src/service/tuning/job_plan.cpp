@@ -1,0 +1,199 @@
+#include "service/tuning/job_plan.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "backend/common/version.h"
+#include "hone/error.h"
+#include "kernel/language/c_names.h"
+#include "kernel/language/parse.h"
+#include "search/cost/roofline.h"
+#include "search/policy/policy.h"
+#include "service/tuning/task_scheduler.h"
+#include "target/gpu.h"
+
+namespace hone {
+namespace {
+
+constexpr int most_threads = 1024;
+constexpr size_t most_kernels = 64;
+constexpr size_t most_model_kernels = 512;
+constexpr i64 highest_weight = 1'000'000;
+constexpr size_t most_plugins = 64;
+constexpr int highest_priority = 100;
+/// Checking keeps a second copy of the outputs, and the finals a second set of inputs.
+constexpr double memory_per_tensor_byte = 4;
+
+double tensor_bytes(const Kernel& kernel) {
+  double bytes = 0;
+  for (const Tensor& tensor : kernel.tensors) bytes += static_cast<double>(tensor.bytes());
+  return bytes;
+}
+
+void check_name(std::string_view what, const std::string& name, std::span<const std::string_view> known) {
+  if (std::ranges::find(known, name) != known.end()) return;
+  throw InputError(fmt::format("unknown {} '{}'; there are {}", what, name, fmt::join(known, ", ")));
+}
+
+void check_plugins(const PluginSpec& plugins) {
+  if (plugins.files.size() + plugins.objects.size() > most_plugins)
+    throw InputError(fmt::format("a job has {} plug-in files and objects at most", most_plugins));
+  if (!(plugins.timeout_seconds >= 0.1 && plugins.timeout_seconds <= 1e6))
+    throw InputError("a plug-in's timeout is 0.1 to 1e6 seconds");
+  for (const std::string& file : plugins.files) {
+    if (!file.ends_with(".py") && !file.ends_with(".so"))
+      throw InputError(fmt::format("{}: a plug-in is a Python file (.py) or a shared library (.so)", file));
+  }
+}
+
+}  // namespace
+
+RecordKey JobPlan::key_of(int task) const {
+  const std::string timer = !spec.runner.empty() ? fmt::format("runner {}: ", spec.runner)
+                                                 : std::string(spec.estimated ? RecordKey::estimated_prefix : "");
+  const Target& target = tasks[task].target;
+  return {tasks[task].kernel.key(),
+          timer + target.identity() + std::string(target.cold_weights ? cold_weights_suffix : ""), target.threads,
+          spec.cold_cache};
+}
+
+double JobPlan::longest_whole_seconds() const {
+  // A trial makes up to ten calls, and each task should get some tens of trials.
+  constexpr double calls_in_a_budget = 200;
+  // Below this a slice would save little, and above it the search would crawl whatever its budget.
+  constexpr double least = 30e-3;
+  constexpr double most = 0.3;
+  constexpr double with_no_budget = 0.1;
+  if (!is_timed_by_hone() || tasks[0].target.is_gpu()) return 0;
+  return spec.seconds > 0 ? std::clamp(spec.seconds / calls_in_a_budget / count_of(tasks), least, most)
+                          : with_no_budget;
+}
+
+double JobPlan::least_possible_seconds(int task) const {
+  return is_timed_by_hone() && !tasks[task].target.is_gpu()
+             ? hone::least_possible_seconds(tasks[task].kernel, tasks[task].target)
+             : 0;
+}
+
+JobPlan JobPlan::only(int task) const {
+  JobPlan alone{spec, {tasks[task]}, need};
+  alone.spec.sources = {spec.sources[task]};
+  alone.spec.weights = {};
+  return alone;
+}
+
+int JobPlan::codegen() const {
+  constexpr int first_foreign = 1'000'000;
+  if (spec.builder.empty()) return codegen_version;
+  return first_foreign + static_cast<int>(XXH3_64bits(spec.builder.data(), spec.builder.size()) % 2'000'000'000);
+}
+
+void JobPlan::move_to(const Machine& machine, int threads) {
+  if (threads == 0) threads = machine.host.cores;
+  need = {machine.kind, machine.processor.is_gpu() ? machine.host.cores : std::min(threads, machine.host.cores)};
+  // Activations, code and other programs want the rest of the last cache.
+  const i64 last_cache =
+      machine.processor.is_gpu()
+          ? machine.host.l2_bytes
+          : std::max(machine.host.l2_bytes, machine.host.l3_bytes * machine.host.l3_used_by(threads));
+  const bool cold_weights = spec.cold_weights || (spec.model && spec.model->weight_bytes > last_cache / 2);
+  for (Task& task : tasks) {
+    task.target = machine.processor.is_gpu() ? make_cuda_target(machine.processor, machine.host)
+                                             : make_cpu_target(task.target.processor, machine.host, threads);
+    task.target.cold_weights = cold_weights && !spec.cold_cache && task.kernel.has_weights();
+    need.memory_bytes = std::max(need.memory_bytes, memory_per_tensor_byte * tensor_bytes(task.kernel));
+  }
+  if (!spec.runner.empty()) need = {"runner " + spec.runner};
+}
+
+std::string processor_named_by(const std::string& target) {
+  if (target == "cpu" || target == "cuda") return "";
+  for (const std::string_view family : {"cpu:", "cuda:", "aarch64:", "hexagon:"}) {
+    if (target.starts_with(family) && target.size() > family.size()) return target.substr(family.size());
+  }
+  throw InputError(
+      fmt::format("the target '{}' is not supported; use cpu, cuda, or one such as cpu:znver4, cuda:sm_90, "
+                  "aarch64:cortex-a76 or hexagon:v66",
+                  target));
+}
+
+JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine) {
+  if (spec.model && spec.sources.size() > most_model_kernels) {
+    throw InputError(fmt::format("{}: it has {} distinct kernels, more than the limit of {}", spec.model->path,
+                                 spec.sources.size(), most_model_kernels));
+  }
+  if (spec.sources.empty() || (!spec.model && spec.sources.size() > most_kernels))
+    throw InputError(fmt::format("a job has 1 to {} kernels", most_kernels));
+  if (std::ranges::any_of(spec.weights, [](i64 weight) { return weight < 1 || weight > highest_weight; }))
+    throw InputError(fmt::format("a kernel's weight is 1 to {}", highest_weight));
+  if (spec.threads < 0 || spec.threads > most_threads)
+    throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
+  if (is_cuda(spec.target) && spec.threads > 1)
+    throw InputError("--threads is for CPUs; a GPU's threads are searched for");
+  if (processor.architecture() == Architecture::hexagon && spec.threads > 1)
+    throw InputError("a kernel for Hexagon runs on one thread, since there is no OpenMP for it");
+  if (!(spec.seconds >= 0 && spec.seconds <= 1e8))
+    throw InputError("a time budget is positive, and at most 1e8 seconds");
+  if (spec.priority < -highest_priority || spec.priority > highest_priority)
+    throw InputError(fmt::format("a priority is -{0} to {0}", highest_priority));
+  check_name("strategy", spec.strategy, strategy_names);
+  check_name("cost model", spec.cost_model, cost_model_names);
+  check_name("task scheduler", spec.task_scheduler, task_scheduler_names);
+  check_plugins(spec.plugins);
+
+  JobPlan plan{std::move(spec)};
+  std::set<std::string> sizes;
+  std::set<std::string> names;
+  for (const Source& source : plan.spec.sources) {
+    const Kernel& kernel = plan.tasks.emplace_back(Task{parse_kernel(source, &sizes), {processor}}).kernel;
+    if (!names.insert(kernel.name).second)
+      throw InputError(fmt::format("two kernels of this job are named '{}'", kernel.name));
+  }
+  for (const Source& source : plan.spec.sources) {
+    for (const auto& [name, value] : source.sizes) {
+      if (!sizes.contains(name))
+        throw InputError(
+            fmt::format("-D {}: there is no such size; the sizes are: {}", name, fmt::join(sizes, ", ")));
+    }
+  }
+  plan.move_to(machine, plan.spec.threads);
+  return plan;
+}
+
+void check_runnable(const JobPlan& plan, i64 memory_bytes) {
+  if (!plan.spec.model && plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks))
+    throw InputError("each kernel needs at least one trial");
+  for (const Task& task : plan.tasks) {
+    if (task.target.processor.architecture() == Architecture::hexagon && tensor_bytes(task.kernel) > 0x1p30)
+      throw InputError(
+          fmt::format("the tensors of {} take more than 1 GiB, which is the limit for Hexagon", task.kernel.name));
+    const double bytes = tensor_bytes(task.kernel);
+    const double allowed = static_cast<double>(memory_bytes) / memory_per_tensor_byte;
+    if (bytes > allowed) {
+      throw InputError(
+          fmt::format("the tensors of {} take {:.1f} GiB, more than the {:.1f} GiB that can be tuned in the "
+                      "largest machine's memory",
+                      task.kernel.name, bytes / 0x1p30, allowed / 0x1p30));
+    }
+  }
+}
+
+JobStatus initial_status(i64 id, const JobPlan& plan) {
+  JobStatus status{.job = id,
+                   .time_budget = plan.spec.seconds,
+                   .trial_budget = plan.spec.trials,
+                   .priority = plan.spec.priority,
+                   .runner = plan.spec.runner,
+                   .estimated = plan.spec.estimated};
+  for (const Task& task : plan.tasks) {
+    TaskStatus& shown = status.tasks.emplace_back(TaskStatus{.name = task.kernel.name, .flop = task.kernel.flop()});
+    for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();
+    shown.weight = plan.spec.weight_of(status.tasks.size() - 1);
+  }
+  if (plan.spec.model)
+    status.model = {.name = kernel_name_for(plan.spec.model->path), .digest = plan.spec.model->digest};
+  return status;
+}
+
+}  // namespace hone

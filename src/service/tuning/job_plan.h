@@ -1,0 +1,48 @@
+#pragma once
+
+#include "search/space/space.h"
+#include "service/control/job.h"
+#include "service/store/record.h"
+
+namespace hone {
+
+/// A job's request, checked and made concrete for one kind of machine.
+struct JobPlan {
+  JobSpec spec;
+  std::vector<Task> tasks;  ///< One for each source.
+  Need need;
+
+  RecordKey key_of(int task) const;
+  /// A plug-in that builds counts as another version of the code generator.
+  int codegen() const;
+  /// Whether Hone's own code generator and runner give its times.
+  bool is_timed_by_hone() const { return spec.builder.empty() && spec.runner.empty() && !spec.estimated; }
+  /// Candidates that should take longer for a call are ranked on slices. 0 if all are timed whole.
+  double longest_whole_seconds() const;
+  /// 0 where Hone cannot say.
+  double least_possible_seconds(int task) const;
+  /// The same job with just one of its tasks.
+  JobPlan only(int task) const;
+  /// With 0 threads, the kernels get one for each core.
+  void move_to(const Machine& machine, int threads);
+};
+
+/// Ends the processor in the key of records that were timed with cold weights.
+constexpr std::string_view cold_weights_suffix = ", cold weights";
+
+inline bool is_cuda(const std::string& target) { return target == "cuda" || target.starts_with("cuda:"); }
+inline bool can_emulate(const std::string& target) {
+  return target.starts_with("aarch64:") || target.starts_with("hexagon:");
+}
+/// The name in a target such as `cpu:znver3` or `cuda:sm_90`, or empty if it has none. Throws InputError.
+std::string processor_named_by(const std::string& target);
+
+/// Throws InputError.
+JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine);
+
+/// The further checks for a job that is to run, on machines with at most so much memory. Throws InputError.
+void check_runnable(const JobPlan& plan, i64 memory_bytes);
+
+JobStatus initial_status(i64 id, const JobPlan& plan);
+
+}  // namespace hone

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "search/space/space.h"
+#include "service/tuning/leaderboard.h"
+
+namespace hone {
+
+/// Passes the leading schedules of a job's tasks on to those that are like them.
+class Seeding {
+ public:
+  explicit Seeding(const std::vector<Task>& tasks);
+
+  /// Decisions for the task to try, if a relative has a leader that it has not seen, and it has had enough trials
+  /// of its own since the last. `leader_of` gives null for a task with none.
+  std::optional<Trace> next(int task, i64 trials, const std::function<const Contender*(int)>& leader_of);
+
+ private:
+  struct Relative {
+    int task = 0;
+    int shift = 0;  ///< What turns the ids of its last stages into the borrower's.
+    u64 lent = 0;
+  };
+  struct Borrower {
+    std::vector<Relative> relatives;  ///< The one whose turn it is comes first.
+    i64 seeds = 0;
+  };
+
+  std::vector<Borrower> borrowers_;
+};
+
+}  // namespace hone

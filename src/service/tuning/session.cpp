@@ -1,0 +1,485 @@
+#include "service/tuning/session.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "search/cost/roofline.h"
+#include "support/wait_meter.h"
+
+namespace hone {
+namespace {
+
+constexpr double gain_that_matters = 0.99;
+constexpr i64 trials_without_gain = 160;
+constexpr double roofline_share = 0.97;
+constexpr double most_median_over_least = 1.1;
+constexpr double slowest_emulation_flops = 1e6;
+constexpr double slowest_plain_flops = 1e9;
+/// A kernel none of whose first candidates works has a fault that more of them will not mend.
+constexpr i64 trials_without_result = 24;
+/// In the `busy` study of benchmarks/trust.py, every job that shared its cores warned, and no quiet one did.
+constexpr double most_disturbed_share = 0.15;
+constexpr i64 fewest_disturbed_turns = 5;
+constexpr size_t resumed_contenders = 4;
+/// A winner's median is seldom further than this from the least time of any trial.
+constexpr double doubtful_win_share = 0.75;
+
+}  // namespace
+
+Session::Session(JobPlan plan, JobStatus earlier)
+    : plan_(std::move(plan)),
+      status_(std::move(earlier)),
+      scheduler_(plan_.spec.task_scheduler, plan_.spec.model.has_value()),
+      seeding_(plan_.tasks) {
+  status_.state = "running";
+  status_.waiting.clear();
+  status_.processor = plan_.need.kind;
+  status_.cores = plan_.need.cores;
+  status_.threads = plan_.tasks[0].target.threads;
+  if (status_.model)
+    status_.model->cold_weights =
+        std::ranges::any_of(plan_.tasks, [](const Task& task) { return task.target.cold_weights; });
+  for (int task = 0; task < count_of(plan_.tasks); ++task) {
+    const Kernel& kernel = plan_.tasks[task].kernel;
+    tasks_.push_back({.blank = {.key = plan_.key_of(task),
+                                .codegen = plan_.codegen(),
+                                .kernel = kernel.name,
+                                .family = kernel.family(),
+                                .flop = kernel.flop()}});
+    // Estimates have no noise to see through.
+    if (plan_.spec.estimated) tasks_.back().finals_width = 1;
+  }
+}
+
+/// A longer search has closer finalists to tell apart, but a cancelled job must still end soon.
+double Session::finals_seconds(int task, double searched_seconds) const {
+  const double best = status_.tasks[task].best_seconds;
+  return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 + 10 * best;
+}
+
+/// The longer it is, the likelier it holds a spell with no other load.
+double Session::model_timing_seconds(double now) const {
+  return std::clamp(0.025 * std::max(now, plan_.spec.seconds), 0.5, 5.0);
+}
+
+/// It builds the model twice, with its weights, and runs the untuned one once and the tuned one many times.
+double Session::model_check_seconds(double now) const {
+  if (!plan_.spec.model) return 0;
+  return 0.5 + model_timing_seconds(now) + 0.05 * count_of(tasks_) +
+         static_cast<double>(plan_.spec.model->weight_bytes) / 1.2e8 + 20 * status_.tasks_seconds();
+}
+
+double Session::search_deadline(double now) const {
+  double reserved = model_check_seconds(now);
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    // Like a first trial, the finals need new references. With many tasks, that is most of their time.
+    reserved += std::max(finals_seconds(task, now), plan_.spec.model ? 2 * tasks_[task].first_run_seconds : 0);
+  }
+  return plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
+}
+
+bool Session::needs_first_result(int task) const {
+  return !tasks_[task].board.leader() && !tasks_[task].exhausted &&
+         status_.tasks[task].trials < trials_without_result;
+}
+
+bool Session::converged(int task) const {
+  const i64 settled = tasks_[task].settled_trials;
+  const TaskStatus& shown = status_.tasks[task];
+  const bool at_roofline =
+      shown.best_seconds > 0 && roofline_share * shown.best_seconds <= tasks_[task].roofline_seconds;
+  if (tasks_[task].settled) return true;
+  return !has_budget() && (at_roofline || shown.trials - settled >= std::max(trials_without_gain, settled / 2));
+}
+
+int Session::in_flight() const {
+  int total = 0;
+  for (const TaskState& task : tasks_) total += task.in_flight;
+  return total;
+}
+
+/// Long batches keep all cores busy. Short ones are better while each result teaches the model much, and near the
+/// end, when the rest of a batch would be built for nothing.
+i64 Session::batch_limit(double now) const {
+  // A GPU's builds and runs overlap, so there are no batches.
+  if (plan_.tasks[0].target.is_gpu()) return INT32_MAX;
+  const double rate = static_cast<double>(status_.trials()) / std::max(now, 1e-3);
+  double limit = 4 * devices_ + static_cast<double>(status_.trials()) / 4;
+  if (plan_.spec.seconds > 0)
+    limit = std::min(limit, 2 * devices_ + rate * std::max(0.0, search_deadline(now) - now) / 2);
+  return static_cast<i64>(limit);
+}
+
+std::optional<Session::Round> Session::next_round(int most, double now) {
+  most = static_cast<int>(std::min<i64>(most, batch_limit(now) - in_flight()));
+  const i64 trials_left = plan_.spec.trials < 0 ? INT32_MAX : plan_.spec.trials - status_.trials() - in_flight();
+  if (most <= 0 || (trials_left <= 0 && !plan_.spec.model)) return std::nullopt;
+  std::vector<TaskScheduler::Outlook> open;
+  bool others_wait = false;
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    TaskState& state = tasks_[task];
+    if (needs_first_result(task) && state.in_flight == 0) return Round{task, ++state.in_flight};
+    // Until there is a result, there is no deadline to hold the others to.
+    others_wait = others_wait || (!state.board.leader() && state.in_flight > 0);
+    if (state.board.leader() && !state.exhausted && !converged(task)) open.push_back(outlook_of(task));
+  }
+  if (others_wait || open.empty() || trials_left <= 0 || out_of_time(now)) return std::nullopt;
+  const auto count = static_cast<int>(std::min<i64>(most, trials_left));
+  const int task = scheduler_.next(open, count);
+  tasks_[task].in_flight += count;
+  return Round{task, count};
+}
+
+TaskScheduler::Outlook Session::outlook_of(int task) const {
+  const TaskState& state = tasks_[task];
+  const TaskStatus& shown = status_.tasks[task];
+  const double reading = shown.bandwidth > 0 ? static_cast<double>(shown.bytes) / shown.bandwidth : 0;
+  return {task, &shown, std::max(state.roofline_seconds, reading), shown.trials - state.settled_trials,
+          state.in_flight};
+}
+
+std::optional<Trace> Session::take_seed(int task) {
+  return seeding_.next(task, status_.tasks[task].trials,
+                       [this](int other) { return tasks_[other].board.leader(); });
+}
+
+void Session::charge(int task, const std::string& activity, double seconds) {
+  status_.spent[activity] += seconds;
+  status_.tasks[task].tuning_seconds += seconds;
+  if (activity == "run" && status_.tasks[task].trials == 0) tasks_[task].first_run_seconds = seconds;
+}
+
+std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal> round, Claims& claims) {
+  TaskState& state = tasks_[task];
+  const bool ran_out = count_of(round) < asked;
+  std::erase_if(round, [&](const Proposal& proposal) {
+    if (claims.take(proposal.program)) return false;
+    if (!state.left_to_others) state.left_to_others = proposal;
+    return true;
+  });
+  // Other jobs have taken the whole space, but this one still needs a result.
+  if (ran_out && round.empty() && needs_first_result(task) && state.left_to_others)
+    return {*std::exchange(state.left_to_others, std::nullopt)};
+  state.exhausted = state.exhausted || ran_out;
+  return round;
+}
+
+double Session::seconds_to_think() const {
+  if ((devices_ == 1 && plan_.spec.plugins.empty()) || status_.trials() == 0) return 0;
+  // A node has a few builders for its one device. The search needs the rest of its time for training.
+  const double trial =
+      (status_.spent.at("run") + status_.spent.at("build") / 4) / static_cast<double>(status_.trials());
+  return (devices_ == 1 ? 0.25 : 0.5) * trial / devices_;
+}
+
+std::string Session::stop_reason(double now) const {
+  const bool out_of_trials = plan_.spec.trials >= 0 && status_.trials() >= plan_.spec.trials;
+  // A model is of no use until every task has a result, so those come before any budget.
+  if (out_of_trials && !plan_.spec.model) return "trials";
+  bool any_converged = false;
+  bool any_open = false;
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    if (needs_first_result(task)) return "";
+    if (tasks_[task].exhausted || !tasks_[task].board.leader()) continue;
+    (converged(task) ? any_converged : any_open) = true;
+  }
+  if (out_of_trials) return "trials";
+  if (out_of_time(now)) return "time";
+  if (any_open || in_flight() > 0) return "";
+  return any_converged ? "converged" : "exhausted";
+}
+
+BuildRequest Session::build_request(int task, BuildRequest::Product product, Trace trace) const {
+  return {status_.job,
+          product,
+          plan_.spec.sources[task],
+          std::move(trace),
+          plan_.tasks[task].target,
+          plan_.spec.estimated,
+          product == BuildRequest::Product::candidate ? plan_.longest_whole_seconds() : 0};
+}
+
+RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const {
+  RunRequest request{status_.job,
+                     purpose,
+                     plan_.spec.sources[task],
+                     plan_.tasks[task].target.threads,
+                     plan_.spec.cold_cache,
+                     std::move(artifacts)};
+  request.need = plan_.need;
+  request.cold_weights = plan_.tasks[task].target.cold_weights && purpose != RunRequest::Purpose::baseline;
+  if (plan_.spec.estimated) {
+    request.estimated = true;
+    request.processor = plan_.tasks[task].target.processor;
+    request.deadline_seconds = 60 + plan_.tasks[task].kernel.flop() / slowest_emulation_flops;
+    return request;
+  }
+  // A model's tasks have no baseline.
+  const TaskStatus& shown = status_.tasks[task];
+  request.deadline_seconds = 5 + 4 * (plan_.spec.model ? shown.flop / slowest_plain_flops : shown.baseline_seconds);
+  const Contender* leader = tasks_[task].board.leader();
+  if (purpose == RunRequest::Purpose::trial && leader) {
+    request.artifacts.push_back(leader->artifact);
+    request.rival_seconds = leader->is_remembered ? 0 : leader->seconds;
+    // Passing it costs a new runner and a new reference, so it is worth waiting about as long as those take.
+    request.deadline_seconds = 0.3 + 6 * leader->seconds * request.artifacts[0].fraction;
+  } else if (leader) {
+    request.deadline_seconds += 6 * leader->seconds;
+  }
+  return request;
+}
+
+void Session::record_baseline(int task, const Artifact& artifact, double seconds) {
+  status_.tasks[task].baseline_seconds = seconds;
+  status_.tasks[task].baseline_estimated = artifact.is_slice();
+}
+
+void Session::record_peak(double operations_per_second) {
+  operations_per_second = std::max(operations_per_second, status_.peak_flops / 2);
+  status_.peak_flops = 2 * operations_per_second;
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    tasks_[task].roofline_seconds = least_operations(plan_.tasks[task].kernel) / operations_per_second;
+  }
+}
+
+std::vector<const Record*> Session::worth_rebuilding(int task, const std::vector<Record>& records) const {
+  // A job that was interrupted has contenders of its own, which no finals have ranked yet.
+  const size_t wanted = status_.tasks[task].trials > 0 ? resumed_contenders : 1;
+  std::vector<const Record*> chosen;
+  for (const Record& record : records) {
+    if (record.codegen != plan_.codegen() || record.outcome != Outcome::ok) continue;
+    // Finals on a busy machine may have crowned the wrong one.
+    const bool belies_winner =
+        chosen.size() == 1 && record.checked && record.seconds < doubtful_win_share * chosen[0]->confirmed_seconds;
+    if (chosen.size() >= wanted && !belies_winner) break;
+    chosen.push_back(&record);
+  }
+  return chosen;
+}
+
+void Session::record_earlier(int task, Contender contender, bool is_champion, double now) {
+  contender.is_remembered = true;
+  if (is_champion) {
+    tasks_[task].board.enter_champion(std::move(contender));
+  } else {
+    tasks_[task].board.enter(std::move(contender), 0, 0);
+  }
+  update_best(task, now);
+}
+
+void Session::update_best(int task, double now) {
+  TaskState& state = tasks_[task];
+  const double best = state.board.leader() ? state.board.leader()->seconds : 0;
+  status_.tasks[task].set_best(now, best);
+  if (state.settled_seconds > 0 && best > gain_that_matters * state.settled_seconds) return;
+  state.settled_seconds = best;
+  state.settled_trials = status_.tasks[task].trials;
+}
+
+Record Session::make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const {
+  Record record = tasks_[task].blank;
+  record.program = fmt::format("{:016x}", program);
+  record.trace = to_text(trace);
+  record.outcome = measurement.outcome;
+  record.message = measurement.message;
+  record.seconds = measurement.seconds;
+  record.times = measurement.times;
+  record.checked = measurement.checked;
+  return record;
+}
+
+bool Session::turn_away(int task, const Proposal& proposal, const Artifact& artifact) {
+  TaskState& state = tasks_[task];
+  const Contender* leader = state.board.leader();
+  if (!leader || artifact.spill_bytes <= leader->artifact.spill_bytes) return false;
+  ++status_.tasks[task].rejected["spills"];
+  // Told nothing, the model would go on favouring its like.
+  state.untold.push_back({proposal.trace, Outcome::cut, 2 * leader->seconds, "", false});
+  return true;
+}
+
+/// Scores are only relative, so earlier trials have to say what time one stands for.
+double Session::predicted_seconds(int task, std::optional<double> score, const Record& result) {
+  if (!score) return 0;
+  std::optional<double>& offset = tasks_[task].score_offset;
+  const double predicted = offset ? std::exp(*offset - *score) : 0;
+  if (result.outcome == Outcome::ok) {
+    const double seen = *score + std::log(result.seconds);
+    offset = std::lerp(offset.value_or(seen), seen, 0.1);
+  }
+  return std::isfinite(predicted) ? predicted : 0;
+}
+
+void Session::note_load(const Measurement& measurement) {
+  turns_ += measurement.turns;
+  disturbed_turns_ += measurement.disturbed_turns;
+}
+
+Record Session::record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
+                             const Measurement& measurement, double now) {
+  TaskState& state = tasks_[task];
+  TaskStatus& shown = status_.tasks[task];
+  --state.in_flight;
+  ++shown.trials;
+  note_load(measurement);
+  Record record = make_record(task, proposal.trace, proposal.program, measurement);
+  if (measurement.outcome == Outcome::ok) {
+    const u64 rival = artifacts.size() > 1 ? artifacts[1].program : 0;
+    record.seconds =
+        state.board.enter({proposal.trace, artifacts[0], measurement.seconds}, rival, measurement.rival_seconds);
+    state.board.note_pace(rival, measurement.rival_median);
+    update_best(task, now);
+    if (!measurement.checked) ++(artifacts[0].is_slice() ? shown.sliced : shown.unchecked);
+  } else if (measurement.outcome == Outcome::cut) {
+    ++shown.cut;
+  } else {
+    ++shown.failed[std::string(name_of(measurement.outcome))];
+    state.last_failure = fmt::format("{}: {}", name_of(measurement.outcome), measurement.message);
+  }
+  record.job_seconds = now;
+  record.predicted_seconds = predicted_seconds(task, proposal.score, record);
+  state.untold.push_back({proposal.trace, measurement.outcome, record.seconds, measurement.message});
+  return record;
+}
+
+double Session::finals_budget(int task, double now) const {
+  const double usual = finals_seconds(task, now);
+  if (plan_.spec.seconds == 0) return usual;
+  return std::clamp((plan_.spec.seconds - model_check_seconds(now) - now) / (count_of(tasks_) - task), 0.0,
+                    1.5 * usual);
+}
+
+std::vector<Contender> Session::choose_finalists(int task, double now) const {
+  const TaskState& state = tasks_[task];
+  if (state.confirmed || !state.board.leader()) return {};
+  // Each needs a checked call and a few timed ones. Of a slice's, the whole call has yet to say the most.
+  const double calls = state.board.leader()->artifact.is_slice() ? 1.5 : 4;
+  const auto affordable = static_cast<size_t>(
+      std::clamp(finals_budget(task, now) / (calls * state.board.leader()->seconds), 2.0, 100.0));
+  return state.board.finalists(std::min(state.finals_width, affordable));
+}
+
+std::map<u64, BuildRequest> Session::builds_for_finals(int task, double now) const {
+  std::map<u64, BuildRequest> builds;
+  for (const Contender& finalist : choose_finalists(task, now)) {
+    if (!finalist.artifact.is_slice() || finalist.whole) continue;
+    (builds[finalist.artifact.program] = build_request(task, BuildRequest::Product::candidate, finalist.trace))
+        .longest_whole_seconds = 0;
+  }
+  return builds;
+}
+
+void Session::record_whole(int task, u64 program, const BuildResult& built) {
+  TaskState& state = tasks_[task];
+  if (built.outcome == Outcome::ok) return state.board.make_whole(built.artifact);
+  if (built.outcome == Outcome::dropped) return;
+  state.last_failure = fmt::format("{}: {}", name_of(built.outcome), built.message);
+  state.board.disqualify(program);
+}
+
+std::optional<RunRequest> Session::finals_request(int task, double now) {
+  TaskState& state = tasks_[task];
+  state.finalists = choose_finalists(task, now);
+  if (state.finalists.empty()) return std::nullopt;
+  std::vector<Artifact> artifacts;
+  artifacts.reserve(state.finalists.size());
+  for (const Contender& finalist : state.finalists) artifacts.push_back(finalist.whole.value_or(finalist.artifact));
+  RunRequest request = run_request(task, RunRequest::Purpose::finals, std::move(artifacts));
+  request.budget_seconds = finals_budget(task, now);
+  request.first_check = std::ranges::any_of(state.finalists, &Artifact::is_slice, &Contender::artifact);
+  request.extremes = plan_.spec.builder.empty();
+  return request;
+}
+
+std::vector<Record> Session::record_finals(int task, const RunResult& result, double now) {
+  TaskState& state = tasks_[task];
+  const size_t entrants = state.finalists.size();
+  // One of them took the runner down. Alone, each shows whether it was.
+  if (result.measurements.size() != entrants) {
+    state.finals_width = 1;
+    return {};
+  }
+  std::vector<Record> changed;
+  std::optional<Record> winner;
+  bool is_winner_disturbed = false;
+  for (size_t at = 0; at < entrants; ++at) {
+    const Measurement& measurement = result.measurements[at];
+    const Contender& finalist = state.finalists[at];
+    // There was no time left for it.
+    if (measurement.outcome == Outcome::dropped) continue;
+    note_load(measurement);
+    Record record = make_record(task, finalist.trace, finalist.artifact.program, measurement);
+    if (measurement.outcome != Outcome::ok) {
+      ++status_.tasks[task].failed[std::string(name_of(measurement.outcome))];
+      state.last_failure = fmt::format("{}: {}", name_of(measurement.outcome), measurement.message);
+      state.board.disqualify(finalist.artifact.program);
+      changed.push_back(std::move(record));
+    } else if (!winner || record.seconds < winner->seconds) {
+      winner = std::move(record);
+      // The finals may all fall in a slow spell, so what it did in the search is one of its samples too.
+      if (const auto fastest = state.board.fastest_of(finalist);
+          fastest && !finalist.artifact.is_slice() && !winner->times.empty())
+        winner->times.push_back(*fastest);
+      is_winner_disturbed = measurement.is_disturbed();
+    }
+  }
+  // The finals may fall in a slow spell, and their winner is no slower than the leader, who is the first of them.
+  if (winner && result.measurements[0].outcome == Outcome::ok && !state.finalists[0].artifact.is_slice()) {
+    const double fastest = winner->times.empty() ? winner->seconds : std::ranges::min(winner->times);
+    winner->seconds = std::min(winner->seconds, state.board.quiet_median());
+    // A model's task may have had too few trials for that, and time for only one turn here.
+    if (plan_.spec.model)
+      winner->seconds = std::min(winner->seconds, most_median_over_least * state.board.least_measured());
+    winner->seconds = std::max(winner->seconds, least_corrected_share * fastest);
+  }
+  status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
+  if (!winner) return changed;
+  if (is_winner_disturbed && !plan_.spec.model) status_.warn(busy_machine_warning);
+  state.confirmed = parse_trace(winner->trace);
+  winner->confirmed_seconds = winner->seconds;
+  changed.push_back(std::move(*winner));
+  return changed;
+}
+
+std::map<std::string, Trace> Session::winners() const {
+  std::map<std::string, Trace> all;
+  for (const TaskState& task : tasks_) {
+    if (!task.confirmed) return {};
+    all[task.blank.key.workload] = *task.confirmed;
+  }
+  return all;
+}
+
+void Session::record_check(const ModelReply& reply) {
+  if (!status_.model) return;
+  ModelStatus& model = *status_.model;
+  model.seconds = reply.seconds;
+  model.untuned_seconds = reply.untuned_seconds;
+  model.difference = reply.difference;
+  model.check = reply.mismatch.empty() ? "passed" : "failed";
+  status_.error = reply.mismatch;
+  if (reply.disturbed) status_.warn(busy_machine_warning);
+}
+
+void Session::end(const std::string& reason, double now) {
+  status_.seconds = now;
+  if (disturbed_turns_ >= fewest_disturbed_turns &&
+      static_cast<double>(disturbed_turns_) > most_disturbed_share * static_cast<double>(turns_))
+    status_.warn(busy_machine_warning);
+  status_.stop_reason = reason;
+  status_.state = reason == "cancelled" ? "cancelled" : "finished";
+  for (int task = 0; task < count_of(tasks_) && status_.error.empty() && reason != "cancelled"; ++task) {
+    if (tasks_[task].confirmed) continue;
+    const std::string& name = status_.tasks[task].name;
+    status_.error =
+        tasks_[task].last_failure.empty()
+            ? fmt::format("no candidate for {} was left to try", name)
+            : fmt::format("no candidate for {} worked; the last failure was {}", name, tasks_[task].last_failure);
+  }
+  if (status_.error.empty()) return;
+  status_.state = "failed";
+  status_.stop_reason = "error";
+}
+
+}  // namespace hone

@@ -1,0 +1,133 @@
+#pragma once
+
+#include "search/policy/policy.h"
+#include "service/tuning/claims.h"
+#include "service/tuning/job_plan.h"
+#include "service/tuning/leaderboard.h"
+#include "service/tuning/seeding.h"
+#include "service/tuning/task_scheduler.h"
+#include "trial/requests/model_work.h"
+
+namespace hone {
+
+struct Proposal {
+  Trace trace;
+  u64 program = 0;
+  std::optional<double> score;
+};
+
+/// One job's bookkeeping and budgets. It has no clock and does no I/O: `now` is the job's running time, in seconds.
+class Session {
+ public:
+  /// `earlier` is the job's initial status, or its last one if it is being taken up again.
+  Session(JobPlan plan, JobStatus earlier);
+
+  struct Round {
+    int task;
+    int count;
+  };
+
+  const JobPlan& plan() const { return plan_; }
+  const JobStatus& status() const { return status_; }
+  JobStatus& status() { return status_; }
+  bool has_budget() const { return plan_.spec.seconds > 0 || plan_.spec.trials >= 0; }
+
+  /// What to propose next, if anything. Those trials count as in flight until they are recorded or released.
+  std::optional<Round> next_round(int most, double now);
+  void release(int task, int count) { tasks_[task].in_flight -= count; }
+  /// Takes the answer to a round of `asked`, and gives those that are to be tried. The rest are for `release`.
+  std::vector<Proposal> accept(int task, int asked, std::vector<Proposal> round, Claims& claims);
+  /// Has the task count as converged, once it has a result.
+  void settle(int task) { tasks_[task].settled = true; }
+  void set_devices(int count) { devices_ = std::max(count, 1); }
+  int devices() const { return devices_; }
+  /// What the search may spend on a candidate and still keep all devices fed, however slow its plug-ins. 0 is no
+  /// limit.
+  double seconds_to_think() const;
+  /// The results that the task's search has not been told yet.
+  std::vector<Observation> take_observations(int task) { return std::exchange(tasks_[task].untold, {}); }
+  /// Decisions of a similar task that are worth a trial.
+  std::optional<Trace> take_seed(int task);
+  /// `activity` is one of those in the status's `spent`.
+  void charge(int task, const std::string& activity, double seconds);
+  bool has_observations(int task) const { return !tasks_[task].untold.empty(); }
+
+  BuildRequest build_request(int task, BuildRequest::Product product, Trace trace) const;
+  RunRequest run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const;
+  void record_baseline(int task, const Artifact& artifact, double seconds);
+  /// With no budget, a search ends once it is about as fast as this allows.
+  void record_peak(double operations_per_second);
+  /// Of the stored records, which are best first, those that are to contend again.
+  std::vector<const Record*> worth_rebuilding(int task, const std::vector<Record>& records) const;
+  /// From the store: the best of earlier jobs, or one of this job's own best from before it was interrupted.
+  void record_earlier(int task, Contender contender, bool is_champion, double now);
+  /// Turns a build away if it spills more registers than the best so far. That is no trial, and is for `release`.
+  bool turn_away(int task, const Proposal& proposal, const Artifact& artifact);
+  /// `artifacts` are those of the run's request, and empty if the build failed.
+  Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
+                      const Measurement& measurement, double now);
+
+  /// Why the search should end, or empty. Trials may still be in flight.
+  std::string stop_reason(double now) const;
+  int in_flight() const;
+
+  /// Finalists that were timed as slices, by their programs. They have to be built whole before `finals_request`.
+  std::map<u64, BuildRequest> builds_for_finals(int task, double now) const;
+  void record_whole(int task, u64 program, const BuildResult& built);
+  /// Empty once the task has a confirmed winner, or has no contender left.
+  std::optional<RunRequest> finals_request(int task, double now);
+  /// Gives the records whose verdict has changed.
+  std::vector<Record> record_finals(int task, const RunResult& result, double now);
+  /// The confirmed schedules, by their kernels' keys. Empty unless every task has one.
+  std::map<std::string, Trace> winners() const;
+  /// For how long the check times a whole model.
+  double model_timing_seconds(double now) const;
+  void record_check(const ModelReply& reply);
+  void end(const std::string& reason, double now);
+
+ private:
+  struct TaskState {
+    Record blank;
+    Leaderboard board;
+    std::vector<Observation> untold;
+    int in_flight = 0;
+    bool exhausted = false;
+    bool settled = false;
+    std::optional<Trace> confirmed;
+    std::optional<double> score_offset;  ///< A moving average of a score plus the log of the time.
+    size_t finals_width = 6;
+    std::vector<Contender> finalists;
+    double settled_seconds = 0;  ///< The best time when it last fell by enough to matter,
+    i64 settled_trials = 0;      ///< and the trials until then.
+    double roofline_seconds = 0;
+    double first_run_seconds = 0;
+    std::string last_failure;
+    std::optional<Proposal> left_to_others;
+  };
+
+  double model_check_seconds(double now) const;
+  double search_deadline(double now) const;
+  bool out_of_time(double now) const { return plan_.spec.seconds > 0 && now >= search_deadline(now); }
+  i64 batch_limit(double now) const;
+  bool converged(int task) const;
+  TaskScheduler::Outlook outlook_of(int task) const;
+  bool needs_first_result(int task) const;
+  double finals_seconds(int task, double searched_seconds) const;
+  double finals_budget(int task, double now) const;
+  std::vector<Contender> choose_finalists(int task, double now) const;
+  void note_load(const Measurement& measurement);
+  Record make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const;
+  double predicted_seconds(int task, std::optional<double> score, const Record& result);
+  void update_best(int task, double now);
+
+  JobPlan plan_;
+  JobStatus status_;
+  std::vector<TaskState> tasks_;
+  TaskScheduler scheduler_;
+  Seeding seeding_;
+  int devices_ = 1;
+  i64 turns_ = 0;
+  i64 disturbed_turns_ = 0;
+};
+
+}  // namespace hone

@@ -1,0 +1,26 @@
+#include "trial/requests/model_work.h"
+
+#include <fmt/format.h>
+
+#include "hone/error.h"
+
+namespace hone {
+
+ModelReply ask_model_process(const std::filesystem::path& programs, const ModelRequest& request,
+                             const Abandon& abandon) {
+  constexpr double longest_seconds = 3600;
+  const bool times = request.purpose == ModelRequest::Purpose::check && request.gpu < 0;
+  ChildProcess child(programs / "hone-model", times ? timing_environment() : std::vector<std::string>());
+  const ChildProcess::Reply answer = child.call(encode(request), longest_seconds, abandon);
+  if (answer.kind == ChildProcess::Reply::Kind::abandoned)
+    throw std::runtime_error("the work on the model was stopped");
+  if (answer.kind != ChildProcess::Reply::Kind::answered)
+    throw std::runtime_error(
+        fmt::format("the process that works on {} failed: {}", request.model.path, answer.text));
+  auto reply = decode<ModelReply>(answer.text);
+  if (reply.input_at_fault) throw InputError(reply.error);
+  if (!reply.error.empty()) throw std::runtime_error(reply.error);
+  return reply;
+}
+
+}  // namespace hone

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "support/wire.h"
+#include "trial/requests/measurement.h"
+
+HONE_WIRE(hone::Source, x.path, x.text, x.sizes);
+HONE_WIRE(hone::Step, x.kind, x.tensor, x.args);
+HONE_WIRE(hone::Decision, x.key.kind, x.key.tensor, x.key.slot, x.value);
+HONE_WIRE(hone::Trace, x.decisions, x.steps);
+HONE_WIRE(hone::Processor, x.triple, x.name, x.instruction_set, x.extensions);
+HONE_WIRE(hone::Host, x.model, x.cores, x.threads, x.memory_bytes, x.l1_bytes, x.l2_bytes, x.l3_bytes,
+          x.resident_threads, x.shared_bytes, x.megahertz, x.vtcm_bytes, x.l3_count);
+HONE_WIRE(hone::Target, x.processor, x.host, x.threads, x.vector_bytes, x.vector_registers, x.fused_multiply_add,
+          x.masked_loads, x.masked_stores, x.max_jobs_per_core, x.max_tile_operations, x.graph_rules, x.stage_rules,
+          x.postprocessors, x.mutators, x.narrow_integer_vectors_only, x.cold_weights);
+HONE_WIRE(hone::Machine, x.processor, x.host, x.kind);
+HONE_WIRE(hone::Need, x.kind, x.cores, x.memory_bytes);
+HONE_WIRE(hone::CudaSupport, x.gpus, x.without_gpus, x.without_compiler);
+HONE_WIRE(hone::BuildRequest, x.owner, x.product, x.source, x.trace, x.target, x.estimated,
+          x.longest_whole_seconds);
+HONE_WIRE(hone::Artifact, x.program, x.object, x.plan_bytes, x.workspace_bytes, x.fraction, x.spill_bytes,
+          x.estimated_seconds);
+HONE_WIRE(hone::BuildResult, x.outcome, x.message, x.input_at_fault, x.artifact, x.files, x.processor, x.seconds,
+          x.node, x.cuda);
+HONE_WIRE(hone::RunRequest, x.owner, x.purpose, x.source, x.threads, x.cold_cache, x.artifacts, x.rival_seconds,
+          x.deadline_seconds, x.budget_seconds, x.need, x.gpu, x.estimated, x.processor, x.cold_weights,
+          x.first_check, x.extremes);
+HONE_WIRE(hone::Measurement, x.outcome, x.message, x.seconds, x.times, x.rival_seconds, x.rival_median, x.checked,
+          x.turns, x.disturbed_turns);
+HONE_WIRE(hone::RunResult, x.measurements, x.device, x.seconds, x.node, x.spoils_runner);

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "backend/cuda/device.h"
+#include "kernel/check/checker.h"
+#include "trial/requests/measurement.h"
+#include "trial/worker/guarded_buffer.h"
+
+namespace hone {
+
+/// One kernel's arguments with their reference results, kept from trial to trial.
+class Bench {
+ public:
+  /// With real values, buffers start at a guard page. Otherwise they end at one, so both ends get tried.
+  Bench(const Source& kernel_source, bool with_real_values, int threads = 1);
+
+  const Source source;
+  const bool real_values;
+  i64 owner = 0;  ///< Of the latest request that used it.
+
+  const Kernel& kernel() const { return kernel_; }
+  void** arguments() { return arguments_.data(); }
+  /// A program that is only timed does without. It may change the inputs, so it comes before a candidate is
+  /// prepared.
+  void prepare_checks();
+  Checker& checker() { return *checker_; }
+  GuardedBuffer::Edge edge() const { return real_values ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end; }
+  size_t bytes() const;
+  void flush() const;
+  /// Changes the inputs for good, and the checker with them. False if the reference is too slow to go through
+  /// again.
+  bool add_extremes();
+  /// Copies of the arguments, in their order, which are kept on the device.
+  const std::vector<cuda::DeviceBuffer>& copies_on(const cuda::Device& device);
+
+ private:
+  void change_inputs(const std::function<void()>& change);
+
+  Kernel kernel_;
+  std::vector<GuardedBuffer> buffers_;
+  std::vector<void*> arguments_;
+  std::vector<void*> by_tensor_;
+  std::unique_ptr<Checker> checker_;
+  std::vector<cuda::DeviceBuffer> copies_;
+};
+
+}  // namespace hone

@@ -1,0 +1,147 @@
+#include "trial/worker/builder.h"
+
+#include "backend/cuda/driver.h"
+#include "backend/cuda/host_source.h"
+#include "backend/cuda/program.h"
+#include "backend/cuda/source.h"
+#include "export/header/c_header.h"
+#include "export/library/linking.h"
+#include "hone/error.h"
+#include "kernel/language/parse.h"
+#include "search/cost/prior.h"
+#include "search/cost/timing_slice.h"
+#include "search/space/space.h"
+#include "trial/worker/baseline_slice.h"
+
+namespace hone {
+namespace {
+
+/// About 20 ms of unscheduled code.
+constexpr double baseline_work = 6e7;
+/// It reads more than any cache holds, and a trial of it still costs less than its build.
+constexpr double slice_seconds = 12e-3;
+
+LoopTree tree_for(const Kernel& kernel, const Trace& trace, const Target& target) {
+  LoopTree tree;
+  Rejection verdict = replay(kernel, trace, tree);
+  if (verdict == Rejection::none && tree.launches.empty() == target.is_gpu()) verdict = Rejection::wrong_target;
+  if (verdict != Rejection::none)
+    throw std::runtime_error("the schedule is refused: " + std::string(name_of(verdict)));
+  return tree;
+}
+
+std::map<std::string, std::string> library_files(Compiler& compiler, const Kernel& kernel, const Target& target,
+                                                 const std::string& object) {
+  const std::string& name = kernel.name;
+  std::map<std::string, std::string> files{{name + ".h", c_header(kernel, target)},
+                                           {"lib" + name + ".a", static_library(name, {object})}};
+  const Architecture architecture = target.processor.architecture();
+  if (target.is_gpu() || architecture == describe_processor("").architecture()) {
+    files["lib" + name + ".so"] = shared_library(name, {object});
+  } else if (architecture != Architecture::hexagon) {
+    const std::string nothing =
+        compiler.compile(target.processor, Compiler::Output::object, [](codegen::Builder&) {});
+    files["lib" + name + ".so"] = cross_shared_library(name, object, nothing);
+  }
+  return files;
+}
+
+}  // namespace
+
+BuildResult Builder::build(const BuildRequest& request) {
+  BuildResult result;
+  try {
+    produce(request, result);
+  } catch (const InputError& error) {
+    return {Outcome::build, error.what(), true};
+  } catch (const std::exception& error) {
+    return {Outcome::build, error.what()};
+  }
+  return result;
+}
+
+void Builder::produce(const BuildRequest& request, BuildResult& result) {
+  using Product = BuildRequest::Product;
+  const Target& target = request.target;
+  if (request.product == Product::processor) {
+    result.processor = describe_processor(target.processor.name, target.processor.triple);
+    return;
+  }
+  if (request.product == Product::gpus) {
+    result.cuda = find_cuda();
+    return;
+  }
+  if (source_ != request.source) {
+    kernel_ = parse_kernel(request.source);
+    source_ = request.source;
+  }
+  if (request.product == Product::library) check_exportable(kernel_, target);
+  if (target.is_gpu()) return produce_for_gpu(request, result);
+  const Kernel kernel = request.product == Product::baseline ? slice_of(kernel_, baseline_work) : kernel_;
+  LoopTree tree = tree_for(kernel, request.trace, target);
+  const std::string& name = kernel.name;
+  if (request.product == Product::assembly) {
+    result.files[name + ".s"] = compiler_.compile(tree, target, Compiler::Output::assembly);
+  } else if (request.product == Product::llvm_ir) {
+    result.files[name + ".ll"] = compiler_.compile(tree, target, Compiler::Output::llvm_ir);
+  } else if (request.product == Product::library) {
+    result.files = library_files(compiler_, kernel, target,
+                                 compiler_.compile(tree, target, Compiler::Output::object, &kernel));
+  } else {
+    const u64 program = tree.hash();
+    const bool is_long =
+        request.longest_whole_seconds > 0 && rough_seconds(tree, target) > request.longest_whole_seconds;
+    const double fraction =
+        is_long ? cut_to_slice(tree, target, slice_seconds) : work_of(kernel) / work_of(kernel_);
+    std::map<int, double> cycles;
+    result.artifact = {
+        program,
+        compiler_.compile(tree, target, Compiler::Output::object, nullptr, request.estimated ? &cycles : nullptr),
+        tree.plan_bytes, tree.workspace_bytes(target.threads), fraction};
+    if (request.estimated) result.artifact.estimated_seconds = estimated_seconds(tree, target, cycles);
+  }
+}
+
+void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) {
+  using Product = BuildRequest::Product;
+  const Target& target = request.target;
+  const LoopTree tree =
+      tree_for(kernel_, request.product == Product::baseline ? plain_gpu_schedule(kernel_) : request.trace, target);
+  const std::string source = cuda::source_of(tree);
+  if (request.product == Product::cuda_source) {
+    result.files[kernel_.name + ".cu"] = source;
+    return;
+  }
+  const cuda::Compiled compiled = nvrtc().compile(source, target.processor.name);
+  if (request.product == Product::assembly) {
+    result.files[kernel_.name + ".ptx"] = compiled.ptx;
+  } else if (request.product == Product::library) {
+    const std::string unaligned = nvrtc().compile(source, target.processor.name, true).image;
+    result.files = library_files(compiler_, kernel_, target,
+                                 compile_c(cuda::host_source(kernel_, tree, compiled.image, unaligned)));
+    result.files[kernel_.name + ".cu"] = source;
+  } else {
+    result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree)}), tree.plan_bytes,
+                       tree.shared_bytes};
+  }
+  result.artifact.spill_bytes = compiled.spill_bytes;
+}
+
+const cuda::Nvrtc& Builder::nvrtc() { return nvrtc_ ? *nvrtc_ : nvrtc_.emplace(); }
+
+CudaSupport Builder::find_cuda() {
+  CudaSupport found{{}, "", ""};
+  try {
+    found.gpus = cuda::Driver().devices();
+  } catch (const std::exception& error) {
+    found.without_gpus = error.what();
+  }
+  try {
+    nvrtc();
+  } catch (const std::exception& error) {
+    found.without_compiler = error.what();
+  }
+  return found;
+}
+
+}  // namespace hone

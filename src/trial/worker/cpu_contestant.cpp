@@ -1,0 +1,53 @@
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "backend/cpu/pages.h"
+#include "support/poison.h"
+#include "support/stopwatch.h"
+#include "trial/worker/contestant.h"
+#include "trial/worker/loader.h"
+
+namespace hone {
+namespace {
+
+/// A sample this long makes the clock's own cost and resolution vanish.
+constexpr double sample_seconds = 50e-6;
+
+class CpuContestant : public Contestant {
+ public:
+  explicit CpuContestant(Loader& loader) : loader_(loader) {}
+
+ private:
+  void prepare(const Artifact& artifact) override {
+    code_ = loader_.load(artifact.object);
+    plan_.reset(artifact.plan_bytes, bench_->edge(), wants_huge_pages(artifact.plan_bytes));
+    workspace_.reset(artifact.workspace_bytes, bench_->edge(), wants_huge_pages(artifact.workspace_bytes));
+    for (const GuardedBuffer* buffer : {&plan_, &workspace_})
+      std::memset(buffer->data(), poison_byte, buffer->size());
+    code_.prepare(bench_->arguments(), plan_.data(), workspace_.data());
+  }
+
+  bool is_timed_on_the_cores() const override { return true; }
+
+  double sample(double known_seconds) override {
+    if (cold_cache_) bench_->flush();
+    if (cold_plan_) plan_.flush();
+    const i64 calls = std::max<i64>(1, static_cast<i64>(std::ceil(sample_seconds / known_seconds)));
+    const Stopwatch watch;
+    for (i64 call = 0; call < calls; ++call)
+      code_.run(bench_->arguments(), plan_.data(), workspace_.data(), threads_);
+    return std::max(watch.seconds(), 1e-9) / static_cast<double>(calls);
+  }
+
+  Loader& loader_;
+  LoadedCode code_;
+  GuardedBuffer plan_;
+  GuardedBuffer workspace_;
+};
+
+}  // namespace
+
+std::unique_ptr<Contestant> make_cpu_contestant(Loader& loader) { return std::make_unique<CpuContestant>(loader); }
+
+}  // namespace hone

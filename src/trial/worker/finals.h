@@ -1,0 +1,15 @@
+#pragma once
+
+#include "support/stopwatch.h"
+#include "trial/worker/contestant.h"
+
+namespace hone {
+
+/// Checks the request's artifacts, times them in turns until its budget is spent by `watch`, and tries them on
+/// extreme values, which spoils the bench. One for which no time is left comes back as dropped, but never the
+/// first.
+std::vector<Measurement> hold_finals(const RunRequest& request, Bench& bench,
+                                     const std::function<std::unique_ptr<Contestant>()>& make_contestant,
+                                     const Stopwatch& watch);
+
+}  // namespace hone

@@ -1,0 +1,54 @@
+#include "trial/worker/loader.h"
+
+#include <dlfcn.h>
+#include <llvm/ExecutionEngine/Orc/LLJIT.h>
+#include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
+#include <llvm/Support/TargetSelect.h>
+
+#include "backend/common/version.h"
+
+namespace hone {
+namespace {
+
+void check(llvm::Error error) {
+  if (error) throw std::runtime_error("cannot load the code: " + llvm::toString(std::move(error)));
+}
+
+}  // namespace
+
+Loader::Loader() {
+  llvm::InitializeNativeTarget();
+  // Candidates are timed with the OpenMP runtime that exported libraries link to.
+  // It is never closed, since its threads outlive the loader.
+  if (!dlopen("libgomp.so.1", RTLD_NOW | RTLD_GLOBAL)) throw std::runtime_error(dlerror());
+  auto jit = llvm::orc::LLJITBuilder()
+                 .setObjectLinkingLayerCreator([](llvm::orc::ExecutionSession& session, const llvm::Triple&) {
+                   return std::make_unique<llvm::orc::ObjectLinkingLayer>(session);
+                 })
+                 .setPlatformSetUp(llvm::orc::setUpInactivePlatform)
+                 .create();
+  check(jit.takeError());
+  jit_ = std::move(*jit);
+}
+
+Loader::~Loader() = default;
+
+LoadedCode Loader::load(const std::string& object) {
+  auto library = jit_->createJITDylib(std::to_string(loaded_++));
+  check(library.takeError());
+  LoadedCode code;
+  code.owner = std::shared_ptr<llvm::orc::JITDylib>(&*library, [this](llvm::orc::JITDylib* unused) {
+    llvm::consumeError(jit_->getExecutionSession().removeJITDylib(*unused));
+  });
+  check(jit_->addObjectFile(*library, llvm::MemoryBuffer::getMemBufferCopy(object)));
+  const auto find = [&]<class Function>(const char* name, Function*& pointer) {
+    auto symbol = jit_->lookup(*library, name);
+    check(symbol.takeError());
+    pointer = symbol->template toPtr<Function*>();
+  };
+  find(prepare_symbol, code.prepare);
+  find(run_symbol, code.run);
+  return code;
+}
+
+}  // namespace hone

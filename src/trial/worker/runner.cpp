@@ -1,0 +1,174 @@
+#include "trial/worker/runner.h"
+
+#include <llvm/ADT/ScopeExit.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/quantile.h"
+#include "trial/worker/finals.h"
+
+namespace hone {
+namespace {
+
+constexpr size_t kept_bench_bytes = 256 << 20;
+constexpr size_t kept_benches = 512;
+/// Its kernel's, and those of its two probes.
+constexpr size_t benches_of_a_job = 3;
+constexpr size_t reported_times = 16;
+constexpr double turn_seconds = 1.2e-3;
+/// A candidate gets further turns beside the best so far while it may be the faster one.
+constexpr int most_turns = 3;
+
+}  // namespace
+
+RunResult Runner::run(const RunRequest& request) {
+  RunResult result;
+  try {
+    if (!rival_) {
+      candidate_ = make_contestant(request);
+      rival_ = make_contestant(request);
+    }
+    if (request.estimated) {
+      result.measurements = estimates(request);
+    } else if (request.purpose == RunRequest::Purpose::finals) {
+      result.measurements = finals(request);
+    } else {
+      result.measurements = {request.purpose == RunRequest::Purpose::trial ? trial(request) : baseline(request)};
+    }
+  } catch (const std::exception& error) {
+    result.measurements = {{Outcome::crash, error.what()}};
+    result.spoils_runner = dynamic_cast<const cuda::DriverError*>(&error) != nullptr;
+  }
+  for (Measurement& each : result.measurements) {
+    if (each.times.size() <= reported_times) continue;
+    // A stored time is held against its samples, so the fastest has to be among them.
+    std::iter_swap(each.times.begin() + reported_times - 1,
+                   std::min_element(each.times.begin() + reported_times - 1, each.times.end()));
+    each.times.resize(reported_times);
+  }
+  return result;
+}
+
+std::unique_ptr<Contestant> Runner::make_contestant(const RunRequest& request) {
+  if (request.gpu < 0) return make_cpu_contestant(loader_ ? *loader_ : loader_.emplace());
+  return make_gpu_contestant(device_ ? *device_ : device_.emplace(request.gpu));
+}
+
+Bench& Runner::bench_for(const RunRequest& request, bool real_values) {
+  const auto known = std::ranges::find_if(
+      benches_, [&](const Bench& b) { return b.source == request.source && b.real_values == real_values; });
+  if (known != benches_.end()) {
+    benches_.splice(benches_.begin(), benches_, known);
+  } else {
+    size_t bytes = 0;
+    size_t count = 0;
+    benches_.remove_if([&](const Bench& bench) {
+      bytes += bench.bytes();
+      // A job's small probes come between its trials, and a large bench takes seconds to make again.
+      const bool is_in_use = request.purpose == RunRequest::Purpose::baseline && bench.owner == request.owner &&
+                             count < benches_of_a_job;
+      return bench.real_values || ++count > kept_benches || (bytes > kept_bench_bytes && !is_in_use);
+    });
+    rival_identity_.reset();
+    benches_.emplace_front(request.source, real_values, request.threads);
+  }
+  benches_.front().owner = request.owner;
+  if (request.purpose != RunRequest::Purpose::baseline) benches_.front().prepare_checks();
+  return benches_.front();
+}
+
+Measurement Runner::baseline(const RunRequest& request) {
+  candidate_->enter(request.artifacts.at(0), bench_for(request, false), request);
+  Measurement measurement;
+  measurement.seconds = candidate_->time_for(0.025, measurement);
+  return measurement;
+}
+
+std::vector<Measurement> Runner::estimates(const RunRequest& request) {
+  const bool is_native = request.processor.architecture() == Architecture::x86;
+  std::vector<Measurement> measurements;
+  for (const Artifact& artifact : request.artifacts) {
+    Measurement& measurement = measurements.emplace_back(Measurement{.checked = false});
+    if (is_checkable(request.processor)) {
+      const auto contestant =
+          is_native ? make_contestant(request) : make_emulated_contestant(compiler_, request.processor);
+      contestant->enter(artifact, bench_for(request, request.purpose == RunRequest::Purpose::finals), request);
+      measurement = contestant->checked_call();
+    }
+    if (measurement.outcome == Outcome::ok) measurement.seconds = artifact.estimated_seconds;
+  }
+  return measurements;
+}
+
+void Runner::refresh_rival(const RunRequest& request, Bench& bench, Measurement& rival) {
+  const std::tuple<i64, const Bench*, u64> identity{request.owner, &bench, request.artifacts[1].program};
+  const bool is_new = rival_identity_ != identity;
+  if (is_new) {
+    rival_identity_.reset();
+    rival_->enter(request.artifacts[1], bench, request);
+    rival_identity_ = identity;
+  }
+  if (!is_new && !is_rival_disturbed_ &&
+      since_rival_timed_.seconds() < 0.08 + 8 * rival_seconds_ * request.artifacts[1].fraction)
+    return;
+  rival_seconds_ = rival_->time_for(2 * turn_seconds, rival);
+  since_rival_timed_ = {};
+}
+
+Measurement Runner::trial(const RunRequest& request) {
+  Bench& bench = bench_for(request, false);
+  candidate_->enter(request.artifacts.at(0), bench, request);
+  Measurement measurement = candidate_->checked_call();
+  if (measurement.outcome != Outcome::ok) return measurement;
+
+  // The checked call starts with cold caches and sleeping threads, which matters little once it is long.
+  const double first = measurement.seconds;
+  const double fraction = request.artifacts[0].fraction;
+  const bool is_long = first * fraction > long_call_seconds;
+  const bool is_telling = !measurement.is_disturbed();
+  const bool far_behind = is_telling && request.rival_seconds > 0 &&
+                          first > 2e-3 / fraction + (is_long ? 2 : 4) * request.rival_seconds;
+  // The first call of a slice may be the first to touch its pages.
+  if (far_behind || (is_long && is_telling && measurement.checked)) {
+    measurement.times = {first};
+  } else {
+    measurement.turns = measurement.disturbed_turns = 0;
+    measurement.seconds = candidate_->time_for(turn_seconds, measurement);
+  }
+  if (request.artifacts.size() == 1 || far_behind) return measurement;
+  const bool far_ahead = request.rival_seconds * request.artifacts[1].fraction > long_call_seconds &&
+                         measurement.seconds < 0.5 * request.rival_seconds;
+  if (far_ahead) return measurement;
+
+  Measurement rival;
+  refresh_rival(request, bench, rival);
+  for (int turn = 0; turn < most_turns; ++turn) {
+    // The fewer its samples, the further behind a good candidate may seem.
+    const double doubt = turn + 1 == most_turns ? 0 : 0.12 / std::sqrt(measurement.times.size()) / (turn + 1);
+    if (measurement.seconds > (1 + doubt) * rival_seconds_) break;
+    // One disturbed turn of the rival must not flatter the candidate, so its recent best counts too.
+    rival_seconds_ = std::min(rival_seconds_, rival_->time_for(turn_seconds, rival));
+    measurement.seconds = std::min(measurement.seconds, candidate_->time_for(turn_seconds, measurement));
+    if (is_long) break;
+  }
+  // A rival that lost its cores says nothing of the machine's pace.
+  is_rival_disturbed_ = rival.is_disturbed();
+  if (is_rival_disturbed_) return measurement;
+  measurement.rival_seconds = rival_seconds_;
+  if (!rival.times.empty()) measurement.rival_median = median_of(std::move(rival.times));
+  return measurement;
+}
+
+std::vector<Measurement> Runner::finals(const RunRequest& request) {
+  const Stopwatch watch;
+  Bench& bench = bench_for(request, !request.first_check);
+  // Extreme values are written over its inputs.
+  const auto discard = llvm::make_scope_exit([&] {
+    rival_identity_.reset();
+    benches_.pop_front();
+  });
+  return hold_finals(request, bench, [&] { return make_contestant(request); }, watch);
+}
+
+}  // namespace hone

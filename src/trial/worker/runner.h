@@ -1,0 +1,40 @@
+#pragma once
+
+#include <list>
+
+#include "backend/cpu/compiler.h"
+#include "support/stopwatch.h"
+#include "trial/worker/contestant.h"
+#include "trial/worker/loader.h"
+
+namespace hone {
+
+/// Answers run requests in this process, which a faulty candidate may take down. It serves one device, that of its
+/// first request.
+class Runner {
+ public:
+  RunResult run(const RunRequest& request);
+
+ private:
+  std::unique_ptr<Contestant> make_contestant(const RunRequest& request);
+  Bench& bench_for(const RunRequest& request, bool real_values);
+  Measurement baseline(const RunRequest& request);
+  Measurement trial(const RunRequest& request);
+  std::vector<Measurement> finals(const RunRequest& request);
+  std::vector<Measurement> estimates(const RunRequest& request);
+  /// Loads the best so far unless it is loaded, and times it unless that was done a moment ago.
+  void refresh_rival(const RunRequest& request, Bench& bench, Measurement& rival);
+
+  std::optional<Loader> loader_;
+  Compiler compiler_;
+  std::optional<cuda::Device> device_;
+  std::list<Bench> benches_;  ///< Most recently used first.
+  std::unique_ptr<Contestant> candidate_;
+  std::unique_ptr<Contestant> rival_;
+  std::optional<std::tuple<i64, const Bench*, u64>> rival_identity_;
+  double rival_seconds_ = 0;
+  bool is_rival_disturbed_ = false;
+  Stopwatch since_rival_timed_;
+};
+
+}  // namespace hone
