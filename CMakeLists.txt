@@ -3,6 +3,9 @@ project(Hone VERSION 0.1.0 LANGUAGES C CXX)
 
 option(HONE_WERROR "Treat compiler warnings as errors" OFF)
 option(HONE_TESTS "Build the tests" ON)
+# Most of a file's time goes to the libraries' headers and templates, which the files of a batch share.
+option(CMAKE_UNITY_BUILD "Compile several files of a target as one unit" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 8 CACHE STRING "Files in one unit, or 0 for all of a target's")
 set(HONE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 set(CMAKE_CXX_STANDARD 20)
