@@ -18,7 +18,7 @@ add_dependencies(honed hone-builder hone-runner hone-model hone-plugin-host)
 file(GLOB sources CONFIGURE_DEPENDS hone/*.cpp)
 add_executable(hone ${sources})
 target_include_directories(hone PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(hone PRIVATE hone_service_cluster hone_service_control CLI11::CLI11)
+target_link_libraries(hone PRIVATE hone_service_cluster hone_service_control hone_service_store CLI11::CLI11)
 # The CLI starts for every command, and uses none of the search's large libraries.
 target_link_options(hone PRIVATE LINKER:--as-needed)
 add_dependencies(hone honed)
