@@ -92,11 +92,21 @@ def against_tvm(setting: Setting, case: Case, tvm: Tvm) -> Contest:
 
 
 def against_onednn(setting: Setting, case: Case, onednn: OneDnn) -> Contest:
-    ways = {f"onednn {number}": command for number, command in enumerate(onednn.timings(case))}
     tuned = setting.tune(case.with_packed_filter(setting.folder_for(case)), "hone")
+    error = check_hone(case, tuned)
+    ways = onednn.peers(case, reference_of(case, tuned), setting.folder_for(case) / "onednn")
 
     def row(seconds: dict[str, float]) -> Row:
-        ratio = min(seconds[way] for way in ways) / seconds["hone"] if ways else None
-        return row_for(case, tuned, seconds) | {"x oneDNN": ratio}
+        figures = row_for(case, tuned, seconds)
+        chosen = {name: onednn.implementations(way) for name, way in ways.items()}
+        figures["details"]["implementations"] = chosen
+        best = min(ways, key=seconds.__getitem__, default=None)
+        return figures | {
+            "x oneDNN": best and seconds[best] / seconds["hone"],
+            "error": f"{error:.0e}",
+            "oneDNN's error": best and f"{check_peer(ways[best].result):.0e}",
+            "oneDNN's implementations": best and chosen[best],
+        }
 
-    return Contest({"hone": tuned.timing} | ways | limits(setting, case), row)
+    programs = {"hone": tuned.timing} | {name: way.command for name, way in ways.items()}
+    return Contest(programs | limits(setting, case), row, [way.result for way in ways.values()])

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy
 from cases import ROOT, select
 from peers import OneDnn, onednn_problems
-from turns import PEAK_FLOP, Command, compile_c, time_in_turns
+from turns import HUGE_PAGES, PEAK_FLOP, Command, compile_c, time_in_turns
 
 import hone
 from hone.client import spec_of
@@ -57,7 +57,7 @@ def int8(folder: Path, avx2: bool) -> None:
     for kind, sizes in LAYERS:
         kernel = hone.Kernel.read(ROOT / f"workloads/{kind}_int8.hone", **sizes)
         command, flop = tuned(kernel, "cpu:skylake" if avx2 else "cpu", folder)
-        peer: Command = [*limit, onednn, "int8", *map(str, onednn_problems(kind, sizes)[0])]
+        peer: Command = [*HUGE_PAGES, *limit, onednn, "int8", *map(str, onednn_problems(kind, sizes)[0])]
         seconds = time_in_turns({"hone": command, "onednn": peer, "peak": [machine, "peak"]}, ROUNDS)
         of_peer = seconds["onednn"] / seconds["hone"]
         of_peak = flop / seconds["hone"] * seconds["peak"] / PEAK_FLOP

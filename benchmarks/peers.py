@@ -6,6 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy
 from cases import Case
 from reference import Reference
 from turns import HUGE_PAGES, Command, compile_c, library_options
@@ -65,18 +66,50 @@ class OneDnn:
         options = library_options("dnnl", prefix / "include", prefix / "lib")
         self.program = compile_c("onednn.c", folder / "onednn-peer", *options)
 
-    def timings(self, case: Case) -> list[Command]:
+    def peers(self, case: Case, reference: Reference, folder: Path) -> dict[str, Peer]:
         """Every way in which it can do the case. There is none if it has no tuned kernel for it."""
-        sizes = case.plain().sizes
-        return [[self.program, *map(str, words)] for words in onednn_problems(case.path.stem, sizes)]
+        problems = onednn_problems(case.path.stem, case.plain().sizes)
+        if problems:
+            in_onednn_order(case.path.stem, reference).save(folder)
+        results = [folder / f"result{number}" for number in range(len(problems))]
+        return {
+            f"onednn {number}": Peer([*HUGE_PAGES, self.program, folder, result, *map(str, words)], result)
+            for number, (result, words) in enumerate(zip(results, problems, strict=True))
+        }
+
+    @staticmethod
+    def implementations(peer: Peer) -> str:
+        """What it chose for each step. A name with `ref` in it is a slow fallback."""
+        return " + ".join(peer.result.with_suffix(".steps").read_text().splitlines())
+
+
+def in_onednn_order(kernel: str, reference: Reference) -> Reference:
+    """Does what a framework would do ahead of time, and so is not timed."""
+    operands, expected = list(reference.operands), reference.expected
+    if kernel == "conv_bn_relu":
+        data, weights, bias, offset, scale = operands
+        operands = [data, weights * scale, bias * scale + offset]
+    if kernel == "capsule_conv2d":
+        # With a capsule's rows as the batch and its columns among the channels, this is a plain convolution.
+        data, weights = operands
+        operands = [data.transpose(0, 3, 1, 2, 4, 5), weights.transpose(3, 5, 2, 4, 0, 1)]
+        expected = expected.transpose(0, 3, 1, 2, 4, 5)
+    elif kernel == "attention_scores":
+        operands[1] = operands[1].transpose(0, 2, 3, 1)
+    elif kernel == "attention":
+        operands[1] = operands[1].transpose(0, 2, 1)
+    elif kernel == "depthwise_conv2d":
+        operands[1] = numpy.moveaxis(operands[1], -1, 0)
+    elif "conv" in kernel and kernel != "conv2d_channels_first":
+        operands[1] = numpy.moveaxis(operands[1], (-1, -2), (0, 1))
+    return Reference(operands, expected)
 
 
 def onednn_problems(kernel: str, n: dict[str, int]) -> list[list[str | int]]:
-    def convolution(
-        kind: str, layout: int, axes: str, batch: int, groups: int, inner: int, outer: int
-    ) -> list[str | int]:
+    def convolution(kind: str, axes: str, batch: int, groups: int, inner: int, outer: int) -> list[list[str | int]]:
+        first = int(kernel == "conv2d_channels_first")
         windows = [number for axis in axes for number in (n[axis], n["R"], n["S"], n["P"], n.get("D", 1))]
-        return [kind, layout, batch, groups, inner, outer, *windows]
+        return [[kind, first, free, batch, groups, inner, outer, *windows] for free in (0, 1)]
 
     direct = {
         "matmul": "matmul B M N K",
@@ -86,17 +119,17 @@ def onednn_problems(kernel: str, n: dict[str, int]) -> list[list[str | int]]:
         "softmax": "softmax M N",
         "layer_norm": "layernorm M N",
     }
-    axes = {"conv1d": "L", "conv2d": "HW", "conv3d": "THW", "grouped_conv2d": "HW", "conv_bn_relu": "HW"}
+    axes = {"conv1d": "L", "conv2d": "HW", "conv3d": "THW", "grouped_conv2d": "HW", "conv2d_channels_first": "HW"}
     if kernel in direct:
         return [[n.get(word, word) for word in direct[kernel].split()]]
     if kernel in axes:
-        return [convolution("conv", 0, axes[kernel], n["N"], n.get("G", 1), n["CI"], n["CO"])]
-    if kernel == "conv2d_channels_first":
-        return [convolution("conv", layout, "HW", n["N"], 1, n["CI"], n["CO"]) for layout in (1, 2)]
+        return convolution("conv", axes[kernel], n["N"], n.get("G", 1), n["CI"], n["CO"])
+    if kernel == "conv_bn_relu":
+        return convolution("conv-relu", "HW", n["N"], 1, n["CI"], n["CO"])
     if kernel == "depthwise_conv2d":
-        return [convolution("conv", 0, "HW", n["N"], n["C"], n["C"], n["C"])]
+        return convolution("conv", "HW", n["N"], n["C"], n["C"], n["C"])
     if kernel == "transposed_conv2d":
-        return [convolution("deconv", 0, "HW", n["N"], 1, n["CI"], n["CO"])]
+        return convolution("deconv", "HW", n["N"], 1, n["CI"], n["CO"])
     if kernel == "capsule_conv2d":
-        return [convolution("conv", 0, "HW", n["N"] * n["Q"], 1, n["Q"] * n["CI"], n["Q"] * n["CO"])]
+        return convolution("conv", "HW", n["N"] * n["Q"], 1, n["Q"] * n["CI"], n["Q"] * n["CO"])
     return []
