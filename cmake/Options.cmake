@@ -2,6 +2,8 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 
 # Structs are often built with designated initialisers that leave fields at their defaults.
 add_compile_options(-Wall -Wextra -Wpedantic -Wno-missing-field-initializers)
+# A switch over an enum names every value, even if it has a default, so a forgotten case does not compile.
+add_compile_options(-Werror=switch -Werror=switch-enum)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 raises this inside std::string's own operator+ (GCC bug 105329).
   add_compile_options(-Wno-restrict)

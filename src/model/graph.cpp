@@ -19,13 +19,10 @@ constexpr i64 most_listed_elements = 1 << 20;
 
 /// It only moves, widens or pads the elements of one tensor, so that to read through it costs nothing.
 bool is_view(const Expr& body) {
-  switch (body->op) {
-    case Op::constant:
-    case Op::load: return true;
-    case Op::cast: return is_half(body->args[0]->type) && body->type == Type::f32 && is_view(body->args[0]);
-    case Op::guarded: return body->args[1]->op == Op::constant && body->args[0]->op == Op::load;
-    default: return false;
-  }
+  using enum Node::Kind;
+  if (body->kind == cast) return is_half(body->args[0]->type) && body->type == Type::f32 && is_view(body->args[0]);
+  if (body->kind == guarded) return body->args[1]->kind == constant && body->args[0]->kind == load;
+  return body->kind == constant || body->kind == load;
 }
 
 }  // namespace
@@ -93,7 +90,7 @@ Expr Graph::broadcast(int id, const Indices& at) {
 Expr Graph::padded(int id, const Indices& at, const Expr& outside) {
   Expr value = read(id, at);
   // Schedules know a guard as padding only right around its load.
-  const bool widens = value->op == Op::cast && outside->op == Op::constant &&
+  const bool widens = value->kind == Node::Kind::cast && outside->kind == Node::Kind::constant &&
                       same_constant(make_cast(outside->type, make_cast(value->args[0]->type, outside)), outside);
   if (widens) value = Expr(value->args[0]);
   return make_cast(values_[id].type,
@@ -104,7 +101,7 @@ Expr Graph::gathered(int id, const std::vector<Expr>& subscripts) {
   const Value& value = values_[id];
   if (value.elements() <= 1) return read(id, Indices(subscripts.size()));
   Expr gather = make_gather(value.type, id, value.shape, subscripts);
-  return gather->op == Op::load ? read(id, gather->indices) : gather;
+  return gather->kind == Node::Kind::load ? read(id, gather->indices) : gather;
 }
 
 Expr Graph::gathered(int id, const Indices& at, int axis, const Expr& subscript) {
@@ -172,8 +169,9 @@ std::vector<std::vector<int>> Graph::readers() const {
 bool Graph::is_table(int id, const std::vector<int>& readers) const {
   bool found = false;
   for (const int reader : readers)
-    for_each_node(values_[reader].body,
-                  [&](const Node& node) { found = found || (node.op == Op::gather && node.tensor == id); });
+    for_each_node(values_[reader].body, [&](const Node& node) {
+      found = found || (node.kind == Node::Kind::gather && node.tensor == id);
+    });
   return found;
 }
 
@@ -211,25 +209,17 @@ Expr body_at(const Tensor& tensor, const Indices& at) {
 
 Expr replace_loads(const Expr& expr, int tensor, const std::function<Expr(const Indices&)>& replacement) {
   return rewrite(expr, [&](const Expr& node) {
-    return node->op == Op::load && node->tensor == tensor ? replacement(node->indices) : nullptr;
+    return node->kind == Node::Kind::load && node->tensor == tensor ? replacement(node->indices) : nullptr;
   });
 }
 
 std::vector<Indices> loads_of(const Expr& expr, int tensor) {
   std::vector<Indices> loads;
   for_each_node(expr, [&](const Node& node) {
-    if (node.op == Op::load && node.tensor == tensor && std::ranges::count(loads, node.indices) == 0)
+    if (node.kind == Node::Kind::load && node.tensor == tensor && std::ranges::count(loads, node.indices) == 0)
       loads.push_back(node.indices);
   });
   return loads;
-}
-
-std::vector<int> tensors_read(const Expr& expr) {
-  std::vector<int> ids;
-  for_each_node(expr, [&](const Node& node) {
-    if (is_read(node.op) && std::ranges::count(ids, node.tensor) == 0) ids.push_back(node.tensor);
-  });
-  return ids;
 }
 
 }  // namespace hone::model

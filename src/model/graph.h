@@ -107,13 +107,10 @@ Indices unflatten(const Index& position, const Shape& shape);
 i64 product_of(std::span<const i64> extents);
 /// A stage's body where its axes have these values.
 Expr body_at(const Tensor& tensor, const Indices& at);
-/// Only `Op::load`s are given to `replacement`.
+/// Only loads, and no gathers, are given to `replacement`.
 Expr replace_loads(const Expr& expr, int tensor, const std::function<Expr(const Indices&)>& replacement);
 /// The distinct ones.
 std::vector<Indices> loads_of(const Expr& expr, int tensor);
-/// In the order in which they first appear.
-std::vector<int> tensors_read(const Expr& expr);
-
 template <class T>
 std::vector<T> permuted(const std::vector<T>& items, const std::vector<int>& order) {
   std::vector<T> result;

@@ -116,7 +116,7 @@ class KernelWriter {
     for (int axis = 0; axis < count_of(value.axes); ++axis)
       ranges[axis < rank_ ? 0 : 1].push_back(fmt::format("{} < {}", variable(axis), value.axes[axis].extent));
     const std::string reduction =
-        ranges[1].empty() ? "" : fmt::format("{}({}) ", spelling_of(value.reducer), fmt::join(ranges[1], ", "));
+        ranges[1].empty() ? "" : fmt::format("{}({}) ", name_of(value.reducer), fmt::join(ranges[1], ", "));
     return fmt::format("{} {}[{}] = {}{}\n", id == stages_.back() ? "output" : "let", names_[id],
                        fmt::join(ranges[0], ", "), reduction, text(body, false));
   }
@@ -124,52 +124,51 @@ class KernelWriter {
   std::string variable(VarId id) const {
     return id < rank_ ? fmt::format("i{}", id) : fmt::format("k{}", id - rank_);
   }
-  std::string text(const Index& index) const {
-    return to_text(index, {[this](VarId id) { return variable(id); }});
+  Names index_names() const {
+    return {[this](VarId id) { return variable(id); }};
   }
+  std::string text(const Index& index) const { return to_text(index, index_names()); }
 
   std::string element(const Node& read, bool is_guarded) const {
     std::vector<std::string> subscripts;
     for (const Expr& each : subscripts_of(read))
-      subscripts.push_back(each->op == Op::index ? text(each->indices[0]) : text(each, is_guarded));
+      subscripts.push_back(each->kind == Node::Kind::index ? text(each->indices[0]) : text(each, is_guarded));
     return fmt::format("{}[{}]", names_.at(read.tensor), fmt::join(subscripts, ", "));
   }
 
   std::string guard(const Node& node, bool is_guarded) const {
     const Node& value = *node.args[0];
     const std::string otherwise = text(node.args[1], is_guarded);
-    if (value.op == Op::load && node.conditions == inside(value.indices, shapes_.at(value.tensor)))
+    if (value.kind == Node::Kind::load && node.conditions == inside(value.indices, shapes_.at(value.tensor)))
       return fmt::format("pad({}, {})", element(value, true), otherwise);
-    std::vector<std::string> tests;
-    tests.reserve(node.conditions.size());
-    for (const auto& [index, equality] : node.conditions)
-      tests.push_back(text(index) + (equality ? " == 0" : " >= 0"));
-    return fmt::format("select({}, {}, {})", fmt::join(tests, " and "), text(node.args[0], true), otherwise);
+    return fmt::format("select({}, {}, {})", to_text(node.conditions, index_names()), text(node.args[0], true),
+                       otherwise);
   }
 
   /// Under a guard, the language wants `pad` even where the guard keeps a read inside.
   std::string text(const Expr& expr, bool is_guarded) const {
-    switch (expr->op) {
-      case Op::constant:
+    switch (expr->kind) {
+      case Node::Kind::constant:
         if (expr->type == Type::boolean) return expr->integer != 0 ? "(0 < 1)" : "(1 < 0)";
         return fmt::format("{}({})", name_of(expr->type), number_text(*expr));
-      case Op::index: return fmt::format("i64({})", text(expr->indices[0]));
-      case Op::load:
+      case Node::Kind::index: return fmt::format("i64({})", text(expr->indices[0]));
+      case Node::Kind::load:
         if (!is_guarded || inside(expr->indices, shapes_.at(expr->tensor)).empty())
           return element(*expr, is_guarded);
         return fmt::format("pad({}, 0)", element(*expr, is_guarded));
-      case Op::gather: return fmt::format("gather({})", element(*expr, is_guarded));
-      case Op::guarded: return guard(*expr, is_guarded);
-      default: break;
+      case Node::Kind::gather: return fmt::format("gather({})", element(*expr, is_guarded));
+      case Node::Kind::guarded: return guard(*expr, is_guarded);
+      case Node::Kind::accumulator:
+      case Node::Kind::word:
+      case Node::Kind::dot: throw std::logic_error("only a schedule has such a node");
+      case Node::Kind::cast:
+      case Node::Kind::operation: break;
     }
     std::vector<std::string> args;
     args.reserve(expr->args.size());
     for (const Expr& arg : expr->args) args.push_back(text(arg, is_guarded));
-    const Op op = expr->op;
-    if (args.size() == 2 && !is_extremum(op) && op != Op::pow)
-      return fmt::format("({} {} {})", args[0], spelling_of(op), args[1]);
-    if (op == Op::logical_not) return fmt::format("(not {})", args[0]);
-    return fmt::format("{}({})", op == Op::cast ? name_of(expr->type) : spelling_of(op), fmt::join(args, ", "));
+    // `not` binds more loosely than a call, whatever it looks like.
+    return expr->op == Op::logical_not ? fmt::format("(not {})", args[0]) : application_text(*expr, args);
   }
 
   const Graph& graph_;

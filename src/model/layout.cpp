@@ -139,9 +139,9 @@ void drop_unit_axes(Graph& graph) {
   shapes.reserve(graph.size());
   for (int id = 0; id < graph.size(); ++id) shapes.push_back(graph[id].shape);
   const std::function<Expr(const Expr&)> squeezed = [&](const Expr& node) -> Expr {
-    if (!is_read(node->op)) return nullptr;
+    if (!is_read(*node)) return nullptr;
     const std::vector<int> kept = long_dimensions(shapes[node->tensor]);
-    if (node->op == Op::load) return make_load(node->type, node->tensor, permuted(node->indices, kept));
+    if (node->kind == Node::Kind::load) return make_load(node->type, node->tensor, permuted(node->indices, kept));
     std::vector<Expr> subscripts = permuted(subscripts_of(*node), kept);
     for (Expr& subscript : subscripts) subscript = rewrite(subscript, squeezed);
     return make_gather(node->type, node->tensor, permuted(shapes[node->tensor], kept), subscripts);
@@ -168,7 +168,8 @@ void arrange_constants(Graph& graph) {
     Value& value = graph[id];
     if (value.is_constant || (value.role != Role::output && readers[id].empty())) continue;
     value.body = rewrite(value.body, [&](const Expr& node) {
-      return node->op == Op::load && graph[node->tensor].is_constant ? arranged_load(graph, value, *node) : nullptr;
+      return node->kind == Node::Kind::load && graph[node->tensor].is_constant ? arranged_load(graph, value, *node)
+                                                                               : nullptr;
     });
   }
 }

@@ -62,7 +62,7 @@ std::vector<Range> box_read(const Schedule& schedule, int tensor, int host, int 
     const Stage& consumer = schedule.stages[id];
     const std::vector<Index> values = axis_values(consumer, id);
     const auto cover = [&](const Node& node) {
-      if (node.op != Op::load || node.tensor != tensor) return;
+      if (node.kind != Node::Kind::load || node.tensor != tensor) return;
       for (size_t dim = 0; dim < shape.size(); ++dim) {
         Range range = range_of(node.indices[dim].substitute([&](Var axis) { return values[axis.id]; }), is_fixed);
         if (dim == box.size()) {

@@ -25,22 +25,24 @@ Expr read_giving(const DotFactor& factor, const Node& constant) {
 
 std::optional<DotFactor> read_factor(const Expr& expr) {
   const Op op = expr->op;
-  if (op == Op::load) return bytes_of(expr->type) <= 2 ? std::optional(DotFactor{expr}) : std::nullopt;
-  const bool has_constant = expr->args.size() == 2 && expr->args[1]->op == Op::constant;
-  if (op != Op::cast && !(has_constant && (op == Op::guarded || op == Op::add || op == Op::sub)))
+  const Node::Kind kind = expr->kind;
+  if (kind == Node::Kind::load) return bytes_of(expr->type) <= 2 ? std::optional(DotFactor{expr}) : std::nullopt;
+  const bool has_constant = expr->args.size() == 2 && expr->args[1]->kind == Node::Kind::constant;
+  if (kind != Node::Kind::cast &&
+      !(has_constant && (kind == Node::Kind::guarded || op == Op::add || op == Op::sub)))
     return std::nullopt;
   std::optional<DotFactor> factor = read_factor(expr->args[0]);
   if (!factor || is_float(expr->type) != is_float(factor->load->type)) return std::nullopt;
-  if (op == Op::guarded) {
+  if (kind == Node::Kind::guarded) {
     const Expr filler = read_giving(*factor, *expr->args[1]);
     if (!filler || (factor->filler && !same_constant(filler, factor->filler))) return std::nullopt;
     factor->filler = filler;
     factor->conditions.insert(factor->conditions.end(), expr->conditions.begin(), expr->conditions.end());
     return factor;
   }
-  if (is_float(expr->type)) return op == Op::cast && expr->type == Type::f32 ? factor : std::nullopt;
+  if (is_float(expr->type)) return kind == Node::Kind::cast && expr->type == Type::f32 ? factor : std::nullopt;
   if (bytes_of(expr->type) > 4) return std::nullopt;
-  if (op != Op::cast) factor->offset += (op == Op::add ? 1 : -1) * expr->args[1]->integer;
+  if (kind != Node::Kind::cast) factor->offset += (op == Op::add ? 1 : -1) * expr->args[1]->integer;
   return holds(expr->type, range_of(*factor)) ? factor : std::nullopt;
 }
 
@@ -103,9 +105,9 @@ Expr add_words(Schedule& schedule, const DotFactor& factor, Type type, Var group
       std::ranges::copy(inside({origin[dim]}, {source.shape[dim]}), std::back_inserter(outer));
   }
   const i64 addend = factor.offset + factor.shift;
-  const Expr filler = make_join(type, addend, std::vector(group, factor.filler));
+  const Expr filler = make_word(type, addend, std::vector(group, factor.filler));
   Stage words = new_stage(source.name + ".words", Type::i32, std::move(axes));
-  words.body = make_guarded(std::move(outer), make_join(type, addend, std::move(parts)), filler);
+  words.body = make_guarded(std::move(outer), make_word(type, addend, std::move(parts)), filler);
   return make_guarded(factor.conditions,
                       make_load(Type::i32, add_stage(schedule, std::move(words)), std::move(read)), filler);
 }
@@ -157,7 +159,9 @@ std::optional<std::array<DotFactor, 2>> dot_factors(const Schedule& schedule, in
 }
 
 Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right) {
-  const auto is_type = [](i64 number) { return number > 0 && number <= static_cast<i64>(Type::bf16); };
+  const auto is_type = [](i64 number) {
+    return value_numbered<Type>(number).value_or(Type::boolean) != Type::boolean;
+  };
   if (!is_position(axis, schedule.stages[tensor].axes) || !is_type(left) || !is_type(right))
     return Rejection::bad_argument;
   const DotTypes types{static_cast<Type>(left), static_cast<Type>(right)};
@@ -172,11 +176,11 @@ Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64
   schedule.stages[tensor].body = make_dot(types, words[0], words[1]);
   for (const int side : {0, 1}) {
     if ((*factors)[side].shift == 0) continue;
-    words[side] = make_join(types[side], (*factors)[side].shift, std::vector(group, make_integer(types[side], 0)));
+    words[side] = make_word(types[side], (*factors)[side].shift, std::vector(group, make_integer(types[side], 0)));
     const Expr excess = add_excess(schedule, tensor, make_dot(types, words[0], words[1]));
     const Expr exact = make_op(Op::sub, {make_accumulator(Type::i32), excess});
     Expr& epilogue = schedule.stages[tensor].epilogue;
-    const auto correct = [&](const Expr& node) { return node->op == Op::accumulator ? exact : nullptr; };
+    const auto correct = [&](const Expr& node) { return node->kind == Node::Kind::accumulator ? exact : nullptr; };
     epilogue = epilogue ? rewrite(epilogue, correct) : exact;
   }
   refresh_stage(schedule, tensor);

@@ -21,7 +21,7 @@ bool reads_only_at(const Stage& consumer, int tensor, const std::vector<Index>& 
   bool only = true;
   for (const Expr& expr : {consumer.body, consumer.epilogue}) {
     for_each_node(expr, [&](const Node& node) {
-      only = only && (node.op != Op::load || node.tensor != tensor || node.indices == row);
+      only = only && (node.kind != Node::Kind::load || node.tensor != tensor || node.indices == row);
     });
   }
   return only;

@@ -10,7 +10,9 @@ constexpr i64 max_merged_nodes = 2000;
 
 i64 reads_of(const Stage& stage, int tensor) {
   i64 count = 0;
-  const auto note = [&](const Node& node) { count += node.op == Op::load && node.tensor == tensor ? 1 : 0; };
+  const auto note = [&](const Node& node) {
+    count += node.kind == Node::Kind::load && node.tensor == tensor ? 1 : 0;
+  };
   for_each_node(stage.body, note);
   for_each_node(stage.epilogue, note);
   return count;
@@ -18,14 +20,15 @@ i64 reads_of(const Stage& stage, int tensor) {
 
 Expr replace_reads(const Expr& expr, int tensor, const std::function<Expr(const Node&)>& replacement) {
   return rewrite(expr, [&](const Expr& node) {
-    return node->op == Op::load && node->tensor == tensor ? replacement(*node) : nullptr;
+    return node->kind == Node::Kind::load && node->tensor == tensor ? replacement(*node) : nullptr;
   });
 }
 
 /// A read with a guard that tests its bounds and nothing else.
 bool is_padded_read(const Node& node, int source, const std::vector<i64>& shape) {
-  return node.op == Op::guarded && node.args[0]->op == Op::load && node.args[0]->tensor == source &&
-         node.args[1]->op == Op::constant && node.conditions == inside(node.args[0]->indices, shape);
+  return node.kind == Node::Kind::guarded && node.args[0]->kind == Node::Kind::load &&
+         node.args[0]->tensor == source && node.args[1]->kind == Node::Kind::constant &&
+         node.conditions == inside(node.args[0]->indices, shape);
 }
 
 }  // namespace
@@ -60,7 +63,8 @@ Rejection fuse_epilogue(Schedule& schedule, int tensor, i64 producer) {
   bool elementwise = reduction.role == Role::intermediate && consumer.reducer == Reducer::none &&
                      reduction.shape == consumer.shape && schedule.consumers_of(source) == std::vector{tensor};
   for_each_node(consumer.body, [&](const Node& node) {
-    if (node.op == Op::load && node.tensor == source && node.indices != consumer.element) elementwise = false;
+    if (node.kind == Node::Kind::load && node.tensor == source && node.indices != consumer.element)
+      elementwise = false;
   });
   if (!elementwise) return Rejection::not_an_epilogue;
   const Expr result = reduction.epilogue ? reduction.epilogue : make_accumulator(reduction.type);
@@ -137,7 +141,7 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
   stage.body = rewrite(stage.body, [&](const Expr& node) -> Expr {
     // Reads that need no guard move too if the copy holds them, so that one tensor stays one stream.
     const Node* read = is_staged(*node) ? node->args[0].get() : node.get();
-    if (read->op != Op::load || read->tensor != from) return nullptr;
+    if (read->kind != Node::Kind::load || read->tensor != from) return nullptr;
     std::vector<Index> indices = read->indices;
     for (size_t dim = 0; dim < shape.size(); ++dim) indices[dim] = indices[dim] - box[dim].low;
     if (!inside(indices, schedule.stages[added].shape).empty()) return nullptr;

@@ -123,7 +123,7 @@ Rejection resolve_launches(const Schedule& schedule, LoopTree& tree) {
     if (launch.tile_points() > most_tile_points) return Rejection::code_size;
     for_each_expr(launch, [&](const Expr& expr) {
       for_each_node(expr, [&](const Node& node) {
-        if (is_read(node.op) && tree.buffers[node.tensor].storage != Storage::local &&
+        if (is_read(node) && tree.buffers[node.tensor].storage != Storage::local &&
             std::ranges::count(launch.buffers, node.tensor) == 0)
           launch.buffers.push_back(node.tensor);
       });

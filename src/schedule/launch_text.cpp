@@ -42,7 +42,7 @@ std::string teams_text(const Launch& launch, Names names) {
     text += "    ";
     for (const Var& var : pass.inner) text += fmt::format("for {} < {}: ", names.var(var.id), var.extent);
     const std::string result = to_text(pass.result, names);
-    text += fmt::format("{} {}= {}\n", pass.epilogue ? "result" : result, spelling_of(pass.reducer),
+    text += fmt::format("{} {}= {}\n", pass.epilogue ? "result" : result, name_of(pass.reducer),
                         to_text(pass.value, names));
     if (pass.epilogue) text += fmt::format("    {} = {}\n", result, to_text(pass.epilogue, names));
   }

@@ -159,8 +159,8 @@ bool hone::can_fuse_axes(const Schedule& schedule, int tensor, int outer, int in
   bool fusable = outer != inner && length > 1 && stage.axes[outer].reduce == stage.axes[inner].reduce &&
                  continues(flatten(stage.element, stage.shape));
   const auto check = [&](const Node& node) {
-    if (is_read(node.op)) fusable = fusable && continues(flatten(node.indices, schedule.stages[node.tensor].shape));
-    if (node.op == Op::index) fusable = fusable && continues(node.indices[0]);
+    if (is_read(node)) fusable = fusable && continues(flatten(node.indices, schedule.stages[node.tensor].shape));
+    if (node.kind == Node::Kind::index) fusable = fusable && continues(node.indices[0]);
     for (const Condition& condition : node.conditions) fusable = fusable && continues(condition.value);
   };
   for_each_node(stage.body, check);

@@ -84,7 +84,7 @@ class LoopPrinter {
     if (nest.reducer == Reducer::none)
       return line(indent, fmt::format("{} = {}", result, to_text(nest.value, names)));
     const std::string running = nest.partial ? to_text(nest.partial, names) : (nest.epilogue ? "result" : result);
-    line(indent, fmt::format("{} {}= {}", running, spelling_of(nest.reducer), to_text(nest.value, names)));
+    line(indent, fmt::format("{} {}= {}", running, name_of(nest.reducer), to_text(nest.value, names)));
     if (running != result || nest.epilogue) {
       line(indent,
            fmt::format("finally {} = {}", result, nest.epilogue ? to_text(nest.epilogue, names) : "result"));

@@ -161,7 +161,7 @@ void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
 
 void arrange_copy(const LoopTree& tree, Nest& nest) {
   vectorize_copy(nest, tree.address_of(load_of(nest.value)));
-  if (nest.value->op != Op::constant) order_by_source(nest, tree.address_of(load_of(nest.value)));
+  if (nest.value->kind != Node::Kind::constant) order_by_source(nest, tree.address_of(load_of(nest.value)));
   nest.accumulate_depth = count_of(nest.loops);
 }
 

@@ -12,7 +12,7 @@ namespace {
 constexpr i64 fewest_tensor_terms = 8;
 constexpr i64 no_stride = INT64_MAX;
 
-bool is_zero_guard(const Expr& expr) { return expr->op == Op::guarded && is_zero(expr->args[1]); }
+bool is_zero_guard(const Expr& expr) { return expr->kind == Node::Kind::guarded && is_zero(expr->args[1]); }
 
 Expr or_zero(const std::vector<Condition>& conditions, const Expr& value) {
   return make_guarded(conditions, value, make_integer(value->type, 0));
@@ -26,14 +26,14 @@ Expr peel(const Expr& expr, bool (*wanted)(const Node&)) {
 }
 
 bool widens(const Node& node) {
-  return node.op == Op::cast && node.args[0]->type != Type::boolean && !is_half(node.type) &&
+  return node.kind == Node::Kind::cast && node.args[0]->type != Type::boolean && !is_half(node.type) &&
          bytes_of(node.args[0]->type) < bytes_of(node.type);
 }
 
 /// Both are null if the term is no product.
 std::array<Expr, 2> factors_of(const Expr& term) {
   if (term->op == Op::mul) return {term->args[0], term->args[1]};
-  if (term->op == Op::cast && term->type == Type::f32 && is_half(term->args[0]->type))
+  if (term->kind == Node::Kind::cast && term->type == Type::f32 && is_half(term->args[0]->type))
     return factors_of(term->args[0]);
   if (!is_zero_guard(term)) return {};
   const auto [first, second] = factors_of(term->args[0]);
@@ -59,7 +59,7 @@ class ProductMatcher {
     const Type written = stage_.body->type;
     product_.sum_type = is_half(written) ? Type::f32 : written;
     const Expr sum = make_cast(written, make_accumulator(product_.sum_type));
-    const auto put_sum = [&](const Expr& node) { return node->op == Op::accumulator ? sum : nullptr; };
+    const auto put_sum = [&](const Expr& node) { return node->kind == Node::Kind::accumulator ? sum : nullptr; };
     product_.epilogue = stage_.epilogue ? reindexed(rewrite(stage_.epilogue, put_sum)) : sum;
     product_.result = reindexed(make_load(stage_.type, tensor_, stage_.element));
     return std::make_shared<const Product>(std::move(product_));
@@ -112,7 +112,7 @@ class ProductMatcher {
   i64 stride_along(const Expr& factor, int variable) const {
     i64 least = no_stride;
     for_each_node(factor, [&](const Node& node) {
-      if (node.op != Op::load || classes_[variable].empty()) return;
+      if (node.kind != Node::Kind::load || classes_[variable].empty()) return;
       const Index address = address_of(node);
       const i64 stride = std::abs(address.stride_of(classes_[variable].back()).value_or(warp_size));
       if (stride > 0 && address.uses(classes_[variable].back())) least = std::min(least, stride);
@@ -124,7 +124,7 @@ class ProductMatcher {
     const i64 across = stride_along(written, side);
     const i64 along = stride_along(written, Product::term);
     Product::Factor factor{reindexed(written), along <= across, std::min(along, across)};
-    factor.is_copy = (is_zero_guard(factor.value) ? factor.value->args[0] : factor.value)->op == Op::load;
+    factor.is_copy = (is_zero_guard(factor.value) ? factor.value->args[0] : factor.value)->kind == Node::Kind::load;
     factor.widest = widest_access_bytes / bytes_of(written->type);
     while (factor.widest > 1 && !has_runs(factor, factor.along_k ? Product::term : side)) factor.widest /= 2;
     return factor;
@@ -139,7 +139,7 @@ class ProductMatcher {
     bool aligned = false;
     bool uniform = true;
     for_each_node(by_lane, [&](const Node& node) {
-      aligned = aligned || (node.op == Op::load && is_aligned_run(address_of(node), lane));
+      aligned = aligned || (node.kind == Node::Kind::load && is_aligned_run(address_of(node), lane));
       for (const Condition& condition : node.conditions) uniform = uniform && is_uniform(condition, lane);
     });
     return aligned && uniform;

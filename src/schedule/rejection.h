@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -30,27 +29,30 @@ enum class Rejection : std::uint8_t {
   vtcm,
 };
 
-inline constexpr std::array<std::string_view, 20> rejection_names{"none",
-                                                                  "bad-argument",
-                                                                  "out-of-order",
-                                                                  "not-inlinable",
-                                                                  "not-an-epilogue",
-                                                                  "not-a-reduction",
-                                                                  "not-padded",
-                                                                  "consumer-elsewhere",
-                                                                  "not-contiguous",
-                                                                  "bad-tile",
-                                                                  "bad-order",
-                                                                  "operand-unavailable",
-                                                                  "overflow",
-                                                                  "code-size",
-                                                                  "registers",
-                                                                  "workspace",
-                                                                  "not-a-product",
-                                                                  "wrong-target",
-                                                                  "shared-memory",
-                                                                  "vtcm"};
-
-constexpr std::string_view name_of(Rejection rejection) { return rejection_names[static_cast<size_t>(rejection)]; }
+constexpr std::string_view name_of(Rejection value) {
+  switch (value) {
+    case Rejection::none: return "none";
+    case Rejection::bad_argument: return "bad-argument";
+    case Rejection::out_of_order: return "out-of-order";
+    case Rejection::not_inlinable: return "not-inlinable";
+    case Rejection::not_an_epilogue: return "not-an-epilogue";
+    case Rejection::not_a_reduction: return "not-a-reduction";
+    case Rejection::not_padded: return "not-padded";
+    case Rejection::consumer_elsewhere: return "consumer-elsewhere";
+    case Rejection::not_contiguous: return "not-contiguous";
+    case Rejection::bad_tile: return "bad-tile";
+    case Rejection::bad_order: return "bad-order";
+    case Rejection::operand_unavailable: return "operand-unavailable";
+    case Rejection::overflow: return "overflow";
+    case Rejection::code_size: return "code-size";
+    case Rejection::registers: return "registers";
+    case Rejection::workspace: return "workspace";
+    case Rejection::not_a_product: return "not-a-product";
+    case Rejection::wrong_target: return "wrong-target";
+    case Rejection::shared_memory: return "shared-memory";
+    case Rejection::vtcm: return "vtcm";
+  }
+  return "";
+}
 
 }  // namespace hone

@@ -19,7 +19,7 @@ class Localizer {
 
   Expr operator()(const Expr& expr) const {
     return rewrite(stage_.host < 0 ? over_loops(expr) : over_box(expr),
-                   [&](const Expr& node) { return node->op == Op::load ? within_box(*node) : nullptr; });
+                   [&](const Expr& node) { return node->kind == Node::Kind::load ? within_box(*node) : nullptr; });
   }
 
   Expr result(int tensor) const {
@@ -42,8 +42,8 @@ class Localizer {
   /// elements, but computing them must not read out of bounds.
   Expr over_box(const Expr& expr) const {
     return rewrite(expr, [&](const Expr& node) -> Expr {
-      if (node->op == Op::index) return over_loops(node);
-      if (!is_read(node->op) && node->op != Op::guarded) return nullptr;
+      if (node->kind == Node::Kind::index) return over_loops(node);
+      if (!is_read(*node) && node->kind != Node::Kind::guarded) return nullptr;
       std::vector<Condition> conditions;
       for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
         if (!uses_var(node, dim)) continue;
@@ -71,7 +71,7 @@ class Localizer {
 
 bool has_guards(const Nest& nest) {
   bool found = false;
-  for_each_node(nest.value, [&](const Node& node) { found = found || node.op == Op::guarded; });
+  for_each_node(nest.value, [&](const Node& node) { found = found || node.kind == Node::Kind::guarded; });
   return found;
 }
 
@@ -102,7 +102,8 @@ class Resolver {
   bool has_words() const {
     bool found = false;
     for (const int tensor : order_)
-      for_each_node(schedule_.stages[tensor].body, [&](const Node& node) { found = found || node.op == Op::dot; });
+      for_each_node(schedule_.stages[tensor].body,
+                    [&](const Node& node) { found = found || node.kind == Node::Kind::dot; });
     return found;
   }
 
@@ -275,7 +276,7 @@ class Resolver {
       tree_.local_bytes = std::max(tree_.local_bytes, used);
       if (tree_.runs_ahead_of_time(nest)) continue;
       const auto keep_weight = [&](const Node& node) {
-        if (is_read(node.op) && is_position(node.tensor, schedule_.stages) &&
+        if (is_read(node) && is_position(node.tensor, schedule_.stages) &&
             schedule_.stages[node.tensor].role == Role::weight) {
           tree_.buffers[node.tensor].storage = Storage::plan;
         }

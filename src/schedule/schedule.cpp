@@ -9,8 +9,9 @@ namespace {
 constexpr size_t max_operands = 8;
 
 bool is_operand(const Expr& expr) {
-  return expr->op == Op::load ||
-         (expr->op == Op::guarded && expr->args[0]->op == Op::load && expr->args[1]->op == Op::constant);
+  return expr->kind == Node::Kind::load ||
+         (expr->kind == Node::Kind::guarded && expr->args[0]->kind == Node::Kind::load &&
+          expr->args[1]->kind == Node::Kind::constant);
 }
 
 void collect_operands(const Expr& expr, std::vector<Expr>& found) {
@@ -18,7 +19,7 @@ void collect_operands(const Expr& expr, std::vector<Expr>& found) {
   if (is_operand(expr)) {
     if (std::ranges::none_of(found, [&](const Expr& known) { return same_operand(known, expr); }))
       found.push_back(expr);
-  } else if (expr->op != Op::guarded) {  // A read under some other guard may be unsafe without it.
+  } else if (expr->kind != Node::Kind::guarded) {  // A read under some other guard may be unsafe without it.
     for (const Expr& arg : expr->args) collect_operands(arg, found);
   }
 }
@@ -61,12 +62,10 @@ void Stage::reset_loops() {
 }
 
 void Stage::find_reads() {
-  reads.clear();
-  const auto note = [&](const Node& node) {
-    if (is_read(node.op) && std::ranges::find(reads, node.tensor) == reads.end()) reads.push_back(node.tensor);
-  };
-  for_each_node(body, note);
-  for_each_node(epilogue, note);
+  reads = tensors_read(body);
+  for (const int tensor : tensors_read(epilogue)) {
+    if (std::ranges::count(reads, tensor) == 0) reads.push_back(tensor);
+  }
 }
 
 Schedule::Schedule(const Kernel& kernel) {
@@ -180,12 +179,14 @@ std::vector<Expr> operands_of(const Expr& body) {
 }
 
 bool same_operand(const Expr& a, const Expr& b) {
-  if (a->op != b->op || !is_operand(a) || !is_operand(b)) return false;
-  if (a->op == Op::load) return a->tensor == b->tensor && a->indices == b->indices;
+  if (a->kind != b->kind || !is_operand(a) || !is_operand(b)) return false;
+  if (a->kind == Node::Kind::load) return a->tensor == b->tensor && a->indices == b->indices;
   return a->conditions == b->conditions && same_operand(a->args[0], b->args[0]) &&
          same_constant(a->args[1], b->args[1]);
 }
 
-const Node& load_of(const Expr& operand) { return operand->op == Op::load ? *operand : load_of(operand->args[0]); }
+const Node& load_of(const Expr& operand) {
+  return operand->kind == Node::Kind::load ? *operand : load_of(operand->args[0]);
+}
 
 }  // namespace hone

@@ -59,7 +59,7 @@ bool has_vectors_for(const Expr& expr, const Target& target) {
   if (target.narrow_integer_vectors_only)
     for_each_node(expr, [&](const Node& node) {
       const bool divides = node.op == Op::div || node.op == Op::mod;
-      const bool is_shift = divides && node.args[1]->op == Op::constant &&
+      const bool is_shift = divides && node.args[1]->kind == Node::Kind::constant &&
                             std::has_single_bit(static_cast<u64>(node.args[1]->integer));
       all = all && !is_float(node.type) && node.type != Type::i64 && divides == is_shift;
     });
@@ -68,7 +68,7 @@ bool has_vectors_for(const Expr& expr, const Target& target) {
 
 int scratch_registers(const Node& term, const Target& target) {
   const DotInstruction* instruction =
-      term.op == Op::dot ? find_dot_instruction(target.processor, dot_types(term)) : nullptr;
+      term.kind == Node::Kind::dot ? find_dot_instruction(target.processor, dot_types(term)) : nullptr;
   return instruction ? instruction->operations - 1 : 0;
 }
 

@@ -10,7 +10,6 @@
 #include "export/library/linking.h"
 #include "kernel/check/reference.h"
 #include "kernel/ir/print.h"
-#include "kernel/ir/real_math.h"
 #include "kernel/ir/rounding.h"
 #include "tests/support/execution.h"
 
@@ -70,7 +69,7 @@ TEST_CASE("vector functions are within 4 units in the last place, over all float
     inputs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   const Op op = GENERATE(Op::exp, Op::log, Op::tanh, Op::erf, Op::sigmoid);
   const std::vector<float> results = run_on<float>(
-      fmt::format("input X: f32[{0}]\noutput Y[i < {0}] = {1}(X[i])", inputs.size(), spelling_of(op)), inputs);
+      fmt::format("input X: f32[{0}]\noutput Y[i < {0}] = {1}(X[i])", inputs.size(), name_of(op)), inputs);
   for (size_t at = 0; at < inputs.size(); ++at) {
     const double exact = evaluate_real(op, inputs[at]);
     const auto nearest = static_cast<float>(exact);
@@ -78,7 +77,7 @@ TEST_CASE("vector functions are within 4 units in the last place, over all float
     if (std::isnan(exact) ? std::isnan(results[at])
                           : results[at] == nearest || std::abs(results[at] - exact) <= 4 * unit + 0x1p-125)
       continue;
-    FAIL(fmt::format("{}({}) is {}, not {}", spelling_of(op), inputs[at], results[at], exact));
+    FAIL(fmt::format("{}({}) is {}, not {}", name_of(op), inputs[at], results[at], exact));
   }
   CHECK(results[0] == static_cast<float>(evaluate_real(op, 0)));
 }

@@ -86,7 +86,7 @@ std::string real_operation(Op op, Type type, const std::string& a, const std::st
     case Op::tf32: return fmt::format("tf32({})", a);
     case Op::mod: return fmt::format("real_rest({}, {})", a, b);
     case Op::pow: return call("pow", a + ", " + b);
-    default: return b.empty() ? call(spelling_of(op), a) : fmt::format("{} {} {}", a, spelling_of(op), b);
+    default: return b.empty() ? call(name_of(op), a) : fmt::format("{} {} {}", a, name_of(op), b);
   }
 }
 
@@ -100,23 +100,24 @@ std::string integer_operation(Op op, Type type, const std::string& a, const std:
     case Op::logical_not: return "!" + a;
     case Op::logical_and: return fmt::format("{} && {}", a, b);
     case Op::logical_or: return fmt::format("{} || {}", a, b);
-    default: return fmt::format("({0}){1} {2} ({0}){3}", wrapping, a, spelling_of(op), b);
+    default: return fmt::format("({0}){1} {2} ({0}){3}", wrapping, a, name_of(op), b);
   }
 }
 
 std::string element(const LoopTree& tree, const Node& load) {
   std::string address = text(tree.address_of(load));
-  if (load.op == Op::gather) address += " + " + text(tree, displacement_of(load, tree.buffers[load.tensor].shape));
+  if (load.kind == Node::Kind::gather)
+    address += " + " + text(tree, displacement_of(load, tree.buffers[load.tensor].shape));
   return fmt::format("{}[{}]", buffer(load.tensor), address);
 }
 
 std::string join_text(const LoopTree& tree, const Node& join) {
-  const Type type = join_type(join);
+  const Type type = packing_of(join).type;
   const int bits = 8 * bytes_of(type);
   std::vector<std::string> parts;
   for (const Expr& part : join.args) {
     const std::string value = is_half(type) ? fmt::format("to_bf16({})", text(tree, part))
-                                            : fmt::format("{} + {}", text(tree, part), join_addend(join));
+                                            : fmt::format("{} + {}", text(tree, part), packing_of(join).addend);
     parts.push_back(fmt::format("(u32)(u{})({}) << {}", bits, value, bits * parts.size()));
   }
   return fmt::format("(i32)({})", fmt::join(parts, " | "));
@@ -162,8 +163,8 @@ std::string text(const Index& index) {
 }
 
 std::string operation(Op op, Type type, const std::string& a, const std::string& b) {
-  if (is_comparison(op)) return fmt::format("({} {} {})", a, spelling_of(op), b);
-  if (is_extremum(op)) return fmt::format("{}_{}({}, {})", spelling_of(op), value_type(type), a, b);
+  if (is_comparison(op)) return fmt::format("({} {} {})", a, name_of(op), b);
+  if (is_extremum(op)) return fmt::format("{}_{}({}, {})", name_of(op), value_type(type), a, b);
   return converted(type, (is_float(type) ? real_operation : integer_operation)(op, type, a, b));
 }
 

@@ -109,10 +109,10 @@ bool is_neutral(const Expr& expr, const Expr& identity, const Nest& nest, const 
                 const Facts& facts) {
   const auto neutral = [&](const Expr& arg) { return is_neutral(arg, identity, nest, point, facts); };
   const bool in_sum = nest.reducer == Reducer::sum;
-  if (expr->op == Op::guarded) {
+  if (expr->kind == Node::Kind::guarded) {
     return neutral(expr->args[1]) && (neutral(expr->args[0]) || never_holds(*expr, nest, point, facts));
   }
-  if (in_sum && (expr->op == Op::mul || expr->op == Op::dot || expr->op == Op::cast))
+  if (in_sum && (expr->op == Op::mul || expr->kind == Node::Kind::dot || expr->kind == Node::Kind::cast))
     return std::ranges::any_of(expr->args, neutral);
   return in_sum ? is_zero(expr) : same_constant(expr, identity);
 }

@@ -46,7 +46,7 @@ void Accumulators::update(const TileShape& step, const Facts& facts) {
     llvm::AllocaInst* slot = slots_.at(key_of(point));
     Value* running = b_.CreateLoad(slot->getAllocatedType(), slot);
     const int width = Builder::width_of(running);
-    if (nest_.value->op == Op::dot) {
+    if (nest_.value->kind == Node::Kind::dot) {
       std::array<Value*, 2> words{};
       for (const int side : {0, 1})
         words[side] = b_.lanes_of(tile.evaluate(nest_.value->args[side], point), 0, width);

@@ -38,11 +38,11 @@ Value* call_instruction(Builder& b, const DotInstruction& instruction, std::stri
   return instruction.operations == 1 ? result : b.CreateAdd(sum, result);
 }
 
-Value* converted(Builder& b, const Node& join, Value* value) {
-  const Type type = join_type(join);
+Value* converted(Builder& b, const Node& word_node, Value* value) {
+  const Type type = packing_of(word_node).type;
   if (is_float(type)) return value;
-  value = emit_cast(b, join.args[0]->type, type, value);
-  const i64 addend = wrap_to(bytes_of(type) == 1 ? Type::i8 : type, join_addend(join));
+  value = emit_cast(b, word_node.args[0]->type, type, value);
+  const i64 addend = wrap_to(bytes_of(type) == 1 ? Type::i8 : type, packing_of(word_node).addend);
   return addend == 0 ? value : b.CreateAdd(value, llvm::ConstantInt::getSigned(value->getType(), addend));
 }
 
@@ -73,20 +73,20 @@ Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, V
   return b.lanes_of(pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b, pieces), 0, width);
 }
 
-Value* emit_join(Builder& b, const Node& join, llvm::ArrayRef<Value*> parts) {
+Value* emit_word(Builder& b, const Node& word_node, llvm::ArrayRef<Value*> parts) {
   Value* word = nullptr;
   for (int shift = 0; Value * part : parts) {
-    part = b.CreateZExt(converted(b, join, part), part->getType()->getWithNewBitWidth(32));
+    part = b.CreateZExt(converted(b, word_node, part), part->getType()->getWithNewBitWidth(32));
     const int width = std::max(Builder::width_of(part), word ? Builder::width_of(word) : 1);
     word = word ? b.CreateOr(b.splat(word, width), b.splat(b.CreateShl(part, shift), width)) : part;
-    shift += 8 * bytes_of(join_type(join));
+    shift += 8 * bytes_of(packing_of(word_node).type);
   }
   return word;
 }
 
-Value* emit_join_of_run(Builder& b, const Node& join, Value* run) {
-  return b.CreateBitCast(converted(b, join, run),
-                         Builder::widened(b.getInt32Ty(), Builder::width_of(run) / count_of(join.args)));
+Value* emit_word_of_run(Builder& b, const Node& word_node, Value* run) {
+  return b.CreateBitCast(converted(b, word_node, run),
+                         Builder::widened(b.getInt32Ty(), Builder::width_of(run) / count_of(word_node.args)));
 }
 
 std::vector<std::string> extensions_used(const LoopTree& tree, const Target& target) {
@@ -96,7 +96,7 @@ std::vector<std::string> extensions_used(const LoopTree& tree, const Target& tar
   };
   const auto note = [&](const Node& node) {
     if (node.type == Type::f16) use(half_extension);
-    if (node.op != Op::dot) return;
+    if (node.kind != Node::Kind::dot) return;
     if (const DotInstruction* instruction = find_dot_instruction(target.processor, dot_types(node)))
       use(instruction->extension);
   };

@@ -10,9 +10,9 @@ namespace hone::codegen {
 Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, Value* x, Value* y);
 
 /// `parts` are the values of its arguments.
-Value* emit_join(Builder& b, const Node& join, llvm::ArrayRef<Value*> parts);
+Value* emit_word(Builder& b, const Node& word_node, llvm::ArrayRef<Value*> parts);
 /// Likewise, where each lane's parts follow each other in one vector.
-Value* emit_join_of_run(Builder& b, const Node& join, Value* run);
+Value* emit_word_of_run(Builder& b, const Node& word_node, Value* run);
 
 /// Those of the target's that a schedule's code needs.
 std::vector<std::string> extensions_used(const LoopTree& tree, const Target& target);

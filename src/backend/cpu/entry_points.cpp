@@ -65,14 +65,16 @@ class EntryEmitter {
       case Storage::local:
         return b_.CreatePtrAdd(b_.advance(frame.workspace, tree_.shared_bytes + buffer.offset),
                                b_.CreateMul(frame.thread, b_.index(tree_.local_bytes)));
-      default: return argument(frame, buffer.argument);
+      case Storage::argument:
+      case Storage::unused: break;
     }
+    return argument(frame, buffer.argument);
   }
 
   void collect_buffers(const Nest& nest, std::set<int>& used) const {
     for (const Expr& expr : {nest.value, nest.epilogue, nest.result, nest.partial}) {
       for_each_node(expr, [&](const Node& node) {
-        if (is_read(node.op)) used.insert(node.tensor);
+        if (is_read(node)) used.insert(node.tensor);
       });
     }
     for (const int child : nest.children) collect_buffers(tree_.nests[child], used);

@@ -67,46 +67,6 @@ Value* extremum_keeping_nan(Builder& b, Op op, Value* x, Value* y) {
   return b.CreateSelect(b.CreateFCmpUNO(y, y), y, chosen);
 }
 
-Value* real_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
-  const bool single = type == Type::f32;
-  Value* zero = llvm::ConstantFP::get(x->getType(), 0);
-  Value* one = llvm::ConstantFP::get(x->getType(), 1);
-  switch (op) {
-    case Op::negate: return b.CreateFNeg(x);
-    case Op::abs: return b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
-    case Op::sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);
-    case Op::floor: return b.CreateUnaryIntrinsic(Intrinsic::floor, x);
-    case Op::round:
-      return single && b.options.is_hexagon ? rounded_by_adding(b, x) : b.CreateUnaryIntrinsic(Intrinsic::rint, x);
-    case Op::tf32: return nearest_tf32(b, x);
-    case Op::exp: return single ? f32::exp(b, x) : libm_by_lane(b, "exp", x);
-    case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);
-    case Op::tanh: return single ? f32::tanh(b, x) : libm_by_lane(b, "tanh", x);
-    case Op::erf: return single ? f32::erf(b, x) : libm_by_lane(b, "erf", x);
-    case Op::sigmoid:
-      return b.CreateFDiv(one, b.CreateFAdd(one, real_operation(b, Op::exp, type, b.CreateFNeg(x), y)));
-    case Op::add: return fusable(b.CreateFAdd(x, y));
-    case Op::sub: return fusable(b.CreateFSub(x, y));
-    case Op::mul: return fusable(b.CreateFMul(x, y));
-    case Op::div: return b.CreateFDiv(x, y);
-    case Op::mod: {
-      Value* rest = b.CreateFRem(x, y);
-      Value* signs_differ = b.CreateXor(b.CreateFCmpOLT(rest, zero), b.CreateFCmpOLT(y, zero));
-      return b.CreateSelect(b.CreateAnd(b.CreateFCmpONE(rest, zero), signs_differ), b.CreateFAdd(rest, y), rest);
-    }
-    case Op::min: return b.CreateSelect(b.CreateFCmpOLT(x, y), x, y);
-    case Op::max: return b.CreateSelect(b.CreateFCmpOGT(x, y), x, y);
-    case Op::minimum:
-    case Op::maximum: return extremum_keeping_nan(b, op, x, y);
-    case Op::pow: return b.CreateBinaryIntrinsic(Intrinsic::pow, x, y);
-    case Op::less: return b.CreateFCmpOLT(x, y);
-    case Op::less_equal: return b.CreateFCmpOLE(x, y);
-    case Op::equal: return b.CreateFCmpOEQ(x, y);
-    case Op::not_equal: return b.CreateFCmpUNE(x, y);
-    default: throw std::logic_error("not an operation on floats");
-  }
-}
-
 /// The processor's division traps on 0, and on the lowest value over -1. Neither reaches it.
 Value* divide_integers(Builder& b, Op op, Type type, Value* x, Value* y) {
   const auto constant = [&](i64 value) { return llvm::ConstantInt::getSigned(x->getType(), value); };
@@ -128,27 +88,62 @@ Value* divide_integers(Builder& b, Op op, Type type, Value* x, Value* y) {
   return op == Op::mod ? rest : b.CreateSelect(by_zero, constant(0), quotient);
 }
 
-Value* integer_operation(Builder& b, Op op, Type type, Value* x, Value* y) {
+Value* real_remainder(Builder& b, Value* x, Value* y) {
+  Value* zero = llvm::ConstantFP::get(x->getType(), 0);
+  Value* rest = b.CreateFRem(x, y);
+  Value* signs_differ = b.CreateXor(b.CreateFCmpOLT(rest, zero), b.CreateFCmpOLT(y, zero));
+  return b.CreateSelect(b.CreateAnd(b.CreateFCmpONE(rest, zero), signs_differ), b.CreateFAdd(rest, y), rest);
+}
+
+/// The instructions for each operation. `z` is the last operand of a `select`.
+Value* instructions_for(Builder& b, Op op, Type type, Value* x, Value* y, Value* z = nullptr) {
+  const bool real = is_float(type);
+  const bool single = type == Type::f32;
   const bool is_signed = is_signed_integer(type);
   switch (op) {
-    case Op::negate: return b.CreateNeg(x);
-    case Op::abs: return is_signed ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
-    case Op::add: return b.CreateAdd(x, y);
-    case Op::sub: return b.CreateSub(x, y);
-    case Op::mul: return b.CreateMul(x, y);
-    case Op::div:
-    case Op::mod: return divide_integers(b, op, type, x, y);
-    case Op::min: return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smin : Intrinsic::umin, x, y);
-    case Op::max: return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smax : Intrinsic::umax, x, y);
-    case Op::less: return is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y);
-    case Op::less_equal: return is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
-    case Op::equal: return b.CreateICmpEQ(x, y);
-    case Op::not_equal: return b.CreateICmpNE(x, y);
+    case Op::none: break;
+    case Op::select: return b.CreateSelect(x, y, z);
+    case Op::negate: return real ? b.CreateFNeg(x) : b.CreateNeg(x);
+    case Op::add: return real ? fusable(b.CreateFAdd(x, y)) : b.CreateAdd(x, y);
+    case Op::sub: return real ? fusable(b.CreateFSub(x, y)) : b.CreateSub(x, y);
+    case Op::mul: return real ? fusable(b.CreateFMul(x, y)) : b.CreateMul(x, y);
+    case Op::div: return real ? b.CreateFDiv(x, y) : divide_integers(b, op, type, x, y);
+    case Op::mod: return real ? real_remainder(b, x, y) : divide_integers(b, op, type, x, y);
+    case Op::min:
+      if (real) return b.CreateSelect(b.CreateFCmpOLT(x, y), x, y);
+      return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smin : Intrinsic::umin, x, y);
+    case Op::max:
+      if (real) return b.CreateSelect(b.CreateFCmpOGT(x, y), x, y);
+      return b.CreateBinaryIntrinsic(is_signed ? Intrinsic::smax : Intrinsic::umax, x, y);
+    case Op::minimum:
+    case Op::maximum: return extremum_keeping_nan(b, op, x, y);
+    case Op::less: return real ? b.CreateFCmpOLT(x, y) : is_signed ? b.CreateICmpSLT(x, y) : b.CreateICmpULT(x, y);
+    case Op::less_equal:
+      return real ? b.CreateFCmpOLE(x, y) : is_signed ? b.CreateICmpSLE(x, y) : b.CreateICmpULE(x, y);
+    case Op::equal: return real ? b.CreateFCmpOEQ(x, y) : b.CreateICmpEQ(x, y);
+    case Op::not_equal: return real ? b.CreateFCmpUNE(x, y) : b.CreateICmpNE(x, y);
     case Op::logical_not: return b.CreateNot(x);
     case Op::logical_and: return b.CreateAnd(x, y);
     case Op::logical_or: return b.CreateOr(x, y);
-    default: throw std::logic_error("not an operation on integers");
+    case Op::abs:
+      if (real) return b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
+      return is_signed ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
+    case Op::floor: return b.CreateUnaryIntrinsic(Intrinsic::floor, x);
+    case Op::round:
+      return single && b.options.is_hexagon ? rounded_by_adding(b, x) : b.CreateUnaryIntrinsic(Intrinsic::rint, x);
+    case Op::sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);
+    case Op::exp: return single ? f32::exp(b, x) : libm_by_lane(b, "exp", x);
+    case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);
+    case Op::tanh: return single ? f32::tanh(b, x) : libm_by_lane(b, "tanh", x);
+    case Op::erf: return single ? f32::erf(b, x) : libm_by_lane(b, "erf", x);
+    case Op::sigmoid: {
+      Value* one = llvm::ConstantFP::get(x->getType(), 1);
+      return b.CreateFDiv(one, b.CreateFAdd(one, instructions_for(b, Op::exp, type, b.CreateFNeg(x), y)));
+    }
+    case Op::pow: return b.CreateBinaryIntrinsic(Intrinsic::pow, x, y);
+    case Op::tf32: return nearest_tf32(b, x);
   }
+  throw std::logic_error("not an operation");
 }
 
 }  // namespace
@@ -157,17 +152,18 @@ Value* emit_operation(Builder& b, Op op, Type operands, llvm::SmallVector<Value*
   int width = 1;
   for (const Value* arg : args) width = std::max(width, Builder::width_of(arg));
   for (Value*& arg : args) arg = b.splat(arg, width);
-  if (op == Op::select) return b.CreateSelect(args[0], args[1], args[2]);
-  if (operands == Type::f16 && b.options.half_arithmetic && op >= Op::add && op <= Op::div) {
+  if (op == Op::select) return instructions_for(b, op, operands, args[0], args[1], args[2]);
+  const bool is_basic = op == Op::add || op == Op::sub || op == Op::mul || op == Op::div;
+  if (operands == Type::f16 && b.options.half_arithmetic && is_basic) {
     for (Value*& arg : args) arg = with_element(b, arg, b.getHalfTy());
-    return with_element(b, real_operation(b, op, operands, args[0], args[1]), b.getInt16Ty());
+    return with_element(b, instructions_for(b, op, operands, args[0], args[1]), b.getInt16Ty());
   }
   if (is_half(operands)) {
     for (Value*& arg : args) arg = widen_half(b, operands, arg);
-    Value* result = real_operation(b, op, Type::f32, args.front(), args.back());
+    Value* result = instructions_for(b, op, Type::f32, args.front(), args.back());
     return is_comparison(op) ? result : narrow_to_half(b, operands, result);
   }
-  return (is_float(operands) ? real_operation : integer_operation)(b, op, operands, args.front(), args.back());
+  return instructions_for(b, op, operands, args.front(), args.back());
 }
 
 Value* emit_rounded_product(Builder& b, Type type, Value* x, Value* y) {

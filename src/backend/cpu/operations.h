@@ -5,7 +5,7 @@
 
 namespace hone::codegen {
 
-/// `select` or any later operation, on operands of the given type. Scalars are spread to the width of the vectors.
+/// An operation on operands of the given type. Scalars are spread to the width of the vectors.
 Value* emit_operation(Builder& b, Op op, Type operands, llvm::SmallVector<Value*, 3> args);
 
 Value* emit_rounded_product(Builder& b, Type type, Value* x, Value* y);

@@ -15,7 +15,7 @@ TileEmitter::AxisSet TileEmitter::axes_of(const Index& index) const {
 
 TileEmitter::AxisSet TileEmitter::axes_of(const Node& node) {
   if (const auto known = axes_.find(&node); known != axes_.end()) return known->second;
-  AxisSet axes = node.op == Op::accumulator ? ~AxisSet{0} : 0;
+  AxisSet axes = node.kind == Node::Kind::accumulator ? ~AxisSet{0} : 0;
   for (const Index& index : node.indices) axes |= axes_of(index);
   for (const Condition& condition : node.conditions) axes |= axes_of(condition.value);
   for (const Expr& arg : node.args) axes |= axes_of(*arg);
@@ -56,23 +56,23 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
   const auto index_value = [&](const Node& index) {
     return env_.emit(at_point(index.indices[0], nest_, context.point), width_for(context.point.lanes));
   };
-  switch (node.op) {
-    case Op::constant: return emit_constant(b_, node);
-    case Op::accumulator: return context.result;
-    case Op::index: return emit_cast(b_, Type::i64, Type::i64, index_value(node));
-    case Op::load: return load(node, context);
-    case Op::gather: return gather(node, context);
-    case Op::guarded: return guarded(node, context);
-    case Op::join: return join(node, context);
-    case Op::dot:
+  switch (node.kind) {
+    case Node::Kind::constant: return emit_constant(b_, node);
+    case Node::Kind::accumulator: return context.result;
+    case Node::Kind::index: return emit_cast(b_, Type::i64, Type::i64, index_value(node));
+    case Node::Kind::load: return load(node, context);
+    case Node::Kind::gather: return gather(node, context);
+    case Node::Kind::guarded: return guarded(node, context);
+    case Node::Kind::word: return word(node, context);
+    case Node::Kind::dot:
       return emit_dot(b_, env_.target, node, nullptr, visit(node.args[0], context), visit(node.args[1], context));
-    case Op::cast: {
+    case Node::Kind::cast: {
       // An index may come as i32 lanes, which convert far faster than i64 ones.
       const Expr& from = node.args[0];
       return emit_cast(b_, from->type, node.type,
-                       from->op == Op::index ? index_value(*from) : visit(from, context));
+                       from->kind == Node::Kind::index ? index_value(*from) : visit(from, context));
     }
-    default: break;
+    case Node::Kind::operation: break;
   }
   llvm::SmallVector<Value*, 3> args;
   for (const Expr& arg : node.args) args.push_back(visit(arg, context));
@@ -81,14 +81,14 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
 }
 
 const Node* TileEmitter::certain_load(const Node& node, const TilePoint& point) const {
-  if (node.op != Op::guarded) return node.op == Op::load ? &node : nullptr;
+  if (node.kind != Node::Kind::guarded) return node.kind == Node::Kind::load ? &node : nullptr;
   for (int lane = 0; lane < point.lanes; ++lane) {
     if (guard_holds(node, nest_, point, lane, facts_) != true) return nullptr;
   }
   return certain_load(*node.args[0], point);
 }
 
-Value* TileEmitter::join(const Node& node, const Context& context) {
+Value* TileEmitter::word(const Node& node, const Context& context) {
   const int group = count_of(node.args);
   const Node* first = certain_load(*node.args[0], context.point);
   bool is_run = first && (!context.enabled || Builder::width_of(context.enabled) == 1);
@@ -101,12 +101,12 @@ Value* TileEmitter::join(const Node& node, const Context& context) {
     const Index address =
         start.address.substitute([](Var var) { return var.id == lane_id ? Index() : Index(var); });
     const int count = group * start.lanes;
-    return emit_join_of_run(b_, node,
+    return emit_word_of_run(b_, node,
                             memory_.load({start.buffer, address + Var{lane_id, count}, count}, context.enabled));
   }
   llvm::SmallVector<Value*> parts;
   for (const Expr& part : node.args) parts.push_back(visit(part, context));
-  return emit_join(b_, node, parts);
+  return emit_word(b_, node, parts);
 }
 
 Value* TileEmitter::guarded(const Node& node, const Context& context) {
@@ -146,7 +146,7 @@ Value* TileEmitter::guarded(const Node& node, const Context& context) {
   }
   inner.enabled = both(context.enabled, holds);
   Value* value = visit(node.args[0], inner);
-  const bool zero_already = node.args[0]->op == Op::load &&
+  const bool zero_already = node.args[0]->kind == Node::Kind::load &&
                             same_constant(node.args[1], make_integer(node.type, 0)) &&
                             Builder::width_of(value) >= Builder::width_of(holds);
   return zero_already ? value

@@ -30,7 +30,7 @@ class TileEmitter {
   Value* visit(const Expr& expr, const Context& context);
   Value* compute(const Node& node, const Context& context);
   Value* guarded(const Node& node, const Context& context);
-  Value* join(const Node& node, const Context& context);
+  Value* word(const Node& node, const Context& context);
   /// The load that it comes to in all lanes, or null.
   const Node* certain_load(const Node& node, const TilePoint& point) const;
   Value* load(const Node& node, const Context& context);

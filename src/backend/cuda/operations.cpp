@@ -21,13 +21,13 @@ std::string real_operation(Op op, Type type, const std::string& a, const std::st
     case Op::tf32: return fmt::format("to_tf32({})", a);
     case Op::mod: return fmt::format("real_remainder({}, {})", a, b);
     case Op::min:
-    case Op::max: return fmt::format("f{}{}({}, {})", spelling_of(op), suffix, a, b);
+    case Op::max: return fmt::format("f{}{}({}, {})", name_of(op), suffix, a, b);
     case Op::minimum:
-    case Op::maximum: return fmt::format("{}({}, {})", spelling_of(op), a, b);
+    case Op::maximum: return fmt::format("{}({}, {})", name_of(op), a, b);
     case Op::pow: return fmt::format("pow{}({}, {})", suffix, a, b);
     default:
-      return b.empty() ? fmt::format("{}{}({})", spelling_of(op), suffix, a)
-                       : fmt::format("({} {} {})", a, spelling_of(op), b);
+      return b.empty() ? fmt::format("{}{}({})", name_of(op), suffix, a)
+                       : fmt::format("({} {} {})", a, name_of(op), b);
   }
 }
 
@@ -43,7 +43,7 @@ std::string integer_operation(Op op, Type type, const std::string& a, const std:
     case Op::logical_not: return fmt::format("(!{})", a);
     case Op::logical_and: return fmt::format("({} && {})", a, b);
     case Op::logical_or: return fmt::format("({} || {})", a, b);
-    default: return fmt::format("{0}({1}({2}) {3} {1}({4}))", name_of(type), wrapping, a, spelling_of(op), b);
+    default: return fmt::format("{0}({1}({2}) {3} {1}({4}))", name_of(type), wrapping, a, name_of(op), b);
   }
 }
 
@@ -81,7 +81,7 @@ std::string operation_text(Op op, Type type, const std::string& a, const std::st
         operation_text(op, Type::f32, cast_text(type, Type::f32, a), b.empty() ? b : cast_text(type, Type::f32, b));
     return is_comparison(op) ? result : cast_text(Type::f32, type, result);
   }
-  if (is_comparison(op)) return fmt::format("({} {} {})", a, spelling_of(op), b);
+  if (is_comparison(op)) return fmt::format("({} {} {})", a, name_of(op), b);
   return (is_float(type) ? real_operation : integer_operation)(op, type, a, b);
 }
 

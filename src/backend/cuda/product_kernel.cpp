@@ -128,10 +128,10 @@ class ProductWriter {
 
   void copy(const std::string& to, Expr value, i64 width, int tensor) {
     Writer::Conditions wanted;
-    for (; value->op == Op::guarded; value = Expr(value->args[0]))
+    for (; value->kind == Node::Kind::guarded; value = Expr(value->args[0]))
       wanted.insert(wanted.end(), value->conditions.begin(), value->conditions.end());
-    const std::string test = value->op == Op::load ? w_.text(wanted) : "false";
-    const std::string address = value->op == Op::load ? w_.address(*value) : "0";
+    const std::string test = value->kind == Node::Kind::load ? w_.text(wanted) : "false";
+    const std::string address = value->kind == Node::Kind::load ? w_.address(*value) : "0";
     if (test == "true")
       return w_.line("copy_async<{}>(&{}, &{}[{}], true);", width, to, w_.buffer(tensor), address);
     const std::string name = w_.unique("wanted");

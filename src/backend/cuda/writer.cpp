@@ -153,14 +153,14 @@ std::string Writer::text(const Expr& expr, const std::string& sum) const {
 }
 
 void Writer::load_packs(const Expr& expr, Var lane, Conditions around, std::map<std::string, std::string>& loaded) {
-  if (expr->op == Op::guarded) {
+  if (expr->kind == Node::Kind::guarded) {
     load_packs(expr->args[1], lane, around, loaded);
     around.insert(around.end(), expr->conditions.begin(), expr->conditions.end());
     if (are_uniform(expr->conditions, lane)) load_packs(expr->args[0], lane, around, loaded);
     return;
   }
   for (const Expr& arg : expr->args) load_packs(arg, lane, around, loaded);
-  if (expr->op != Op::load || tree_.buffers[expr->tensor].storage == Storage::local) return;
+  if (expr->kind != Node::Kind::load || tree_.buffers[expr->tensor].storage == Storage::local) return;
   const Index place = tree_.address_of(*expr);
   if (!is_aligned_run(place, lane)) return;
   std::string load = fmt::format("load_pack<{}>(&{}[{}])", lane.extent, buffer(expr->tensor),

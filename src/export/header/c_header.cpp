@@ -30,7 +30,8 @@ std::string parameters(const Kernel& kernel, const Target& target, const std::fu
     const Tensor& tensor = kernel.tensors[id];
     if (!wanted(tensor.role)) continue;
     lines.push_back(fmt::format("{}{}* /* {}[{}] */", tensor.role == Role::output ? "" : "const ",
-                                c_name_of(tensor.type), comment_text(tensor.name), fmt::join(tensor.shape, ", ")));
+                                info_of(tensor.type).c_name, comment_text(tensor.name),
+                                fmt::join(tensor.shape, ", ")));
   }
   if (target.is_gpu()) lines.emplace_back("void* /* a cudaStream_t or CUstream */");
   return fmt::format("\n    {}", fmt::join(lines, ",\n    "));

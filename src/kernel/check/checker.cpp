@@ -8,8 +8,8 @@
 #include <set>
 #include <span>
 
+#include "kernel/check/element_types.h"
 #include "kernel/check/inputs.h"
-#include "kernel/ir/rounding.h"
 #include "support/poison.h"
 
 namespace hone {
@@ -31,12 +31,6 @@ i64 draw_position(const std::vector<i64>& shape, double edge_chance, Rng& rng) {
   }
   return position;
 }
-
-template <Type type>
-struct StoredHalf {
-  std::uint16_t bits;
-  operator double() const { return half_value(type, bits); }
-};
 
 /// The element of [begin, end) that is furthest from the witness's, if it is further than `allowed`.
 /// With no witness, the last one that still looks poisoned.
@@ -144,14 +138,7 @@ void Checker::poison_outputs() {
 
 std::vector<i64> Checker::suspects(const Output& output) const {
   const Tensor& tensor = kernel_.tensors[output.tensor];
-  auto* search = most_suspect<std::uint8_t>;
-  if (tensor.type == Type::i16) search = most_suspect<std::int16_t>;
-  if (tensor.type == Type::i32) search = most_suspect<std::int32_t>;
-  if (tensor.type == Type::i64) search = most_suspect<i64>;
-  if (tensor.type == Type::f16) search = most_suspect<StoredHalf<Type::f16>>;
-  if (tensor.type == Type::bf16) search = most_suspect<StoredHalf<Type::bf16>>;
-  if (tensor.type == Type::f32) search = most_suspect<float>;
-  if (tensor.type == Type::f64) search = most_suspect<double>;
+  auto* search = with_element_type(tensor.type, []<class T>(T) { return &most_suspect<T>; });
   std::vector<i64> found;
   for (i64 segment = 0; segment < segments; ++segment) {
     const i64 begin = tensor.elements() * segment / segments;

@@ -6,9 +6,9 @@
 #include <random>
 #include <span>
 
+#include "kernel/check/element_types.h"
 #include "kernel/check/number.h"
 #include "kernel/check/reference.h"
-#include "kernel/ir/rounding.h"
 #include "support/rng.h"
 
 namespace hone {
@@ -56,8 +56,7 @@ i64 within(u64 bits, i64 amplitude) { return static_cast<i64>(bits * (2 * amplit
 
 std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
   const auto is_long = [](const Tensor& tensor) {
-    return tensor.reducer != Reducer::prod &&
-           tensor.points() / static_cast<double>(tensor.elements()) > long_reduction_terms;
+    return tensor.reducer != Reducer::prod && is_long_reduction(tensor);
   };
   if (std::ranges::any_of(kernel.tensors, is_long)) return {Pattern::runs};
   if (real_values) return {Pattern::reals, Pattern::positive_reals};
@@ -85,8 +84,10 @@ void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
       case Pattern::signs: return unit < 0.5 ? -1 : 1;
       case Pattern::wide_integers: return static_cast<double>(within(bits, widest));
       case Pattern::reals: return 2 * unit - 1;
-      default: return unit + 0.5;
+      case Pattern::positive_reals:
+      case Pattern::runs: break;
     }
+    return unit + 0.5;
   };
   const auto integer = [&](u64 bits) -> i64 {
     // An even factor soon makes a wrapped product 0.
@@ -95,19 +96,16 @@ void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
     const bool wide = pattern == Pattern::wide_integers || pattern == Pattern::reals || bytes_of(tensor.type) == 1;
     return within(bits, wide ? 1'000'000'000 : 20) | odd;
   };
-  const i64 count = tensor.elements();
-  switch (tensor.type) {
-    case Type::f32: return fill_as<float>(elements, count, seed, real);
-    case Type::f64: return fill_as<double>(elements, count, seed, real);
-    case Type::f16:
-    case Type::bf16:
-      return fill_as<std::uint16_t>(elements, count, seed,
-                                    [&](u64 bits) { return half_bits(tensor.type, real(bits)); });
-    case Type::i16: return fill_as<std::int16_t>(elements, count, seed, integer);
-    case Type::i32: return fill_as<std::int32_t>(elements, count, seed, integer);
-    case Type::i64: return fill_as<i64>(elements, count, seed, integer);
-    default: return fill_as<std::uint8_t>(elements, count, seed, integer);
-  }
+  with_element_type(tensor.type, [&]<class T>(T) {
+    if constexpr (std::is_integral_v<T>) {
+      fill_as<T>(elements, tensor.elements(), seed, integer);
+    } else if constexpr (std::is_floating_point_v<T>) {
+      fill_as<T>(elements, tensor.elements(), seed, real);
+    } else {
+      fill_as<T>(elements, tensor.elements(), seed,
+                 [&](u64 bits) { return T{half_bits(tensor.type, real(bits))}; });
+    }
+  });
 }
 
 void fill_inputs(const Kernel& kernel, const std::vector<void*>& data, Pattern pattern) {

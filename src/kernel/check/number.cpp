@@ -3,7 +3,7 @@
 #include <cstring>
 #include <limits>
 
-#include "kernel/ir/real_math.h"
+#include "kernel/check/element_types.h"
 
 namespace hone {
 namespace {
@@ -18,10 +18,10 @@ struct Format {
 };
 
 Format format_of(Type type) {
-  if (type == Type::f16) return {0x1.01p-11, 0x1p11, 0x1.ffcp15, 0x1p-24};
-  if (type == Type::bf16) return {0x1.01p-8, 0x1p8, 0x1.fep127, 0x1p-124};
+  if (type == Type::f16) return {0x1.01p-11, 0x1p11, largest_finite(type), 0x1p-24};
+  if (type == Type::bf16) return {0x1.01p-8, 0x1p8, largest_finite(type), 0x1p-124};
   // The reference rounds too, as much as f64 code does.
-  return type == Type::f32 ? Format{0x1.01p-24, 0x1p24, 0x1.fffffep127, 0x1p-124}
+  return type == Type::f32 ? Format{0x1.01p-24, 0x1p24, largest_finite(type), 0x1p-124}
                            : Format{0x1.01p-52, 0x1p53, 0x1.fp1023, 0x1p-1020};
 }
 
@@ -73,26 +73,21 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
   if (!std::isfinite(a.real) || !std::isfinite(b.real)) return operate_beyond_finite(op, type, a, b);
   if (op == Op::tf32)
     return rounded(type, value, certain ? 0 : a.error + 0x1.01p-10 * (std::abs(value) + a.error), 0);
+  const OpClass op_class = info_of(op).op_class;
+  if (op == Op::negate || op == Op::abs || op_class == OpClass::extremum)
+    return {value, 0, std::max(a.error, b.error)};
+  const bool keeps_whole_numbers = op_class == OpClass::addition || op_class == OpClass::multiplication;
   const bool exact =
-      certain && (type != Type::f64
-                      ? round_to(type, value) == value && op != Op::sqrt && op != Op::div
-                      : is_whole(a.real) && is_whole(b.real) && is_whole(value) && op >= Op::add && op <= Op::mul);
+      certain &&
+      (type != Type::f64 ? round_to(type, value) == value && op != Op::sqrt && op != Op::div
+                         : is_whole(a.real) && is_whole(b.real) && is_whole(value) && keeps_whole_numbers);
   const double once = exact ? 0 : 1;
-  switch (ignoring_nan(op)) {
-    case Op::negate:
-    case Op::abs:
-    case Op::min:
-    case Op::max: return {value, 0, std::max(a.error, b.error)};
-    case Op::add:
-    case Op::sub: return rounded(type, value, a.error + b.error, once);
-    case Op::mul:
-      return rounded(type, value, (std::abs(a.real) + a.error) * b.error + std::abs(b.real) * a.error, once);
-    default: break;
-  }
+  if (op_class == OpClass::addition) return rounded(type, value, a.error + b.error, once);
+  if (op_class == OpClass::multiplication)
+    return rounded(type, value, (std::abs(a.real) + a.error) * b.error + std::abs(b.real) * a.error, once);
   const double moved = certain ? 0 : spread(op, a, b, value);
   if (op == Op::floor || op == Op::round) return rounded(type, value, moved, 0);
-  const bool divides = op == Op::div || op == Op::mod;
-  if (divides && std::abs(b.real) <= b.error) return {value, 0, unknown};
+  if (op_class == OpClass::division && std::abs(b.real) <= b.error) return {value, 0, unknown};
   if (op == Op::mod && !certain) {
     const double quotient = a.real / b.real;
     if (std::abs(quotient - std::round(quotient)) <= 2 * spread(Op::div, a, b, quotient))
@@ -102,31 +97,6 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
   // A function of a half is taken in f32, and rounded once.
   const double function_roundings = is_half(type) ? 2 : 12;
   return rounded(type, value, moved, is_transcendental(op) ? function_roundings : once);
-}
-
-i64 operate_integer(Op op, i64 a, i64 b) {
-  const auto wrapping = [](u64 value) { return static_cast<i64>(value); };
-  const auto x = static_cast<u64>(a);
-  const auto y = static_cast<u64>(b);
-  switch (op) {
-    case Op::negate: return wrapping(-x);
-    case Op::abs: return a < 0 ? wrapping(-x) : a;
-    case Op::add: return wrapping(x + y);
-    case Op::sub: return wrapping(x - y);
-    case Op::mul: return wrapping(x * y);
-    case Op::div: return b == 0 ? 0 : (b == -1 ? wrapping(-x) : floor_div(a, b));
-    case Op::mod: return b == 0 || b == -1 ? 0 : floor_mod(a, b);
-    case Op::min: return std::min(a, b);
-    case Op::max: return std::max(a, b);
-    case Op::less: return a < b ? 1 : 0;
-    case Op::less_equal: return a <= b ? 1 : 0;
-    case Op::equal: return a == b ? 1 : 0;
-    case Op::not_equal: return a != b ? 1 : 0;
-    case Op::logical_not: return 1 - a;
-    case Op::logical_and: return a & b;
-    case Op::logical_or: return a | b;
-    default: throw std::logic_error("not an operation on integers");
-  }
 }
 
 }  // namespace
@@ -142,17 +112,13 @@ Number number_of(const Node& constant) {
 }
 
 Number read_number(Type type, const void* elements, i64 position) {
-  switch (type) {
-    case Type::f32: return {static_cast<const float*>(elements)[position]};
-    case Type::f64: return {static_cast<const double*>(elements)[position]};
-    case Type::f16:
-    case Type::bf16: return {half_value(type, static_cast<const std::uint16_t*>(elements)[position])};
-    case Type::i8: return {0, static_cast<const std::int8_t*>(elements)[position]};
-    case Type::i16: return {0, static_cast<const std::int16_t*>(elements)[position]};
-    case Type::i32: return {0, static_cast<const std::int32_t*>(elements)[position]};
-    case Type::i64: return {0, static_cast<const i64*>(elements)[position]};
-    default: return {0, static_cast<const std::uint8_t*>(elements)[position]};
-  }
+  return with_element_type(type, [&]<class T>(T) {
+    const T element = static_cast<const T*>(elements)[position];
+    if constexpr (std::is_integral_v<T>)
+      return Number{0, element};
+    else
+      return Number{element};
+  });
 }
 
 void write_number(Type type, double real, i64 integer, char* element) {
@@ -174,7 +140,7 @@ Number operate(Op op, Type type, const Number& a, const Number& b, const Number&
     return chosen;
   }
   if (is_float(type)) return operate_real(op, type, a, b);
-  return {0, wrap_to(type, operate_integer(op, a.integer, b.integer)), a.error + b.error};
+  return {0, wrap_to(type, info_of(op).on_integers(a.integer, b.integer)), a.error + b.error};
 }
 
 std::optional<Number> operate_exactly(const Node& node, const Number& a, const Number& b) {
@@ -223,7 +189,7 @@ void Reduction::add_repeatedly(const Number& term, int times) {
   if (reducer_ == Reducer::prod) {
     for (int time = 0; time < times; ++time) add(term);
   } else if (reducer_ == Reducer::sum) {
-    add({term.real * times, operate_integer(Op::mul, term.integer, times), term.error * times});
+    add({term.real * times, info_of(Op::mul).on_integers(term.integer, times), term.error * times});
     total_.integer = is_float(type_) ? 0 : wrap_to(type_, total_.integer);
     whole_numbers_ = whole_numbers_ && is_whole(term.real);
     terms_ += times - 1;

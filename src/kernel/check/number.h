@@ -21,7 +21,7 @@ Number number_of(const Node& constant);
 Number read_number(Type type, const void* elements, i64 position);
 void write_number(Type type, double real, i64 integer, char* element);
 
-/// `select` or any later operation, in f64 or exact integers. `type` is the operands'.
+/// An operation, in f64 or exact integers. `type` is the operands'.
 Number operate(Op op, Type type, const Number& a, const Number& b, const Number& c);
 /// Where the language leaves an `f32` operation on exact operands no freedom, its result to the last bit.
 std::optional<Number> operate_exactly(const Node& node, const Number& a, const Number& b);

@@ -56,8 +56,7 @@ Reference::Numbers Reference::compute_run(int id, Interval run) {
   for (int dim = rank - 1; dim >= 0; position /= tensor.shape[dim--])
     line.start[dim] = position % tensor.shape[dim];
   if (tensor.reducer == Reducer::none) return evaluate_each(tensor.body, line);
-  line.is_of_long_reduction =
-      along >= 0 && tensor.points() / static_cast<double>(tensor.elements()) > long_reduction_terms;
+  line.is_of_long_reduction = along >= 0 && is_long_reduction(tensor);
   const i64 length = line.is_of_long_reduction ? long_line_length : line_length;
 
   std::vector<Reduction> reductions(line.count, Reduction(tensor.reducer, tensor.type));
@@ -192,15 +191,22 @@ Reference::Numbers Reference::evaluate_each(const Expr& expr, const Line& line) 
 Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
   const Node& node = *expr;
   work_ += work_per_operation;
-  if (node.op == Op::load) return load(node, line);
-  if (node.op == Op::constant) return {is_strict_ ? Number{node.real, node.integer} : number_of(node)};
-  if (node.op == Op::gather || node.op == Op::guarded || node.op == Op::index) work_ += line.count;
-  if (node.op == Op::gather) return gather(node, line);
-  if (node.op == Op::guarded) return guarded(node, line);
-  if (node.op == Op::index) {
-    Numbers numbers(line.count);
-    std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
-    return numbers;
+  switch (node.kind) {
+    case Node::Kind::constant: return {is_strict_ ? Number{node.real, node.integer} : number_of(node)};
+    case Node::Kind::load: return load(node, line);
+    case Node::Kind::gather: work_ += line.count; return gather(node, line);
+    case Node::Kind::guarded: work_ += line.count; return guarded(node, line);
+    case Node::Kind::index: {
+      work_ += line.count;
+      Numbers numbers(line.count);
+      std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
+      return numbers;
+    }
+    case Node::Kind::accumulator:
+    case Node::Kind::word:
+    case Node::Kind::dot: throw std::logic_error("only a schedule has such a node");
+    case Node::Kind::cast:
+    case Node::Kind::operation: break;
   }
   std::array<Numbers, 3> args{evaluate(node.args[0], line)};
   if (node.op == Op::select && args[0].size() == 1 && args[0][0].error == 0)
@@ -215,9 +221,9 @@ Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
       return numbers.empty() ? none : numbers[std::min(at, numbers.size() - 1)];
     };
     const std::optional<Number> exact = is_strict_ ? operate_exactly(node, first, operand(args[1])) : std::nullopt;
-    first = exact                 ? *exact
-            : node.op == Op::cast ? convert(operands, node.type, first)
-                                  : operate(node.op, operands, first, operand(args[1]), operand(args[2]));
+    first = exact                           ? *exact
+            : node.kind == Node::Kind::cast ? convert(operands, node.type, first)
+                                            : operate(node.op, operands, first, operand(args[1]), operand(args[2]));
     ++at;
   }
   return std::move(args[0]);

@@ -9,6 +9,9 @@ namespace hone {
 /// To go through more terms than this one by one would take longer than a short job. So the inputs of such a
 /// reduction are runs of equal values, and the reference takes a run at a time.
 constexpr i64 long_reduction_terms = 1 << 22;
+inline bool is_long_reduction(const Tensor& tensor) {
+  return tensor.points() / static_cast<double>(tensor.elements()) > long_reduction_terms;
+}
 
 /// Evaluates the kernel as written, on demand. It shares nothing with scheduling or code generation.
 class Reference {

@@ -8,8 +8,6 @@
 namespace hone {
 namespace {
 
-constexpr i64 type_numbers = 256;
-
 Expr finish(Node node) {
   node.size = 1;
   for (const Expr& arg : node.args) node.size += arg->size;
@@ -17,49 +15,54 @@ Expr finish(Node node) {
 }
 
 Expr rebuild(Node node) {
-  if (node.op == Op::guarded) return make_guarded(std::move(node.conditions), node.args[0], node.args[1]);
+  if (node.kind == Node::Kind::guarded) return make_guarded(std::move(node.conditions), node.args[0], node.args[1]);
   return finish(std::move(node));
 }
 
 /// A guard that gives true where its conditions hold and false elsewhere.
 bool is_index_test(const Expr& expr) {
-  return expr->op == Op::guarded && expr->type == Type::boolean && expr->args[0]->op == Op::constant &&
-         !is_zero(expr->args[0]) && is_zero(expr->args[1]);
+  return expr->kind == Node::Kind::guarded && expr->type == Type::boolean &&
+         expr->args[0]->kind == Node::Kind::constant && !is_zero(expr->args[0]) && is_zero(expr->args[1]);
 }
 
 }  // namespace
 
 Expr make_real(Type type, double value) {
-  return finish({.op = Op::constant, .type = type, .real = round_to(type, value)});
+  return finish({.kind = Node::Kind::constant, .type = type, .real = round_to(type, value)});
 }
 
 Expr make_integer(Type type, i64 value) {
   if (type == Type::f32) return make_real(type, static_cast<float>(value));
   if (is_float(type)) return make_real(type, static_cast<double>(value));
-  return finish({.op = Op::constant, .type = type, .integer = wrap_to(type, value)});
+  return finish({.kind = Node::Kind::constant, .type = type, .integer = wrap_to(type, value)});
 }
 
-Expr make_index(Index index) { return finish({.op = Op::index, .type = Type::i64, .indices = {std::move(index)}}); }
+Expr make_index(Index index) {
+  return finish({.kind = Node::Kind::index, .type = Type::i64, .indices = {std::move(index)}});
+}
 
 Expr make_load(Type type, int tensor, std::vector<Index> indices) {
-  return finish({.op = Op::load, .type = type, .tensor = tensor, .indices = std::move(indices)});
+  return finish({.kind = Node::Kind::load, .type = type, .tensor = tensor, .indices = std::move(indices)});
 }
 
 Expr make_gather(Type type, int tensor, const std::vector<i64>& shape, const std::vector<Expr>& subscripts) {
-  Node node{.op = Op::gather, .type = type, .tensor = tensor, .indices = std::vector<Index>(shape.size())};
+  Node node{
+      .kind = Node::Kind::gather, .type = type, .tensor = tensor, .indices = std::vector<Index>(shape.size())};
+  GatheredDimensions gathered;
   for (size_t dim = 0; dim < shape.size(); ++dim) {
     const Node& subscript = *subscripts[dim];
-    if (subscript.op == Op::constant) {
+    if (subscript.kind == Node::Kind::constant) {
       node.indices[dim] = std::clamp<i64>(subscript.integer, 0, shape[dim] - 1);
-    } else if (subscript.op == Op::index && subscript.indices[0].bounds().low >= 0 &&
+    } else if (subscript.kind == Node::Kind::index && subscript.indices[0].bounds().low >= 0 &&
                subscript.indices[0].bounds().high < shape[dim]) {
       node.indices[dim] = subscript.indices[0];
     } else {
-      node.integer |= i64{1} << dim;
+      gathered.set(dim);
       node.args.push_back(subscripts[dim]);
     }
   }
-  if (node.args.empty()) node.op = Op::load;
+  if (gathered.none()) return make_load(type, tensor, std::move(node.indices));
+  node.details = gathered;
   return finish(std::move(node));
 }
 
@@ -67,8 +70,9 @@ std::vector<Expr> subscripts_of(const Node& read) {
   std::vector<Expr> subscripts;
   subscripts.reserve(read.indices.size());
   auto value = read.args.begin();
+  const auto* gathered = std::get_if<GatheredDimensions>(&read.details);
   for (const Index& index : read.indices)
-    subscripts.push_back((read.integer >> subscripts.size() & 1) != 0 ? *value++ : make_index(index));
+    subscripts.push_back(gathered && gathered->test(subscripts.size()) ? *value++ : make_index(index));
   return subscripts;
 }
 
@@ -78,7 +82,7 @@ Expr displacement_of(const Node& gather, const std::vector<i64>& shape) {
   Expr sum;
   i64 stride = 1;
   for (int dim = count_of(shape) - 1; dim >= 0; stride *= shape[dim--]) {
-    if ((gather.integer >> dim & 1) == 0) continue;
+    if (!std::get<GatheredDimensions>(gather.details).test(dim)) continue;
     const Expr clamped = make_op(Op::min, {make_op(Op::max, {*value++, number(0)}), number(shape[dim] - 1)});
     const Expr term = make_op(Op::mul, {clamped, number(stride)});
     sum = sum ? make_op(Op::add, {sum, term}) : term;
@@ -86,10 +90,10 @@ Expr displacement_of(const Node& gather, const std::vector<i64>& shape) {
   return sum;
 }
 
-Expr make_accumulator(Type type) { return finish({.op = Op::accumulator, .type = type}); }
+Expr make_accumulator(Type type) { return finish({.kind = Node::Kind::accumulator, .type = type}); }
 
 Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback) {
-  if (value->op == Op::guarded && same_constant(value->args[1], fallback)) {
+  if (value->kind == Node::Kind::guarded && same_constant(value->args[1], fallback)) {
     conditions.insert(conditions.end(), value->conditions.begin(), value->conditions.end());
     value = Expr(value->args[0]);
   }
@@ -101,7 +105,7 @@ Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback) 
   }
   if (open.empty()) return value;
   const Type type = value->type;
-  return finish({.op = Op::guarded,
+  return finish({.kind = Node::Kind::guarded,
                  .type = type,
                  .conditions = std::move(open),
                  .args = {std::move(value), std::move(fallback)}});
@@ -109,35 +113,42 @@ Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback) 
 
 Expr make_cast(Type type, Expr value) {
   if (value->type == type) return value;
-  if (value->op == Op::constant) {
+  if (value->kind == Node::Kind::constant) {
     if (!is_float(value->type)) return make_integer(type, value->integer);
     return is_float(type) ? make_real(type, value->real) : make_integer(type, saturate_to(type, value->real));
   }
-  return finish({.op = Op::cast, .type = type, .args = {std::move(value)}});
+  return finish({.kind = Node::Kind::cast, .type = type, .args = {std::move(value)}});
 }
 
 Expr make_op(Op op, std::vector<Expr> args) {
   // Tests of indices become guards, which schedules can reason about.
   if (op == Op::select && is_index_test(args[0])) return make_guarded(args[0]->conditions, args[1], args[2]);
-  if (op == Op::select && args[0]->op == Op::constant) return is_zero(args[0]) ? args[2] : args[1];
-  if (op == Op::logical_and && args[0]->op == Op::constant) return is_zero(args[0]) ? args[0] : args[1];
+  if (op == Op::select && args[0]->kind == Node::Kind::constant) return is_zero(args[0]) ? args[2] : args[1];
+  if (op == Op::logical_and && args[0]->kind == Node::Kind::constant) return is_zero(args[0]) ? args[0] : args[1];
   if (op == Op::logical_and && is_index_test(args[0])) {
     return make_guarded(args[0]->conditions, args[1], args[0]->args[1]);
   }
   const Type type = is_comparison(op) ? Type::boolean : args.back()->type;
-  return finish({.op = is_float(type) ? op : ignoring_nan(op), .type = type, .args = std::move(args)});
+  return finish({.kind = Node::Kind::operation,
+                 .op = is_float(type) ? op : ignoring_nan(op),
+                 .type = type,
+                 .args = std::move(args)});
 }
 
 Expr make_rounded_product(Expr left, Expr right) {
   const Type type = left->type;
-  return finish({.op = Op::mul, .type = type, .integer = 1, .args = {std::move(left), std::move(right)}});
+  return finish({.kind = Node::Kind::operation,
+                 .op = Op::mul,
+                 .type = type,
+                 .details = RoundedProduct{},
+                 .args = {std::move(left), std::move(right)}});
 }
 
-Expr make_join(Type type, i64 addend, std::vector<Expr> parts) {
-  if (std::ranges::any_of(parts, [](const Expr& part) { return part->op != Op::constant; })) {
-    return finish({.op = Op::join,
+Expr make_word(Type type, i64 addend, std::vector<Expr> parts) {
+  if (std::ranges::any_of(parts, [](const Expr& part) { return part->kind != Node::Kind::constant; })) {
+    return finish({.kind = Node::Kind::word,
                    .type = Type::i32,
-                   .integer = addend * type_numbers + static_cast<i64>(type),
+                   .details = WordPacking{type, addend},
                    .args = std::move(parts)});
   }
   const int bits = 8 * bytes_of(type);
@@ -150,23 +161,19 @@ Expr make_join(Type type, i64 addend, std::vector<Expr> parts) {
 }
 
 Expr make_dot(DotTypes types, Expr left, Expr right) {
-  return finish({.op = Op::dot,
+  return finish({.kind = Node::Kind::dot,
                  .type = sum_type_of(types[0]),
-                 .integer = static_cast<i64>(types[0]) * type_numbers + static_cast<i64>(types[1]),
+                 .details = types,
                  .args = {std::move(left), std::move(right)}});
 }
 
-Type join_type(const Node& join) { return static_cast<Type>(join.integer - join_addend(join) * type_numbers); }
-i64 join_addend(const Node& join) { return floor_div(join.integer, type_numbers); }
-DotTypes dot_types(const Node& dot) {
-  return {static_cast<Type>(dot.integer / type_numbers), static_cast<Type>(dot.integer % type_numbers)};
+bool is_zero(const Expr& expr) {
+  return expr->kind == Node::Kind::constant && expr->real == 0 && expr->integer == 0;
 }
 
-bool is_zero(const Expr& expr) { return expr->op == Op::constant && expr->real == 0 && expr->integer == 0; }
-
 bool same_constant(const Expr& a, const Expr& b) {
-  return a->op == Op::constant && b->op == Op::constant && a->type == b->type && a->integer == b->integer &&
-         std::bit_cast<i64>(a->real) == std::bit_cast<i64>(b->real);
+  return a->kind == Node::Kind::constant && b->kind == Node::Kind::constant && a->type == b->type &&
+         a->integer == b->integer && std::bit_cast<i64>(a->real) == std::bit_cast<i64>(b->real);
 }
 
 void for_each_node(const Expr& expr, const std::function<void(const Node&)>& visit) {
@@ -202,7 +209,8 @@ Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replaceme
 
 Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement) {
   if (!expr || (expr->args.empty() && expr->indices.empty())) return expr;
-  Node node{.op = expr->op, .type = expr->type, .integer = expr->integer, .tensor = expr->tensor};
+  Node node{
+      .kind = expr->kind, .op = expr->op, .type = expr->type, .tensor = expr->tensor, .details = expr->details};
   node.indices.reserve(expr->indices.size());
   for (const Index& index : expr->indices) node.indices.push_back(index.substitute(replacement));
   for (const auto& [value, equality] : expr->conditions) {
@@ -212,11 +220,35 @@ Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement) 
   return rebuild(std::move(node));
 }
 
+std::vector<int> tensors_read(const Expr& expr) {
+  std::vector<int> ids;
+  for_each_node(expr, [&](const Node& node) {
+    if (is_read(node) && std::ranges::count(ids, node.tensor) == 0) ids.push_back(node.tensor);
+  });
+  return ids;
+}
+
+int stable_id(const Node& node) {
+  return node.kind == Node::Kind::operation ? static_cast<int>(node.op) : static_cast<int>(node.kind);
+}
+
+std::array<i64, 5> stable_fields(const Node& node) {
+  struct AsNumber {
+    i64 constant;
+    i64 operator()(std::monostate) const { return constant; }
+    i64 operator()(RoundedProduct) const { return 1; }
+    i64 operator()(GatheredDimensions dimensions) const { return static_cast<i64>(dimensions.to_ullong()); }
+    i64 operator()(WordPacking packing) const { return packing.addend * 256 + static_cast<i64>(packing.type); }
+    i64 operator()(DotTypes types) const { return static_cast<i64>(types[0]) * 256 + static_cast<i64>(types[1]); }
+  };
+  return {stable_id(node), static_cast<i64>(node.type), std::bit_cast<i64>(node.real),
+          std::visit(AsNumber{node.integer}, node.details), node.tensor};
+}
+
 void append_to(Words& words, const Expr& expr) {
   for_each_node(expr, [&](const Node& node) {
-    words.insert(words.end(),
-                 {static_cast<i64>(node.op), static_cast<i64>(node.type), std::bit_cast<i64>(node.real),
-                  node.integer, node.tensor, count_of(node.conditions)});
+    for (const i64 field : stable_fields(node)) words.push_back(field);
+    words.push_back(count_of(node.conditions));
     for (const Index& index : node.indices) index.append_to(words);
     for (const Condition& condition : node.conditions) {
       words.push_back(condition.equality ? 1 : 0);

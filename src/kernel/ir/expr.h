@@ -1,76 +1,65 @@
 #pragma once
 
 #include <array>
+#include <bitset>
 #include <functional>
 #include <memory>
+#include <variant>
 #include <vector>
 
 #include "kernel/ir/index.h"
-#include "kernel/ir/type.h"
+#include "kernel/ir/op.h"
+#include "kernel/source.h"
 
 namespace hone {
-
-/// Integers wrap. Their `div` and `mod` round toward minus infinity, and give 0 for a divisor of 0. A float `mod`
-/// has the divisor's sign. A multiplication and an addition may be fused, unless the product is a rounded one.
-/// `min` and `max` of a NaN give either operand. The numbers enter workload keys, so new operations go at the end.
-enum class Op : std::uint8_t {
-  constant,
-  index,        ///< indices[0], as an i64.
-  load,         ///< tensor[indices]. In bounds wherever the enclosing guards hold.
-  accumulator,  ///< In an epilogue, the finished reduction.
-  guarded,      ///< args[0] where all conditions hold, and only there is it evaluated; otherwise args[1].
-  select,
-  cast,
-  negate,
-  abs,
-  sqrt,
-  exp,
-  log,
-  tanh,
-  erf,
-  sigmoid,
-  floor,
-  round,
-  logical_not,
-  add,
-  sub,
-  mul,
-  div,
-  mod,
-  min,
-  max,
-  pow,
-  less,
-  less_equal,
-  equal,
-  not_equal,
-  logical_and,
-  logical_or,
-  tf32,  ///< Rounds an f32 to the precision of tensor cores.
-  // Only schedules make these two.
-  join,  ///< Narrow values side by side in one i32, the first lowest. See `make_join`.
-  dot,   ///< The sum of the products of the parts of two such words.
-  /// A load from an input or a weight, some of whose indices are values. See `make_gather`.
-  gather,
-  // As `min` and `max`, but a NaN in either operand is the result. They are only for floats.
-  minimum,
-  maximum,
-};
 
 struct Node;
 using Expr = std::shared_ptr<const Node>;
 
-/// Immutable, and made only by the functions below.
+/// A word holds several narrow values side by side in one i32, the first lowest, as dot instructions take them.
+constexpr int word_bytes = 4;
+
+// The details that some kinds of node have.
+/// A product of floats that is rounded to its type, and so is never fused with an addition.
+struct RoundedProduct {};
+/// Which subscripts of a gather are values, and so stand in `args`. Its `indices` are 0 there.
+using GatheredDimensions = std::bitset<limits::rank>;
+/// Each part of a word is converted to `type`, and has `addend` added.
+struct WordPacking {
+  Type type = Type::i8;
+  i64 addend = 0;
+};
+/// The types of the parts of a dot's two words.
+using DotTypes = std::array<Type, 2>;
+
+/// One node of an expression. It is immutable, and made only by the functions below.
 struct Node {
-  Op op = Op::constant;
+  /// The numbers enter workload keys. See `Op`.
+  enum class Kind : std::uint8_t {
+    constant = 0,     ///< `real` or `integer`, by its type.
+    index = 1,        ///< indices[0], as an i64.
+    load = 2,         ///< tensor[indices]. It is in bounds wherever the guards around it hold.
+    gather = 35,      ///< A load from an input or a weight, some of whose subscripts are values.
+    accumulator = 3,  ///< In an epilogue, the finished reduction.
+    guarded = 4,      ///< args[0] where all conditions hold, and only there is it evaluated; otherwise args[1].
+    cast = 6,         ///< args[0], converted to `type`.
+    operation = 255,  ///< `op`, on `args`. Keys take the number of `op`.
+    // Only schedules make these two.
+    word = 33,  ///< `args`, packed into a word.
+    dot = 34,   ///< The sum of the products of the parts of two words.
+  };
+
+  Kind kind = Kind::constant;
+  Op op = Op::none;
   Type type = Type::f32;
   double real = 0;
-  i64 integer = 0;  ///< A constant's value, or the details of a product, a join, a dot or a gather.
+  i64 integer = 0;
   int tensor = -1;
+  std::variant<std::monostate, RoundedProduct, GatheredDimensions, WordPacking, DotTypes> details;
   std::vector<Index> indices;
   std::vector<Condition> conditions;
   std::vector<Expr> args;
-  i64 size = 1;  ///< Nodes, counting a shared one each time it is reached.
+  i64 size = 1;  ///< The number of nodes from here down, counting a shared one each time it is reached.
 };
 
 Expr make_real(Type type, double value);
@@ -88,30 +77,20 @@ Expr make_accumulator(Type type);
 /// Drops the conditions that always hold, and merges with a guard directly inside that has the same fallback.
 Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback);
 Expr make_cast(Type type, Expr value);
-/// `select`, and every operation after `cast`. The operands' types agree already.
+/// The operands' types agree already.
 Expr make_op(Op op, std::vector<Expr> args);
-
-/// A product of floats that is rounded to its type, and so is never fused with an addition.
 Expr make_rounded_product(Expr left, Expr right);
-inline bool is_rounded_product(const Node& node) { return node.op == Op::mul && node.integer != 0; }
-
-constexpr int word_bytes = 4;
-using DotTypes = std::array<Type, 2>;
-/// Each part is converted to `type`, and has `addend` added.
-Expr make_join(Type type, i64 addend, std::vector<Expr> parts);
+Expr make_word(Type type, i64 addend, std::vector<Expr> parts);
 Expr make_dot(DotTypes types, Expr left, Expr right);
-Type join_type(const Node& join);
-i64 join_addend(const Node& join);
-DotTypes dot_types(const Node& dot);
-constexpr Type sum_type_of(Type part) { return is_float(part) ? Type::f32 : Type::i32; }
 
-constexpr bool is_comparison(Op op) { return op >= Op::less && op <= Op::not_equal; }
-constexpr bool is_transcendental(Op op) { return (op >= Op::exp && op <= Op::sigmoid) || op == Op::pow; }
-constexpr bool keeps_nan(Op op) { return op == Op::minimum || op == Op::maximum; }
-constexpr bool is_extremum(Op op) { return op == Op::min || op == Op::max || keeps_nan(op); }
-/// `min` for `minimum`, `max` for `maximum`, and any other as it is.
-constexpr Op ignoring_nan(Op op) { return op == Op::minimum ? Op::min : op == Op::maximum ? Op::max : op; }
-constexpr bool is_read(Op op) { return op == Op::load || op == Op::gather; }
+inline bool is_rounded_product(const Node& node) { return std::holds_alternative<RoundedProduct>(node.details); }
+inline WordPacking packing_of(const Node& word) { return std::get<WordPacking>(word.details); }
+inline DotTypes dot_types(const Node& dot) { return std::get<DotTypes>(dot.details); }
+constexpr Type sum_type_of(Type part) { return is_float(part) ? Type::f32 : Type::i32; }
+inline bool is_read(const Node& node) { return node.kind == Node::Kind::load || node.kind == Node::Kind::gather; }
+/// Whether it takes arithmetic, where other nodes only fetch a value or pass one on.
+inline bool computes(const Node& node) { return !node.args.empty() && node.kind != Node::Kind::guarded; }
+
 bool is_zero(const Expr& expr);
 bool same_constant(const Expr& a, const Expr& b);
 
@@ -126,6 +105,13 @@ bool uses_var(const Expr& expr, VarId id);
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replacement);
 Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement);
 
+/// In the order in which they first appear.
+std::vector<int> tensors_read(const Expr& expr);
+
+/// The number that stands for a node's kind or operation in keys.
+int stable_id(const Node& node);
+/// All of a node but its indices, conditions and arguments, in the form that stored keys were hashed from.
+std::array<i64, 5> stable_fields(const Node& node);
 /// Equal structures give equal words.
 void append_to(Words& words, const Expr& expr);
 Words words_of(const Expr& expr);

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 
 namespace hone {
 namespace {
@@ -17,7 +16,7 @@ void append_outline(Words& words, const Tensor& tensor) {
 /// Without the details that do not tell one workload from another.
 Expr keyed_form(const Expr& body) {
   return rewrite(body, [](const Expr& node) -> Expr {
-    if (!keeps_nan(node->op) && !is_rounded_product(*node)) return nullptr;
+    if (ignoring_nan(node->op) == node->op && !is_rounded_product(*node)) return nullptr;
     return make_op(ignoring_nan(node->op), {keyed_form(node->args[0]), keyed_form(node->args[1])});
   });
 }
@@ -56,7 +55,8 @@ double Kernel::flop() const {
   for (const Tensor& tensor : tensors) {
     int operations = tensor.reducer == Reducer::none ? 0 : 1;
     for_each_node(tensor.body, [&](const Node& node) {
-      if (node.op >= Op::negate && node.op != Op::tf32 && node.op != Op::gather && node.type != Type::boolean)
+      const OpClass op_class = info_of(node.op).op_class;
+      if (op_class != OpClass::selection && op_class != OpClass::conversion && node.type != Type::boolean)
         ++operations;
     });
     total += operations * tensor.points();
@@ -81,33 +81,13 @@ std::string Kernel::family() const {
     append_outline(words, tensor);
     for_each_node(tensor.body, [&](const Node& node) {
       // Whether a read needs a guard depends on the sizes.
-      if (node.op != Op::guarded && node.op != Op::constant) {
-        words.insert(words.end(), {static_cast<i64>(ignoring_nan(node.op)), node.tensor});
+      if (node.kind != Node::Kind::guarded && node.kind != Node::Kind::constant) {
+        words.insert(words.end(), {node.op == Op::none ? stable_id(node) : static_cast<int>(ignoring_nan(node.op)),
+                                   node.tensor});
       }
     });
   }
   return fmt::format("{:016x}", hash_of(words));
-}
-
-Op combiner_of(Reducer reducer) {
-  switch (reducer) {
-    case Reducer::prod: return Op::mul;
-    case Reducer::min: return Op::min;
-    case Reducer::max: return Op::max;
-    case Reducer::minimum: return Op::minimum;
-    case Reducer::maximum: return Op::maximum;
-    default: return Op::add;
-  }
-}
-
-Expr identity_of(Reducer reducer, Type type) {
-  constexpr double infinity = std::numeric_limits<double>::infinity();
-  switch (ignoring_nan(reducer)) {
-    case Reducer::prod: return make_integer(type, 1);
-    case Reducer::min: return is_float(type) ? make_real(type, infinity) : make_integer(type, highest_of(type));
-    case Reducer::max: return is_float(type) ? make_real(type, -infinity) : make_integer(type, lowest_of(type));
-    default: return make_integer(type, 0);
-  }
 }
 
 }  // namespace hone

@@ -9,15 +9,36 @@ namespace hone {
 
 enum class Role : std::uint8_t { input, weight, intermediate, output };
 
-/// A reduction accumulates in its expression's type, in any order.
-enum class Reducer : std::uint8_t { none, sum, prod, min, max, minimum, maximum };
+/// A reduction accumulates in its expression's type, in any order. Workload keys are hashed from these numbers.
+enum class Reducer : std::uint8_t { none = 0, sum = 1, prod = 2, min = 3, max = 4, minimum = 5, maximum = 6 };
 
-/// As for the operations of these names.
+struct ReducerInfo {
+  std::string_view name;
+  Op combiner = Op::none;
+  double identity = 0;  ///< For an integer type, an infinity stands for that end of its range.
+};
+
+constexpr ReducerInfo info_of(Reducer reducer) {
+  switch (reducer) {
+    case Reducer::none: break;
+    case Reducer::sum: return {"sum", Op::add, 0};
+    case Reducer::prod: return {"prod", Op::mul, 1};
+    case Reducer::min: return {"min", Op::min, HUGE_VAL};
+    case Reducer::max: return {"max", Op::max, -HUGE_VAL};
+    case Reducer::minimum: return {"minimum", Op::minimum, HUGE_VAL};
+    case Reducer::maximum: return {"maximum", Op::maximum, -HUGE_VAL};
+  }
+  return {};
+}
+
+constexpr std::string_view name_of(Reducer reducer) { return info_of(reducer).name; }
+constexpr Op combiner_of(Reducer reducer) { return info_of(reducer).combiner; }
+inline bool is_extremum(Reducer reducer) { return is_extremum(combiner_of(reducer)); }
+inline Expr identity_of(Reducer reducer, Type type) {
+  return make_cast(type, make_real(Type::f64, info_of(reducer).identity));
+}
 constexpr Reducer ignoring_nan(Reducer reducer) {
   return reducer == Reducer::minimum ? Reducer::min : reducer == Reducer::maximum ? Reducer::max : reducer;
-}
-constexpr bool is_extremum(Reducer reducer) {
-  return ignoring_nan(reducer) == Reducer::min || ignoring_nan(reducer) == Reducer::max;
 }
 
 struct Axis {
@@ -59,8 +80,5 @@ struct Kernel {
   /// Like `key`, but blind to sizes and constants too: kernels of one family can share decisions.
   std::string family() const;
 };
-
-Op combiner_of(Reducer reducer);
-Expr identity_of(Reducer reducer, Type type);
 
 }  // namespace hone

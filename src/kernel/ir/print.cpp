@@ -13,28 +13,33 @@ std::string atom_text(const Index::Term& term, const Names& names) {
   return fmt::format("(({}) {} {})", to_text(*term.dividend, names), sign, term.bound);
 }
 
-std::string joined(const auto& items, const Names& names) {
+std::vector<std::string> texts_of(const auto& items, const Names& names) {
   std::vector<std::string> texts;
   texts.reserve(items.size());
   for (const auto& item : items) texts.push_back(to_text(item, names));
-  return fmt::format("{}", fmt::join(texts, ", "));
+  return texts;
+}
+
+std::string joined(const auto& items, const Names& names) {
+  return fmt::format("{}", fmt::join(texts_of(items, names), ", "));
 }
 
 }  // namespace
 
-std::string_view spelling_of(Op op) {
-  static constexpr std::array spellings{"",      "",     "",    "",       "select",  "select", "",        "-",
-                                        "abs",   "sqrt", "exp", "log",    "tanh",    "erf",    "sigmoid", "floor",
-                                        "round", "not",  "+",   "-",      "*",       "/",      "%",       "min",
-                                        "max",   "pow",  "<",   "<=",     "==",      "!=",     "and",     "or",
-                                        "tf32",  "join", "dot", "gather", "minimum", "maximum"};
-  static_assert(spellings.size() == static_cast<size_t>(Op::maximum) + 1);
-  return spellings[static_cast<size_t>(op)];
+std::string application_text(const Node& node, const std::vector<std::string>& args) {
+  const bool is_cast = node.kind == Node::Kind::cast;
+  const std::string_view name = is_cast ? name_of(node.type) : name_of(node.op);
+  if (!is_cast && !is_function_call(node.op) && args.size() == 2)
+    return fmt::format("({} {} {})", args[0], name, args[1]);
+  return fmt::format("{}({})", name, fmt::join(args, ", "));
 }
 
-std::string_view spelling_of(Reducer reducer) {
-  static constexpr std::array spellings{"", "sum", "prod", "min", "max", "minimum", "maximum"};
-  return spellings[static_cast<size_t>(reducer)];
+std::string to_text(const std::vector<Condition>& conditions, const Names& names) {
+  std::vector<std::string> tests;
+  tests.reserve(conditions.size());
+  for (const auto& [value, equality] : conditions)
+    tests.push_back(to_text(value, names) + (equality ? " == 0" : " >= 0"));
+  return fmt::format("{}", fmt::join(tests, " and "));
 }
 
 std::string to_text(const Index& index, const Names& names) {
@@ -57,37 +62,29 @@ std::string to_text(const Index& index, const Names& names) {
 }
 
 std::string to_text(const Expr& expr, const Names& names) {
-  const Op op = expr->op;
-  switch (op) {
-    case Op::constant:
+  using enum Node::Kind;
+  switch (expr->kind) {
+    case constant:
       if (expr->type == Type::f32) return fmt::format("{}", static_cast<float>(expr->real));
       return is_float(expr->type) ? fmt::format("{}", expr->real) : std::to_string(expr->integer);
-    case Op::index: return fmt::format("({})", to_text(expr->indices[0], names));
-    case Op::load: return fmt::format("{}[{}]", names.tensor(expr->tensor), joined(expr->indices, names));
-    case Op::gather:
+    case index: return fmt::format("({})", to_text(expr->indices[0], names));
+    case load: return fmt::format("{}[{}]", names.tensor(expr->tensor), joined(expr->indices, names));
+    case gather:
       return fmt::format("gather({}[{}])", names.tensor(expr->tensor), joined(subscripts_of(*expr), names));
-    case Op::accumulator: return "result";
-    case Op::cast: return fmt::format("{}({})", name_of(expr->type), joined(expr->args, names));
-    case Op::join:
-      return fmt::format("join_{}({}{})", name_of(join_type(*expr)), joined(expr->args, names),
-                         join_addend(*expr) == 0 ? "" : fmt::format("; each {:+}", join_addend(*expr)));
-    case Op::dot:
+    case accumulator: return "result";
+    case guarded: return fmt::format("select({}, {})", to_text(expr->conditions, names), joined(expr->args, names));
+    case word: {
+      const auto [type, addend] = packing_of(*expr);
+      return fmt::format("join_{}({}{})", name_of(type), joined(expr->args, names),
+                         addend == 0 ? "" : fmt::format("; each {:+}", addend));
+    }
+    case dot:
       return fmt::format("dot_{}_{}({})", name_of(dot_types(*expr)[0]), name_of(dot_types(*expr)[1]),
                          joined(expr->args, names));
-    case Op::guarded: {
-      std::vector<std::string> tests;
-      tests.reserve(expr->conditions.size());
-      for (const auto& [value, equality] : expr->conditions) {
-        tests.push_back(to_text(value, names) + (equality ? " == 0" : " >= 0"));
-      }
-      return fmt::format("select({}, {})", fmt::join(tests, " and "), joined(expr->args, names));
-    }
-    default: break;
+    case cast:
+    case operation: break;
   }
-  if (expr->args.size() == 2 && !is_extremum(op) && op != Op::pow) {
-    return fmt::format("({} {} {})", to_text(expr->args[0], names), spelling_of(op), to_text(expr->args[1], names));
-  }
-  return fmt::format("{}({})", spelling_of(op), joined(expr->args, names));
+  return application_text(*expr, texts_of(expr->args, names));
 }
 
 }  // namespace hone

@@ -12,10 +12,9 @@ struct Names {
   std::function<std::string(int)> tensor;
 };
 
-/// How the kernel language writes it.
-std::string_view spelling_of(Op op);
-std::string_view spelling_of(Reducer reducer);
-
+/// An operation or a cast as the kernel language writes it, given the texts of its arguments.
+std::string application_text(const Node& node, const std::vector<std::string>& args);
+std::string to_text(const std::vector<Condition>& conditions, const Names& names);
 std::string to_text(const Index& index, const Names& names);
 std::string to_text(const Expr& expr, const Names& names);
 

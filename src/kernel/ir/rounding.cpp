@@ -12,9 +12,9 @@ constexpr int sign_bit = 0x8000;
 
 struct HalfFormat {
   explicit HalfFormat(Type type)
-      : fraction_bits(type == Type::f16 ? 10 : 7),
-        least_exponent(type == Type::f16 ? -14 : -126),
-        infinity(type == Type::f16 ? 0x7C00 : 0x7F80) {}
+      : fraction_bits(info_of(type).fraction_bits),
+        least_exponent(2 - (sign_bit >> (fraction_bits + 1))),
+        infinity(sign_bit - (1 << fraction_bits)) {}
 
   int fraction_bits;
   int least_exponent;
@@ -49,11 +49,6 @@ double half_value(Type type, std::uint16_t bits) {
 double round_to(Type type, double value) {
   if (is_half(type)) return half_value(type, half_bits(type, value));
   return type == Type::f32 ? static_cast<float>(value) : value;
-}
-
-double largest_finite(Type type) {
-  if (is_half(type)) return type == Type::f16 ? 0x1.ffcp15 : 0x1.fep127;
-  return type == Type::f32 ? std::numeric_limits<float>::max() : std::numeric_limits<double>::max();
 }
 
 float round_to_tf32(float value) {

@@ -10,7 +10,6 @@ double half_value(Type type, std::uint16_t bits);
 
 /// The nearest value of any float type.
 double round_to(Type type, double value);
-double largest_finite(Type type);
 
 /// The nearest `f32` with ten bits of fraction, with ties away from zero, as tensor cores take it.
 float round_to_tf32(float value);

@@ -28,11 +28,10 @@ class ProductCensus {
   u64 visit(const Node& node, bool is_term) {
     Words words;
     for (const Expr& arg : node.args)
-      words.push_back(static_cast<i64>(visit(*arg, is_term && node.op == Op::guarded)));
-    if (node.op == Op::guarded) return static_cast<u64>(words[0]);
+      words.push_back(static_cast<i64>(visit(*arg, is_term && node.kind == Node::Kind::guarded)));
+    if (node.kind == Node::Kind::guarded) return static_cast<u64>(words[0]);
     if (node.op == Op::add || node.op == Op::mul) std::ranges::sort(words);
-    words.insert(words.end(), {static_cast<i64>(node.op), static_cast<i64>(node.type),
-                               std::bit_cast<i64>(node.real), node.integer, node.tensor});
+    for (const i64 field : stable_fields(node)) words.push_back(field);
     const u64 signature = hash_of(words);
     if (is_float_product(node) && !is_term) ++counts_[signatures_[&node] = signature];
     return signature;
@@ -50,7 +49,7 @@ std::vector<bool> copied_by_inlining(const Kernel& kernel) {
     const Tensor& tensor = kernel.tensors[id];
     copied[id] = reads[id] > 1 && tensor.role == Role::intermediate && tensor.reducer == Reducer::none;
     for_each_node(tensor.body, [&](const Node& node) {
-      if (node.op == Op::load) reads[node.tensor] += copied[id] ? 2 : 1;
+      if (node.kind == Node::Kind::load) reads[node.tensor] += copied[id] ? 2 : 1;
     });
   }
   return copied;

@@ -10,32 +10,9 @@
 namespace hone::lang {
 namespace {
 
-struct Function {
-  Op op;
-  size_t arity;
-};
-
-std::optional<Function> function_named(std::string_view name) {
-  static constexpr std::array<Function, 16> functions{{{Op::min, 2},
-                                                       {Op::minimum, 2},
-                                                       {Op::maximum, 2},
-                                                       {Op::max, 2},
-                                                       {Op::pow, 2},
-                                                       {Op::abs, 1},
-                                                       {Op::sqrt, 1},
-                                                       {Op::exp, 1},
-                                                       {Op::log, 1},
-                                                       {Op::tanh, 1},
-                                                       {Op::erf, 1},
-                                                       {Op::sigmoid, 1},
-                                                       {Op::floor, 1},
-                                                       {Op::round, 1},
-                                                       {Op::tf32, 1},
-                                                       {Op::select, 3}}};
-  for (const Function& function : functions) {
-    if (spelling_of(function.op) == name) return function;
-  }
-  return std::nullopt;
+std::optional<Op> function_named(std::string_view name) {
+  const std::optional<Op> op = value_named<Op>(name);
+  return op && is_function_call(*op) ? op : std::nullopt;
 }
 
 }  // namespace
@@ -83,16 +60,13 @@ class ExpressionParser::Nesting {
 
 Reducer ExpressionParser::reduction_ahead() const {
   if (tokens_.peek(1).text != "(") return Reducer::none;
-  const std::string_view word = tokens_.peek().text;
-  if (word == "sum") return Reducer::sum;
-  if (word == "prod") return Reducer::prod;
+  const Reducer reducer = value_named<Reducer>(tokens_.peek().text).value_or(Reducer::none);
+  if (!function_named(tokens_.peek().text)) return reducer;
+  // `max(i < N)` is a reduction, but `max(a, b)` is a function.
   const Token& first = tokens_.peek(2);
-  if (first.kind != Token::Kind::name || scope_.defines(first.text) || tokens_.peek(3).text != "<")
-    return Reducer::none;
-  for (const Reducer reducer : {Reducer::min, Reducer::max, Reducer::minimum, Reducer::maximum}) {
-    if (word == spelling_of(reducer)) return reducer;
-  }
-  return Reducer::none;
+  const bool has_range =
+      first.kind == Token::Kind::name && !scope_.defines(first.text) && tokens_.peek(3).text == "<";
+  return has_range ? reducer : Reducer::none;
 }
 
 Value ExpressionParser::chain(Operators operators, Value (ExpressionParser::*operand)()) {
@@ -194,19 +168,20 @@ Value ExpressionParser::call(const Token& name) {
   if (name.text == "pad") return padded_read(name);
   if (name.text == "gather") return gathered_read(name);
   const std::optional<Type> type = type_named(name.text);
-  const std::optional<Function> function = type ? Function{Op::cast, 1} : function_named(name.text);
-  if (!function) throw SyntaxError{name.offset, fmt::format("'{}' is not a function", name.text)};
+  const std::optional<Op> function = function_named(name.text);
+  if (!type && !function) throw SyntaxError{name.offset, fmt::format("'{}' is not a function", name.text)};
 
   std::vector<Value> args{expression()};
   while (tokens_.accept(",")) args.push_back(expression());
   tokens_.expect(")");
-  if (args.size() != function->arity) {
-    throw SyntaxError{name.offset, fmt::format("{} takes {} argument{}, not {}", name.text, function->arity,
-                                               function->arity == 1 ? "" : "s", args.size())};
+  const int arity = type ? 1 : info_of(*function).arity;
+  if (count_of(args) != arity) {
+    throw SyntaxError{name.offset, fmt::format("{} takes {} argument{}, not {}", name.text, arity,
+                                               arity == 1 ? "" : "s", args.size())};
   }
   if (type) return convert(*type, args[0], name.offset);
-  if (args.size() == 1) return apply_unary(function->op, args[0], name.offset);
-  if (args.size() == 2) return apply_binary(function->op, args[0], args[1], name.offset);
+  if (args.size() == 1) return apply_unary(*function, args[0], name.offset);
+  if (args.size() == 2) return apply_binary(*function, args[0], args[1], name.offset);
   return apply_select(args[0], args[1], args[2], name.offset);
 }
 

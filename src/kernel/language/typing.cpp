@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "kernel/ir/print.h"
-#include "kernel/ir/real_math.h"
+#include "kernel/ir/rounding.h"
 #include "kernel/language/lexer.h"
 
 namespace hone::lang {
@@ -24,7 +24,7 @@ bool within_index_limit(const Index& index) {
 
 std::optional<Index> as_index(const Value& value) {
   if (whole(value)) return Index(*whole(value));
-  if (typed(value) && (*typed(value))->op == Op::index) return (*typed(value))->indices[0];
+  if (typed(value) && (*typed(value))->kind == Node::Kind::index) return (*typed(value))->indices[0];
   return std::nullopt;
 }
 
@@ -56,17 +56,13 @@ std::pair<Expr, Expr> unify(const Value& left, const Value& right, size_t offset
   return {to_type(left, type), to_type(right, type)};
 }
 
+/// Unlike a kernel's own integers, sizes and literals do not wrap.
 std::optional<i64> fold_integers(Op op, i64 a, i64 b) {
-  switch (ignoring_nan(op)) {
-    case Op::add: return checked_add(a, b);
-    case Op::sub: return checked_add(a, checked_mul(b, -1));
-    case Op::mul: return checked_mul(a, b);
-    case Op::div: return b == -1 ? checked_mul(a, -1) : floor_div(a, b);
-    case Op::mod: return b == -1 ? 0 : floor_mod(a, b);
-    case Op::min: return std::min(a, b);
-    case Op::max: return std::max(a, b);
-    default: return std::nullopt;
-  }
+  if (op == Op::add) return checked_add(a, b);
+  if (op == Op::sub) return checked_add(a, checked_mul(b, -1));
+  if (op == Op::mul || (op == Op::div && b == -1)) return checked_mul(a, b);
+  if (is_comparison(op) || !info_of(op).on_integers) return std::nullopt;
+  return info_of(op).on_integers(a, b);
 }
 
 Expr make_test(Index value, bool equality) {
@@ -79,19 +75,15 @@ Expr combine_indices(Op op, const Index& a, const Index& b) {
   if (!within_index_limit(a) || !within_index_limit(b)) return nullptr;
   const auto kept = [](Index index) { return within_index_limit(index) ? make_index(std::move(index)) : nullptr; };
   try {
-    switch (op) {
-      case Op::add: return kept(a + b);
-      case Op::sub: return kept(a - b);
-      case Op::mul:
-        if (a.is_constant()) return kept(b * a.constant());
-        return b.is_constant() ? kept(a * b.constant()) : nullptr;
-      case Op::div: return b.is_constant() && b.constant() != 0 ? kept(a / b.constant()) : nullptr;
-      case Op::mod: return b.is_constant() && b.constant() != 0 ? kept(a % b.constant()) : nullptr;
-      case Op::less: return make_test(b - a - 1, false);
-      case Op::less_equal: return make_test(b - a, false);
-      case Op::equal: return make_test(a - b, true);
-      default: return nullptr;
-    }
+    if (op == Op::add) return kept(a + b);
+    if (op == Op::sub) return kept(a - b);
+    if (op == Op::mul && a.is_constant()) return kept(b * a.constant());
+    if (op == Op::mul && b.is_constant()) return kept(a * b.constant());
+    if (op == Op::div && b.is_constant() && b.constant() != 0) return kept(a / b.constant());
+    if (op == Op::mod && b.is_constant() && b.constant() != 0) return kept(a % b.constant());
+    if (op == Op::less) return make_test(b - a - 1, false);
+    if (op == Op::less_equal) return make_test(b - a, false);
+    return op == Op::equal ? make_test(a - b, true) : nullptr;
   } catch (const std::overflow_error&) {
     return nullptr;
   }
@@ -160,9 +152,9 @@ Value apply_unary(Op op, const Value& value, size_t offset) {
 
   const Expr& operand = *typed(value);
   if (!is_float(operand->type) && keeps_integers) return {operand, offset};
-  if (!is_float(operand->type) && op != Op::negate && op != Op::abs) {
+  if (!is_float(operand->type) && !info_of(op).on_integers) {
     throw SyntaxError{value.offset, fmt::format("{} needs a float, but this is {}; write f32(...) around it",
-                                                spelling_of(op), name_of(operand->type))};
+                                                name_of(op), name_of(operand->type))};
   }
   return {make_op(op, {operand}), offset};
 }
@@ -192,10 +184,11 @@ Value apply_binary(Op op, const Value& left, const Value& right, size_t offset) 
     if (Expr combined = combine_indices(op, *a, *b)) return {std::move(combined), start};
   }
   auto [a, b] = unify(left, right, offset);
-  if (op == Op::pow && !is_float(a->type)) {
-    throw SyntaxError{offset, fmt::format("pow needs floats, but these are {}; write f32(...)", name_of(a->type))};
+  if (!is_float(a->type) && !info_of(op).on_integers) {
+    throw SyntaxError{
+        offset, fmt::format("{} needs floats, but these are {}; write f32(...)", name_of(op), name_of(a->type))};
   }
-  if (op == Op::pow && b->op == Op::constant && (b->real == 2 || b->real == 3) && a->size < 100) {
+  if (op == Op::pow && b->kind == Node::Kind::constant && (b->real == 2 || b->real == 3) && a->size < 100) {
     Expr square = make_op(Op::mul, {a, a});
     return {b->real == 2 ? square : make_op(Op::mul, {square, a}), start};
   }
@@ -204,7 +197,7 @@ Value apply_binary(Op op, const Value& left, const Value& right, size_t offset) 
 
 Value apply_select(const Value& condition, const Value& chosen, const Value& otherwise, size_t offset) {
   Expr test = to_condition(condition);
-  if (test->op == Op::constant && whole(chosen) && whole(otherwise)) {
+  if (test->kind == Node::Kind::constant && whole(chosen) && whole(otherwise)) {
     return {(is_zero(test) ? otherwise : chosen).meaning, offset};
   }
   auto [a, b] = unify(chosen, otherwise, offset);

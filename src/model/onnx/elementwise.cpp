@@ -52,15 +52,15 @@ Expr softplus(const Expr& x) {
 Expr elu(const Expr& x, double alpha) { return select(less(x, 0), alpha * (exponential(x) - 1), x); }
 
 Expr power(const Expr& base, const Expr& exponent) {
-  if (exponent->op == Op::constant && make_cast(Type::f64, exponent)->real == 2) return base * base;
+  if (exponent->kind == Node::Kind::constant && make_cast(Type::f64, exponent)->real == 2) return base * base;
   // An exponent of another type may have more digits than the base's type holds.
   const bool fits = exponent->type == base->type ||
-                    (exponent->op == Op::constant &&
+                    (exponent->kind == Node::Kind::constant &&
                      same_constant(make_cast(exponent->type, make_cast(base->type, exponent)), exponent));
   if (!is_float(base->type) || !fits)
     return make_cast(base->type, applied(Op::pow, make_cast(Type::f64, base), make_cast(Type::f64, exponent)));
   // The two differ at minus infinity and at minus zero.
-  if (exponent->op == Op::constant && exponent->real == 0.5)
+  if (exponent->kind == Node::Kind::constant && exponent->real == 0.5)
     return select(equal(base, -HUGE_VAL), HUGE_VAL, applied(Op::abs, applied(Op::sqrt, base)));
   return applied(Op::pow, base, make_cast(base->type, exponent));
 }

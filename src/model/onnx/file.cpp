@@ -77,11 +77,15 @@ std::string listed_data(const TensorProto& tensor, Type type) {
       element += bytes_of(type);
     }
   };
-  switch (type) {
-    case Type::f32: append(tensor.float_data(), type); break;
-    case Type::f64: append(tensor.double_data(), type); break;
-    case Type::i64: append(tensor.int64_data(), type); break;
-    default: append(tensor.int32_data(), is_half(type) ? Type::i16 : type);  // Halves are listed as their bits.
+  if (type == Type::f32) {
+    append(tensor.float_data(), type);
+  } else if (type == Type::f64) {
+    append(tensor.double_data(), type);
+  } else if (type == Type::i64) {
+    append(tensor.int64_data(), type);
+  } else {
+    // ONNX lists every narrower type here, and halves as their bits.
+    append(tensor.int32_data(), is_half(type) ? Type::i16 : type);
   }
   return data;
 }

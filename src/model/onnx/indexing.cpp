@@ -139,7 +139,8 @@ Results pad(Operation& op) {
     for (int dim = 0; dim < op.rank(); ++dim) {
       const Index cut = std::max<i64>(0, checked_mul(before[dim], -1));
       const Expr place = repeated_place(mode, at[dim] - cut, std::max<i64>(kept[dim], 1));
-      subscripts.push_back(place->op == Op::index ? make_index(place->indices[0] + cut) : place + make_index(cut));
+      subscripts.push_back(place->kind == Node::Kind::index ? make_index(place->indices[0] + cut)
+                                                            : place + make_index(cut));
     }
     return op.graph.gathered(op.input(0), subscripts);
   })};
@@ -161,7 +162,7 @@ Expr position_along(Operation& op, int axis, const Indices& at) {
   require(!is_float(op.type(1)), "its indices are not integers");
   const Expr given = make_cast(Type::i64, op.graph.read(op.input(1), at));
   const i64 extent = op.shape()[axis];
-  if (given->op == Op::constant)
+  if (given->kind == Node::Kind::constant)
     return make_integer(Type::i64, given->integer < 0 ? given->integer + extent : given->integer);
   return select(less(given, 0), given + make_integer(Type::i64, extent), given);
 }

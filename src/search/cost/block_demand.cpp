@@ -17,7 +17,7 @@ double real(i64 count) { return static_cast<double>(count); }
 double arithmetic_in(const Expr& expr) {
   double instructions = 0;
   for_each_node(expr, [&](const Node& node) {
-    if (node.op >= Op::select)
+    if (computes(node))
       instructions += is_transcendental(node.op) || node.op == Op::div || node.op == Op::sqrt ? 10 : 1;
     instructions += count_of(node.conditions);
   });
@@ -115,7 +115,7 @@ class TeamDemand {
         steps * (points * shared_lanes * std::max(1.0, arithmetic_in(pass.value)) + 4 / unrolled);
     int loads = 0;
     for_each_node(pass.value, [&](const Node& node) {
-      if (node.op == Op::load && tree_.buffers[node.tensor].storage != Storage::local &&
+      if (node.kind == Node::Kind::load && tree_.buffers[node.tensor].storage != Storage::local &&
           ++loads <= most_modelled_loads)
         access(pass, node, steps);
     });

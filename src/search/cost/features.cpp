@@ -60,7 +60,7 @@ void append_machine_features(const LoopTree& tree, int index, const Estimate& es
   const Buffer& written = tree.buffers[nest.result->tensor];
   int packed_operands = 0;
   for_each_node(nest.value, [&](const Node& node) {
-    if (node.op == Op::load)
+    if (node.kind == Node::Kind::load)
       packed_operands = (4 * packed_operands + static_cast<int>(tree.buffers[node.tensor].storage)) % 4096;
   });
   add(nest.is_pack, packed_operands, static_cast<int>(written.storage),

@@ -43,7 +43,7 @@ class StoreExtractor {
       inside_[level] = inside_[level + 1] * levels_[level].extent;
 
     for_each_node(nest.value, [&](const Node& node) {
-      if (node.op == Op::load) note_access(node, true, false);
+      if (node.kind == Node::Kind::load) note_access(node, true, false);
     });
     note_access(*stored(), nest.reducer != Reducer::none, true);
     for (Accessed& accessed : accessed_) measure(accessed);
@@ -147,13 +147,18 @@ class StoreExtractor {
     std::array<double, 16> counts{};
     const auto count = [&](Op op, Type type) {
       const int group = is_float(type) ? 0 : integer;
-      if (op == Op::add || op == Op::sub || op == Op::negate) ++counts[group + add];
-      if (op == Op::mul || op == Op::dot) ++counts[group + multiply];
-      if (op == Op::div || op == Op::mod) ++counts[group + divide];
-      if (is_extremum(op) || is_comparison(op)) ++counts[group + compare];
-      if ((op >= Op::abs && op <= Op::round) || op == Op::pow) ++counts[group + call];
-      if (op == Op::logical_and || op == Op::logical_or || op == Op::logical_not) ++counts[logic];
-      if (op == Op::select || op == Op::guarded) ++counts[select];
+      switch (info_of(op).op_class) {
+        case OpClass::addition: ++counts[group + add]; break;
+        case OpClass::multiplication: ++counts[group + multiply]; break;
+        case OpClass::division: ++counts[group + divide]; break;
+        case OpClass::extremum:
+        case OpClass::comparison: ++counts[group + compare]; break;
+        case OpClass::function:
+        case OpClass::transcendental: ++counts[group + call]; break;
+        case OpClass::logic: ++counts[logic]; break;
+        case OpClass::selection: ++counts[select]; break;
+        case OpClass::conversion: break;
+      }
     };
     const auto count_index = [&](const Index& index) {
       counts[integer + add] += std::max(0, count_of(index.terms()) - (index.constant() == 0 ? 1 : 0));
@@ -164,7 +169,9 @@ class StoreExtractor {
     };
     for_each_index(nest_.value, count_index);
     for_each_node(nest_.value, [&](const Node& node) {
-      count(node.op, node.type);
+      if (node.kind == Node::Kind::operation) count(node.op, node.type);
+      if (node.kind == Node::Kind::dot) count(Op::mul, node.type);
+      if (node.kind == Node::Kind::guarded) count(Op::select, node.type);
       counts[integer + compare] += count_of(node.conditions);
       counts[logic] += std::max(0, count_of(node.conditions) - 1);
     });
@@ -275,7 +282,7 @@ class StoreExtractor {
     bool windowed = false;
     int operands = 0;
     for_each_node(nest_.value, [&](const Node& node) {
-      if (node.op != Op::load || nest_.axes.empty()) return;
+      if (node.kind != Node::Kind::load || nest_.axes.empty()) return;
       ++operands;
       std::vector<bool> used(nest_.axes.size());
       for (const Index& index : node.indices) {

@@ -11,7 +11,7 @@ constexpr int sampled_points = 4096;
 
 bool has_guard(const Expr& body) {
   bool found = false;
-  for_each_node(body, [&](const Node& node) { found = found || node.op == Op::guarded; });
+  for_each_node(body, [&](const Node& node) { found = found || node.kind == Node::Kind::guarded; });
   return found;
 }
 
@@ -83,7 +83,7 @@ double least_operations(const Kernel& kernel) {
   for (int id = count - 1; id >= 0; --id) {
     needed[id] = needed[id] || kernel.tensors[id].role == Role::output;
     for_each_node(kernel.tensors[id].body, [&](const Node& node) {
-      if (is_read(node.op) && needed[id]) needed[node.tensor] = true;
+      if (is_read(node) && needed[id]) needed[node.tensor] = true;
     });
   }
   std::vector<bool> varies(count);       // From call to call, so that it cannot be done ahead of time.
@@ -95,7 +95,7 @@ double least_operations(const Kernel& kernel) {
     bool reads_zeros = false;
     bool reads_halves = false;  // Some processors multiply two at a time.
     for_each_node(tensor.body, [&](const Node& node) {
-      if (!is_read(node.op)) return;
+      if (!is_read(node)) return;
       varies[id] = varies[id] || varies[node.tensor];
       reads_zeros = reads_zeros || hides_zeros[node.tensor];
       reads_halves = reads_halves || is_half(node.type);

@@ -123,37 +123,30 @@ class TileModel {
   }
 
   double operation_cost(const Node& node, AxisSet axes) const {
+    // These have no vector code, so their lanes go one at a time.
     const double each_lane = is_vector(axes) ? lanes_ : 1;
-    if (node.op == Op::pow || (is_transcendental(node.op) && node.type == Type::f64)) return 50 * each_lane;
-    switch (node.op) {
-      case Op::exp: return 11;
-      case Op::log:
-      case Op::sigmoid: return 20;
-      case Op::tanh:
-      case Op::erf: return 30;
-      case Op::sqrt: return 10;
-      case Op::join: return 3 * count_of(node.args);
-      case Op::mul: return is_float(node.type) ? 1 : 2;
-      case Op::div: return is_float(node.type) ? 6 : 10 * each_lane;
-      case Op::mod: return 20 * each_lane;
-      default: return 1;
-    }
+    if (node.op == Op::pow || (is_transcendental(node.op) && node.type == Type::f64))
+      return info_of(Op::pow).cycles * each_lane;
+    if (node.op == Op::mod) return info_of(Op::mod).cycles * each_lane;
+    if (node.op == Op::div && !is_float(node.type)) return 10 * each_lane;
+    if (node.op == Op::mul && !is_float(node.type)) return 2;
+    return node.kind == Node::Kind::word ? 3 * count_of(node.args) : info_of(node.op).cycles;
   }
 
   AxisSet visit(const Expr& expr, std::vector<Work>& works, bool feeds_sum) {
     const Node& node = *expr;
-    if (node.op == Op::constant) return 0;
-    if (node.op == Op::accumulator) return spatial_;
-    if (node.op == Op::load) return add_load(node, works);
-    if (const AxisSet along = node.op == Op::join ? add_run_of_words(node, works) : 0) return along;
-    AxisSet axes = node.op == Op::index ? axes_of(node.indices[0]) : 0;
+    if (node.kind == Node::Kind::constant) return 0;
+    if (node.kind == Node::Kind::accumulator) return spatial_;
+    if (node.kind == Node::Kind::load) return add_load(node, works);
+    if (const AxisSet along = node.kind == Node::Kind::word ? add_run_of_words(node, works) : 0) return along;
+    AxisSet axes = node.kind == Node::Kind::index ? axes_of(node.indices[0]) : 0;
     for (const Expr& arg : node.args) axes |= visit(arg, works, node.op == Op::add || node.op == Op::sub);
-    if (node.op == Op::guarded) return add_guard(node, axes, works);
-    if (node.op == Op::gather) {
+    if (node.kind == Node::Kind::guarded) return add_guard(node, axes, works);
+    if (node.kind == Node::Kind::gather) {
       works.push_back({axes, 3.0 * (is_vector(axes) ? lanes_ : 1)});
       return axes | add_load(node, works);
     }
-    if (node.op == Op::dot) {
+    if (node.kind == Node::Kind::dot) {
       const DotInstruction* instruction =
           is_vector(axes) ? find_dot_instruction(target_.processor, dot_types(node)) : nullptr;
       works.push_back({axes, instruction ? instruction->operations - 1.0 : 12});
@@ -165,12 +158,13 @@ class TileModel {
     return axes;
   }
 
-  /// Words that lie side by side are one load. Gives nothing for other joins.
-  AxisSet add_run_of_words(const Node& join, std::vector<Work>& works) const {
-    const Node& first = join.args[0]->op == Op::guarded ? *join.args[0]->args[0] : *join.args[0];
-    if (first.op != Op::load || nest_.vector_axis < 0) return 0;
+  /// Words that lie side by side are one load. Gives nothing for other words.
+  AxisSet add_run_of_words(const Node& word_node, std::vector<Work>& works) const {
+    const Node& first =
+        word_node.args[0]->kind == Node::Kind::guarded ? *word_node.args[0]->args[0] : *word_node.args[0];
+    if (first.kind != Node::Kind::load || nest_.vector_axis < 0) return 0;
     const Index address = tree_.address_of(first);
-    if (address.stride_of(nest_.axes[nest_.vector_axis].offset.id) != count_of(join.args)) return 0;
+    if (address.stride_of(nest_.axes[nest_.vector_axis].offset.id) != count_of(word_node.args)) return 0;
     works.push_back({axes_of(address), 1, 1});
     return axes_of(address);
   }
@@ -297,9 +291,10 @@ class TileModel {
       step.loads += 2 * spills * unrolled;
       step.stores += spills * unrolled;
       // A chain of accumulations hides its latency only if there are a few more chains than that needs.
-      const double chain = unrolled *
-                           (is_float(nest_.value->type) || nest_.value->op == Op::dot ? accumulate_latency : 1) *
-                           std::min(1.0, cost_.steps * unrolled / 24);
+      const double chain =
+          unrolled *
+          (is_float(nest_.value->type) || nest_.value->kind == Node::Kind::dot ? accumulate_latency : 1) *
+          std::min(1.0, cost_.steps * unrolled / 24);
       cycles = std::pow(std::pow(step.cycles(), 12) + std::pow(chain, 12), 1.0 / 12) * (1 + 0.05 * spills);
       const Totals finish = total(finish_, shape);
       cost_.code_operations += (finish.arithmetic + finish.loads + finish.stores) / copies();

@@ -78,7 +78,7 @@ class TrafficModel {
     }
     for (const Expr& expr : {nest.value, nest.epilogue}) {
       for_each_node(expr, [&](const Node& node) {
-        if (node.op == Op::load) add_stream(node, false);
+        if (node.kind == Node::Kind::load) add_stream(node, false);
       });
     }
     add_stream(*nest.result, true);

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -17,8 +16,17 @@ enum class Outcome : std::uint8_t {
   dropped,  ///< Its job no longer wanted it. This is no trial.
 };
 
-inline constexpr std::array<std::string_view, 7> outcome_names{"ok",      "cut",   "build",  "crash",
-                                                               "timeout", "wrong", "dropped"};
-constexpr std::string_view name_of(Outcome outcome) { return outcome_names[static_cast<size_t>(outcome)]; }
+constexpr std::string_view name_of(Outcome value) {
+  switch (value) {
+    case Outcome::ok: return "ok";
+    case Outcome::cut: return "cut";
+    case Outcome::build: return "build";
+    case Outcome::crash: return "crash";
+    case Outcome::timeout: return "timeout";
+    case Outcome::wrong: return "wrong";
+    case Outcome::dropped: return "dropped";
+  }
+  return "";
+}
 
 }  // namespace hone

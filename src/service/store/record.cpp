@@ -112,8 +112,8 @@ Record parse_record(std::string_view line) {
   read(object, "build_seconds", record.build_seconds, false);
   read(object, "run_seconds", record.run_seconds, false);
 
-  record.outcome = static_cast<Outcome>(std::ranges::find(outcome_names, outcome) - outcome_names.begin());
-  if (record.outcome >= Outcome::dropped) throw InputError(fmt::format("'{:.40}' is not an outcome", outcome));
+  record.outcome = value_named<Outcome>(outcome).value_or(Outcome::dropped);
+  if (record.outcome == Outcome::dropped) throw InputError(fmt::format("'{:.40}' is not an outcome", outcome));
   if (record.outcome == Outcome::ok && record.seconds <= 0) throw InputError("a successful trial has no time");
   parse_trace(record.trace);
   return record;

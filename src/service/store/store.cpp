@@ -68,15 +68,11 @@ std::vector<Sqlite::Value> values_of(const RecordKey& key, std::initializer_list
 }
 
 Record read_record(Sqlite::Row& row) {
-  const auto outcome = [](const std::string& name) {
-    const auto* found = std::ranges::find(outcome_names, name);
-    return found == outcome_names.end() ? Outcome::crash : static_cast<Outcome>(found - outcome_names.begin());
-  };
   return {{row.text(), row.text(), static_cast<int>(row.integer()), row.integer() != 0},
           static_cast<int>(row.integer()),
           row.text(),
           row.text(),
-          outcome(row.text()),
+          value_named<Outcome>(row.text()).value_or(Outcome::crash),
           row.text(),
           row.real(),
           Json::parse(row.text()).get<std::vector<double>>(),

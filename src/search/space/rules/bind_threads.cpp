@@ -24,7 +24,7 @@ class TeamBinder {
       shared_points_ = std::max(shared_points_, pass.inner_points());
       operations_ += pass.value->size + (pass.epilogue ? pass.epilogue->size : 0);
       for_each_node(pass.value, [&](const Node& node) {
-        if (node.op != Op::load) return;
+        if (node.kind != Node::Kind::load) return;
         narrowest = std::min(narrowest, bytes_of(node.type));
         const std::vector<i64>& shape = sampler.schedule.stages[node.tensor].shape;
         const i64 elements = std::reduce(shape.begin(), shape.end(), i64{1}, std::multiplies());

@@ -14,7 +14,7 @@ double recomputation(const Schedule& schedule, int tensor) {
     const Stage& consumer = schedule.stages[id];
     for (const bool in_epilogue : {false, true}) {
       for_each_node(in_epilogue ? consumer.epilogue : consumer.body, [&](const Node& node) {
-        if (node.op == Op::load && node.tensor == tensor) reads += points_of(consumer, in_epilogue);
+        if (node.kind == Node::Kind::load && node.tensor == tensor) reads += points_of(consumer, in_epilogue);
       });
     }
   }
@@ -24,7 +24,7 @@ double recomputation(const Schedule& schedule, int tensor) {
 int operations_in(const Expr& body) {
   int operations = 0;
   for_each_node(body, [&](const Node& node) {
-    if (node.op >= Op::select)
+    if (computes(node))
       operations += is_transcendental(node.op) || node.op == Op::div || node.op == Op::sqrt ? 8 : 1;
   });
   return operations;
@@ -86,12 +86,12 @@ void stage_padding(Sampler& sampler) {
   for (const int tensor : sampler.schedule.order()) {
     std::vector<int> padded;
     for_each_node(sampler.schedule.stages[tensor].body, [&](const Node& node) {
-      if (node.op != Op::guarded || node.args[0]->op != Op::load) return;
+      if (node.kind != Node::Kind::guarded || node.args[0]->kind != Node::Kind::load) return;
       if (std::ranges::find(padded, node.args[0]->tensor) == padded.end()) padded.push_back(node.args[0]->tensor);
     });
     // A copy into words pads as it goes.
     for_each_node(sampler.schedule.stages[tensor].body, [&](const Node& node) {
-      if (node.op == Op::join) padded.clear();
+      if (node.kind == Node::Kind::word) padded.clear();
     });
     for (const int source : padded) {
       if (sampler.choose_whether({Kind::padding, tensor, source}, 0.35))

@@ -80,7 +80,7 @@ void loop_order(Sampler& sampler, Draft& draft) {
 void border(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
   bool guarded = false;
-  for_each_node(stage.body, [&](const Node& node) { guarded = guarded || node.op == Op::guarded; });
+  for_each_node(stage.body, [&](const Node& node) { guarded = guarded || node.kind == Node::Kind::guarded; });
   i64 mode = static_cast<i64>(Border::split);
   if (guarded) {
     mode = sampler.choose({Kind::border, draft.tensor}, {{static_cast<i64>(Border::predicate), 0.5},

@@ -14,7 +14,7 @@ bool reads_along(const Stage& consumer, int tensor, int axis) {
   bool found = false;
   for (const Expr& expr : {consumer.body, consumer.epilogue}) {
     for_each_node(expr, [&](const Node& node) {
-      if (node.op != Op::load || node.tensor != tensor) return;
+      if (node.kind != Node::Kind::load || node.tensor != tensor) return;
       found = found || std::ranges::any_of(node.indices, [&](const Index& index) { return index.uses(axis); });
     });
   }

@@ -162,7 +162,7 @@ class RegisterTiler {
 int lanes_for(const Stage& stage, const Target& target) {
   int widest = bytes_of(stage.body->type);
   for_each_node(stage.body, [&](const Node& node) {
-    if (node.op == Op::index) return;
+    if (node.kind == Node::Kind::index) return;
     const bool is_widened = is_half(node.type) && !(node.type == Type::f16 && target.processor.has(half_extension));
     widest = std::max(widest, bytes_of(is_widened ? Type::f32 : node.type));
   });
