@@ -31,13 +31,8 @@ target_compile_definitions(hone_service_control INTERFACE HONE_VERSION="${PROJEC
 file(RELATIVE_PATH python_from_programs /${CMAKE_INSTALL_BINDIR} /${python_folder})
 target_compile_definitions(hone_service_plugin PRIVATE HONE_PYTHON_FROM_PROGRAMS="${python_from_programs}")
 
-# The page's style and script become string literals.
-foreach(part css js)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS service/report/page.${part})
-  file(READ service/report/page.${part} text)
-  file(CONFIGURE OUTPUT embedded/page.${part}.inc CONTENT "R\"embedded(@text@)embedded\"\n" @ONLY)
-endforeach()
-target_include_directories(hone_service_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+hone_embed_text(hone_backend_c backend/c/prelude.h)
+hone_embed_text(hone_service_report service/report/page.css service/report/page.js)
 
 # The two libraries that users link with.
 set_target_properties(hone_support hone_kernel hone_service_control PROPERTIES POSITION_INDEPENDENT_CODE ON

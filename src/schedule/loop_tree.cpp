@@ -32,6 +32,13 @@ double Nest::iterations(int loop_count) const {
   return product;
 }
 
+i64 Nest::parallel_iterations(int first_loop) const {
+  i64 product = 1;
+  for (const NestLoop& loop : std::span(loops).subspan(first_loop))
+    product = checked_mul(product, loop.parallel ? loop.counter.extent : 1);
+  return product;
+}
+
 const Nest& LoopTree::root_of(const Nest& nest) const {
   return nest.parent < 0 ? nest : root_of(nests[nest.parent]);
 }

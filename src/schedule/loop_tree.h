@@ -77,6 +77,8 @@ struct Nest {
   Index position(int axis, int loop_count) const;
   /// How often, in one run, the inside of the first `loop_count` loops is reached.
   double iterations(int loop_count) const;
+  /// How many iterations the parallel loops from `first_loop` inward have to share among threads.
+  i64 parallel_iterations(int first_loop) const;
 };
 
 /// What a schedule comes to. Features, legality and duplicate detection work on this, and code is generated from

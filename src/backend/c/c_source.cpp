@@ -1,18 +1,25 @@
 #include "backend/c/c_source.h"
+#include "backend/c/printer.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <span>
 
-#include "backend/c/c_expressions.h"
-
 namespace hone {
 namespace {
 
-class CWriter {
+constexpr std::string_view prelude =
+#include "prelude.h.inc"
+    ;
+
+constexpr Dialect c_dialect{
+    "({})({})",           "({}){:#x}", "(({1}) / {0})", "(({1}) % {0})", "BITS(u32, f32, {:#x}U)",
+    "rounded({1} * {2})", true};
+
+class CWriter : public Printer {
  public:
-  explicit CWriter(const LoopTree& tree) : tree_(tree), code_(c::prelude()) {}
+  explicit CWriter(const LoopTree& tree) : Printer(tree, c_dialect) {}
 
   std::string run() {
     for (const auto* roots : {&tree_.prepare, &tree_.phases}) {
@@ -22,32 +29,28 @@ class CWriter {
     block("void hone_prepare(void** arguments, char* plan, char* workspace)", [&] {
       for (const Buffer& buffer : tree_.buffers) {
         if (buffer.storage != Storage::plan || buffer.argument < 0) continue;
-        line(fmt::format("__builtin_memcpy(plan + {}, arguments[{}], {});", buffer.offset, buffer.argument,
-                         buffer.bytes()));
+        line("__builtin_memcpy(plan + {}, arguments[{}], {});", buffer.offset, buffer.argument, buffer.bytes());
       }
-      for (const int root : tree_.prepare) line(call(root, "0", "1"));
+      for (const int root : tree_.prepare) line("{}", call(root, "0", "1"));
     });
     line("");
     block("void hone_run(void** arguments, char* plan, char* workspace, int threads)", [&] {
       for (const int root : tree_.phases) {
         const bool shared = tree_.nests[root].jobs_per_thread > 0;
         if (shared) line("#pragma omp parallel num_threads(threads)");
-        line(shared ? call(root, "omp_get_thread_num()", "omp_get_num_threads()") : call(root, "0", "1"));
+        line("{}", shared ? call(root, "omp_get_thread_num()", "omp_get_num_threads()") : call(root, "0", "1"));
       }
     });
-    return std::move(code_);
+    return std::string(prelude) + code();
   }
 
  private:
   using Body = std::function<void()>;
 
-  void line(const std::string& text) { code_ += std::string(2 * depth_, ' ') + text + "\n"; }
-  void block(const std::string& head, const Body& body) {
-    line(head + " {");
-    ++depth_;
-    body();
-    --depth_;
-    line("}");
+  std::string variable_name(VarId id) const override { return fmt::format("v{}", id); }
+  std::string buffer(int id) const override { return fmt::format("t{}", id); }
+  std::string assignment(const Expr& place, const std::string& value) const {
+    return fmt::format("{} = {};", text(place), value);
   }
 
   std::string call(int root, const std::string& thread, const std::string& threads) const {
@@ -68,32 +71,25 @@ class CWriter {
     std::string parameters;
     for (int id = 0; id < count_of(tree_.buffers); ++id) {
       if (tree_.buffers[id].storage != Storage::unused)
-        parameters += fmt::format("{}* restrict {}, ", c::element_type(tree_.buffers[id].type), c::buffer(id));
+        parameters += fmt::format("{}* restrict {}, ", name_of(tree_.buffers[id].type), buffer(id));
     }
     line("");
     block(fmt::format("static void nest{}({}i64 thread, i64 threads)", root, parameters),
           [&] { outer_loops(tree_.nests[root], 0, Index(0), {}); });
   }
 
-  static i64 shared_iterations(const Nest& nest, int first_loop) {
-    i64 product = 1;
-    for (const NestLoop& loop : std::span(nest.loops).subspan(first_loop))
-      product *= loop.parallel ? loop.counter.extent : 1;
-    return product;
-  }
-
   /// Whether the loop's counter, plus `ahead`, is within its axis.
-  static std::string goes_on(const Nest& nest, int depth, i64 ahead) {
+  std::string goes_on(const Nest& nest, int depth, i64 ahead) const {
     const NestLoop& loop = nest.loops[depth];
     const Index position = nest.position(loop.axis, depth + 1) + ahead * loop.step;
     const i64 extent = nest.axes[loop.axis].extent;
-    const std::string counted = fmt::format("{} < {}", c::variable(loop.counter.id), loop.counter.extent - ahead);
+    const std::string counted = fmt::format("{} < {}", variable_name(loop.counter.id), loop.counter.extent - ahead);
     const bool always = position.bounds().high - ahead * loop.step < extent;
-    return always ? counted : fmt::format("{} && {} < {}", counted, c::text(position), extent);
+    return always ? counted : fmt::format("{} && {} < {}", counted, text(position), extent);
   }
 
   void loop(const Nest& nest, int depth, const Body& body) {
-    block(fmt::format("for (i64 {0} = 0; {1}; ++{0})", c::variable(nest.loops[depth].counter.id),
+    block(fmt::format("for (i64 {0} = 0; {1}; ++{0})", variable_name(nest.loops[depth].counter.id),
                       goes_on(nest, depth, 0)),
           body);
   }
@@ -108,10 +104,10 @@ class CWriter {
     if (nest.axes[here.axis].reduce) passes.push_back(depth);
     loop(nest, depth, [&] {
       if (here.parallel) {
-        const i64 inner = shared_iterations(nest, depth + 1);
+        const i64 inner = nest.parallel_iterations(depth + 1);
         job.add(here.counter, inner);
-        line(fmt::format("if ({0} <= thread * {2} / threads || {1} >= (thread + 1) * {2} / threads) continue;",
-                         c::text(job + inner), c::text(job), shared_iterations(nest, 0)));
+        line("if ({0} <= thread * {2} / threads || {1} >= (thread + 1) * {2} / threads) continue;",
+             text(job + inner), text(job), nest.parallel_iterations(0));
       }
       outer_loops(nest, depth + 1, job, passes);
     });
@@ -131,12 +127,11 @@ class CWriter {
       const NestAxis& axis = nest.axes[axes[at]];
       const Index left = axis.extent - nest.position(axes[at], loop_count);
       const bool is_full = left.bounds().low >= axis.tile() || (whole && !axis.reduce);
-      if (is_full && axes[at] != nest.vector_axis)
-        line(fmt::format("#pragma GCC unroll {}", std::min<i64>(axis.tile(), 64)));
+      if (is_full && axes[at] != nest.vector_axis) line("#pragma GCC unroll {}", std::min<i64>(axis.tile(), 64));
       if (axes[at] == nest.vector_axis) line("#pragma omp simd");
       const std::string count =
-          is_full ? std::to_string(axis.tile()) : fmt::format("min_i64({}, {})", axis.tile(), c::text(left));
-      block(fmt::format("for (i64 {0} = 0; {0} < {1}; ++{0})", c::variable(axis.offset.id), count),
+          is_full ? std::to_string(axis.tile()) : fmt::format("smaller((i64){}, {})", axis.tile(), text(left));
+      block(fmt::format("for (i64 {0} = 0; {0} < {1}; ++{0})", variable_name(axis.offset.id), count),
             [&] { from(at + 1); });
     };
     from(0);
@@ -148,7 +143,7 @@ class CWriter {
     for (int axis = 0; axis < count_of(nest.axes); ++axis) {
       const Index end = nest.position(axis, nest.accumulate_depth) + nest.axes[axis].tile();
       if (!nest.axes[axis].reduce && nest.axes[axis].tail() > 0)
-        tests.push_back(fmt::format("{} <= {}", c::text(end), nest.axes[axis].extent));
+        tests.push_back(fmt::format("{} <= {}", text(end), nest.axes[axis].extent));
     }
     block(fmt::format("if ({})", tests.empty() ? "1" : fmt::format("{}", fmt::join(tests, " && "))),
           [&] { compute(nest, passes, true); });
@@ -160,11 +155,11 @@ class CWriter {
     const auto is_held = [&](int axis) { return is_spatial(axis) || axis == nest.vector_axis; };
     const auto results = [&](const Body& body) { offsets(nest, nest.accumulate_depth, whole, is_spatial, body); };
     if (nest.reducer == Reducer::none)
-      return results([&] { line(c::store(tree_, nest.result, c::text(tree_, nest.value))); });
+      return results([&] { line("{}", assignment(nest.result, text(nest.value))); });
 
     const Type type = nest.value->type;
     const auto combine = [&](const std::string& sum, const std::string& term) {
-      return fmt::format("{} = {};", sum, c::operation(combiner_of(nest.reducer), type, sum, term));
+      return fmt::format("{} = {};", sum, operation(combiner_of(nest.reducer), type, sum, term));
     };
     Index slot;
     i64 slots = 1;
@@ -175,43 +170,36 @@ class CWriter {
         slots *= nest.axes[axis].tile();
       }
     }
-    const std::string sum = fmt::format("sums[{}]", c::text(slot));
-    const std::string identity = c::text(tree_, identity_of(nest.reducer, type));
-    line(fmt::format("{} sums[{}];", c::value_type(type), slots));
-    line(fmt::format("for (i64 at = 0; at < {}; ++at) sums[at] = {};", slots, identity));
+    const std::string sum = fmt::format("sums[{}]", text(slot));
+    const std::string identity = text(identity_of(nest.reducer, type));
+    line("{} sums[{}];", name_of(type), slots);
+    line("for (i64 at = 0; at < {}; ++at) sums[at] = {};", slots, identity);
     const std::function<void(int)> inner_loops = [&](int depth) {
       if (depth < count_of(nest.loops)) return loop(nest, depth, [&] { inner_loops(depth + 1); });
-      offsets(
-          nest, depth, whole, [](int) { return true; }, [&] { line(combine(sum, c::text(tree_, nest.value))); });
+      offsets(nest, depth, whole, [](int) { return true; }, [&] { line("{}", combine(sum, text(nest.value))); });
     };
     inner_loops(nest.accumulate_depth);
 
     std::string first = "1";
     std::string last = "1";
     for (const int depth : passes) {
-      first += fmt::format(" && {} == 0", c::variable(nest.loops[depth].counter.id));
+      first += fmt::format(" && {} == 0", variable_name(nest.loops[depth].counter.id));
       last += fmt::format(" && !({})", goes_on(nest, depth, 1));
     }
     results([&] {
       const bool across_lanes = nest.vector_axis >= 0 && !is_spatial(nest.vector_axis);
-      line(fmt::format("{} total = {};", c::value_type(type), across_lanes ? identity : sum));
+      line("{} total = {};", name_of(type), across_lanes ? identity : sum);
       if (across_lanes) {
         const Var lane = nest.axes[nest.vector_axis].offset;
-        line(fmt::format("for (i64 {0} = 0; {0} < {1}; ++{0}) {2}", c::variable(lane.id), lane.extent,
-                         combine("total", sum)));
+        line("for (i64 {0} = 0; {0} < {1}; ++{0}) {2}", variable_name(lane.id), lane.extent, combine("total", sum));
       }
-      const std::string finish =
-          c::store(tree_, nest.result, nest.epilogue ? c::text(tree_, nest.epilogue, "total") : "total");
-      if (!nest.partial) return line(finish);
-      line(fmt::format("if (!({})) {}", first, combine("total", c::text(tree_, nest.partial))));
-      line(fmt::format("if ({}) {}", last, finish));
-      line("else " + c::store(tree_, nest.partial, "total"));
+      const std::string finish = assignment(nest.result, nest.epilogue ? text(nest.epilogue, "total") : "total");
+      if (!nest.partial) return line("{}", finish);
+      line("if (!({})) {}", first, combine("total", text(nest.partial)));
+      line("if ({}) {}", last, finish);
+      line("{}", "else " + assignment(nest.partial, "total"));
     });
   }
-
-  const LoopTree& tree_;
-  std::string code_;
-  size_t depth_ = 0;
 };
 
 }  // namespace

@@ -144,7 +144,7 @@ class EntryEmitter {
     if (nest.jobs_per_thread == 0) {
       return b_.branch(b_.CreateICmpEQ(frame.thread, b_.index(0)), [&] { call_nest(index, frame, {}); });
     }
-    Value* iterations = b_.index(parallel_iterations(nest));
+    Value* iterations = b_.index(nest.parallel_iterations(0));
     Value* jobs = b_.CreateMul(threads, b_.index(nest.jobs_per_thread));
     const auto run_job = [&](Value* job) {
       const auto start_of = [&](Value* number) { return b_.CreateUDiv(b_.CreateMul(number, iterations), jobs); };

@@ -32,7 +32,7 @@ class NestEmitter {
         if (nest_.axes[loop.axis].reduce) passes_.pop_back();
       });
     }
-    const i64 inner = parallel_iterations(nest_, depth + 1);
+    const i64 inner = nest_.parallel_iterations(depth + 1);
     Value* begin = b_.CreateUDiv(share.begin, b_.index(inner));
     Value* end = b_.smaller(trips, b_.CreateUDiv(b_.CreateAdd(share.end, b_.index(inner - 1)), b_.index(inner)));
     b_.branch(
@@ -222,14 +222,6 @@ class NestEmitter {
 };
 
 }  // namespace
-
-i64 parallel_iterations(const Nest& nest, int first_loop) {
-  i64 product = 1;
-  for (int at = first_loop; at < count_of(nest.loops); ++at) {
-    if (nest.loops[at].parallel) product = checked_mul(product, nest.loops[at].counter.extent);
-  }
-  return product;
-}
 
 void emit_nest(Environment& environment, const Nest& nest, Share share) {
   NestEmitter(environment, nest).outer_loops(0, share);

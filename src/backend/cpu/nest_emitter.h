@@ -10,9 +10,6 @@ struct Share {
   Value* end = nullptr;
 };
 
-/// How many iterations there are to share.
-i64 parallel_iterations(const Nest& nest, int first_loop = 0);
-
 /// Emits a nest with those inside it. The share is needed only if it has parallel loops.
 void emit_nest(Environment& environment, const Nest& nest, Share share = {});
 

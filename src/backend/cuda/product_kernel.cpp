@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "backend/cuda/operations.h"
 #include "backend/cuda/source.h"
 #include "kernel/ir/lanes.h"
 
@@ -171,11 +170,11 @@ class ProductWriter {
         w_.line("const auto {} = *(const Pack<{}, {}>*)&{};", pack, type_name(side), width,
                 in_tile(side, start_of_run(side, run), first_term + k));
         w_.unrolled("at", width, [&](const Index& at) {
-          const std::string element = cast_text(product_.factors[side].value->type, product_.sum_type,
-                                                fmt::format("{}.at[{}]", pack, w_.text(at)));
+          const std::string element = w_.cast(product_.factors[side].value->type, product_.sum_type,
+                                              fmt::format("{}.at[{}]", pack, w_.text(at)));
           w_.line("{}[{}][{}] = {};", side_names[side], w_.text(along_k ? at : k),
                   w_.text(along_k ? run : run * width + at),
-                  product_.rounds_to_tf32 ? operation_text(Op::tf32, Type::f32, element) : element);
+                  product_.rounds_to_tf32 ? w_.operation(Op::tf32, Type::f32, element) : element);
         });
       });
     });
@@ -195,10 +194,9 @@ class ProductWriter {
       w_.unrolled("k", terms, [&](const Index& k) {
         for_items([&](const std::string& i, const std::string& j) {
           const std::string sum = fmt::format("sums[{}][{}]", i, j);
-          const std::string term =
-              operation_text(Op::mul, product_.sum_type, fmt::format("a[{}][{}]", w_.text(k), i),
-                             fmt::format("b[{}][{}]", w_.text(k), j));
-          w_.line("{} = {};", sum, operation_text(Op::add, product_.sum_type, sum, term));
+          const std::string term = w_.operation(Op::mul, product_.sum_type, fmt::format("a[{}][{}]", w_.text(k), i),
+                                                fmt::format("b[{}][{}]", w_.text(k), j));
+          w_.line("{} = {};", sum, w_.operation(Op::add, product_.sum_type, sum, term));
         });
       });
     });

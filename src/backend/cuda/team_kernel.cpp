@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "backend/cuda/operations.h"
 #include "backend/cuda/source.h"
 
 namespace hone::cuda {
@@ -141,7 +140,7 @@ class TeamWriter {
   }
 
   void combine(const Pass& pass, const std::string& sum, const std::string& term) {
-    w_.line("{} = {};", sum, operation_text(combiner_of(pass.reducer), pass.value->type, sum, term));
+    w_.line("{} = {};", sum, w_.operation(combiner_of(pass.reducer), pass.value->type, sum, term));
   }
 
   void join_lanes(const Pass& pass, const std::string& sum, int lanes) {

@@ -2,28 +2,18 @@
 
 #include <algorithm>
 
-#include "backend/cuda/operations.h"
 #include "kernel/ir/lanes.h"
 
 namespace hone::cuda {
 namespace {
 
+constexpr Dialect cuda_dialect{
+    "{}({})", "{}{{{:#x}}}", "div_by<{}>({})", "mod_by<{}>({})", "__uint_as_float({:#x}u)", "__{}mul_rn({}, {})"};
+
 /// Above the variables of a stage's axes.
 constexpr VarId first_variable = 1000;
 
 const char* type_for(i64 extent) { return extent > INT32_MAX ? "i64" : "int"; }
-
-/// Whether any partial sum can be beyond 32 bits.
-bool is_wide(const Index& index) {
-  double reach = std::abs(static_cast<double>(index.constant()));
-  for (const Index::Term& term : index.terms()) {
-    Interval range{0, term.bound - 1};
-    if (term.kind == Index::Term::Kind::quotient) range = (*term.dividend / term.bound).bounds();
-    reach +=
-        std::abs(static_cast<double>(term.coefficient)) * static_cast<double>(std::max(-range.low, range.high));
-  }
-  return reach > INT32_MAX;
-}
 
 Writer::Conditions at_first_lane(Writer::Conditions conditions, Var lane) {
   for (Condition& condition : conditions) condition.value = hone::at_first_lane(condition.value, lane);
@@ -52,14 +42,12 @@ Var Writer::variable(const std::string& name, i64 extent) {
   return {first_variable + count_of(variables_) - 1, extent};
 }
 
+Writer::Writer(const LoopTree& tree) : Printer(tree, cuda_dialect) { depth_ = 1; }
+
 void Writer::block(const std::string& head, const std::function<void()>& body) {
-  line("{}{{", head.empty() ? head : head + " ");
-  ++depth_;
   const auto names_outside = names_in_scope_;
-  body();
+  Printer::block(head, body);
   names_in_scope_ = names_outside;
-  --depth_;
-  line("}}");
 }
 
 void Writer::when(const Conditions& conditions, const std::function<void()>& body) {
@@ -87,69 +75,11 @@ Index Writer::define(const std::string& name, const std::string& value, i64 exte
 
 std::string Writer::buffer(int id) const { return fmt::format("t{}_{}", id, identifier(tree_.buffers[id].name)); }
 
-/// Unsigned division is cheaper, so a dividend that may be negative is shifted first.
-std::string Writer::atom_text(const Index::Term& term) const {
-  if (!term.dividend) return variables_.at(term.id - first_variable);
-  const i64 shift = std::max<i64>(0, -floor_div(term.dividend->bounds().low, term.bound));
-  const std::string dividend = text(*term.dividend + checked_mul(shift, term.bound));
-  if (term.kind == Index::Term::Kind::remainder) return fmt::format("mod_by<{}>({})", term.bound, dividend);
-  const std::string quotient = fmt::format("div_by<{}>({})", term.bound, dividend);
-  return shift == 0 ? quotient : fmt::format("({} - {})", quotient, shift);
-}
+std::string Writer::variable_name(VarId id) const { return variables_.at(id - first_variable); }
 
-std::string Writer::text(const Index& index) const {
-  const bool wide = is_wide(index);
-  std::string sum;
-  const auto append = [&](i64 sign, const std::string& part) {
-    sum += (sum.empty() ? (sign < 0 ? "-" : "") : (sign < 0 ? " - " : " + ")) + part;
-  };
-  for (const Index::Term& term : index.terms()) {
-    const i64 factor = std::abs(term.coefficient);
-    const bool is_bare = factor == 1 && (!wide || (index.terms().size() == 1 && index.constant() == 0));
-    append(term.coefficient,
-           is_bare ? atom_text(term) : fmt::format("{}{} * {}", factor, wide ? "LL" : "", atom_text(term)));
-  }
-  if (index.constant() != 0 || sum.empty()) append(index.constant(), std::to_string(std::abs(index.constant())));
-  return sum;
-}
-
-std::string Writer::text(const Conditions& conditions) const {
-  std::vector<std::string> tests;
-  for (const Condition& condition : conditions) {
-    if (condition.decided() == true) continue;
-    const Index moving = condition.value.without_constant();
-    const i64 constant = condition.value.constant();
-    if (!condition.equality && !moving.is_constant() && moving.terms()[0].coefficient < 0) {
-      tests.push_back(fmt::format("{} < {}", text(moving * -1), constant + 1));
-    } else {
-      tests.push_back(fmt::format("{} {} {}", text(moving), condition.equality ? "==" : ">=", -constant));
-    }
-  }
-  return tests.empty() ? "true" : fmt::format("{}", fmt::join(tests, " && "));
-}
-
-std::string Writer::text(const Expr& expr, const std::string& sum) const {
-  const auto arg = [&](size_t at) { return at < expr->args.size() ? text(expr->args[at], sum) : ""; };
-  switch (expr->op) {
-    case Op::constant: return constant_text(*expr);
-    case Op::index: return fmt::format("i64({})", text(expr->indices[0]));
-    case Op::accumulator: return sum;
-    case Op::load:
-      if (packed_.contains(expr.get())) return packed_.at(expr.get());
-      if (tree_.buffers[expr->tensor].storage == Storage::local) return buffer(expr->tensor);
-      return fmt::format("{}[{}]", buffer(expr->tensor), address(*expr));
-    case Op::gather:
-      return fmt::format("{}[{} + {}]", buffer(expr->tensor), address(*expr),
-                         text(displacement_of(*expr, tree_.buffers[expr->tensor].shape), sum));
-    case Op::guarded: return fmt::format("({} ? {} : {})", text(expr->conditions), arg(0), arg(1));
-    case Op::select: return fmt::format("({} ? {} : {})", arg(0), arg(1), arg(2));
-    case Op::cast: return cast_text(expr->args[0]->type, expr->type, arg(0));
-    default: break;
-  }
-  // CUDA never fuses these two. A product of halves is rounded by its conversion.
-  if (is_rounded_product(*expr) && !is_half(expr->type))
-    return fmt::format("__{}mul_rn({}, {})", expr->type == Type::f32 ? 'f' : 'd', arg(0), arg(1));
-  return operation_text(expr->op, expr->args[0]->type, arg(0), arg(1));
+std::string Writer::element(const Node& load) const {
+  if (packed_.contains(&load)) return packed_.at(&load);
+  return tree_.buffers[load.tensor].storage == Storage::local ? buffer(load.tensor) : Printer::element(load);
 }
 
 void Writer::load_packs(const Expr& expr, Var lane, Conditions around, std::map<std::string, std::string>& loaded) {

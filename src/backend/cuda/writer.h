@@ -1,29 +1,22 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include <map>
 #include <set>
 
-#include "schedule/loop_tree.h"
+#include "backend/c/printer.h"
 
 namespace hone::cuda {
 
 /// Writes the body of one CUDA kernel. Indices stay symbolic until they are written, so they simplify on the way.
-class Writer {
+class Writer : public Printer {
  public:
   using Body = std::function<void(const Index&)>;
-  using Conditions = std::vector<Condition>;
+
   static constexpr i64 fully = INT64_MAX;
 
-  explicit Writer(const LoopTree& tree) : tree_(tree) {}
-  const std::string& code() const { return code_; }
+  explicit Writer(const LoopTree& tree);
 
-  template <class... Args>
-  void line(fmt::format_string<Args...> format, Args&&... args) {
-    code_ += std::string(2 * depth_, ' ') + fmt::format(format, std::forward<Args>(args)...) + "\n";
-  }
-  void block(const std::string& head, const std::function<void()>& body);
+  void block(const std::string& head, const std::function<void()>& body) override;
   void when(const Conditions& conditions, const std::function<void()>& body);
   void loop(const std::string& name, i64 extent, i64 unroll, const Body& body);
   void unrolled(const std::string& name, i64 extent, const Body& body) { loop(name, extent, fully, body); }
@@ -34,12 +27,7 @@ class Writer {
   }
   std::string unique(const std::string& name);
 
-  std::string buffer(int id) const;
-  std::string address(const Node& load) const { return text(tree_.address_of(load)); }
-  std::string text(const Index& index) const;
-  std::string text(const Conditions& conditions) const;
-  /// `sum` stands for the accumulator.
-  std::string text(const Expr& expr, const std::string& sum = "") const;
+  std::string buffer(int id) const override;
 
   /// A variable for the lanes of a vector, to be bound by one of the next two.
   Var lanes(i64 count) { return variable("lane", count); }
@@ -52,12 +40,10 @@ class Writer {
  private:
   Var variable(const std::string& name, i64 extent);
   void loop_over(Var var, i64 unroll, const std::function<void()>& body);
-  std::string atom_text(const Index::Term& term) const;
+  std::string variable_name(VarId id) const override;
+  std::string element(const Node& load) const override;
   void load_packs(const Expr& expr, Var lane, Conditions around, std::map<std::string, std::string>& loaded);
 
-  const LoopTree& tree_;
-  std::string code_;
-  size_t depth_ = 1;
   std::vector<std::string> variables_;
   std::set<std::string> names_in_scope_;
   std::map<const Node*, std::string> packed_;
