@@ -40,7 +40,7 @@ Rejection apply(Schedule& schedule, const Step& step) {
   if (!is_position(step.tensor, schedule.stages) || !schedule.stages[step.tensor].body || !has_valid_arity(step)) {
     return Rejection::bad_argument;
   }
-  const bool changes_graph = step.kind <= Step::Kind::stage_padding || step.kind == Step::Kind::dot;
+  const bool changes_graph = info_of(step.kind).changes_graph;
   if (changes_graph && schedule.loops_begun) return Rejection::out_of_order;
   const Rejection verdict = dispatch(schedule, step);
   if (verdict == Rejection::none && !changes_graph) schedule.loops_begun = true;

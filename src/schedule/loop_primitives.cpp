@@ -101,7 +101,7 @@ Rejection vectorize(Schedule& schedule, int tensor, i64 axis, i64 lanes) {
 }
 
 Rejection border(Schedule& schedule, int tensor, i64 mode) {
-  if (mode < 0 || mode > static_cast<i64>(Border::specialize)) return Rejection::bad_argument;
+  if (!value_numbered<Border>(mode)) return Rejection::bad_argument;
   schedule.stages[tensor].border = static_cast<Border>(mode);
   return Rejection::none;
 }
@@ -121,7 +121,7 @@ Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 jobs) {
 
 Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth) {
   Stage& stage = schedule.stages[tensor];
-  if (!is_position(operand, operands_of(stage.body)) || depth < Pack::hoisted || depth > stage.accumulate_depth() ||
+  if (!is_position(operand, operands_of(stage.body)) || depth < hoisted_depth || depth > stage.accumulate_depth() ||
       std::ranges::find(stage.packs, operand, &Pack::operand) != stage.packs.end()) {
     return Rejection::bad_argument;
   }
@@ -134,7 +134,7 @@ Rejection prefetch(Schedule& schedule, int tensor, i64 operand) {
   Stage& stage = schedule.stages[tensor];
   if (stage.reducer == Reducer::none) return Rejection::not_a_reduction;
   const auto packed = std::ranges::find(stage.packs, operand, &Pack::operand);
-  if (packed == stage.packs.end() || packed->depth != Pack::hoisted) return Rejection::bad_argument;
+  if (packed == stage.packs.end() || packed->depth != hoisted_depth) return Rejection::bad_argument;
   packed->prefetched = true;
   return Rejection::none;
 }

@@ -8,14 +8,25 @@
 namespace hone {
 namespace {
 
+/// Empty for a buffer that takes no memory of the kernel's own.
+std::string_view name_of(Storage storage) {
+  switch (storage) {
+    case Storage::plan: return "plan";
+    case Storage::shared: return "shared";
+    case Storage::local: return "local";
+    case Storage::unused:
+    case Storage::argument: break;
+  }
+  return "";
+}
+
 class LoopPrinter {
  public:
   explicit LoopPrinter(const LoopTree& tree) : tree_(tree) {}
 
   std::string run() {
     for (const Buffer& buffer : tree_.buffers) {
-      static constexpr std::array places{"", "", "plan", "shared", "local"};
-      const std::string_view place = places[static_cast<size_t>(buffer.storage)];
+      const std::string_view place = name_of(buffer.storage);
       if (!place.empty()) {
         line(0,
              fmt::format("{} {}: {}[{}]", place, buffer.name, name_of(buffer.type), fmt::join(buffer.shape, ", ")));

@@ -184,7 +184,7 @@ class Resolver {
 
   bool can_pack(int tensor, const Expr& operand, int depth) const {
     const Stage& source = schedule_.stages[load_of(operand).tensor];
-    if (depth != Pack::hoisted) return source.host != tensor || source.depth <= depth;
+    if (depth != hoisted_depth) return source.host != tensor || source.depth <= depth;
     bool own_loops_only = source.host < 0;
     for_each_index(operand, [&](const Index& index) {
       index.for_each_var([&](Var var) { own_loops_only = own_loops_only && owner_of(var.id) == tensor; });
@@ -204,7 +204,7 @@ class Resolver {
         return Rejection::operand_unavailable;
       }
       Storage storage = Storage::local;
-      if (depth == Pack::hoisted) storage = is_constant_[load_of(operand).tensor] ? Storage::plan : Storage::shared;
+      if (depth == hoisted_depth) storage = is_constant_[load_of(operand).tensor] ? Storage::plan : Storage::shared;
       Nest copy = make_pack_nest(tree_, tree_.nests[reader], operand, std::max(depth, 0), storage);
       Expr& value = tree_.nests[reader].value;
       value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
@@ -212,14 +212,14 @@ class Resolver {
       arrange_copy(tree_, copy);
 
       const int added = count_of(tree_.nests);
-      if (depth != Pack::hoisted) {
+      if (depth != hoisted_depth) {
         copy.parent = reader;
         tree_.nests[reader].children.push_back(added);
       } else if (tree_.root_of(tree_.nests[reader]).jobs_per_thread > 0) {
         share_among_threads(copy);
       }
       tree_.nests.push_back(std::move(copy));
-      if (depth == Pack::hoisted) add_outermost(added);
+      if (depth == hoisted_depth) add_outermost(added);
     }
     return Rejection::none;
   }

@@ -5,15 +5,9 @@
 
 #include "kernel/ir/kernel.h"
 #include "schedule/mapping.h"
+#include "schedule/trace.h"
 
 namespace hone {
-
-/// How a register tile deals with guards, such as those of `pad`.
-enum class Border : std::uint8_t {
-  predicate,   ///< Test each access.
-  split,       ///< One copy of the code for where all guards hold, and a predicated one for the border.
-  specialize,  ///< A copy for each pattern of guards that occurs. Padded terms of a sum cost nothing.
-};
 
 struct StageAxis {
   std::string name;
@@ -37,7 +31,6 @@ struct Loop {
 };
 
 struct Pack {
-  static constexpr int hoisted = -1;
   int operand = 0;
   int depth = 0;
   bool prefetched = false;

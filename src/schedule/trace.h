@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "kernel/ir/expr.h"
 #include "kernel/ir/kernel.h"
 
 namespace hone {
@@ -32,7 +33,6 @@ struct Step {
     pipeline,
     dot,
     prefetch,
-    last = prefetch,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;
@@ -65,7 +65,6 @@ struct Decision {
     pipeline,
     custom,  ///< A plug-in rule's.
     dot,
-    last = dot,
   };
   struct Key {
     Kind kind = Kind::inline_stage;
@@ -90,7 +89,43 @@ struct Trace {
   friend bool operator==(const Trace&, const Trace&) = default;
 };
 
-std::string_view name_of(Step::Kind kind);
+/// How a register tile deals with guards, such as those of `pad`.
+enum class Border : std::uint8_t {
+  predicate,   ///< Test each access.
+  split,       ///< One copy of the code for where all guards hold, and a predicated one for the border.
+  specialize,  ///< A copy for each pattern of guards that occurs. Padded terms of a sum cost nothing.
+};
+
+constexpr std::string_view name_of(Border border) {
+  switch (border) {
+    case Border::predicate: return "predicate";
+    case Border::split: return "split";
+    case Border::specialize: return "specialize";
+  }
+  return "";
+}
+
+/// The depth of a `pack` that copies its whole operand once, outside all loops.
+constexpr int hoisted_depth = -1;
+
+/// What a `dot` decision chooses. Mutators and plug-ins see a decision as one number, in which 0 stands for no dot.
+struct DotChoice {
+  int axis = 0;
+  DotTypes types{};
+
+  i64 number() const;
+  static DotChoice numbered(i64 number);
+};
+
+struct StepInfo {
+  std::string_view name;
+  std::vector<std::string_view> parameters = {};
+  bool changes_graph = false;  ///< It adds or merges stages, which is only possible before any step on loops.
+  bool last_is_list = false;
+};
+
+const StepInfo& info_of(Step::Kind kind);
+inline std::string_view name_of(Step::Kind kind) { return info_of(kind).name; }
 std::string_view name_of(Decision::Kind kind);
 /// Whether the step has as many arguments as its kind takes.
 bool has_valid_arity(const Step& step);
@@ -99,7 +134,7 @@ bool has_valid_arity(const Step& step);
 /// Given the names of the tensors, lines end in a comment with theirs.
 std::string to_text(const Trace& trace, const std::vector<std::string>& tensor_names = {});
 
-/// Throws InputError.
+/// It also takes numbers where `to_text` writes names, as earlier releases stored them. Throws InputError.
 Trace parse_trace(std::string_view text);
 
 }  // namespace hone

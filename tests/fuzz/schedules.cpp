@@ -87,6 +87,7 @@ TEST_CASE("random schedules of random kernels agree exactly with the reference",
 }
 
 TEST_CASE("random schedules agree with the reference when they are written as C", "[fuzz]") {
+  int executed = 0;
   for (int round = 0; round < 60; ++round) {
     Rng rng(seed_of(round) + 250'000);
     std::string text;
@@ -99,7 +100,9 @@ TEST_CASE("random schedules agree with the reference when they are written as C"
     INFO("seed " << seed_of(round) << "\n" << text << source);
     Oracle(task.kernel, GuardedBuffer::Edge::end)
         .require_agreement(*candidate, compile_c(source, {"-O0", "-fopenmp"}), task.target.threads);
+    ++executed;
   }
+  CHECK(executed > 30);
 }
 
 TEST_CASE("a damaged trace is refused or still gives right results", "[fuzz]") {
@@ -124,7 +127,9 @@ TEST_CASE("a damaged trace is refused or still gives right results", "[fuzz]") {
         case 1: std::swap(steps[at], steps[rng.below(count_of(steps))]); break;
         case 2: steps[at].tensor = rng.below(count_of(task.kernel.tensors) + 2); break;
         case 3:
-          steps[at].kind = static_cast<Step::Kind>(rng.below(static_cast<int>(Step::Kind::cache_write) + 1));
+          steps[at].kind = rng.pick(all_values<Step::Kind>());
+          // With the wrong number of arguments, it would be refused before its primitive saw it.
+          steps[at].args.resize(info_of(steps[at].kind).parameters.size(), 1);
           break;
         default:
           if (!steps[at].args.empty()) steps[at].args[rng.below(count_of(steps[at].args))] = number;

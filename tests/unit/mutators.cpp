@@ -2,12 +2,12 @@
 #include <set>
 
 #include "search/space/mutator.h"
+#include "target/gpu.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {
 namespace {
 
-/// It gives rise to every kind of decision.
 constexpr const char* varied_kernel = R"(
   input X: f32[40, 600]
   input F: f32[3, 300, 16]
@@ -20,10 +20,13 @@ Trace draw_trace(Space& space, Rng& rng) {
   }
 }
 
-}  // namespace
+constexpr const char* narrow_product = R"(
+  input X: u8[64, 96]
+  weight W: i8[96, 64]
+  output Y[i < 64, j < 64] = sum(k < 96) i32(X[i, k]) * i32(W[k, j]))";
 
-TEST_CASE("the target's mutators cover every kind of decision, and their probabilities add up") {
-  const Task task{kernel_of(varied_kernel), fixed_target()};
+/// Gives the kinds of decision that the target's mutators have changed.
+std::set<Decision::Kind> try_mutators(const Task& task) {
   Space space(task);
   Rng rng(1);
   std::set<Decision::Kind> changed_kinds;
@@ -53,7 +56,22 @@ TEST_CASE("the target's mutators cover every kind of decision, and their probabi
     }
   }
   CHECK(total == Approx(1));
-  CHECK(changed_kinds.size() == static_cast<size_t>(Decision::Kind::cache_write) + 1);
+  return changed_kinds;
+}
+
+}  // namespace
+
+TEST_CASE("the targets' mutators cover every kind of decision, and their probabilities add up") {
+  const Machine gpu = typical_gpu("sm_90");
+  // A plug-in's rule makes these, and has its own test.
+  std::set<Decision::Kind> covered{Decision::Kind::custom};
+  for (const Target& target : {fixed_target(), make_cuda_target(gpu.processor, gpu.host)}) {
+    for (const char* text : {varied_kernel, narrow_product}) covered.merge(try_mutators({kernel_of(text), target}));
+  }
+  for (const Decision::Kind kind : all_values<Decision::Kind>()) {
+    CAPTURE(name_of(kind));
+    CHECK(covered.contains(kind));
+  }
 }
 
 TEST_CASE("the parallel mutator keeps to its limit of jobs per core") {

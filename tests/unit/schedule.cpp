@@ -78,4 +78,30 @@ TEST_CASE("while one block of weights is reused, its steps ask for all of the ne
   CHECK_THAT(to_text(tree), Catch::Contains("prefetch W.packed + 1024*j.0 + 128*i.0 + 2*k.0 + 1024\n"));
 }
 
+TEST_CASE("a trace names what is not a quantity, and still loads with the numbers that releases stored") {
+  const std::string numbered =
+      "sample border tensor=2 slot=0 value=2\nsample dot tensor=2 slot=0 value=579\n"
+      "sample dot tensor=3 slot=0 value=0\nsample pack tensor=2 slot=1 value=-1\n"
+      "dot tensor=2 axis=2 left=4 right=3\nborder tensor=2 mode=2\npack tensor=2 operand=1 depth=-1\n";
+  const std::string named =
+      "sample border tensor=2 slot=0 value=specialize\nsample dot tensor=2 slot=0 value=2:u8:i8\n"
+      "sample dot tensor=3 slot=0 value=none\nsample pack tensor=2 slot=1 value=hoisted\n"
+      "dot tensor=2 axis=2 left=u8 right=i8\nborder tensor=2 mode=specialize\npack tensor=2 operand=1 "
+      "depth=hoisted\n";
+  CHECK(to_text(parse_trace(numbered)) == named);
+  CHECK(parse_trace(named) == parse_trace(numbered));
+  CHECK_THROWS_WITH(parse_trace("border tensor=2 mode=sometimes"), Catch::Contains("'mode' needs a known name"));
+}
+
+TEST_CASE("every kind of step and decision comes back from its text, whatever its numbers") {
+  Trace trace;
+  for (const i64 number : std::array<i64, 9>{INT64_MIN, -1, 0, 1, 9, 67, 255, 579, INT64_MAX}) {
+    for (const Step::Kind kind : all_values<Step::Kind>())
+      trace.steps.push_back({kind, 1, std::vector(info_of(kind).parameters.size(), number)});
+    for (const Decision::Kind kind : all_values<Decision::Kind>())
+      trace.decisions.push_back({{kind, 1, 2}, number});
+  }
+  CHECK(parse_trace(to_text(trace)) == trace);
+}
+
 }  // namespace hone::test

@@ -12,10 +12,8 @@ namespace hone {
 namespace {
 
 template <class Kind>
-Kind kind_named(const std::string& name, Kind last, const char* what) {
-  for (int kind = 0; kind <= static_cast<int>(last); ++kind) {
-    if (name_of(static_cast<Kind>(kind)) == name) return static_cast<Kind>(kind);
-  }
+Kind kind_named(const std::string& name, const char* what) {
+  if (const std::optional<Kind> kind = value_named<Kind>(name)) return *kind;
   throw InputError(fmt::format("there is no {} '{:.40}'", what, name));
 }
 
@@ -56,14 +54,13 @@ Json document_of(const Trace& trace) {
 Trace read_trace(const Json& document) {
   Trace trace;
   for (const Json& fields : document.at(0)) {
-    const auto kind = kind_named(fields.at(0), Decision::Kind::last, "decision");
+    const auto kind = kind_named<Decision::Kind>(fields.at(0), "decision");
     Decision& decision = trace.decisions.emplace_back(
         Decision{{kind, id_of(fields.at(1)), id_of(fields.at(2))}, integer_of(fields.at(3))});
     for (const Json& option : fields.at(4)) decision.options.push_back(integer_of(option));
   }
   for (const Json& fields : document.at(1)) {
-    Step& step =
-        trace.steps.emplace_back(Step{kind_named(fields.at(0), Step::Kind::last, "step"), id_of(fields.at(1))});
+    Step& step = trace.steps.emplace_back(Step{kind_named<Step::Kind>(fields.at(0), "step"), id_of(fields.at(1))});
     for (const Json& argument : fields.at(2)) step.args.push_back(integer_of(argument));
     if (!has_valid_arity(step))
       throw InputError(

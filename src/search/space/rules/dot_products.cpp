@@ -7,8 +7,6 @@
 namespace hone::rule {
 namespace {
 
-constexpr i64 type_codes = 16;
-
 double appeal_of(const Schedule& schedule, const std::array<DotFactor, 2>& factors,
                  const DotInstruction& instruction, i64 extent) {
   const i64 words = ceil_div(extent, word_bytes / bytes_of(instruction.types[0]));
@@ -34,8 +32,7 @@ void dot_products(Sampler& sampler) {
       const auto [left, right] = instruction->types;
       for (const DotTypes types : {DotTypes{left, right}, DotTypes{right, left}}) {
         for (int axis = 0; axis < count_of(stage.axes); ++axis) {
-          const i64 code =
-              (axis * type_codes + static_cast<i64>(types[0])) * type_codes + static_cast<i64>(types[1]);
+          const i64 code = DotChoice{axis, types}.number();
           if (std::ranges::count(options, code, &Sampler::Option::value) > 0) continue;
           if (const auto factors = dot_factors(schedule, tensor, axis, types))
             options.push_back({code, appeal_of(schedule, *factors, *instruction, stage.axes[axis].extent)});
@@ -43,8 +40,8 @@ void dot_products(Sampler& sampler) {
       }
     }
     if (const i64 code = sampler.choose({Decision::Kind::dot, tensor}, options); code != 0) {
-      sampler.apply(Step::Kind::dot, tensor,
-                    {code / type_codes / type_codes, code / type_codes % type_codes, code % type_codes});
+      const auto [axis, types] = DotChoice::numbered(code);
+      sampler.apply(Step::Kind::dot, tensor, {axis, static_cast<i64>(types[0]), static_cast<i64>(types[1])});
     }
   }
 }

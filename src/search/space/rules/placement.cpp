@@ -26,7 +26,7 @@ bool precedes_packs(const Schedule& schedule, int tensor, int host, int depth) {
   for (const int id : schedule.consumers_of(tensor)) {
     const Stage& consumer = schedule.stages[id];
     for (const Pack& packed : consumer.packs) {
-      const bool too_early = packed.depth == Pack::hoisted || (id == host && packed.depth < depth);
+      const bool too_early = packed.depth == hoisted_depth || (id == host && packed.depth < depth);
       if (too_early && load_of(operands_of(consumer.body)[packed.operand]).tensor == tensor) return false;
     }
   }
@@ -102,12 +102,12 @@ void pack(Sampler& sampler, Draft& draft) {
     const std::vector<int> depths = reuse_depths(stage, operand);
     const double odds = odds_of_packing(sampler, stage, load);
     std::vector<Sampler::Option> options{{0, 1}};
-    if (can_hoist) options.push_back({Pack::hoisted, is_weight ? 20 * odds : odds / 4});
+    if (can_hoist) options.push_back({hoisted_depth, is_weight ? 20 * odds : odds / 4});
     for (int nth = 1; nth <= count_of(depths); ++nth) options.push_back({nth, odds / count_of(depths)});
     const i64 choice = sampler.choose({Kind::pack, draft.tensor, position}, options);
     if (choice != 0)
       sampler.apply(Step::Kind::pack, draft.tensor, {position, choice > 0 ? depths[choice - 1] : choice});
-    if (choice == Pack::hoisted && is_weight && sampler.target.cold_weights && stage.reducer != Reducer::none &&
+    if (choice == hoisted_depth && is_weight && sampler.target.cold_weights && stage.reducer != Reducer::none &&
         sampler.choose_whether({Kind::pack, draft.tensor, prefetch_slot + position}, 0.9)) {
       sampler.apply(Step::Kind::prefetch, draft.tensor, {position});
     }
