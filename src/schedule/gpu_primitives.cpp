@@ -15,7 +15,7 @@ bool is_within(i64 value, i64 most) { return value >= 1 && value <= most; }
 bool is_power_of_two(i64 value, i64 most) {
   return is_within(value, most) && std::has_single_bit(static_cast<u64>(value));
 }
-bool is_unbound(const Stage& stage) { return !stage.teams && !stage.product && stage.host < 0; }
+bool is_unbound(const Stage& stage) { return !stage.is_mapped() && stage.host < 0; }
 
 bool reads_only_at(const Stage& consumer, int tensor, const std::vector<Index>& row) {
   bool only = true;
@@ -77,8 +77,8 @@ Rejection primitive::bind(Schedule& schedule, int tensor, i64 threads, i64 team,
   const i64 last_tile = axes.empty() ? 1 : stage.axes[axes.back()].register_tile();
   if (team == 1 ? last_tile % vector != 0 : stage.reducer == Reducer::none && stage.row_rank < 0)
     return Rejection::bad_tile;
-  stage.teams = {static_cast<int>(threads), static_cast<int>(team), static_cast<int>(vector),
-                 static_cast<int>(unroll)};
+  stage.mapping = TeamTiling{static_cast<int>(threads), static_cast<int>(team), static_cast<int>(vector),
+                             static_cast<int>(unroll)};
   stage.progress = Stage::Progress::ordered;
   return Rejection::none;
 }
@@ -100,31 +100,29 @@ Rejection primitive::product(Schedule& schedule, int tensor, bool tensor_cores, 
   const int unit =
       tensor_cores ? ProductTiling::matrix_depth_bytes / matched->bytes(0) : ProductTiling::terms_per_read;
   if (tiling.threads() > most_block_threads || tiling.depth % unit != 0) return Rejection::bad_tile;
-  stage.product = std::move(matched);
-  stage.product_tiling = tiling;
+  stage.mapping = TiledProduct{std::move(matched), tiling};
   stage.progress = Stage::Progress::ordered;
   return Rejection::none;
 }
 
 Rejection primitive::share(Schedule& schedule, int tensor, i64 factor, i64 along_k, i64 vector, i64 async) {
-  Stage& stage = schedule.stages[tensor];
-  if (!stage.product) return Rejection::not_a_product;
-  if (!is_position(factor, stage.product->factors) || !is_within(vector, widest_access_bytes))
+  auto* tiled = std::get_if<TiledProduct>(&schedule.stages[tensor].mapping);
+  if (!tiled) return Rejection::not_a_product;
+  if (!is_position(factor, tiled->product->factors) || !is_within(vector, widest_access_bytes))
     return Rejection::bad_argument;
   const SharedTile tile{along_k != 0, static_cast<int>(vector), async != 0};
-  if (!can_share(*stage.product, stage.product_tiling, static_cast<int>(factor), tile))
-    return Rejection::not_contiguous;
-  stage.product_tiling.tiles[factor] = tile;
+  if (!can_share(*tiled->product, tiled->tiling, static_cast<int>(factor), tile)) return Rejection::not_contiguous;
+  tiled->tiling.tiles[factor] = tile;
   return Rejection::none;
 }
 
 Rejection primitive::pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 resident) {
-  Stage& stage = schedule.stages[tensor];
-  if (!stage.product) return Rejection::not_a_product;
-  ProductTiling& tiling = stage.product_tiling;
+  auto* tiled = std::get_if<TiledProduct>(&schedule.stages[tensor].mapping);
+  if (!tiled) return Rejection::not_a_product;
+  ProductTiling& tiling = tiled->tiling;
   if (stages < 2 || stages > most_stages || !is_within(group, most_unrolled) || !is_within(resident, most_items))
     return Rejection::bad_argument;
-  if (ceil_div(stage.product->extents[Product::row], tiling.span(0)) % group != 0) return Rejection::bad_tile;
+  if (ceil_div(tiled->product->extents[Product::row], tiling.span(0)) % group != 0) return Rejection::bad_tile;
   tiling.stages = static_cast<int>(stages);
   tiling.group = static_cast<int>(group);
   tiling.resident = static_cast<int>(resident);

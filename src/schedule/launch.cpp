@@ -27,32 +27,37 @@ Pass pass_of(const Stage& stage, int tensor) {
   return pass;
 }
 
-Launch product_launch(const Stage& stage, int tensor) {
-  Launch launch{.tensor = tensor, .product = stage.product, .tiling = stage.product_tiling};
-  launch.blocks = stage.product->extents[Product::batch];
-  for (const int side : {0, 1}) launch.blocks *= ceil_div(stage.product->extents[side], launch.tiling.span(side));
-  launch.threads = launch.tiling.threads();
-  launch.shared_bytes = shared_bytes_of(*launch.product, launch.tiling);
-  return launch;
-}
-
-Launch team_launch(const Schedule& schedule, int tensor) {
-  Launch launch = outline_teams(schedule, tensor);
-  launch.teams = schedule.stages[tensor].teams.value_or(TeamTiling());
-  launch.threads = launch.teams.threads;
-  launch.blocks = ceil_div(launch.row_count(), launch.threads / launch.teams.team);
-  launch.shared_bytes = launch.shared_bytes_per_pass() * count_of(launch.passes);
+Launch launch_of(const Schedule& schedule, int tensor) {
+  const Stage& stage = schedule.stages[tensor];
+  if (const auto* tiled = std::get_if<TiledProduct>(&stage.mapping)) {
+    const auto& [product, tiling] = *tiled;
+    i64 blocks = product->extents[Product::batch];
+    for (const int side : {0, 1}) blocks *= ceil_div(product->extents[side], tiling.span(side));
+    return {.tensor = tensor,
+            .work = *tiled,
+            .blocks = blocks,
+            .threads = tiling.threads(),
+            .shared_bytes = shared_bytes_of(*product, tiling)};
+  }
+  TeamWork work = outline_teams(schedule, tensor);
+  if (stage.is_mapped()) work.teams = std::get<TeamTiling>(stage.mapping);
+  Launch launch{.tensor = tensor,
+                .blocks = ceil_div(work.row_count(), work.teams.threads / work.teams.team),
+                .threads = work.teams.threads,
+                .shared_bytes = work.shared_bytes_per_pass() * count_of(work.passes)};
+  launch.work = std::move(work);
   return launch;
 }
 
 void for_each_expr(const Launch& launch, const std::function<void(const Expr&)>& visit) {
-  for (const Pass& pass : launch.passes) {
-    for (const Expr& expr : {pass.value, pass.epilogue, pass.result}) visit(expr);
-  }
-  if (const Product* product = launch.product.get()) {
-    for (const Expr& expr :
-         {product->factors[0].value, product->factors[1].value, product->epilogue, product->result})
+  if (const auto* tiled = std::get_if<TiledProduct>(&launch.work)) {
+    const Product& product = *tiled->product;
+    for (const Expr& expr : {product.factors[0].value, product.factors[1].value, product.epilogue, product.result})
       visit(expr);
+    return;
+  }
+  for (const Pass& pass : std::get<TeamWork>(launch.work).passes) {
+    for (const Expr& expr : {pass.value, pass.epilogue, pass.result}) visit(expr);
   }
 }
 
@@ -64,23 +69,35 @@ i64 Pass::inner_points() const {
   return points;
 }
 
-i64 Launch::tile_points() const {
+i64 TeamWork::tile_points() const {
   i64 points = 1;
   for (const RowAxis& axis : rows) points *= axis.tile;
   return points;
 }
 
-i64 Launch::row_count() const {
+i64 TeamWork::row_count() const {
   i64 count = 1;
   for (const RowAxis& axis : rows) count *= axis.tiles();
   return count;
 }
 
-i64 Launch::shared_bytes_per_pass() const {
-  return teams.team > warp_size ? tile_points() * (threads / warp_size) * bytes_of(Type::i64) : 0;
+i64 TeamWork::shared_bytes_per_pass() const {
+  return teams.team > warp_size ? tile_points() * (teams.threads / warp_size) * bytes_of(Type::i64) : 0;
+}
+
+const TeamWork& Launch::teams_or_default() const {
+  static const TeamWork none;
+  return std::holds_alternative<TeamWork>(work) ? std::get<TeamWork>(work) : none;
+}
+
+const ProductTiling& Launch::tiling_or_default() const {
+  static const ProductTiling none;
+  return std::holds_alternative<TiledProduct>(work) ? std::get<TiledProduct>(work).tiling : none;
 }
 
 void Launch::append_to(Words& words) const {
+  const auto& [teams, rows, passes] = teams_or_default();
+  const ProductTiling& tiling = tiling_or_default();
   words.insert(words.end(), {teams.threads, teams.team, teams.vector, teams.unroll, tiling.tensor_cores,
                              tiling.depth, tiling.stages, tiling.group, tiling.resident});
   for (const int side : {0, 1}) {
@@ -92,35 +109,34 @@ void Launch::append_to(Words& words) const {
   for_each_expr(*this, [&](const Expr& expr) { hone::append_to(words, expr); });
 }
 
-Launch outline_teams(const Schedule& schedule, int tensor) {
+TeamWork outline_teams(const Schedule& schedule, int tensor) {
   const Stage& stage = schedule.stages[tensor];
-  Launch launch{.tensor = tensor};
+  TeamWork work;
   for (const int axis : spatial_axes_by_stride(stage)) {
     const StageAxis& each = stage.axes[axis];
     if (stage.row_rank < 0 || axis < stage.row_rank)
-      launch.rows.push_back({each.name, {axis, each.extent}, each.register_tile()});
+      work.rows.push_back({each.name, {axis, each.extent}, each.register_tile()});
   }
   for (const int id : stage.row_rank < 0 ? std::vector{tensor} : schedule.order()) {
-    if (id == tensor || schedule.stages[id].host == tensor)
-      launch.passes.push_back(pass_of(schedule.stages[id], id));
+    if (id == tensor || schedule.stages[id].host == tensor) work.passes.push_back(pass_of(schedule.stages[id], id));
   }
-  return launch;
+  return work;
 }
 
 bool is_for_gpu(const Schedule& schedule) {
-  return std::ranges::any_of(
-      schedule.stages, [](const Stage& stage) { return stage.teams || stage.product || stage.row_rank >= 0; });
+  return std::ranges::any_of(schedule.stages,
+                             [](const Stage& stage) { return stage.is_mapped() || stage.row_rank >= 0; });
 }
 
 Rejection resolve_launches(const Schedule& schedule, LoopTree& tree) {
+  auto& program = tree.program.emplace<GpuProgram>();
   for (const int tensor : schedule.order()) {
     const Stage& stage = schedule.stages[tensor];
     if (!has_only_gpu_steps(stage)) return Rejection::wrong_target;
     if (stage.host >= 0) continue;
-    Launch& launch =
-        tree.launches.emplace_back(stage.product ? product_launch(stage, tensor) : team_launch(schedule, tensor));
+    Launch& launch = program.launches.emplace_back(launch_of(schedule, tensor));
     if (launch.blocks > INT32_MAX) return Rejection::overflow;
-    if (launch.tile_points() > most_tile_points) return Rejection::code_size;
+    if (launch.teams_or_default().tile_points() > most_tile_points) return Rejection::code_size;
     for_each_expr(launch, [&](const Expr& expr) {
       for_each_node(expr, [&](const Node& node) {
         if (is_read(node) && tree.buffers[node.tensor].storage != Storage::local &&

@@ -24,33 +24,38 @@ struct RowAxis {
   i64 tiles() const { return ceil_div(var.extent, tile); }
 };
 
-/// One GPU kernel: a matrix product, or else the passes of teams.
-struct Launch {
-  int tensor = 0;
-  bool ahead_of_time = false;
-  i64 blocks = 1;
-  int threads = 0;
-  i64 shared_bytes = 0;
-  std::vector<int> buffers;  ///< Those in global memory that it uses, the one that it writes last.
-
-  std::shared_ptr<const Product> product;
-  ProductTiling tiling;
-
+/// The work of a launch that is not a GEMM: each team takes a tile of rows through all passes.
+struct TeamWork {
   TeamTiling teams;
   std::vector<RowAxis> rows;
   std::vector<Pass> passes;
 
   i64 tile_points() const;
   i64 row_count() const;
-  /// Each pass has so much shared memory to join the results of a team's warps.
+  /// Each pass has so much shared memory to combine the results of a team's warps.
   i64 shared_bytes_per_pass() const;
+};
+
+/// One GPU kernel.
+struct Launch {
+  int tensor = 0;
+  std::variant<TeamWork, TiledProduct> work;
+  bool ahead_of_time = false;
+  i64 blocks = 1;
+  int threads = 0;
+  i64 shared_bytes = 0;
+  std::vector<int> buffers;  ///< Those in global memory that it uses, with the one that it writes last.
+
+  /// For hashes and features, which have the same columns for both kinds. The other kind's have their defaults.
+  const TeamWork& teams_or_default() const;
+  const ProductTiling& tiling_or_default() const;
   void append_to(Words& words) const;
 };
 
 struct LoopTree;
 
 /// The stage's axes, and those of the stages fused into it, as its teams would go through them.
-Launch outline_teams(const Schedule& schedule, int tensor);
+TeamWork outline_teams(const Schedule& schedule, int tensor);
 bool is_for_gpu(const Schedule& schedule);
 /// Fills a tree that has its buffers already.
 [[nodiscard]] Rejection resolve_launches(const Schedule& schedule, LoopTree& tree);

@@ -6,11 +6,11 @@
 namespace hone {
 namespace {
 
-std::string product_text(const Launch& launch, Names names) {
+std::string work_text(const TiledProduct& work, Names names) {
   static constexpr std::array variables{"m", "n", "batch", "k"};
   names.var = [](VarId id) { return variables[id]; };
-  const Product& product = *launch.product;
-  const ProductTiling& tiling = launch.tiling;
+  const Product& product = *work.product;
+  const ProductTiling& tiling = work.tiling;
   std::string text = fmt::format("  product of m < {}, n < {}, k < {}, batch < {}:\n",
                                  product.extents[Product::row], product.extents[Product::column],
                                  product.extents[Product::term], product.extents[Product::batch]);
@@ -27,18 +27,18 @@ std::string product_text(const Launch& launch, Names names) {
   return text + fmt::format("    {} = {}\n", to_text(product.result, names), to_text(product.epilogue, names));
 }
 
-std::string teams_text(const Launch& launch, Names names) {
+std::string work_text(const TeamWork& work, Names names) {
   names.var = [&](VarId id) {
-    for (const RowAxis& axis : launch.rows) {
+    for (const RowAxis& axis : work.rows) {
       if (axis.var.id == id) return axis.name;
     }
     return fmt::format("k.{}", id);
   };
-  std::string text = fmt::format("  teams of {}, vectors of {}", launch.teams.team, launch.teams.vector);
-  for (const RowAxis& axis : launch.rows)
+  std::string text = fmt::format("  teams of {}, vectors of {}", work.teams.team, work.teams.vector);
+  for (const RowAxis& axis : work.rows)
     text += fmt::format(", {} < {} in tiles of {}", axis.name, axis.var.extent, axis.tile);
   text += ":\n";
-  for (const Pass& pass : launch.passes) {
+  for (const Pass& pass : work.passes) {
     text += "    ";
     for (const Var& var : pass.inner) text += fmt::format("for {} < {}: ", names.var(var.id), var.extent);
     const std::string result = to_text(pass.result, names);
@@ -54,10 +54,10 @@ std::string teams_text(const Launch& launch, Names names) {
 std::string launches_to_text(const LoopTree& tree) {
   const Names names{nullptr, [&](int id) { return tree.buffers[id].name; }};
   std::string text;
-  for (const Launch& launch : tree.launches) {
+  for (const Launch& launch : tree.gpu().launches) {
     text += fmt::format("launch {} blocks of {} threads, with {} bytes shared{}:\n", launch.blocks, launch.threads,
                         launch.shared_bytes, launch.ahead_of_time ? ", ahead of time" : "");
-    text += launch.product ? product_text(launch, names) : teams_text(launch, names);
+    text += std::visit([&](const auto& work) { return work_text(work, names); }, launch.work);
   }
   return text;
 }

@@ -32,9 +32,9 @@ class LoopPrinter {
              fmt::format("{} {}: {}[{}]", place, buffer.name, name_of(buffer.type), fmt::join(buffer.shape, ", ")));
       }
     }
-    if (!tree_.prepare.empty()) line(0, "ahead of time:");
-    for (const int nest : tree_.prepare) print(tree_.nests[nest], 1);
-    for (const int nest : tree_.phases) print(tree_.nests[nest], 0);
+    if (!tree_.cpu().prepare.empty()) line(0, "ahead of time:");
+    for (const int nest : tree_.cpu().prepare) print(tree_.cpu().nests[nest], 1);
+    for (const int nest : tree_.cpu().phases) print(tree_.cpu().nests[nest], 0);
     return std::move(text_);
   }
 
@@ -57,12 +57,12 @@ class LoopPrinter {
   }
 
   void print(const Nest& nest, size_t indent) {
-    for (const Nest& each : tree_.nests) {
+    for (const Nest& each : tree_.cpu().nests) {
       if (!each.is_pack) name_variables(each);
     }
     for (int depth = 0; depth <= count_of(nest.loops); ++depth) {
       for (const int child : nest.children) {
-        if (tree_.nests[child].depth == depth) print(tree_.nests[child], indent + depth);
+        if (tree_.cpu().nests[child].depth == depth) print(tree_.cpu().nests[child], indent + depth);
       }
       if (depth == count_of(nest.loops)) break;
       const NestLoop& loop = nest.loops[depth];
@@ -110,7 +110,7 @@ class LoopPrinter {
 }  // namespace
 
 std::string to_text(const LoopTree& tree) {
-  return tree.launches.empty() ? LoopPrinter(tree).run() : launches_to_text(tree);
+  return tree.is_for_gpu() ? launches_to_text(tree) : LoopPrinter(tree).run();
 }
 
 }  // namespace hone

@@ -40,7 +40,7 @@ i64 Nest::parallel_iterations(int first_loop) const {
 }
 
 const Nest& LoopTree::root_of(const Nest& nest) const {
-  return nest.parent < 0 ? nest : root_of(nests[nest.parent]);
+  return nest.parent < 0 ? nest : root_of(cpu().nests[nest.parent]);
 }
 
 bool LoopTree::runs_ahead_of_time(const Nest& nest) const {
@@ -48,12 +48,17 @@ bool LoopTree::runs_ahead_of_time(const Nest& nest) const {
 }
 
 bool LoopTree::is_parallel() const {
-  return std::ranges::any_of(phases, [&](int phase) { return nests[phase].jobs_per_thread > 0; });
+  return !is_for_gpu() &&
+         std::ranges::any_of(cpu().phases, [&](int phase) { return cpu().nests[phase].jobs_per_thread > 0; });
 }
 
 u64 LoopTree::hash() const {
   Words words;
-  for (const Nest& nest : nests) {
+  if (is_for_gpu()) {
+    for (const Launch& launch : gpu().launches) launch.append_to(words);
+    return hash_of(words);
+  }
+  for (const Nest& nest : cpu().nests) {
     const bool is_vector = nest.vector_axis >= 0;
     words.insert(words.end(),
                  {nest.parent, nest.depth, nest.vector_axis, is_vector ? nest.lanes : 1,
@@ -65,7 +70,7 @@ u64 LoopTree::hash() const {
     for (const Expr& expr : {nest.value, nest.epilogue, nest.result, nest.partial}) append_to(words, expr);
     for (const Expr& expr : nest.prefetches) append_to(words, expr);
   }
-  for (const Launch& launch : launches) launch.append_to(words);
+
   return hash_of(words);
 }
 

@@ -81,19 +81,32 @@ struct Nest {
   i64 parallel_iterations(int first_loop) const;
 };
 
+struct CpuProgram {
+  std::vector<Nest> nests;
+  std::vector<int> prepare;  ///< The outermost nests that run ahead of time.
+  std::vector<int> phases;   ///< The outermost nests of a call. Threads wait for each other between them.
+};
+
+struct GpuProgram {
+  std::vector<Launch> launches;
+};
+
 /// What a schedule comes to. Features, legality and duplicate detection work on this, and code is generated from
 /// it.
 struct LoopTree {
   std::vector<Buffer> buffers;
-  std::vector<Nest> nests;
-  std::vector<int> prepare;      ///< The nests that fill the plan.
-  std::vector<int> phases;       ///< The outermost nests of a call. Threads wait for each other between them.
-  std::vector<Launch> launches;  ///< What a schedule for a GPU has in place of nests.
+  std::variant<CpuProgram, GpuProgram> program;
   int argument_count = 0;
   i64 tensor_bytes = 0;  ///< Of the kernel as written.
   i64 plan_bytes = 0;
   i64 shared_bytes = 0;
   i64 local_bytes = 0;
+
+  bool is_for_gpu() const { return std::holds_alternative<GpuProgram>(program); }
+  // These throw for a program of the other kind.
+  CpuProgram& cpu() { return std::get<CpuProgram>(program); }
+  const CpuProgram& cpu() const { return std::get<CpuProgram>(program); }
+  const GpuProgram& gpu() const { return std::get<GpuProgram>(program); }
 
   const Nest& root_of(const Nest& nest) const;
   bool runs_ahead_of_time(const Nest& nest) const;

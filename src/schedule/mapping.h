@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 
 /// How a stage is laid on a GPU's threads.
 namespace hone {
@@ -45,6 +46,14 @@ struct ProductTiling {
   int span(int side) const { return warps[side] * warp_span(side); }
   /// Adjacent items that a thread reads at once.
   int run(int side) const { return tiles[side].along_k || items[side] % 2 != 0 ? 1 : items[side] % 4 == 0 ? 4 : 2; }
+};
+
+struct Product;
+
+/// A stage that is computed as a GEMM, and how.
+struct TiledProduct {
+  std::shared_ptr<const Product> product;
+  ProductTiling tiling;
 };
 
 }  // namespace hone

@@ -90,7 +90,7 @@ class Resolver {
       if (const Rejection verdict = add_packs(tensor); verdict != Rejection::none) return verdict;
       if (schedule_.stages[tensor].host < 0) add_outermost(nest_of_[tensor]);
     }
-    for (Nest& nest : tree_.nests) {
+    for (Nest& nest : tree_.cpu().nests) {
       if (!has_guards(nest)) nest.border = Border::predicate;
       if (nest.parent < 0) count_runs(nest);
     }
@@ -155,8 +155,8 @@ class Resolver {
       const bool fits_tensor = stage.body->type == stage.type;
       nest.partial = fits_tensor && !stage.cache_write ? nest.result : add_write_cache(stage, nest);
     }
-    nest_of_[tensor] = count_of(tree_.nests);
-    tree_.nests.push_back(std::move(nest));
+    nest_of_[tensor] = count_of(tree_.cpu().nests);
+    tree_.cpu().nests.push_back(std::move(nest));
   }
 
   Expr add_write_cache(const Stage& stage, const Nest& nest) {
@@ -178,8 +178,8 @@ class Resolver {
   void attach(int tensor) {
     const int host = schedule_.stages[tensor].host;
     if (host < 0) return;
-    tree_.nests[nest_of_[tensor]].parent = nest_of_[host];
-    tree_.nests[nest_of_[host]].children.push_back(nest_of_[tensor]);
+    tree_.cpu().nests[nest_of_[tensor]].parent = nest_of_[host];
+    tree_.cpu().nests[nest_of_[host]].children.push_back(nest_of_[tensor]);
   }
 
   bool can_pack(int tensor, const Expr& operand, int depth) const {
@@ -205,20 +205,20 @@ class Resolver {
       }
       Storage storage = Storage::local;
       if (depth == hoisted_depth) storage = is_constant_[load_of(operand).tensor] ? Storage::plan : Storage::shared;
-      Nest copy = make_pack_nest(tree_, tree_.nests[reader], operand, std::max(depth, 0), storage);
-      Expr& value = tree_.nests[reader].value;
+      Nest copy = make_pack_nest(tree_, tree_.cpu().nests[reader], operand, std::max(depth, 0), storage);
+      Expr& value = tree_.cpu().nests[reader].value;
       value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
-      if (prefetched) add_prefetches(tree_, tree_.nests[reader], *copy.result);
+      if (prefetched) add_prefetches(tree_, tree_.cpu().nests[reader], *copy.result);
       arrange_copy(tree_, copy);
 
-      const int added = count_of(tree_.nests);
+      const int added = count_of(tree_.cpu().nests);
       if (depth != hoisted_depth) {
         copy.parent = reader;
-        tree_.nests[reader].children.push_back(added);
-      } else if (tree_.root_of(tree_.nests[reader]).jobs_per_thread > 0) {
+        tree_.cpu().nests[reader].children.push_back(added);
+      } else if (tree_.root_of(tree_.cpu().nests[reader]).jobs_per_thread > 0) {
         share_among_threads(copy);
       }
-      tree_.nests.push_back(std::move(copy));
+      tree_.cpu().nests.push_back(std::move(copy));
       if (depth == hoisted_depth) add_outermost(added);
     }
     return Rejection::none;
@@ -236,9 +236,9 @@ class Resolver {
   }
 
   void add_outermost(int index) {
-    Nest& nest = tree_.nests[index];
+    Nest& nest = tree_.cpu().nests[index];
     const bool ahead_of_time = tree_.runs_ahead_of_time(nest);
-    (ahead_of_time ? tree_.prepare : tree_.phases).push_back(index);
+    (ahead_of_time ? tree_.cpu().prepare : tree_.cpu().phases).push_back(index);
     if (!ahead_of_time) return;
     nest.jobs_per_thread = 0;
     for (NestLoop& loop : nest.loops) loop.parallel = false;
@@ -246,7 +246,7 @@ class Resolver {
 
   void count_runs(const Nest& nest) {
     for (const int index : nest.children) {
-      Nest& child = tree_.nests[index];
+      Nest& child = tree_.cpu().nests[index];
       child.runs = nest.runs * nest.iterations(child.depth);
       for (int at = 0; child.is_pack && at < count_of(child.axes); ++at) {
         const auto loop = std::ranges::find(child.loops, at, &NestLoop::axis);
@@ -261,13 +261,13 @@ class Resolver {
 
   void place_buffers() {
     // Phases run one after another, so their local buffers can share memory.
-    std::vector<i64> local_used(tree_.nests.size());
+    std::vector<i64> local_used(tree_.cpu().nests.size());
     const auto place = [](Buffer& buffer, i64& used) {
       buffer.offset = used;
       used = checked_add(used, round_up(buffer.bytes(), cache_line));
     };
-    for (const Nest& nest : tree_.nests) {
-      i64& used = local_used[&tree_.root_of(nest) - tree_.nests.data()];
+    for (const Nest& nest : tree_.cpu().nests) {
+      i64& used = local_used[&tree_.root_of(nest) - tree_.cpu().nests.data()];
       for (const Expr& place_written : {nest.result, nest.partial == nest.result ? nullptr : nest.partial}) {
         if (place_written && tree_.buffers[place_written->tensor].storage == Storage::local) {
           place(tree_.buffers[place_written->tensor], used);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "kernel/ir/kernel.h"
@@ -36,8 +37,6 @@ struct Pack {
   bool prefetched = false;
 };
 
-struct Product;
-
 /// A tensor, and how it is computed. In its expressions, variable n is axes[n].
 struct Stage {
   /// Steps on one stage come in this order, since each builds on the ones before.
@@ -68,11 +67,10 @@ struct Stage {
   Progress progress = Progress::fresh;
 
   // On a GPU.
-  std::optional<TeamTiling> teams;
-  std::shared_ptr<const Product> product;
-  ProductTiling product_tiling;
+  std::variant<std::monostate, TeamTiling, TiledProduct> mapping;
   int row_rank = -1;  ///< The leading axes that it has in common with the stages fused into it, or with its host.
 
+  bool is_mapped() const { return !std::holds_alternative<std::monostate>(mapping); }
   Index axis(int position) const { return Var{position, axes[position].extent}; }
   /// The loops from here inward all reduce, so the tile's accumulators stay in registers across them.
   int accumulate_depth() const;

@@ -34,7 +34,7 @@ TEST_CASE("sampling keeps within a device's threads, registers and shared memory
   for (int draw = 0; draw < 300; ++draw) {
     const std::optional<Candidate> candidate = draw % 2 == 0 ? space.sample(rng) : space.sample_uniformly(rng);
     REQUIRE(candidate);
-    for (const Launch& launch : candidate->tree.launches) {
+    for (const Launch& launch : candidate->tree.gpu().launches) {
       REQUIRE(launch.threads <= 1024);
       REQUIRE(launch.shared_bytes <= task.target.host.shared_bytes);
     }
@@ -48,7 +48,7 @@ TEST_CASE("a GPU's trace replays from its text, and its features are finite") {
       const LoopTree again = tree_of(task.kernel, to_text(candidate.trace));
       REQUIRE(cuda::source_of(again) == cuda::source_of(candidate.tree));
       const Features features = extract_features(again, estimate(again, task.target), task.target);
-      REQUIRE(features.rows() == count_of(again.launches));
+      REQUIRE(features.rows() == count_of(again.gpu().launches));
       REQUIRE(std::ranges::all_of(features.values, [](float value) { return std::isfinite(value); }));
     }
   }
@@ -86,23 +86,26 @@ TEST_CASE("the thread-binding mutator changes a block's or a team's threads, and
 
 TEST_CASE("the estimate's first choices are of the kind that an expert would write") {
   const LoopTree product = first_choice(matmul(4096, 4096, 4096));
-  REQUIRE((product.launches.size() == 1 && product.launches[0].product));
-  CHECK(product.launches[0].tiling.items[0] * product.launches[0].tiling.items[1] >= 48);
+  REQUIRE(
+      (product.gpu().launches.size() == 1 && std::holds_alternative<TiledProduct>(product.gpu().launches[0].work)));
+  CHECK(product.gpu().launches[0].tiling_or_default().items[0] *
+            product.gpu().launches[0].tiling_or_default().items[1] >=
+        48);
 
   const LoopTree rows = first_choice(softmax);
-  REQUIRE(rows.launches.size() == 1);
-  CHECK(rows.launches[0].teams.team >= 128);
+  REQUIRE(rows.gpu().launches.size() == 1);
+  CHECK(rows.gpu().launches[0].teams_or_default().teams.team >= 128);
 
   const LoopTree sum = first_choice("input X: f32[8192, 4096]\noutput Y[] = sum(i < 8192, j < 4096) X[i, j]");
-  REQUIRE(sum.launches.size() == 2);
-  CHECK(sum.launches[0].blocks >= 128);
+  REQUIRE(sum.gpu().launches.size() == 2);
+  CHECK(sum.gpu().launches[0].blocks >= 128);
 }
 
 TEST_CASE("the estimate knows whether reads coalesce") {
   const Kernel kernel = kernel_of("input X: f32[4096, 4096]\noutput Y[i < 4096] = sum(k < 4096) X[i, k]");
   const auto coalescing = [&](const std::string& team) {
     const LoopTree tree = tree_of(kernel, "bind tensor=1 threads=128 team=" + team + " vector=1 unroll=4");
-    return demand_of(tree, tree.launches[0]).coalescing;
+    return demand_of(tree, tree.gpu().launches[0]).coalescing;
   };
   CHECK(coalescing("32") == 1);
   CHECK(coalescing("1") == 4.0 / 32);

@@ -10,7 +10,7 @@ namespace {
 
 std::vector<float> row_of(const LoopTree& tree, int nest = 0, const PerStoreOptions& options = {}) {
   std::vector<float> row;
-  append_per_store_features(tree, tree.nests[nest], options, row);
+  append_per_store_features(tree, tree.cpu().nests[nest], options, row);
   return row;
 }
 

@@ -45,15 +45,15 @@ TEST_CASE("what depends only on weights is computed ahead of time") {
   const Kernel kernel =
       kernel_of("input X: f32[9]\nweight W: f32[9]\nlet S[i < 9] = exp(W[i])\noutput Y[i < 9] = X[i] * S[i]");
   const LoopTree tree = tree_of(kernel, "");
-  CHECK(tree.prepare.size() == 1);
-  CHECK(tree.phases.size() == 1);
+  CHECK(tree.cpu().prepare.size() == 1);
+  CHECK(tree.cpu().phases.size() == 1);
   CHECK(tree.plan_bytes == 64);
 }
 
 TEST_CASE("splitting an axis removes the division of a grouped read") {
   const Kernel kernel = kernel_of("input X: f32[3]\noutput Y[o < 12] = X[o / 4]");
   const auto affine = [&](const char* trace) {
-    return tree_of(kernel, trace).nests[0].value->indices[0].is_affine();
+    return tree_of(kernel, trace).cpu().nests[0].value->indices[0].is_affine();
   };
   CHECK_FALSE(affine(""));
   CHECK(affine("split_axis tensor=1 axis=0 factor=4"));

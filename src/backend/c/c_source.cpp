@@ -22,7 +22,7 @@ class CWriter : public Printer {
   explicit CWriter(const LoopTree& tree) : Printer(tree, c_dialect) {}
 
   std::string run() {
-    for (const auto* roots : {&tree_.prepare, &tree_.phases}) {
+    for (const auto* roots : {&tree_.cpu().prepare, &tree_.cpu().phases}) {
       for (const int root : *roots) function(root);
     }
     line("");
@@ -31,12 +31,12 @@ class CWriter : public Printer {
         if (buffer.storage != Storage::plan || buffer.argument < 0) continue;
         line("__builtin_memcpy(plan + {}, arguments[{}], {});", buffer.offset, buffer.argument, buffer.bytes());
       }
-      for (const int root : tree_.prepare) line("{}", call(root, "0", "1"));
+      for (const int root : tree_.cpu().prepare) line("{}", call(root, "0", "1"));
     });
     line("");
     block("void hone_run(void** arguments, char* plan, char* workspace, int threads)", [&] {
-      for (const int root : tree_.phases) {
-        const bool shared = tree_.nests[root].jobs_per_thread > 0;
+      for (const int root : tree_.cpu().phases) {
+        const bool shared = tree_.cpu().nests[root].jobs_per_thread > 0;
         if (shared) line("#pragma omp parallel num_threads(threads)");
         line("{}", shared ? call(root, "omp_get_thread_num()", "omp_get_num_threads()") : call(root, "0", "1"));
       }
@@ -75,7 +75,7 @@ class CWriter : public Printer {
     }
     line("");
     block(fmt::format("static void nest{}({}i64 thread, i64 threads)", root, parameters),
-          [&] { outer_loops(tree_.nests[root], 0, Index(0), {}); });
+          [&] { outer_loops(tree_.cpu().nests[root], 0, Index(0), {}); });
   }
 
   /// Whether the loop's counter, plus `ahead`, is within its axis.
@@ -97,7 +97,7 @@ class CWriter : public Printer {
   /// `job` numbers the iterations of the shared loops so far, and `passes` are the reduction loops among them.
   void outer_loops(const Nest& nest, int depth, Index job, std::vector<int> passes) {
     for (const int child : nest.children) {
-      if (tree_.nests[child].depth == depth) outer_loops(tree_.nests[child], 0, Index(0), {});
+      if (tree_.cpu().nests[child].depth == depth) outer_loops(tree_.cpu().nests[child], 0, Index(0), {});
     }
     if (depth == nest.accumulate_depth) return tile(nest, passes);
     const NestLoop& here = nest.loops[depth];

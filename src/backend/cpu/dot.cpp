@@ -100,7 +100,7 @@ std::vector<std::string> extensions_used(const LoopTree& tree, const Target& tar
     if (const DotInstruction* instruction = find_dot_instruction(target.processor, dot_types(node)))
       use(instruction->extension);
   };
-  for (const Nest& nest : tree.nests) {
+  for (const Nest& nest : tree.cpu().nests) {
     for_each_node(nest.value, note);
     for_each_node(nest.epilogue, note);
   }

@@ -31,7 +31,7 @@ class EntryEmitter {
       b_.call("memcpy", pointer(),
               {address_of(buffer, frame), argument(frame, buffer.argument), b_.size(buffer.bytes())});
     }
-    for (const int nest : tree_.prepare) call_nest(nest, frame, {});
+    for (const int nest : tree_.cpu().prepare) call_nest(nest, frame, {});
     b_.CreateRetVoid();
     return function;
   }
@@ -41,12 +41,13 @@ class EntryEmitter {
         b_.begin_function(run_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer(), b_.getInt32Ty()}, true);
     const Frame frame{function->getArg(0), function->getArg(1), function->getArg(2), b_.index(0)};
     // One parallel region covers everything from the first parallel phase to the last.
-    const auto is_parallel = [&](int nest) { return tree_.nests[nest].jobs_per_thread > 0; };
-    const auto first = std::ranges::find_if(tree_.phases, is_parallel);
-    const auto last = std::max(first, std::find_if(tree_.phases.rbegin(), tree_.phases.rend(), is_parallel).base());
-    for (const int nest : std::span(tree_.phases.begin(), first)) call_nest(nest, frame, {});
+    const auto is_parallel = [&](int nest) { return tree_.cpu().nests[nest].jobs_per_thread > 0; };
+    const auto first = std::ranges::find_if(tree_.cpu().phases, is_parallel);
+    const auto last =
+        std::max(first, std::find_if(tree_.cpu().phases.rbegin(), tree_.cpu().phases.rend(), is_parallel).base());
+    for (const int nest : std::span(tree_.cpu().phases.begin(), first)) call_nest(nest, frame, {});
     if (first != last) start_team({first, last}, frame, function->getArg(3));
-    for (const int nest : std::span(last, tree_.phases.end())) call_nest(nest, frame, {});
+    for (const int nest : std::span(last, tree_.cpu().phases.end())) call_nest(nest, frame, {});
     b_.CreateRetVoid();
     return function;
   }
@@ -77,12 +78,12 @@ class EntryEmitter {
         if (is_read(node)) used.insert(node.tensor);
       });
     }
-    for (const int child : nest.children) collect_buffers(tree_.nests[child], used);
+    for (const int child : nest.children) collect_buffers(tree_.cpu().nests[child], used);
   }
 
   /// Each outermost nest is a function of its own, so that its buffers can be declared not to overlap.
   void call_nest(int index, const Frame& frame, Share share) {
-    const Nest& nest = tree_.nests[index];
+    const Nest& nest = tree_.cpu().nests[index];
     std::set<int> used;
     collect_buffers(nest, used);
     std::vector<Value*> args;
@@ -140,7 +141,7 @@ class EntryEmitter {
   }
 
   void share_phase(int index, const Frame& frame, Value* threads, Value* jobs_taken) {
-    const Nest& nest = tree_.nests[index];
+    const Nest& nest = tree_.cpu().nests[index];
     if (nest.jobs_per_thread == 0) {
       return b_.branch(b_.CreateICmpEQ(frame.thread, b_.index(0)), [&] { call_nest(index, frame, {}); });
     }

@@ -19,7 +19,7 @@ class NestEmitter {
 
   void outer_loops(int depth, Share share) {
     for (const int child : nest_.children) {
-      if (env_.tree.nests[child].depth == depth) emit_nest(env_, env_.tree.nests[child]);
+      if (env_.tree.cpu().nests[child].depth == depth) emit_nest(env_, env_.tree.cpu().nests[child]);
     }
     if (depth == nest_.accumulate_depth) return choose_shape(0);
 

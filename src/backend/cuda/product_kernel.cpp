@@ -12,11 +12,11 @@ constexpr int unrolled_operations = 1024;
 
 class ProductWriter {
  public:
-  ProductWriter(Writer& writer, const Launch& launch)
+  ProductWriter(Writer& writer, const Launch& launch, const TiledProduct& work)
       : w_(writer),
         launch_(launch),
-        product_(*launch.product),
-        tiling_(launch.tiling),
+        product_(*work.product),
+        tiling_(work.tiling),
         layouts_{TileLayout(product_, tiling_, 0), TileLayout(product_, tiling_, 1)} {}
 
   // One loop both fills the pipeline and drains it. Its one barrier says that the oldest tile is complete, and that
@@ -278,6 +278,8 @@ class ProductWriter {
 
 }  // namespace
 
-void write_product(Writer& writer, const Launch& launch) { ProductWriter(writer, launch).run(); }
+void write_body(Writer& writer, const Launch& launch, const TiledProduct& work) {
+  ProductWriter(writer, launch, work).run();
+}
 
 }  // namespace hone::cuda

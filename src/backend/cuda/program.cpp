@@ -6,7 +6,7 @@ namespace hone::cuda {
 
 std::vector<Call> calls_of(const LoopTree& tree) {
   std::vector<Call> calls;
-  for (const Launch& launch : tree.launches) {
+  for (const Launch& launch : tree.gpu().launches) {
     Call& call = calls.emplace_back(Call{kernel_name(tree, launch), static_cast<unsigned>(launch.blocks),
                                          static_cast<unsigned>(launch.threads),
                                          static_cast<unsigned>(launch.shared_bytes), launch.ahead_of_time});

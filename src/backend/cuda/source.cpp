@@ -7,9 +7,9 @@ namespace {
 
 std::string kernels_of(const LoopTree& tree, const std::string& suffix) {
   std::string code;
-  for (const Launch& launch : tree.launches) {
+  for (const Launch& launch : tree.gpu().launches) {
     Writer writer(tree);
-    (launch.product ? write_product : write_teams)(writer, launch);
+    std::visit([&](const auto& work) { write_body(writer, launch, work); }, launch.work);
     std::vector<std::string> parameters;
     parameters.reserve(launch.buffers.size());
     for (const int id : launch.buffers) {
@@ -20,7 +20,7 @@ std::string kernels_of(const LoopTree& tree, const std::string& suffix) {
         "\n// {} block(s) of {} threads, with {} bytes of dynamic shared memory.{}\n"
         "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(\n    {}) {{\n{}}}\n",
         launch.blocks, launch.threads, launch.shared_bytes, launch.ahead_of_time ? " It reads only weights." : "",
-        launch.threads, launch.tiling.resident, kernel_name(tree, launch) + suffix,
+        launch.threads, launch.tiling_or_default().resident, kernel_name(tree, launch) + suffix,
         fmt::join(parameters, ",\n    "), writer.code());
   }
   return code;

@@ -13,7 +13,8 @@ std::string source_of(std::span<const LoopTree> trees);
 inline std::string suffix_of(size_t tree) { return tree == 0 ? "" : "_of" + std::to_string(tree); }
 std::string kernel_name(const LoopTree& tree, const Launch& launch);
 
-void write_teams(Writer& writer, const Launch& launch);
-void write_product(Writer& writer, const Launch& launch);
+/// These write the body of a launch's kernel.
+void write_body(Writer& writer, const Launch& launch, const TeamWork& work);
+void write_body(Writer& writer, const Launch& launch, const TiledProduct& work);
 
 }  // namespace hone::cuda

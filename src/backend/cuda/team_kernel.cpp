@@ -7,12 +7,12 @@ namespace {
 
 class TeamWriter {
  public:
-  TeamWriter(Writer& writer, const Launch& launch)
-      : w_(writer), launch_(launch), teams_(launch.teams), values_(max_axes) {}
+  TeamWriter(Writer& writer, const Launch& launch, const TeamWork& work)
+      : w_(writer), launch_(launch), work_(work), teams_(work.teams), values_(max_axes) {}
 
   void run() {
     place_team();
-    for (const Pass& pass : launch_.passes) {
+    for (const Pass& pass : work_.passes) {
       if (pass.reducer != Reducer::none) {
         reduce(pass);
       } else if (!is_last(pass)) {
@@ -24,7 +24,7 @@ class TeamWriter {
   }
 
  private:
-  bool is_last(const Pass& pass) const { return &pass == &launch_.passes.back(); }
+  bool is_last(const Pass& pass) const { return &pass == &work_.passes.back(); }
   Expr placed(const Expr& expr) const {
     return substitute(expr, [&](Var axis) { return values_[axis.id]; });
   }
@@ -33,7 +33,7 @@ class TeamWriter {
   void place_team() {
     thread_ = w_.define("thread", "threadIdx.x", launch_.threads);
     const Index block = w_.define("block", "blockIdx.x", launch_.blocks);
-    const i64 count = launch_.row_count();
+    const i64 count = work_.row_count();
     Index row = block * (launch_.threads / teams_.team) + thread_ / teams_.team;
     if (const Condition exists{count - 1 - row}; exists.decided() == true) {
       row = w_.define("row", row);
@@ -45,7 +45,7 @@ class TeamWriter {
       row = w_.define("row", fmt::format("{} ? {} : {}", w_.text(stores_), w_.text(row), count - 1), count);
     }
     i64 inside = count;
-    for (const RowAxis& axis : launch_.rows) {
+    for (const RowAxis& axis : work_.rows) {
       inside /= axis.tiles();
       origins_.push_back(w_.define("at_" + identifier(axis.name), row / inside % axis.tiles()) * axis.tile);
       values_[axis.var.id] = origins_.back();
@@ -86,12 +86,12 @@ class TeamWriter {
   /// Goes through the register tile, a vector at a time. A team has its lanes along what it shares instead.
   void for_tile(Var team_lanes, const TileBody& body, size_t level = 0, const Index& item = 0,
                 Writer::Conditions limits = {}) {
-    if (level == launch_.rows.size()) {
+    if (level == work_.rows.size()) {
       limits.insert(limits.end(), inner_limits_.begin(), inner_limits_.end());
       return body(team_lanes, item, limits);
     }
-    const RowAxis& axis = launch_.rows[level];
-    const i64 width = teams_.team == 1 && level + 1 == launch_.rows.size() ? teams_.vector : 1;
+    const RowAxis& axis = work_.rows[level];
+    const i64 width = teams_.team == 1 && level + 1 == work_.rows.size() ? teams_.vector : 1;
     w_.unrolled("in_" + identifier(axis.name), axis.tile / width, [&](const Index& vector) {
       const Var lane = w_.lanes(width);
       const Index offset = vector * width + lane;
@@ -118,7 +118,7 @@ class TeamWriter {
     const Type type = pass.value->type;
     const Expr identity = identity_of(pass.reducer, type);
     const std::string sums = w_.unique("reduced");
-    w_.line("{} {}[{}];", name_of(type), sums, launch_.tile_points());
+    w_.line("{} {}[{}];", name_of(type), sums, work_.tile_points());
     for_sums(sums, [&](const std::string& sum, const Index&) { w_.line("{} = {};", sum, w_.text(identity)); });
     for_inner(pass, [&] {
       for_tile(inner_lanes_, [&](Var lane, const Index& item, const Writer::Conditions& limits) {
@@ -135,7 +135,7 @@ class TeamWriter {
   }
 
   void for_sums(const std::string& sums, const std::function<void(const std::string&, const Index&)>& body) {
-    w_.unrolled("item", launch_.tile_points(),
+    w_.unrolled("item", work_.tile_points(),
                 [&](const Index& item) { body(fmt::format("{}[{}]", sums, w_.text(item)), item); });
   }
 
@@ -159,7 +159,7 @@ class TeamWriter {
     const int team_warps = teams_.team / warp_size;
     const std::string parts = w_.unique("parts");
     w_.line("{0}* {1} = ({0}*)(hone_shared + {2});", name_of(pass.value->type), parts,
-            (&pass - launch_.passes.data()) * launch_.shared_bytes_per_pass());
+            (&pass - work_.passes.data()) * work_.shared_bytes_per_pass());
     w_.when({{thread_ % warp_size, true}}, [&] {
       for_sums(sums, [&](const std::string& sum, const Index& item) {
         w_.line("{}[{}] = {};", parts, w_.text(item * warps + thread_ / warp_size), sum);
@@ -175,6 +175,7 @@ class TeamWriter {
 
   Writer& w_;
   const Launch& launch_;
+  const TeamWork& work_;
   const TeamTiling& teams_;
   Index thread_;
   std::vector<Index> origins_;  ///< Of the tile, for each row axis.
@@ -186,6 +187,8 @@ class TeamWriter {
 
 }  // namespace
 
-void write_teams(Writer& writer, const Launch& launch) { TeamWriter(writer, launch).run(); }
+void write_body(Writer& writer, const Launch& launch, const TeamWork& work) {
+  TeamWriter(writer, launch, work).run();
+}
 
 }  // namespace hone::cuda

@@ -34,9 +34,9 @@ double indexing_in(const Expr& expr, VarId moving) {
   return instructions;
 }
 
-BlockDemand product_demand(const Launch& launch) {
-  const Product& product = *launch.product;
-  const ProductTiling& tiling = launch.tiling;
+BlockDemand product_demand(const Launch& launch, const TiledProduct& work) {
+  const Product& product = *work.product;
+  const ProductTiling& tiling = work.tiling;
   const double warps = real(launch.threads / warp_size);
   const double steps = real(steps_of(product, tiling));
   const double items = tiling.items[0] * tiling.items[1];
@@ -87,14 +87,13 @@ BlockDemand product_demand(const Launch& launch) {
 
 class TeamDemand {
  public:
-  TeamDemand(const LoopTree& tree, const Launch& launch) : tree_(tree), launch_(launch), teams_(launch.teams) {}
+  TeamDemand(const LoopTree& tree, const Launch& launch)
+      : tree_(tree), launch_(launch), work_(std::get<TeamWork>(launch.work)), teams_(work_.teams) {}
 
   BlockDemand run() {
-    demand_ = {.registers = 24 + real(launch_.tile_points()),
-               .instructions = 10 + 4 * real(count_of(launch_.rows))};
-    for (const Pass& pass : launch_.passes) add(pass);
-    for (const RowAxis& axis : launch_.rows)
-      demand_.useful *= real(axis.var.extent) / real(axis.tiles() * axis.tile);
+    demand_ = {.registers = 24 + real(work_.tile_points()), .instructions = 10 + 4 * real(count_of(work_.rows))};
+    for (const Pass& pass : work_.passes) add(pass);
+    for (const RowAxis& axis : work_.rows) demand_.useful *= real(axis.var.extent) / real(axis.tiles() * axis.tile);
     const double warps = real(launch_.threads / warp_size);
     demand_.instructions *= warps;
     demand_.l1_cycles *= warps;
@@ -109,7 +108,7 @@ class TeamDemand {
     const int shared_lanes = teams_.team > 1 ? teams_.vector : 1;
     const double steps = real(ceil_div(pass.inner_points(), teams_.team * shared_lanes));
     const double unrolled = std::min<double>(steps, teams_.unroll);
-    const double points = real(launch_.tile_points());
+    const double points = real(work_.tile_points());
     const double before = demand_.instructions;
     demand_.instructions +=
         steps * (points * shared_lanes * std::max(1.0, arithmetic_in(pass.value)) + 4 / unrolled);
@@ -121,7 +120,7 @@ class TeamDemand {
     });
     demand_.code_operations += (demand_.instructions - before) * unrolled / steps;
     demand_.waits +=
-        (launch_.passes.size() > 1 && &pass != launch_.passes.data() ? 0.3 : 1) * std::ceil(steps / unrolled);
+        (work_.passes.size() > 1 && &pass != work_.passes.data() ? 0.3 : 1) * std::ceil(steps / unrolled);
     if (tree_.buffers[pass.result->tensor].storage != Storage::local)
       access(pass, *pass.result, pass.reducer == Reducer::none ? steps : 1);
     if (pass.reducer == Reducer::none) return;
@@ -132,10 +131,10 @@ class TeamDemand {
   /// Where a thread of the first warp starts, and `lane` elements on.
   i64 address_at(const Pass& pass, const Index& address, int thread, int lane) const {
     std::array<i64, max_axes> values{};
-    i64 row = std::min<i64>(thread / teams_.team, launch_.row_count() - 1);
-    for (auto axis = launch_.rows.rbegin(); axis != launch_.rows.rend(); row /= axis++->tiles())
+    i64 row = std::min<i64>(thread / teams_.team, work_.row_count() - 1);
+    for (auto axis = work_.rows.rbegin(); axis != work_.rows.rend(); row /= axis++->tiles())
       values[axis->var.id] =
-          row % axis->tiles() * axis->tile + (teams_.team == 1 && axis == launch_.rows.rbegin() ? lane : 0);
+          row % axis->tiles() * axis->tile + (teams_.team == 1 && axis == work_.rows.rbegin() ? lane : 0);
     i64 point = teams_.team == 1 ? 0 : thread % teams_.team * teams_.vector + lane;
     for (auto var = pass.inner.rbegin(); var != pass.inner.rend(); point /= var++->extent)
       values[var->id] = point % var->extent;
@@ -159,7 +158,7 @@ class TeamDemand {
     };
     double each_step = (teams_.team > 1 && step != 0 ? teams_.vector : 1) / width;
     bool is_reused = false;
-    for (const RowAxis& axis : launch_.rows) {
+    for (const RowAxis& axis : work_.rows) {
       each_step *= address.uses(axis.var.id) ? real(axis.tile) : 1;
       is_reused = is_reused || !address.uses(axis.var.id);
     }
@@ -184,6 +183,7 @@ class TeamDemand {
 
   const LoopTree& tree_;
   const Launch& launch_;
+  const TeamWork& work_;
   const TeamTiling& teams_;
   BlockDemand demand_;
   double in_flight_ = 0;
@@ -193,7 +193,8 @@ class TeamDemand {
 }  // namespace
 
 BlockDemand demand_of(const LoopTree& tree, const Launch& launch) {
-  return launch.product ? product_demand(launch) : TeamDemand(tree, launch).run();
+  const auto* tiled = std::get_if<TiledProduct>(&launch.work);
+  return tiled ? product_demand(launch, *tiled) : TeamDemand(tree, launch).run();
 }
 
 }  // namespace hone

@@ -10,16 +10,18 @@ void append_launch_features(const Launch& launch, const LaunchCost& cost, double
   const auto add = [&](auto... values) { (row.push_back(static_cast<float>(values)), ...); };
   const auto log = [](auto value) { return std::log2(1 + static_cast<double>(value)); };
   const BlockDemand& demand = cost.demand;
-  const ProductTiling& tiling = launch.tiling;
-  add(launch.tensor, launch.product ? 1 + static_cast<int>(tiling.tensor_cores) : 0, launch.threads,
-      log(launch.blocks), log(launch.shared_bytes));
+  const ProductTiling& tiling = launch.tiling_or_default();
+  const TeamWork& work = launch.teams_or_default();
+  add(launch.tensor,
+      std::holds_alternative<TiledProduct>(launch.work) ? 1 + static_cast<int>(tiling.tensor_cores) : 0,
+      launch.threads, log(launch.blocks), log(launch.shared_bytes));
   add(demand.registers, cost.resident_blocks, cost.occupancy, log(cost.waves), cost.waves / std::ceil(cost.waves));
   add(demand.coalescing, demand.useful, log(demand.waits), log(cost.resident_blocks * demand.held_bytes),
       log(demand.code_operations));
   for (const double each : {demand.instructions, demand.l1_cycles, demand.tensor_cycles, demand.l2_bytes})
     add(log(each * static_cast<double>(launch.blocks)));
-  add(launch.teams.team, launch.teams.vector, launch.teams.unroll, launch.tile_points(),
-      launch.rows.empty() ? 0 : launch.rows.back().tile, launch.passes.size());
+  add(work.teams.team, work.teams.vector, work.teams.unroll, work.tile_points(),
+      work.rows.empty() ? 0 : work.rows.back().tile, work.passes.size());
   add(tiling.depth, tiling.stages, tiling.group, tiling.resident, tiling.lanes[0],
       tiling.items[0] * tiling.items[1]);
   for (const int side : {0, 1}) {
@@ -33,7 +35,7 @@ void append_launch_features(const Launch& launch, const LaunchCost& cost, double
 
 void append_machine_features(const LoopTree& tree, int index, const Estimate& estimate, const Target& target,
                              std::vector<float>& row) {
-  const Nest& nest = tree.nests[index];
+  const Nest& nest = tree.cpu().nests[index];
   const NestEstimate& part = estimate.nests[index];
   const auto add = [&](auto... values) { (row.push_back(static_cast<float>(values)), ...); };
   const auto log = [](auto value) { return std::log2(1 + static_cast<double>(value)); };
@@ -73,15 +75,18 @@ void append_machine_features(const LoopTree& tree, int index, const Estimate& es
 Features extract_features(const LoopTree& tree, const Estimate& estimate, const Target& target,
                           const PerStoreOptions& options) {
   Features features{.prior_cycles = estimate.cycles};
-  for (int index = 0; index < count_of(tree.nests); ++index) {
-    if (tree.runs_ahead_of_time(tree.nests[index])) continue;
-    append_per_store_features(tree, tree.nests[index], options, features.values);
+  // The estimate has an entry for each nest, or else for each launch.
+  for (int index = 0; index < count_of(estimate.nests); ++index) {
+    const Nest& nest = tree.cpu().nests[index];
+    if (tree.runs_ahead_of_time(nest)) continue;
+    append_per_store_features(tree, nest, options, features.values);
     append_machine_features(tree, index, estimate, target, features.values);
     if (features.width == 0) features.width = count_of(features.values);
   }
-  for (size_t at = 0; at < tree.launches.size(); ++at) {
-    if (tree.launches[at].ahead_of_time) continue;
-    append_launch_features(tree.launches[at], estimate.launches[at], estimate.cycles, features.values);
+  for (size_t at = 0; at < estimate.launches.size(); ++at) {
+    const Launch& launch = tree.gpu().launches[at];
+    if (launch.ahead_of_time) continue;
+    append_launch_features(launch, estimate.launches[at], estimate.cycles, features.values);
     if (features.width == 0) features.width = count_of(features.values);
   }
   return features;

@@ -71,7 +71,7 @@ class StoreExtractor {
   double element_bytes(const Accessed& accessed) const { return bytes_of(tree_.buffers[accessed.buffer].type); }
 
   void add_loops(const Nest& nest, int count) {
-    if (nest.parent >= 0) add_loops(tree_.nests[nest.parent], nest.depth);
+    if (nest.parent >= 0) add_loops(tree_.cpu().nests[nest.parent], nest.depth);
     if (&nest == &nest_) outer_levels_ = count_of(levels_);
     for (const NestLoop& loop : std::span(nest.loops).first(count)) {
       levels_.push_back(

@@ -40,8 +40,8 @@ double imbalance_of(const Nest& nest, int threads) {
 /// every job that touches its iteration.
 double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& known, int threads) {
   const Nest* attached = &nest;
-  while (attached->parent >= 0 && tree.nests[attached->parent].parent >= 0)
-    attached = &tree.nests[attached->parent];
+  while (attached->parent >= 0 && tree.cpu().nests[attached->parent].parent >= 0)
+    attached = &tree.cpu().nests[attached->parent];
   const Nest& root = tree.root_of(nest);
   if (root.jobs_per_thread == 0) return 1;
   double outside = 1;
@@ -51,14 +51,14 @@ double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& kno
     splits_inside = splits_inside || depth >= attached->depth;
     if (depth < attached->depth) outside *= static_cast<double>(root.loops[depth].counter.extent);
   }
-  if (!splits_inside) return known.nests[&root - tree.nests.data()].imbalance / threads;
+  if (!splits_inside) return known.nests[&root - tree.cpu().nests.data()].imbalance / threads;
   const double per_job = outside / (threads * root.jobs_per_thread);
   return root.jobs_per_thread * std::ceil(per_job) / outside;
 }
 
 double cold_weight_cycles(const LoopTree& tree, const Target& target) {
   std::vector<bool> prefetched(tree.buffers.size());
-  for (const Nest& nest : tree.nests) {
+  for (const Nest& nest : tree.cpu().nests) {
     for (const Expr& place : nest.prefetches) prefetched[place->tensor] = true;
   }
   double cycles = 0;
@@ -70,25 +70,31 @@ double cold_weight_cycles(const LoopTree& tree, const Target& target) {
   return cycles / (tree.is_parallel() ? target.threads : 1);
 }
 
-}  // namespace
-
-Estimate estimate(const LoopTree& tree, const Target& target) {
-  Estimate result{std::vector<NestEstimate>(tree.nests.size()), call_cycles};
-  for (const Launch& launch : tree.launches) {
+Estimate gpu_estimate(const LoopTree& tree, const Target& target) {
+  Estimate result{{}, call_cycles};
+  for (const Launch& launch : tree.gpu().launches) {
     const LaunchCost& cost = result.launches.emplace_back(launch_cost(tree, launch, target.host));
     result.code_operations += cost.demand.code_operations;
     if (!launch.ahead_of_time) result.cycles += cost.cycles;
   }
-  for (const int phase : tree.phases) {
-    const Nest& nest = tree.nests[phase];
+  return result;
+}
+
+}  // namespace
+
+Estimate estimate(const LoopTree& tree, const Target& target) {
+  if (tree.is_for_gpu()) return gpu_estimate(tree, target);
+  Estimate result{std::vector<NestEstimate>(tree.cpu().nests.size()), call_cycles};
+  for (const int phase : tree.cpu().phases) {
+    const Nest& nest = tree.cpu().nests[phase];
     result.nests[phase].imbalance = imbalance_of(nest, target.threads);
     if (nest.jobs_per_thread > 0) result.cycles += barrier_cycles + job_cycles * nest.jobs_per_thread;
   }
   if (tree.is_parallel()) result.cycles += fork_cycles - barrier_cycles;
-  if (target.cold_weights && !target.is_gpu()) result.cycles += cold_weight_cycles(tree, target);
+  if (target.cold_weights) result.cycles += cold_weight_cycles(tree, target);
 
-  for (size_t index = 0; index < tree.nests.size(); ++index) {
-    const Nest& nest = tree.nests[index];
+  for (size_t index = 0; index < tree.cpu().nests.size(); ++index) {
+    const Nest& nest = tree.cpu().nests[index];
     NestEstimate& part = result.nests[index];
     part.tile = tile_cost(tree, nest, target);
     result.code_operations += part.tile.code_operations;
@@ -106,14 +112,14 @@ Estimate estimate(const LoopTree& tree, const Target& target) {
 double estimated_seconds(const LoopTree& tree, const Target& target, const std::map<int, double>& cycles_by_nest) {
   const Estimate analytic = estimate(tree, target);
   double cycles = analytic.cycles;
-  for (const int phase : tree.phases) {
+  for (const int phase : tree.cpu().phases) {
     // The machine code gives the total, and the analytic figures how that is spread over nests and threads.
     std::vector<const NestEstimate*> parts;
     double expected = 0;
-    for (size_t index = 0; index < tree.nests.size(); ++index) {
-      if (&tree.root_of(tree.nests[index]) != &tree.nests[phase]) continue;
+    for (size_t index = 0; index < tree.cpu().nests.size(); ++index) {
+      if (&tree.root_of(tree.cpu().nests[index]) != &tree.cpu().nests[phase]) continue;
       parts.push_back(&analytic.nests[index]);
-      expected += tree.nests[index].runs * parts.back()->tile.cycles;
+      expected += tree.cpu().nests[index].runs * parts.back()->tile.cycles;
     }
     for (const NestEstimate* part : parts)
       cycles += overlapped(part->compute_cycles * cycles_by_nest.at(phase) / expected, part->memory_cycles) -

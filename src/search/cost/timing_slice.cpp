@@ -14,11 +14,11 @@ constexpr double near_enough = 1.5;
 class Slicer {
  public:
   Slicer(LoopTree& tree, const Target& target, double wanted)
-      : tree_(tree), threads_(target.threads), wanted_(wanted), shares_(tree.nests.size(), 1) {}
+      : tree_(tree), threads_(target.threads), wanted_(wanted), shares_(tree.cpu().nests.size(), 1) {}
 
   /// `outer` is the share of the nest's runs that is left.
   void cut(int index, double outer) {
-    Nest& nest = tree_.nests[index];
+    Nest& nest = tree_.cpu().nests[index];
     const Nest whole = nest;
     const auto share_within = [&](int depth) { return outer * nest.iterations(depth) / whole.iterations(depth); };
     const int depth_count = count_of(nest.loops);
@@ -29,7 +29,7 @@ class Slicer {
       extent = std::min(extent, nest.loops[depth].parallel ? evenly_shared(nest, depth, kept) : kept);
     }
     shares_[index] = share_within(depth_count);
-    for (const int child : nest.children) cut(child, share_within(tree_.nests[child].depth));
+    for (const int child : nest.children) cut(child, share_within(tree_.cpu().nests[child].depth));
   }
 
   double share_of(int index) const { return shares_[index]; }
@@ -60,14 +60,14 @@ double cut_to_slice(LoopTree& tree, const Target& target, double seconds) {
   const Estimate whole = estimate(tree, target);
   const LoopTree before = tree;
   Slicer slicer(tree, target, seconds * 1e6 * target.host.megahertz / whole.cycles);
-  for (const std::vector<int>* roots : {&tree.prepare, &tree.phases}) {
+  for (const std::vector<int>* roots : {&tree.cpu().prepare, &tree.cpu().phases}) {
     for (const int root : *roots) slicer.cut(root, 1);
   }
   double all = 0;
   double left = 0;
-  for (int index = 0; index < count_of(tree.nests); ++index) {
-    const auto root = &tree.root_of(tree.nests[index]) - tree.nests.data();
-    const bool is_evened = !std::ranges::equal(tree.nests[root].loops, before.nests[root].loops,
+  for (int index = 0; index < count_of(tree.cpu().nests); ++index) {
+    const auto root = &tree.root_of(tree.cpu().nests[index]) - tree.cpu().nests.data();
+    const bool is_evened = !std::ranges::equal(tree.cpu().nests[root].loops, before.cpu().nests[root].loops,
                                                [](const NestLoop& now, const NestLoop& then) {
                                                  return !now.parallel || now.counter.extent == then.counter.extent;
                                                });

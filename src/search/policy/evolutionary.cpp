@@ -38,18 +38,22 @@ struct Elite {
 /// errors are alike within a niche, so the search spreads its trials over several.
 u64 niche_of(const LoopTree& tree) {
   Words words;
-  for (const Nest& nest : tree.nests) {
+  if (tree.is_for_gpu()) {
+    for (const Launch& launch : tree.gpu().launches) {
+      const TeamWork& work = launch.teams_or_default();
+      const ProductTiling& tiling = launch.tiling_or_default();
+      words.insert(words.end(), {launch.tensor, work.teams.team, work.tile_points(), tiling.items[0],
+                                 tiling.items[1], tiling.span(0), tiling.span(1)});
+    }
+    return hash_of(words);
+  }
+  for (const Nest& nest : tree.cpu().nests) {
     words.insert(words.end(), {nest.result->tensor, nest.parent, nest.jobs_per_thread > 0 ? 1 : 0});
     if (nest.is_pack) words.push_back(load_of(nest.value).tensor);
     for (int axis = 0; axis < count_of(nest.axes) && nest.reducer != Reducer::none; ++axis) {
       if (!nest.axes[axis].reduce)
         words.push_back(axis == nest.vector_axis ? -nest.axes[axis].tile() : nest.axes[axis].tile());
     }
-  }
-  for (const Launch& launch : tree.launches) {
-    const ProductTiling& tiling = launch.tiling;
-    words.insert(words.end(), {launch.tensor, launch.teams.team, launch.tile_points(), tiling.items[0],
-                               tiling.items[1], tiling.span(0), tiling.span(1)});
   }
   return hash_of(words);
 }

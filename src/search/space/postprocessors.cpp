@@ -12,7 +12,7 @@ i64 vectors_along(const Nest& nest, int axis) {
 }  // namespace
 
 Rejection code_size(const LoopTree& tree, const Target& target) {
-  for (const Nest& nest : tree.nests) {
+  for (const Nest& nest : tree.cpu().nests) {
     double points = 1;
     double with_tails = 1;
     for (int axis = 0; axis < count_of(nest.axes); ++axis) {
@@ -28,7 +28,7 @@ Rejection code_size(const LoopTree& tree, const Target& target) {
 }
 
 Rejection registers(const LoopTree& tree, const Target& target) {
-  for (const Nest& nest : tree.nests) {
+  for (const Nest& nest : tree.cpu().nests) {
     if (nest.reducer == Reducer::none) continue;
     double accumulators = 1;
     for (int axis = 0; axis < count_of(nest.axes); ++axis) {
@@ -50,10 +50,11 @@ Rejection vtcm(const LoopTree& tree, const Target& target) {
 }
 
 Rejection device_limits(const LoopTree& tree, const Target& target) {
-  for (const Launch& launch : tree.launches) {
+  for (const Launch& launch : tree.gpu().launches) {
     if (launch.shared_bytes > target.host.shared_bytes) return Rejection::shared_memory;
     const int available = std::min(most_thread_registers, multiprocessor_registers / launch.threads);
-    if (launch.product && registers_of(*launch.product, launch.tiling) > available) return Rejection::registers;
+    const auto* tiled = std::get_if<TiledProduct>(&launch.work);
+    if (tiled && registers_of(*tiled->product, tiled->tiling) > available) return Rejection::registers;
   }
   return Rejection::none;
 }

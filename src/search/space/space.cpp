@@ -21,13 +21,13 @@ Trace safe_gpu_schedule(const Task& task) {
   const TeamTiling plain;
   Trace trace = plain_gpu_schedule(task.kernel);
   for (Step& step : trace.steps) {
-    const Launch launch = outline_teams(schedule, step.tensor);
+    const TeamWork work = outline_teams(schedule, step.tensor);
     i64 team = 1;
-    while (team < plain.threads && 8 * team < launch.passes[0].inner_points() &&
-           team * launch.row_count() < task.target.host.cores * plain.threads)
+    while (team < plain.threads && 8 * team < work.passes[0].inner_points() &&
+           team * work.row_count() < task.target.host.cores * plain.threads)
       team *= 2;
     step.args = {plain.threads, team, plain.vector,
-                 schedule.stages[step.tensor].body->size < 20 && !launch.passes[0].inner.empty() ? 4 : 1};
+                 schedule.stages[step.tensor].body->size < 20 && !work.passes[0].inner.empty() ? 4 : 1};
   }
   return trace;
 }
@@ -108,7 +108,7 @@ std::optional<Candidate> Space::run_rules(Sampler sampler) {
 std::optional<Candidate> Space::replay(Trace trace) const {
   Candidate candidate{std::move(trace)};
   if (hone::replay(task_.kernel, candidate.trace, candidate.tree) != Rejection::none ||
-      candidate.tree.launches.empty() == task_.target.is_gpu())
+      candidate.tree.is_for_gpu() != task_.target.is_gpu())
     return std::nullopt;
   candidate.hash = candidate.tree.hash();
   return candidate;

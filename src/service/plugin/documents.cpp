@@ -99,7 +99,19 @@ Json document_of(const Task& task, const Source& source) {
 
 Json loops_of(const LoopTree& tree) {
   Json nests = Json::array();
-  for (const Nest& nest : tree.nests) {
+  if (tree.is_for_gpu()) {
+    for (const Launch& launch : tree.gpu().launches) {
+      if (launch.ahead_of_time) continue;
+      Json& shown = nests.emplace_back(nest_of(tree, launch.tensor, false, 1));
+      for (const auto& [name, count] :
+           {std::pair<const char*, i64>("block", launch.blocks), {"thread", launch.threads}}) {
+        shown["loops"].push_back(Json::array({shown["axes"].size(), count, 1, true}));
+        shown["axes"].push_back(Json::array({name, count, 1, false}));
+      }
+    }
+    return nests;
+  }
+  for (const Nest& nest : tree.cpu().nests) {
     if (tree.runs_ahead_of_time(nest)) continue;
     Json& shown = nests.emplace_back(nest_of(tree, nest.result->tensor, nest.is_pack, nest.runs));
     shown["vector_axis"] = nest.vector_axis;
@@ -108,15 +120,6 @@ Json loops_of(const LoopTree& tree) {
       shown["axes"].push_back(Json::array({axis.name, axis.extent, axis.tile(), axis.reduce}));
     for (const NestLoop& loop : nest.loops)
       shown["loops"].push_back(Json::array({loop.axis, loop.counter.extent, loop.step, loop.parallel}));
-  }
-  for (const Launch& launch : tree.launches) {
-    if (launch.ahead_of_time) continue;
-    Json& shown = nests.emplace_back(nest_of(tree, launch.tensor, false, 1));
-    for (const auto& [name, count] :
-         {std::pair<const char*, i64>("block", launch.blocks), {"thread", launch.threads}}) {
-      shown["loops"].push_back(Json::array({shown["axes"].size(), count, 1, true}));
-      shown["axes"].push_back(Json::array({name, count, 1, false}));
-    }
   }
   return nests;
 }

@@ -24,7 +24,7 @@ constexpr double slice_seconds = 12e-3;
 LoopTree tree_for(const Kernel& kernel, const Trace& trace, const Target& target) {
   LoopTree tree;
   Rejection verdict = replay(kernel, trace, tree);
-  if (verdict == Rejection::none && tree.launches.empty() == target.is_gpu()) verdict = Rejection::wrong_target;
+  if (verdict == Rejection::none && tree.is_for_gpu() != target.is_gpu()) verdict = Rejection::wrong_target;
   if (verdict != Rejection::none)
     throw std::runtime_error("the schedule is refused: " + std::string(name_of(verdict)));
   return tree;

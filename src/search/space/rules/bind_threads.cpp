@@ -17,10 +17,10 @@ std::vector<i64> powers_of_two(i64 least, i64 enough, i64 most) {
 class TeamBinder {
  public:
   TeamBinder(Sampler& sampler, int tensor)
-      : sampler_(sampler), tensor_(tensor), launch_(outline_teams(sampler.schedule, tensor)) {
-    int narrowest = bytes_of(launch_.passes.back().result->type);
+      : sampler_(sampler), tensor_(tensor), work_(outline_teams(sampler.schedule, tensor)) {
+    int narrowest = bytes_of(work_.passes.back().result->type);
     i64 largest_read = 0;
-    for (const Pass& pass : launch_.passes) {
+    for (const Pass& pass : work_.passes) {
       shared_points_ = std::max(shared_points_, pass.inner_points());
       operations_ += pass.value->size + (pass.epilogue ? pass.epilogue->size : 0);
       for_each_node(pass.value, [&](const Node& node) {
@@ -40,15 +40,15 @@ class TeamBinder {
     const i64 team = choose_team();
     const i64 threads = sampler_.choose_near(
         key(Decision::Kind::threads, 0),
-        powers_of_two(std::max<i64>(team, warp_size), team * launch_.row_count(), most_block_threads), 180);
+        powers_of_two(std::max<i64>(team, warp_size), team * work_.row_count(), most_block_threads), 180);
     choose_tile(team, threads);
-    i64 vector = launch_.rows.empty() ? 1 : std::gcd(launch_.rows.back().tile, widest_);
+    i64 vector = work_.rows.empty() ? 1 : std::gcd(work_.rows.back().tile, widest_);
     if (team > 1) {
       vector = sampler_.choose_near(key(Decision::Kind::vector, 0),
                                     powers_of_two(1, shared_points_ / team, std::gcd(shared_points_, widest_)),
                                     static_cast<double>(reads_along_rows_ ? widest_ : 1));
     }
-    const i64 each_step = launch_.tile_points() * (team > 1 ? vector : 1);
+    const i64 each_step = work_.tile_points() * (team > 1 ? vector : 1);
     const i64 steps = team > 1 ? ceil_div(shared_points_, team * vector) : shared_points_;
     const i64 most = std::min<i64>(64, sampler_.target.max_tile_operations / (each_step * operations_));
     const i64 unroll = sampler_.choose_near(key(Decision::Kind::unroll, 0), powers_of_two(1, steps, most), 12);
@@ -62,7 +62,7 @@ class TeamBinder {
   i64 choose_team() {
     const Host& device = sampler_.target.host;
     const auto points = static_cast<double>(shared_points_);
-    const double to_fill = device.cores * device.resident_threads / 8.0 / static_cast<double>(launch_.row_count());
+    const double to_fill = device.cores * device.resident_threads / 8.0 / static_cast<double>(work_.row_count());
     const double ideal =
         std::max(std::min(to_fill, points / 8), reads_along_rows_ ? std::min(points / 16, 256.0) : 1);
     return sampler_.choose_near(key(Decision::Kind::threads, 1),
@@ -75,8 +75,8 @@ class TeamBinder {
     const i64 registers = std::min<i64>(multiprocessor_registers / threads, most_thread_registers);
     i64 room = std::min(registers / std::max(4, bytes_of(stage.body->type)),
                         sampler_.target.max_tile_operations / operations_);
-    for (auto axis = launch_.rows.rbegin(); axis != launch_.rows.rend(); ++axis) {
-      const i64 ideal = team == 1 && axis == launch_.rows.rbegin() ? widest_ : 1;
+    for (auto axis = work_.rows.rbegin(); axis != work_.rows.rend(); ++axis) {
+      const i64 ideal = team == 1 && axis == work_.rows.rbegin() ? widest_ : 1;
       std::vector<Sampler::Option> options;
       for (const i64 size : {1, 2, 3, 4, 5, 7, 8, 16}) {
         if (size > 1 && (size > room || size > axis->var.extent)) break;
@@ -92,7 +92,7 @@ class TeamBinder {
 
   Sampler& sampler_;
   int tensor_;
-  Launch launch_;
+  TeamWork work_;
   i64 shared_points_ = 1;
   i64 operations_ = 0;
   i64 widest_ = 1;
@@ -103,7 +103,7 @@ class TeamBinder {
 
 void bind_threads(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
-  if (stage.host < 0 && !stage.product) TeamBinder(sampler, draft.tensor).run();
+  if (stage.host < 0 && !stage.is_mapped()) TeamBinder(sampler, draft.tensor).run();
 }
 
 }  // namespace hone::rule
