@@ -61,7 +61,8 @@ int Graph::reduce(Reducer reducer, const Shape& shape, const Shape& extents, con
   Value value{{.role = Role::intermediate, .type = body->type, .shape = shape, .reducer = reducer, .body = body},
               kind};
   for (const i64 extent : all) value.axes.push_back({"", extent, value.axes.size() >= shape.size()});
-  value.is_constant = std::ranges::all_of(tensors_read(body), [&](int id) { return values_[id].is_constant; });
+  value.is_constant =
+      is_known_ahead_of_time(value.role, tensors_read(body), [&](int id) { return values_[id].is_constant; });
   value.labels = {{size(), label}};
   return defined_[words] = add(std::move(value));
 }

@@ -112,18 +112,17 @@ class Resolver {
       Buffer& buffer = tree_.buffers.emplace_back(Buffer{stage.name, stage.type, stage.shape});
       if (stage.role == Role::input || stage.role == Role::weight) buffer.argument = tree_.argument_count++;
       if (stage.role != Role::intermediate) buffer.storage = Storage::argument;
-      is_constant_.push_back(stage.role == Role::weight);
     }
     for (size_t tensor = 0; tensor < schedule_.stages.size(); ++tensor) {
       if (schedule_.stages[tensor].role == Role::output) tree_.buffers[tensor].argument = tree_.argument_count++;
     }
-    const bool has_plan = std::ranges::find(is_constant_, true) != is_constant_.end();
+
     for (const int tensor : order_) {
       const Stage& stage = schedule_.stages[tensor];
       if (stage.role == Role::output) continue;
       Buffer& buffer = tree_.buffers[tensor];
-      is_constant_[tensor] = has_plan && std::ranges::all_of(stage.reads, [&](int id) { return is_constant_[id]; });
-      buffer.storage = is_constant_[tensor] ? Storage::plan : Storage::shared;
+
+      buffer.storage = schedule_.is_known_ahead_of_time(tensor) ? Storage::plan : Storage::shared;
       if (stage.host < 0) continue;
       buffer.storage = Storage::local;
       for (size_t dim = 0; dim < buffer.shape.size(); ++dim) buffer.shape[dim] = stage.axes[dim].extent;
@@ -204,7 +203,8 @@ class Resolver {
         return Rejection::operand_unavailable;
       }
       Storage storage = Storage::local;
-      if (depth == hoisted_depth) storage = is_constant_[load_of(operand).tensor] ? Storage::plan : Storage::shared;
+      if (depth == hoisted_depth)
+        storage = schedule_.is_known_ahead_of_time(load_of(operand).tensor) ? Storage::plan : Storage::shared;
       Nest copy = make_pack_nest(tree_, tree_.cpu().nests[reader], operand, std::max(depth, 0), storage);
       Expr& value = tree_.cpu().nests[reader].value;
       value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
@@ -294,7 +294,6 @@ class Resolver {
   std::vector<int> order_;
   LoopTree& tree_;
   std::vector<int> nest_of_;
-  std::vector<bool> is_constant_;
 };
 
 }  // namespace

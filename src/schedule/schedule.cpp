@@ -68,7 +68,7 @@ void Stage::find_reads() {
   }
 }
 
-Schedule::Schedule(const Kernel& kernel) {
+Schedule::Schedule(const Kernel& kernel) : has_weights(kernel.has_weights()) {
   for (const Tensor& tensor : kernel.tensors) {
     Stage stage{.name = tensor.name, .role = tensor.role, .type = tensor.type, .shape = tensor.shape};
     tensor_bytes += tensor.bytes();
@@ -113,16 +113,15 @@ std::vector<int> Schedule::consumers_of(int tensor) const {
   return consumers;
 }
 
-bool Schedule::is_constant(int tensor) const {
-  const Stage& stage = stages[tensor];
-  if (stage.role != Role::intermediate) return stage.role == Role::weight;
-  // Two levels cover words that are packed from a converted weight, and keep a long chain of stages cheap.
-  return !stage.reads.empty() && std::ranges::all_of(stage.reads, [&](int id) {
-    const std::vector<int>& sources = stages[id].reads;
-    return stages[id].role == Role::weight ||
-           (stages[id].role == Role::intermediate && !sources.empty() &&
-            std::ranges::all_of(sources, [&](int source) { return stages[source].role == Role::weight; }));
-  });
+bool Schedule::is_known_ahead_of_time(int tensor) const {
+  if (!has_weights) return false;
+  // Stages may share producers, so each is looked at only once.
+  std::vector<bool> known(stages.size());
+  const std::function<bool(int)> is_known = [&](int id) -> bool {
+    return known[id] ||
+           (known[id] = hone::is_known_ahead_of_time(stages[id].role, stages[id].reads, std::cref(is_known)));
+  };
+  return is_known(tensor);
 }
 
 void refresh_stage(Schedule& schedule, int tensor) {

@@ -88,10 +88,11 @@ struct Schedule {
   /// The stages that outputs need, producers first.
   std::vector<int> order() const;
   std::vector<int> consumers_of(int tensor) const;
-  /// Whether it is a weight, or plainly made of weights alone.
-  bool is_constant(int tensor) const;
+  /// A kernel with no weights has no step ahead of time, so even its constants are computed in each call.
+  bool is_known_ahead_of_time(int tensor) const;
 
   std::vector<Stage> stages;
+  bool has_weights = false;
   i64 tensor_bytes = 0;      ///< Of the kernel as written.
   bool loops_begun = false;  ///< From then on, stages can no longer be merged or added.
 };

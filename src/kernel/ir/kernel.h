@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <vector>
 
@@ -80,5 +81,11 @@ struct Kernel {
   /// Like `key`, but blind to sizes and constants too: kernels of one family can share decisions.
   std::string family() const;
 };
+
+/// The one definition of what can be computed before any call: a weight, and whatever is made of such tensors
+/// alone. An output is left out, since each call must write it. `is_known` answers for the tensors in `reads`.
+bool is_known_ahead_of_time(Role role, const std::vector<int>& reads, const auto& is_known) {
+  return role == Role::weight || (role == Role::intermediate && std::ranges::all_of(reads, is_known));
+}
 
 }  // namespace hone

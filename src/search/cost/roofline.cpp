@@ -86,22 +86,24 @@ double least_operations(const Kernel& kernel) {
       if (is_read(node) && needed[id]) needed[node.tensor] = true;
     });
   }
-  std::vector<bool> varies(count);       // From call to call, so that it cannot be done ahead of time.
+  std::vector<bool> known(count);        // Ahead of time.
   std::vector<bool> hides_zeros(count);  // Inlined, its guards would let a consumer skip terms.
   double operations = 0;
   for (int id = 0; id < count; ++id) {
     const Tensor& tensor = kernel.tensors[id];
-    varies[id] = tensor.role == Role::input;
+    // A schedule can move the work of an output into an intermediate.
+    known[id] = is_known_ahead_of_time(tensor.body ? Role::intermediate : tensor.role, tensors_read(tensor.body),
+                                       [&](int read) -> bool { return known[read]; });
     bool reads_zeros = false;
     bool reads_halves = false;  // Some processors multiply two at a time.
     for_each_node(tensor.body, [&](const Node& node) {
       if (!is_read(node)) return;
-      varies[id] = varies[id] || varies[node.tensor];
+
       reads_zeros = reads_zeros || hides_zeros[node.tensor];
       reads_halves = reads_halves || is_half(node.type);
     });
     hides_zeros[id] = tensor.reducer == Reducer::none && (reads_zeros || has_guard(tensor.body));
-    if (tensor.reducer == Reducer::sum && is_float(tensor.type) && needed[id] && varies[id] && !reads_zeros) {
+    if (tensor.reducer == Reducer::sum && is_float(tensor.type) && needed[id] && !known[id] && !reads_zeros) {
       operations += tensor.points() * unguarded_share(tensor) * (reads_halves ? 2 : bytes_of(tensor.type)) /
                     bytes_of(Type::f32);
     }

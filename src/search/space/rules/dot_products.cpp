@@ -13,9 +13,9 @@ double appeal_of(const Schedule& schedule, const std::array<DotFactor, 2>& facto
   double appeal = std::pow(static_cast<double>(extent) / static_cast<double>(words * instruction.operations), 3);
   for (const int side : {0, 1}) {
     const DotFactor& factor = factors[side];
-    if (factor.shift != 0) appeal *= schedule.is_constant(factors[1 - side].load->tensor) ? 0.7 : 0.2;
+    if (factor.shift != 0) appeal *= schedule.is_known_ahead_of_time(factors[1 - side].load->tensor) ? 0.7 : 0.2;
     const bool is_contiguous = factor.dimension + 1 == count_of(factor.load->indices) && !factor.slides;
-    if (!is_contiguous && !schedule.is_constant(factor.load->tensor)) appeal *= 0.3;
+    if (!is_contiguous && !schedule.is_known_ahead_of_time(factor.load->tensor)) appeal *= 0.3;
   }
   return appeal;
 }

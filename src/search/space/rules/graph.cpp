@@ -52,10 +52,8 @@ void inline_stages(Sampler& sampler) {
     if (stage.role == Role::output) continue;
     const double repeats = recomputation(sampler.schedule, tensor);
     const double wasted = (repeats - 1) * operations_in(stage.body);
-    // A stage that reads only weights costs nothing if it is left to be computed ahead of time.
-    const bool from_weights =
-        std::ranges::all_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].role == Role::weight; });
-    const bool free = repeats <= 1 && !from_weights;
+    // A stage that is known ahead of time costs a call nothing if it is left as it is.
+    const bool free = repeats <= 1 && !sampler.schedule.is_known_ahead_of_time(tensor);
     // A GPU can do far more arithmetic in the time of a trip through memory.
     const double affordable = sampler.target.is_gpu() ? 32 : 4;
     if (free || sampler.choose_whether({Kind::inline_stage, tensor}, wasted <= affordable ? 0.7 : 0.15)) {

@@ -57,7 +57,8 @@ double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& l
 
 void compute_location(Sampler& sampler, Draft& draft) {
   const Schedule& schedule = sampler.schedule;
-  if (schedule.stages[draft.tensor].role != Role::intermediate || schedule.is_constant(draft.tensor)) return;
+  if (schedule.stages[draft.tensor].role != Role::intermediate || schedule.is_known_ahead_of_time(draft.tensor))
+    return;
   constexpr i64 per_host = 1000;
   std::vector<Sampler::Option> options{{0, 0.5}};
   const int consumer = schedule.consumers_of(draft.tensor).front();
@@ -81,12 +82,12 @@ void compute_location(Sampler& sampler, Draft& draft) {
 
 void pack(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
-  if (sampler.schedule.is_constant(draft.tensor)) return;
+  if (sampler.schedule.is_known_ahead_of_time(draft.tensor)) return;
   const std::vector<Expr> operands = operands_of(stage.body);
   for (int position = 0; position < count_of(operands); ++position) {
     const Expr& operand = operands[position];
     const Node& load = load_of(operand);
-    const bool is_weight = sampler.schedule.is_constant(load.tensor);
+    const bool is_weight = sampler.schedule.is_known_ahead_of_time(load.tensor);
     bool reused = false;
     bool can_hoist = true;
     bool moves = false;
