@@ -28,10 +28,9 @@ constexpr std::array<InstructionSet, 6> instruction_sets{{
     {"hvx", 128, 32, true, false, false},
 }};
 
-const InstructionSet* instruction_set_of(const Processor& processor) {
-  const auto* found = std::ranges::find(instruction_sets, processor.instruction_set, &InstructionSet::name);
-  if (found == instruction_sets.end())
-    throw std::invalid_argument("unknown instruction set " + processor.instruction_set);
+const InstructionSet* instruction_set_named(std::string_view name) {
+  const auto* found = std::ranges::find(instruction_sets, name, &InstructionSet::name);
+  if (found == instruction_sets.end()) throw std::invalid_argument(fmt::format("unknown instruction set {}", name));
   return found;
 }
 
@@ -44,6 +43,20 @@ Architecture Processor::architecture() const {
                                          : Architecture::x86;
 }
 
+Capabilities Processor::capabilities() const {
+  if (architecture() != Architecture::hexagon) return {};
+  return {.moves_lanes = false,
+          .partial_vectors = false,
+          .divides_64_bits = false,
+          .rounds_floats = false,
+          .runs_linux = false,
+          .addressable_bytes = 0x1p30};
+}
+
+bool Processor::includes(std::string_view other_set) const {
+  return instruction_set_named(other_set) <= instruction_set_named(instruction_set);
+}
+
 bool Processor::has(std::string_view extension) const { return std::ranges::count(extensions, extension) > 0; }
 
 std::string Target::identity() const {
@@ -51,7 +64,7 @@ std::string Target::identity() const {
 }
 
 Target make_cpu_target(const Processor& processor, const Host& host, int threads) {
-  const InstructionSet& set = *instruction_set_of(processor);
+  const InstructionSet& set = *instruction_set_named(processor.instruction_set);
   Target target{
       .processor = processor,
       .host = host,
@@ -95,12 +108,14 @@ Target make_cpu_target(const Processor& processor, const Host& host, int threads
 }
 
 bool is_checkable(const Processor& processor) {
-  return processor.architecture() != Architecture::hexagon || processor.name < "hexagonv68";
+  constexpr int latest_emulated_hexagon = 67;
+  return processor.architecture() != Architecture::hexagon ||
+         std::stoi(processor.name.substr(processor.name.rfind('v') + 1)) <= latest_emulated_hexagon;
 }
 
 bool can_run(const Processor& host, const Processor& wanted) {
   if (wanted.is_gpu()) return host.is_gpu() && (wanted.name.empty() || wanted.name == host.name);
-  return host.triple == wanted.triple && instruction_set_of(wanted) <= instruction_set_of(host);
+  return host.triple == wanted.triple && host.includes(wanted.instruction_set);
 }
 
 }  // namespace hone

@@ -15,6 +15,16 @@ constexpr const char* hexagon_triple = "hexagon-unknown-linux-musl";
 
 enum class Architecture : std::uint8_t { x86, aarch64, hexagon, gpu };
 
+/// What the processors of an architecture can do. Code asks for these, and not which processor it has.
+struct Capabilities {
+  bool moves_lanes = true;            ///< Gathering, scattering and transposing the lanes of vectors is cheap.
+  bool partial_vectors = true;        ///< LLVM's code for a part of a vector touches no memory beyond that part.
+  bool divides_64_bits = true;        ///< With an instruction, and not with a call.
+  bool rounds_floats = true;          ///< Likewise.
+  bool runs_linux = true;             ///< So that there are shared libraries, mapped files and OpenMP.
+  double addressable_bytes = 0x1p63;  ///< For a kernel's tensors.
+};
+
 /// A processor as the compiler knows it.
 struct Processor {
   std::string triple;
@@ -24,7 +34,10 @@ struct Processor {
   std::vector<std::string> extensions = {};
 
   Architecture architecture() const;
+  Capabilities capabilities() const;
   bool has(std::string_view extension) const;
+  /// Whether its instruction set is that one, or a later one of the same architecture.
+  bool includes(std::string_view other_set) const;
   /// Its name is then an architecture such as sm_90, or empty for any.
   bool is_gpu() const { return triple == gpu_triple; }
 };

@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "kernel/ir/type.h"
+#include "target/target.h"
 
 namespace hone::codegen {
 
@@ -52,7 +53,7 @@ class Builder : public llvm::IRBuilder<> {
 
   struct Options {
     bool half_arithmetic = false;  ///< The processor has it.
-    bool is_hexagon = false;
+    Capabilities can;
     bool notes_frequencies = false;  ///< Of branches, for an estimate.
   };
   Options options;

@@ -30,12 +30,12 @@ class InterfaceEmitter {
   Value* null() { return llvm::ConstantPointerNull::get(b_.getPtrTy()); }
   Value* status(Status code) { return b_.getInt32(static_cast<std::uint32_t>(code)); }
   Value* allocate(i64 bytes) {
-    const bool huge = wants_huge_pages(bytes) && !b_.options.is_hexagon;
+    const bool huge = wants_huge_pages(bytes) && b_.options.can.runs_linux;
     const i64 unit = huge ? huge_page_bytes : std::max(64, target_.vector_bytes);
     Value* size = b_.size(round_up(std::max<i64>(bytes, 1), unit));
     // The C library of Hexagon's SDK is older than aligned_alloc.
     Value* memory =
-        b_.call(b_.options.is_hexagon ? "memalign" : "aligned_alloc", b_.getPtrTy(), {b_.size(unit), size});
+        b_.call(!b_.options.can.runs_linux ? "memalign" : "aligned_alloc", b_.getPtrTy(), {b_.size(unit), size});
     if (huge) {
       b_.branch(b_.CreateIsNotNull(memory),
                 [&] { b_.call("madvise", b_.getInt32Ty(), {memory, size, b_.getInt32(MADV_HUGEPAGE)}); });

@@ -52,8 +52,8 @@ Value* Environment::emit_division(const Index::Term& term, int width) {
   const i64 lift = std::max<i64>(0, ceil_div(-term.dividend->bounds().low, term.bound));
   Value* dividend = emit(*term.dividend + lift * term.bound, width);
   llvm::Type* wide = dividend->getType()->getWithNewBitWidth(64);
-  // Hexagon calls a function to divide 64 bits.
-  const bool narrow = b.options.is_hexagon && (*term.dividend + (lift + 1) * term.bound).bounds().high < INT32_MAX;
+  const bool narrow =
+      !b.options.can.divides_64_bits && (*term.dividend + (lift + 1) * term.bound).bounds().high < INT32_MAX;
   dividend = b.CreateSExtOrTrunc(dividend, wide->getWithNewBitWidth(narrow ? 32 : 64));
   const auto constant = [&](i64 value) { return llvm::ConstantInt::getSigned(dividend->getType(), value); };
   if (term.kind == Index::Term::Kind::remainder)

@@ -109,7 +109,7 @@ Value* Memory::pick_from_run(const Access& access, int stride, Value* enabled) {
 }
 
 bool Memory::is_hvx_part(int buffer, int count) const {
-  return b_.options.is_hexagon && hvx::is_part(count * static_cast<i64>(alignment(buffer).value()));
+  return !b_.options.can.partial_vectors && hvx::is_part(count * static_cast<i64>(alignment(buffer).value()));
 }
 
 void Memory::for_each_lane(const Access& access, const std::function<void(Value*, Value*)>& visit) {
@@ -143,7 +143,7 @@ Value* Memory::load_fresh(const Access& access, Value* enabled) {
     if (by_lane) enabled = b_.CreateOrReduce(b_.CreateAnd(enabled, b_.first_lanes(lanes, width)));
     return load_run(access.buffer, access.address, 1, 1, enabled);
   }
-  if (b_.options.is_hexagon && (stride != 1 || by_lane)) return gather_in_a_loop(access, enabled);
+  if (!b_.options.can.moves_lanes && (stride != 1 || by_lane)) return gather_in_a_loop(access, enabled);
   if (stride == 1) return load_run(access.buffer, lane_address(access, 0), lanes, width, enabled);
   if (stride && is_picked_from_a_run(*stride)) return pick_from_run(access, static_cast<int>(*stride), enabled);
   Value* vector = llvm::Constant::getNullValue(Builder::widened(element_type(access.buffer), width));
@@ -199,7 +199,7 @@ Value* Memory::load_column(const Access& access, int column) {
 void Memory::store(const Access& access, Value* value) {
   const int width = width_for(access.lanes);
   const llvm::Align align = alignment(access.buffer);
-  if (access.address.stride_of(lane_id) != 1 && access.lanes > 1 && b_.options.is_hexagon) {
+  if (access.address.stride_of(lane_id) != 1 && access.lanes > 1 && !b_.options.can.moves_lanes) {
     Value* lanes = b_.variable(Builder::widened(element_type(access.buffer), width));
     b_.CreateStore(b_.splat(value, width), lanes);
     return for_each_lane(access, [&](Value* lane, Value* to) {

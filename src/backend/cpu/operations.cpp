@@ -130,7 +130,8 @@ Value* instructions_for(Builder& b, Op op, Type type, Value* x, Value* y, Value*
       return is_signed ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
     case Op::floor: return b.CreateUnaryIntrinsic(Intrinsic::floor, x);
     case Op::round:
-      return single && b.options.is_hexagon ? rounded_by_adding(b, x) : b.CreateUnaryIntrinsic(Intrinsic::rint, x);
+      return single && !b.options.can.rounds_floats ? rounded_by_adding(b, x)
+                                                    : b.CreateUnaryIntrinsic(Intrinsic::rint, x);
     case Op::sqrt: return b.CreateUnaryIntrinsic(Intrinsic::sqrt, x);
     case Op::exp: return single ? f32::exp(b, x) : libm_by_lane(b, "exp", x);
     case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);

@@ -83,7 +83,7 @@ Processor describe_processor(const std::string& name, const std::string& triple)
   if (is_x86) processor.instruction_set = x86_level(has);
   for (const std::string& extension : known_extensions(processor.architecture())) {
     const bool has_basis =
-        !is_x86 || processor.instruction_set >= (extension.starts_with("avx512") ? "x86-64-v4" : "x86-64-v3");
+        !is_x86 || processor.includes(extension.starts_with("avx512") ? "x86-64-v4" : "x86-64-v3");
     if (has_basis && has(extension)) processor.extensions.push_back(extension);
   }
   return processor;

@@ -163,7 +163,7 @@ Value* TileEmitter::load(const Node& node, const Context& context) {
   const TilePoint& point = context.point;
   const Access wanted = access(node, point);
   const std::optional<i64> stride = wanted.address.stride_of(lane_id);
-  if (!context.enabled && !b_.options.is_hexagon && point.lanes == width_for(point.lanes) && stride &&
+  if (!context.enabled && b_.options.can.moves_lanes && point.lanes == width_for(point.lanes) && stride &&
       std::abs(*stride) >= point.lanes) {
     for (int axis = 0; axis < count_of(shape_); ++axis) {
       const i64 column = point.offsets[axis] % point.lanes;

@@ -45,7 +45,7 @@ std::string header_with(const Kernel& kernel, const Target& target, const std::s
                 "its work. It returns 4 for\n"
                 " * an error of the driver's that has no other code.",
                 kernel.name)
-      : target.processor.architecture() == Architecture::hexagon
+      : !target.processor.capabilities().runs_linux
           ? fmt::format("on the calling thread, which must hold an HVX unit.\n * Link with -l{} -lm.", kernel.name)
           : fmt::format("on up to {} thread(s).\n * Link with -l{}; for the static library, add -fopenmp -lm.",
                         target.threads, kernel.name);
@@ -89,7 +89,7 @@ void check_exportable(const Kernel& kernel, const Target& target) {
 void check_model_exportable(const std::string& name, const Target& target) {
   static const std::set<std::string_view> taken{"close",  "dladdr1", "dlopen",   "fstat",    "mmap",
                                                 "munmap", "open",    "realpath", "snprintf", "strrchr"};
-  if (target.processor.architecture() == Architecture::hexagon)
+  if (!target.processor.capabilities().runs_linux)
     throw InputError(
         "a model cannot be exported for Hexagon, since its library needs Linux; 'hone show --as kernel' gives its "
         "kernels");

@@ -197,9 +197,9 @@ class TileModel {
       const std::optional<i64> stride = address.stride_of(nest_.axes[nest_.vector_axis].offset.id);
       if (stride == 1) {
         work.loads += is_aligned(address) ? 0 : 0.5;
-      } else if (stride && !target_.narrow_integer_vectors_only && is_transposable(address)) {
+      } else if (stride && target_.processor.capabilities().moves_lanes && is_transposable(address)) {
         work.arithmetic = std::log2(lanes_);
-      } else if (stride && !target_.narrow_integer_vectors_only && is_picked_from_a_run(*stride)) {
+      } else if (stride && target_.processor.capabilities().moves_lanes && is_picked_from_a_run(*stride)) {
         work.loads = static_cast<double>(std::abs(*stride));
         work.arithmetic = work.loads + 1;
       } else {

@@ -131,7 +131,7 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
     throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
   if (is_cuda(spec.target) && spec.threads > 1)
     throw InputError("--threads is for CPUs; a GPU's threads are searched for");
-  if (processor.architecture() == Architecture::hexagon && spec.threads > 1)
+  if (!processor.capabilities().runs_linux && spec.threads > 1)
     throw InputError("a kernel for Hexagon runs on one thread, since there is no OpenMP for it");
   if (!(spec.seconds >= 0 && spec.seconds <= 1e8))
     throw InputError("a time budget is positive, and at most 1e8 seconds");
@@ -165,10 +165,10 @@ void check_runnable(const JobPlan& plan, i64 memory_bytes) {
   if (!plan.spec.model && plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks))
     throw InputError("each kernel needs at least one trial");
   for (const Task& task : plan.tasks) {
-    if (task.target.processor.architecture() == Architecture::hexagon && tensor_bytes(task.kernel) > 0x1p30)
-      throw InputError(
-          fmt::format("the tensors of {} take more than 1 GiB, which is the limit for Hexagon", task.kernel.name));
     const double bytes = tensor_bytes(task.kernel);
+    if (const double most = task.target.processor.capabilities().addressable_bytes; bytes > most)
+      throw InputError(fmt::format("the tensors of {} take more than {:g} GiB, which is the limit for {}",
+                                   task.kernel.name, most / 0x1p30, plan.spec.target));
     const double allowed = static_cast<double>(memory_bytes) / memory_per_tensor_byte;
     if (bytes > allowed) {
       throw InputError(

@@ -38,7 +38,7 @@ std::map<std::string, std::string> library_files(Compiler& compiler, const Kerne
   const Architecture architecture = target.processor.architecture();
   if (target.is_gpu() || architecture == describe_processor("").architecture()) {
     files["lib" + name + ".so"] = shared_library(name, {object});
-  } else if (architecture != Architecture::hexagon) {
+  } else if (target.processor.capabilities().runs_linux) {
     const std::string nothing =
         compiler.compile(target.processor, Compiler::Output::object, [](codegen::Builder&) {});
     files["lib" + name + ".so"] = cross_shared_library(name, object, nothing);
