@@ -60,7 +60,7 @@ class Job {
     if (plugins_) plugins_->abandon();
     *skips_check_ = true;
     if (phase_ > Phase::draining) return;
-    stop("cancelled");
+    stop(StopReason::cancelled);
     advance();
   }
 
@@ -134,10 +134,10 @@ class Job {
     spdlog::error("job {}: {}", id(), message);
     if (session_.status().error.empty()) session_.status().error = message;
     if (plugins_) plugins_->abandon();
-    if (phase_ < Phase::draining) stop("error");
+    if (phase_ < Phase::draining) stop(StopReason::error);
   }
 
-  void stop(const std::string& reason) {
+  void stop(StopReason reason) {
     reason_ = reason;
     phase_ = Phase::draining;
     self_->send(services_.builders, DropWork{id()});
@@ -148,7 +148,7 @@ class Job {
   void advance() {
     if (phase_ == Phase::starting && pending_ == 0) phase_ = Phase::searching;
     if (phase_ == Phase::searching) {
-      if (const std::string reason = session_.stop_reason(now()); !reason.empty()) stop(reason);
+      if (const StopReason reason = session_.stop_reason(now()); reason != StopReason::none) stop(reason);
     }
     if (phase_ == Phase::searching && !proposing_ && journal_.has_room()) {
       const int most = std::min(services_.round_size * session_.devices(), largest_round);
@@ -207,7 +207,7 @@ class Job {
 
   void run(int task, const RunRequest& request, const std::function<void(RunResult&)>& then) {
     call<RunResult>(runners_, request, [=, this](RunResult& result) {
-      session_.charge(task, "run", result.seconds);
+      session_.charge(task, Activity::run, result.seconds);
       then(result);
     });
   }
@@ -289,7 +289,7 @@ class Job {
         Propose{task, session_.take_observations(task), count, session_.seconds_to_think(),
                 session_.take_seed(task)},
         [=, this](Proposals& proposals) {
-          session_.charge(task, "search", proposals.seconds);
+          session_.charge(task, Activity::search, proposals.seconds);
           for (const auto& [reason, count] : proposals.rejected)
             session_.status().tasks[task].rejected[reason] = count;
           if (proposals.is_enough) session_.settle(task);
@@ -306,7 +306,7 @@ class Job {
   void try_candidate(int task, const Proposal& proposal) {
     call<BuildResult>(
         builders_, session_.build_request(task, Product::candidate, proposal.trace), [=, this](BuildResult& built) {
-          session_.charge(task, "build", built.seconds);
+          session_.charge(task, Activity::build, built.seconds);
           if (built.outcome == Outcome::dropped || phase_ != Phase::searching) return give_back(task, 1);
           if (session_.turn_away(task, proposal, built.artifact)) return give_back(task, 1);
           if (built.outcome != Outcome::ok) {
@@ -392,12 +392,12 @@ class Job {
     JobStatus& status = session_.status();
     status.seconds = now();
     phase_ = Phase::leaving;
-    if (suspended_ && reason_ != "cancelled" && reason_ != "error") {
-      status.state = "queued";
+    if (suspended_ && reason_ != StopReason::cancelled && reason_ != StopReason::error) {
+      status.state = JobState::queued;
     } else {
       session_.end(reason_, now());
     }
-    spdlog::info("job {} is {} after {} trials in {:.1f} s", id(), status.state, status.trials(), now());
+    spdlog::info("job {} is {} after {} trials in {:.1f} s", id(), name_of(status.state), status.trials(), now());
     save();
   }
 
@@ -462,7 +462,7 @@ class Job {
   int hurried_finals_ = 0;
   double next_peak_seconds_ = 0;
   Phase phase_ = Phase::starting;
-  std::string reason_;
+  StopReason reason_ = StopReason::none;
   int pending_ = 0;
   bool proposing_ = false;
   bool suspended_ = false;

@@ -52,8 +52,8 @@ i64 JobTable::largest_memory() {
 void JobTable::add(JobPlan plan, JobStatus status) {
   std::unique_lock lock(mutex_);
   const i64 id = status.job;
-  const bool held = status.state == "paused";
-  if (!held) status.state = "queued";
+  const bool held = status.state == JobState::paused;
+  if (!held) status.state = JobState::queued;
   queue_.jobs[id] = {std::move(plan), std::move(status), held};
   reconcile(lock);
 }
@@ -72,7 +72,7 @@ bool JobTable::is_held(i64 job) {
 std::optional<JobStatus> JobTable::hold(i64 job) {
   set_held(job, true);
   std::unique_lock lock(mutex_);
-  const auto is_stuck = [&] { return queue_.jobs.at(job).status.state == "paused"; };
+  const auto is_stuck = [&] { return queue_.jobs.at(job).status.state == JobState::paused; };
   changed_.wait_for(lock, longest_leave, [&] { return !running_.contains(job) || is_stuck(); });
   if (running_.contains(job)) {
     throw std::runtime_error(
@@ -143,7 +143,7 @@ void JobTable::reconcile(std::unique_lock<std::mutex>& lock) {
 
 JobActor JobTable::start(JobQueue::Entry& entry) {
   entry.running = true;
-  entry.status.state = "running";
+  entry.status.state = JobState::running;
   JobStart job{entry.plan, entry.status, {}, [table = shared_from_this()](JobStatus status) {
                  table->update(std::move(status));
                }};
@@ -179,7 +179,7 @@ void JobTable::on_exit(i64 job, const caf::error& reason) {
     // To start it again by itself could go on for ever.
     spdlog::error("job {} is paused by an internal error: {}", job, system_.render(reason));
     entry.held = true;
-    entry.status.state = "paused";
+    entry.status.state = JobState::paused;
   }
   reconcile(lock);
 }

@@ -47,7 +47,7 @@ class JobTable : public std::enable_shared_from_this<JobTable> {
     int queued = 0;
     int paused = 0;
     i64 trials = 0;  ///< This and `spent` count from the daemon's start.
-    std::map<std::string, double> spent = JobStatus().spent;
+    Spent spent = JobStatus().spent;
   };
   Totals totals();
 

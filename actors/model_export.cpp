@@ -22,7 +22,7 @@ void refuse_if_it_failed(Node& node, const JobSpec& spec, const ModelSpec& model
   for (const StoredJob& job : std::views::reverse(checks.jobs)) {
     if (is_cuda(Json::parse(job.spec).get<JobSpec>().target) != is_cuda(spec.target)) continue;
     const auto status = Json::parse(job.status).get<JobStatus>();
-    if (!status.model || status.model->check != "failed") return;
+    if (!status.model || status.model->check != ModelCheck::failed) return;
     throw std::runtime_error(
         fmt::format("{} failed its check in job {}: {}; 'hone export --force' writes it anyway", model.path, job.id,
                     status.error));

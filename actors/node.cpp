@@ -121,8 +121,8 @@ void Node::load_jobs() {
       table_->add(resumed, job.status.empty() ? initial_status(job.id, resumed) : status);
     } catch (const InputError& error) {
       spdlog::error("job {} cannot go on: {}", job.id, error.what());
-      status.state = "failed";
-      status.stop_reason = "error";
+      status.state = JobState::failed;
+      status.stop_reason = StopReason::error;
       status.error = error.what();
       ask<caf::ok_atom>(system_, services_.store, SaveProgress{status});
     }
@@ -136,14 +136,14 @@ JobStatus Node::status(i64 job, double wait_seconds) {
   return status_of(stored.jobs[0]);
 }
 
-bool Node::change_state(i64 job, const std::string& state) {
+bool Node::change_state(i64 job, JobState state) {
   const bool was_held = table_->is_held(job);
   try {
     std::optional<JobStatus> changed = table_->hold(job);
     if (!changed) return false;
     changed->state = state;
     if (changed->ended()) {
-      changed->stop_reason = state;
+      changed->stop_reason = StopReason::cancelled;
       changed->waiting.clear();
     }
     ask<caf::ok_atom>(system_, services_.store, SaveProgress{*changed});
@@ -152,25 +152,25 @@ bool Node::change_state(i64 job, const std::string& state) {
     table_->set_held(job, was_held);
     throw;
   }
-  table_->set_held(job, state == "paused");
+  table_->set_held(job, state == JobState::paused);
   return true;
 }
 
 void Node::pause(i64 job) {
   const std::scoped_lock lock(steering_);
-  if (status(job, 0).ended() || !change_state(job, "paused"))
+  if (status(job, 0).ended() || !change_state(job, JobState::paused))
     throw InputError(fmt::format("job {} has ended", job));
 }
 
 void Node::resume(i64 job) {
   const std::scoped_lock lock(steering_);
   if (status(job, 0).ended()) throw InputError(fmt::format("job {} has ended", job));
-  if (table_->is_held(job)) change_state(job, "queued");
+  if (table_->is_held(job)) change_state(job, JobState::queued);
 }
 
 void Node::cancel(i64 job) {
   const std::scoped_lock lock(steering_);
-  if (!table_->cancel_running(job)) change_state(job, "cancelled");
+  if (!table_->cancel_running(job)) change_state(job, JobState::cancelled);
 }
 
 std::vector<JobStatus> Node::jobs() {

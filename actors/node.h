@@ -47,7 +47,7 @@ class Node {
  private:
   void load_jobs();
   /// Stores a new state for a job that has no actor. False if it has ended meanwhile.
-  bool change_state(i64 job, const std::string& state);
+  bool change_state(i64 job, JobState state);
 
   caf::actor_system& system_;
   int most_jobs_;

@@ -63,7 +63,7 @@ TEST_CASE("planted faults are caught, none wins, and the job goes on") {
 
   const JobStatus status = rig.finish(
       rig.start({.sources = {source_of(kernel_text)}, .threads = 1, .trials = 14}, describe_processor("")), 1);
-  CHECK(status.state == "finished");
+  CHECK(status.state == JobState::finished);
   CHECK(status.trials() == 14);
   CHECK(status.tasks[0].failed.at("wrong") == 3);
   CHECK(status.tasks[0].failed.at("crash") == 3);

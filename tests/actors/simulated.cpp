@@ -91,8 +91,8 @@ TEST_CASE("jobs that share a device stay within its credits, and end exactly at 
                         simulation.start({product(34)}, 1)};
   for (const auto& [id, budget] : {std::pair(1, 100), std::pair(2, 77), std::pair(3, 1)}) {
     const JobStatus status = simulation.rig.finish(jobs.at(id - 1), id);
-    CHECK(status.state == "finished");
-    CHECK(status.stop_reason == "trials");
+    CHECK(status.state == JobState::finished);
+    CHECK(status.stop_reason == StopReason::trials);
     CHECK(status.trials() == budget);
     CHECK(count_of(simulation.rig.records(id)) == budget);
   }
@@ -123,9 +123,9 @@ TEST_CASE("the fastest right candidate wins, and a second job repeats no trial")
 
 TEST_CASE("with no budget, a job ends when it stops improving or its space runs out") {
   Simulation simulation;
-  CHECK(simulation.rig.finish(simulation.start({product(31)}, -1), 1).stop_reason == "converged");
+  CHECK(simulation.rig.finish(simulation.start({product(31)}, -1), 1).stop_reason == StopReason::converged);
   const JobStatus tiny = simulation.rig.finish(simulation.start({source_of("output Y[] = 1")}, 50), 2);
-  CHECK(tiny.stop_reason == "exhausted");
+  CHECK(tiny.stop_reason == StopReason::exhausted);
   CHECK(tiny.trials() == 1);
 }
 
@@ -139,7 +139,7 @@ TEST_CASE("a cancelled job keeps its best, and gives back its credits") {
   under_way.get_future().wait();
   caf::anon_send(job, actors::Cancel{});
   const JobStatus status = simulation.rig.finish(job, 1);
-  CHECK(status.state == "cancelled");
+  CHECK(status.state == JobState::cancelled);
   CHECK(status.tasks[0].best_seconds > 0);
   CHECK(simulation.rig.credits_in_use() == 0);
 }
@@ -148,8 +148,8 @@ TEST_CASE("a job fails, and says why, if no candidate is right") {
   Simulation simulation;
   simulation.everything_is_wrong = true;
   const JobStatus status = simulation.rig.finish(simulation.start({product(31)}, -1), 1);
-  CHECK(status.state == "failed");
-  CHECK(status.stop_reason == "error");
+  CHECK(status.state == JobState::failed);
+  CHECK(status.stop_reason == StopReason::error);
   CHECK_THAT(status.error, Catch::Contains("no candidate for m31 worked") && Catch::Contains("planted"));
 }
 

@@ -62,7 +62,7 @@ class World {
     for (const StoredJob& job : call<Jobs>(services_.store, FindJobs{}).jobs) {
       const auto status = Json::parse(job.status).get<JobStatus>();
       CAPTURE(job.status);
-      REQUIRE(status.state == "finished");
+      REQUIRE(status.state == JobState::finished);
       REQUIRE(status.trials() == status.trial_budget);
       const std::vector<Record> records = call<RecordPage>(services_.store, ListRecords{job.id, 0, 1000}).records;
       REQUIRE(count_of(records) == status.trial_budget);

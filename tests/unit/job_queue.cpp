@@ -50,14 +50,14 @@ TEST_CASE("a job that has run stays with its kind of processor") {
 }
 
 TEST_CASE("only what is stored is shown, and a job's time stands still while the store fails") {
-  JobStatus status{.state = "running", .seconds = 5, .tasks = {{}}};
+  JobStatus status{.state = JobState::running, .seconds = 5, .tasks = {{}}};
   Journal journal(status, 100);
   status.tasks[0].trials = 1;
   journal.add({{}});
   journal.begin_save(status, 101);
   CHECK(journal.failed("the disk is full", 101));
   CHECK(journal.shown(150).trials() == 0);
-  CHECK(journal.shown(150).state == "paused");
+  CHECK(journal.shown(150).state == JobState::paused);
   CHECK_FALSE(journal.has_room());
   CHECK(journal.begin_save(status, 200).size() == 1);
   journal.saved(200);

@@ -53,9 +53,9 @@ TEST_CASE("a search stops at the roofline only if it has no budget") {
     search(session, {});
     return session.stop_reason(1);
   };
-  CHECK(stop_reason({}, 0.98) == "converged");
-  CHECK(stop_reason({}, 0.9).empty());
-  CHECK(stop_reason({.seconds = 10}, 0.98).empty());
+  CHECK(stop_reason({}, 0.98) == StopReason::converged);
+  CHECK(stop_reason({}, 0.9) == StopReason::none);
+  CHECK(stop_reason({.seconds = 10}, 0.98) == StopReason::none);
 }
 
 TEST_CASE("the gradient scheduler spends its trials where the job can gain most") {
@@ -156,7 +156,7 @@ TEST_CASE("a job warns if its cores were often taken") {
     session.record_trial(0, {{}, program}, {{program}}, {.seconds = 1e-3, .turns = 4, .disturbed_turns = disturbed},
                          0);
   }
-  session.end("trials", 1);
+  session.end(StopReason::trials, 1);
   CHECK(session.status().warnings.empty() == (disturbed == 0));
 }
 

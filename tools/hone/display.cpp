@@ -45,7 +45,7 @@ std::string model_speed(const JobStatus& status, const ModelStatus& model) {
       fmt::format("its {} tasks add up to {}{}", status.tasks.size(), status.estimated ? "an estimated " : "",
                   duration_text(status.tasks_seconds()));
   if (model.seconds == 0) return fmt::format("{}: {}", model.name, sum);
-  if (model.check == "failed") return fmt::format("{}: it failed its check; {}", model.name, sum);
+  if (model.check == ModelCheck::failed) return fmt::format("{}: it failed its check; {}", model.name, sum);
   return fmt::format("{}: {} end to end, {:.1f}x as fast as untuned, with outputs within {:.1g} of those; {}",
                      model.name, duration_text(model.seconds), model.untuned_seconds / model.seconds,
                      model.difference, sum);
@@ -85,9 +85,9 @@ std::string field(const Json& object, const char* name) {
   return object[name].is_string() ? object[name].get<std::string>() : object[name].dump();
 }
 
-std::string time_spent(const std::map<std::string, double>& spent) {
-  return fmt::format("searching took {:.1f} s, building {:.1f} s and running {:.1f} s\n", spent.at("search"),
-                     spent.at("build"), spent.at("run"));
+std::string time_spent(const Spent& spent) {
+  return fmt::format("searching took {:.1f} s, building {:.1f} s and running {:.1f} s\n",
+                     spent.at(Activity::search), spent.at(Activity::build), spent.at(Activity::run));
 }
 
 std::string device_line(const Json& device) {
@@ -100,10 +100,8 @@ std::string device_line(const Json& device) {
 }  // namespace
 
 std::string summary_of(const JobStatus& status, bool verbose) {
-  const bool has_reason = !status.stop_reason.empty() && status.stop_reason != status.state;
-  std::string text =
-      fmt::format("job {} {}{}: {} trials in {:.1f} s\n", status.job, status.state,
-                  has_reason ? " (" + status.stop_reason + ")" : "", status.trials(), status.seconds);
+  std::string text = fmt::format("job {} {}: {} trials in {:.1f} s\n", status.job, status.state_text(),
+                                 status.trials(), status.seconds);
   if (!status.waiting.empty()) text += fmt::format("  waiting: {}\n", status.waiting);
   if (status.model) {
     text += fmt::format("{}\n  {}\n", fmt::join(task_table(status, SIZE_MAX), "\n"),
@@ -119,7 +117,8 @@ std::string summary_of(const JobStatus& status, bool verbose) {
 std::string jobs_table(const std::vector<JobStatus>& jobs) {
   std::string text = fmt::format("{:>5}  {:<10} {:>7} {:>9}  {}\n", "job", "state", "trials", "seconds", "kernels");
   for (const JobStatus& status : jobs) {
-    text += fmt::format("{:>5}  {:<10} {:>7} {:>9.1f} ", status.job, status.state, status.trials(), status.seconds);
+    text += fmt::format("{:>5}  {:<10} {:>7} {:>9.1f} ", status.job, name_of(status.state), status.trials(),
+                        status.seconds);
     if (status.model) text += fmt::format(" {} ({} tasks)", status.model->name, status.tasks.size());
     for (const TaskStatus& task : status.tasks) text += status.model ? "" : " " + task.name;
     text += status.waiting.empty() ? "\n" : fmt::format("  ({})\n", status.waiting);

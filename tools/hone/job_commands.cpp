@@ -47,7 +47,7 @@ JobStatus follow(Context& context, i64 id, bool cancel_on_interrupt) {
     }
     if (std::exchange(waiting, status.waiting) != status.waiting && !waiting.empty()) {
       progress.clear();
-      spdlog::info("job {} is {}: {}", id, status.state, waiting);
+      spdlog::info("job {} is {}: {}", id, name_of(status.state), waiting);
     }
     if (context.options.verbose) {
       progress.clear();
@@ -78,7 +78,7 @@ void tune(Context& context) {
   if (!folder.empty()) make_output_folder(folder);
   catch_interrupts();
   const JobStatus status = follow(context, start_job(context, spec, false), true);
-  if (status.state != "finished") context.exit_status = failed;
+  if (status.state != JobState::finished) context.exit_status = failed;
   std::vector<std::string> files;
   spec.runner = status.runner;
   spec.estimated = status.estimated;
@@ -102,7 +102,7 @@ void submit(Context& context) {
 void watch(Context& context) {
   catch_interrupts();
   const JobStatus status = follow(context, *context.options.job, false);
-  if (status.state == "failed") context.exit_status = failed;
+  if (status.state == JobState::failed) context.exit_status = failed;
   report(context, status);
 }
 

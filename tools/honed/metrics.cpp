@@ -38,7 +38,8 @@ class Collector : public prometheus::Collectable {
     family("trials_total", "Trials that have been stored.");
     sample(now.jobs.trials);
     family("spent_seconds_total", "Time that jobs have spent.");
-    for (const auto& [activity, seconds] : now.jobs.spent) sample(seconds, {{"activity", activity}});
+    for (const auto& [activity, seconds] : now.jobs.spent)
+      sample(seconds, {{"activity", std::string(name_of(activity))}});
     family("credits", "Credits of a node's device.");
     for (const MemberStatus& member : now.runners.members)
       sample(member.offer.credits, {{"node", member.offer.node}, {"device", member.offer.device_name()}});

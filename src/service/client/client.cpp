@@ -48,8 +48,13 @@ JobSpec spec_of(const std::vector<Client::Kernel>& kernels, const Client::Option
 
 Client::Job job_of(const Json& document) {
   const auto status = document.get<JobStatus>();
-  Client::Job job{status.job,   status.ended(), status.state,  status.stop_reason,
-                  status.error, status.waiting, status.seconds};
+  Client::Job job{status.job,
+                  status.ended(),
+                  std::string(name_of(status.state)),
+                  std::string(name_of(status.stop_reason)),
+                  status.error,
+                  status.waiting,
+                  status.seconds};
   for (const TaskStatus& task : status.tasks)
     job.tasks.push_back({task.name, task.flop, task.trials, task.baseline_seconds, task.best_seconds});
   job.estimated = status.estimated;

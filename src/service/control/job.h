@@ -4,6 +4,7 @@
 
 #include "kernel/model_spec.h"
 #include "kernel/source.h"
+#include "service/control/job_state.h"
 #include "support/json.h"
 
 namespace hone {
@@ -88,20 +89,23 @@ struct ModelStatus {
   double seconds = 0;
   double untuned_seconds = 0;
   double difference = 0;  ///< The largest between their outputs, relative to an output's scale.
-  std::string check;      ///< "passed" or "failed", or empty if it has not been run.
+  ModelCheck check = ModelCheck::none;
   std::string digest;
 };
 
+/// In seconds.
+using Spent = std::map<Activity, double>;
+
 struct JobStatus {
   i64 job = 0;
-  std::string state = "queued";
-  std::string stop_reason;
+  JobState state = JobState::queued;
+  StopReason stop_reason = StopReason::none;
   std::string error;
   double seconds = 0;
   double time_budget = 0;
   i64 trial_budget = -1;
   std::vector<TaskStatus> tasks;
-  std::map<std::string, double> spent{{"search", 0}, {"build", 0}, {"run", 0}};
+  Spent spent{{Activity::build, 0}, {Activity::run, 0}, {Activity::search, 0}};
   int priority = 0;
   std::string waiting;  ///< Why a job that has not ended is not running.
   /// Where it is timed. These are set when it first runs, and it stays with them.
@@ -115,7 +119,11 @@ struct JobStatus {
   std::optional<ModelStatus> model;
   std::vector<std::string> warnings;  ///< What casts doubt on its result, without failing it.
 
-  bool ended() const { return state == "finished" || state == "cancelled" || state == "failed"; }
+  bool ended() const {
+    return state == JobState::finished || state == JobState::cancelled || state == JobState::failed;
+  }
+  /// Such as "finished (time)".
+  std::string state_text() const;
   i64 trials() const;
   /// Each warning is kept once.
   void warn(std::string_view warning);
@@ -129,6 +137,8 @@ struct JobStatus {
 };
 
 // Fields that are absent keep their defaults, so documents of earlier versions stay readable.
+void to_json(Json& json, const Spent& spent);
+void from_json(const Json& json, Spent& spent);
 void to_json(Json& json, const JobSpec& spec);
 void from_json(const Json& json, JobSpec& spec);
 void to_json(Json& json, const JobStatus& status);

@@ -137,7 +137,8 @@ std::string time_spent(const JobStatus& job) {
   const char* title = "Where the time went";
   std::vector<chart::Bar> bars;
   bars.reserve(job.spent.size());
-  for (const auto& [activity, seconds] : job.spent) bars.push_back({activity, seconds, duration_text(seconds)});
+  for (const auto& [activity, seconds] : job.spent)
+    bars.push_back({std::string(name_of(activity)), seconds, duration_text(seconds)});
   return framed(title, chart::bars(bars, title),
                 fmt::format("Of {}. Work overlaps, so these can add up to more.", duration_text(job.seconds)));
 }

@@ -48,10 +48,8 @@ void Report::add(Record record) {
 }
 
 std::string Report::summary() const {
-  const bool has_reason = !status_.stop_reason.empty() && status_.stop_reason != status_.state;
   std::string text =
-      fmt::format("{}{}: {} trials in {}", status_.state, has_reason ? " (" + status_.stop_reason + ")" : "",
-                  status_.trials(), duration_text(status_.seconds));
+      fmt::format("{}: {} trials in {}", status_.state_text(), status_.trials(), duration_text(status_.seconds));
   if (status_.estimated) {
     text += fmt::format(". Every kernel time on this page is estimated, for {}", spec_.target);
   } else if (!status_.processor.empty()) {

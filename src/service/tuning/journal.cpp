@@ -13,9 +13,9 @@ bool Journal::has_room() const { return fault_.empty() && unsaved_.size() < most
 
 JobStatus Journal::shown(double clock) const {
   JobStatus status = stored_;
-  if (status.state == "running") status.seconds = running_seconds(clock);
+  if (status.state == JobState::running) status.seconds = running_seconds(clock);
   if (fault_.empty()) return status;
-  status.state = "paused";
+  status.state = JobState::paused;
   status.waiting = "its trials cannot be stored (" + fault_ + "); it goes on once there is room on the disk";
   return status;
 }

@@ -32,7 +32,7 @@ Session::Session(JobPlan plan, JobStatus earlier)
       status_(std::move(earlier)),
       scheduler_(plan_.spec.task_scheduler, plan_.spec.model.has_value()),
       seeding_(plan_.tasks) {
-  status_.state = "running";
+  status_.state = JobState::running;
   status_.waiting.clear();
   status_.processor = plan_.need.kind;
   status_.cores = plan_.need.cores;
@@ -144,10 +144,10 @@ std::optional<Trace> Session::take_seed(int task) {
                        [this](int other) { return tasks_[other].board.leader(); });
 }
 
-void Session::charge(int task, const std::string& activity, double seconds) {
+void Session::charge(int task, Activity activity, double seconds) {
   status_.spent[activity] += seconds;
   status_.tasks[task].tuning_seconds += seconds;
-  if (activity == "run" && status_.tasks[task].trials == 0) tasks_[task].first_run_seconds = seconds;
+  if (activity == Activity::run && status_.tasks[task].trials == 0) tasks_[task].first_run_seconds = seconds;
 }
 
 std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal> round, Claims& claims) {
@@ -168,26 +168,26 @@ std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal>
 double Session::seconds_to_think() const {
   if ((devices_ == 1 && plan_.spec.plugins.empty()) || status_.trials() == 0) return 0;
   // A node has a few builders for its one device. The search needs the rest of its time for training.
-  const double trial =
-      (status_.spent.at("run") + status_.spent.at("build") / 4) / static_cast<double>(status_.trials());
+  const double trial = (status_.spent.at(Activity::run) + status_.spent.at(Activity::build) / 4) /
+                       static_cast<double>(status_.trials());
   return (devices_ == 1 ? 0.25 : 0.5) * trial / devices_;
 }
 
-std::string Session::stop_reason(double now) const {
+StopReason Session::stop_reason(double now) const {
   const bool out_of_trials = plan_.spec.trials >= 0 && status_.trials() >= plan_.spec.trials;
   // A model is of no use until every task has a result, so those come before any budget.
-  if (out_of_trials && !plan_.spec.model) return "trials";
+  if (out_of_trials && !plan_.spec.model) return StopReason::trials;
   bool any_converged = false;
   bool any_open = false;
   for (int task = 0; task < count_of(tasks_); ++task) {
-    if (needs_first_result(task)) return "";
+    if (needs_first_result(task)) return StopReason::none;
     if (tasks_[task].exhausted || !tasks_[task].board.leader()) continue;
     (converged(task) ? any_converged : any_open) = true;
   }
-  if (out_of_trials) return "trials";
-  if (out_of_time(now)) return "time";
-  if (any_open || in_flight() > 0) return "";
-  return any_converged ? "converged" : "exhausted";
+  if (out_of_trials) return StopReason::trials;
+  if (out_of_time(now)) return StopReason::time;
+  if (any_open || in_flight() > 0) return StopReason::none;
+  return any_converged ? StopReason::converged : StopReason::exhausted;
 }
 
 BuildRequest Session::build_request(int task, BuildRequest::Product product, Trace trace) const {
@@ -457,19 +457,19 @@ void Session::record_check(const ModelReply& reply) {
   model.seconds = reply.seconds;
   model.untuned_seconds = reply.untuned_seconds;
   model.difference = reply.difference;
-  model.check = reply.mismatch.empty() ? "passed" : "failed";
+  model.check = reply.mismatch.empty() ? ModelCheck::passed : ModelCheck::failed;
   status_.error = reply.mismatch;
   if (reply.disturbed) status_.warn(busy_machine_warning);
 }
 
-void Session::end(const std::string& reason, double now) {
+void Session::end(StopReason reason, double now) {
   status_.seconds = now;
   if (disturbed_turns_ >= fewest_disturbed_turns &&
       static_cast<double>(disturbed_turns_) > most_disturbed_share * static_cast<double>(turns_))
     status_.warn(busy_machine_warning);
   status_.stop_reason = reason;
-  status_.state = reason == "cancelled" ? "cancelled" : "finished";
-  for (int task = 0; task < count_of(tasks_) && status_.error.empty() && reason != "cancelled"; ++task) {
+  status_.state = reason == StopReason::cancelled ? JobState::cancelled : JobState::finished;
+  for (int task = 0; task < count_of(tasks_) && status_.error.empty() && reason != StopReason::cancelled; ++task) {
     if (tasks_[task].confirmed) continue;
     const std::string& name = status_.tasks[task].name;
     status_.error =
@@ -478,8 +478,8 @@ void Session::end(const std::string& reason, double now) {
             : fmt::format("no candidate for {} worked; the last failure was {}", name, tasks_[task].last_failure);
   }
   if (status_.error.empty()) return;
-  status_.state = "failed";
-  status_.stop_reason = "error";
+  status_.state = JobState::failed;
+  status_.stop_reason = StopReason::error;
 }
 
 }  // namespace hone

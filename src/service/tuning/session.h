@@ -48,8 +48,7 @@ class Session {
   std::vector<Observation> take_observations(int task) { return std::exchange(tasks_[task].untold, {}); }
   /// Decisions of a similar task that are worth a trial.
   std::optional<Trace> take_seed(int task);
-  /// `activity` is one of those in the status's `spent`.
-  void charge(int task, const std::string& activity, double seconds);
+  void charge(int task, Activity activity, double seconds);
   bool has_observations(int task) const { return !tasks_[task].untold.empty(); }
 
   BuildRequest build_request(int task, BuildRequest::Product product, Trace trace) const;
@@ -67,8 +66,8 @@ class Session {
   Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
                       const Measurement& measurement, double now);
 
-  /// Why the search should end, or empty. Trials may still be in flight.
-  std::string stop_reason(double now) const;
+  /// Why the search should end, if it should. Trials may still be in flight.
+  StopReason stop_reason(double now) const;
   int in_flight() const;
 
   /// Finalists that were timed as slices, by their programs. They have to be built whole before `finals_request`.
@@ -83,7 +82,7 @@ class Session {
   /// For how long the check times a whole model.
   double model_timing_seconds(double now) const;
   void record_check(const ModelReply& reply);
-  void end(const std::string& reason, double now);
+  void end(StopReason reason, double now);
 
  private:
   struct TaskState {
