@@ -25,10 +25,9 @@ std::optional<std::string> flags_for(Node& node, const JobPlan& plan, const Reco
   spec.runner = "";
   spec.threads = key.threads;
   spec.cold_cache = key.cold_cache;
-  spec.estimated = key.is_estimated();
-  spec.cold_weights = key.processor.ends_with(cold_weights_suffix);
-  const std::string identity = key.processor.substr(key.is_estimated() ? RecordKey::estimated_prefix.size() : 0);
-  const std::string name = identity.substr(0, identity.find(' '));
+  spec.estimated = key.estimated;
+  spec.cold_weights = key.cold_weights;
+  const std::string name = key.machine.substr(0, key.machine.find(' '));
   for (const std::string& target : node.targets().names_for(name)) {
     spec.target = target;
     try {
@@ -48,8 +47,9 @@ std::optional<std::string> flags_for(Node& node, const JobPlan& plan, const Reco
 
 std::string not_tuned_message(Node& node, const JobPlan& plan) {
   const RecordKey key = plan.key_of(0);
-  const std::string where =
-      is_cuda(plan.spec.target) ? plan.spec.target : fmt::format("{} thread(s) of {}", key.threads, key.processor);
+  const std::string where = is_cuda(plan.spec.target)
+                                ? plan.spec.target
+                                : fmt::format("{} thread(s) of {}", key.threads, key.processor_text());
   std::string message = fmt::format("{} has not been tuned with these sizes{} for {}; run 'hone tune' first",
                                     plan.spec.model ? plan.spec.model->path : plan.tasks[0].kernel.name,
                                     key.cold_cache           ? " and a cold cache"
@@ -61,7 +61,7 @@ std::string not_tuned_message(Node& node, const JobPlan& plan) {
        ask<RecordPage>(node.system(), node.services().store, FindLatest{key.workload}).records) {
     if (other.key == key || told.size() == most_hints || std::ranges::count(told, other.key) > 0) continue;
     const std::optional<std::string> flags = flags_for(node, plan, told.emplace_back(other.key));
-    message += fmt::format("\n  it has been tuned for {}{}", other.key.processor,
+    message += fmt::format("\n  it has been tuned for {}{}", other.key.processor_text(),
                            flags ? "; to use that, give " + *flags : "");
   }
   return message;
@@ -88,14 +88,13 @@ void find_machine(Node& node, JobPlan& plan) {
   const std::string prefix = is_named ? Target{target.processor}.identity() : "sm_";
   for (const Record& latest :
        ask<RecordPage>(node.system(), node.services().store, FindLatest{wanted.workload}).records) {
-    if (!latest.key.processor.starts_with(prefix) || latest.key.cold_cache != wanted.cold_cache ||
+    if (latest.key.estimated || !latest.key.runner.empty() || !latest.key.machine.starts_with(prefix) ||
+        latest.key.cold_cache != wanted.cold_cache ||
         (plan.spec.threads != 0 && latest.key.threads != plan.spec.threads))
       continue;
-    std::string identity = latest.key.processor;
-    const bool is_cold = identity.ends_with(cold_weights_suffix);
-    if (is_cold) identity.resize(identity.size() - cold_weights_suffix.size());
+    const std::string& identity = latest.key.machine;
     // That machine's cache decided it for a model.
-    if (plan.spec.model && is_cold) target.cold_weights = plan.tasks[0].kernel.has_weights();
+    if (plan.spec.model && latest.key.cold_weights) target.cold_weights = plan.tasks[0].kernel.has_weights();
     target.processor.name = identity.substr(0, identity.find(' '));
     target.host.model = identity.substr(std::min(identity.size(), Target{target.processor}.identity().size()));
     target.threads = latest.key.threads;

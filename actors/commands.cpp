@@ -88,7 +88,7 @@ Json show_task(Node& node, JobPlan plan, const std::string& form) {
   const Record best = best_record(node, plan);
   return {{"name", plan.tasks[0].kernel.name},
           {"best_seconds", best.best_known_seconds()},
-          {"estimated", best.key.is_estimated()},
+          {"estimated", best.key.estimated},
           {"as", form},
           {"text", render(node, plan, parse_trace(best.trace), form, false).text}};
 }
@@ -159,7 +159,7 @@ Json export_libraries(Node& node, const Json& request) {
     kernels.push_back({{"name", kernel.name},
                        {"best_seconds", best.best_known_seconds()},
                        {"checked", best.checked},
-                       {"estimated", best.key.is_estimated()},
+                       {"estimated", best.key.estimated},
                        {"arguments", arguments_of(kernel)}});
     for (const auto& [name, bytes] :
          node.site().build({0, Product::library, plan.spec.sources[0], trace, plan.tasks[0].target}).files) {

@@ -90,7 +90,7 @@ TEST_CASE("preloading keeps this workload's records, trains on those that worked
   };
   std::vector<Record> records{record(0, Outcome::ok, 1), record(1, Outcome::wrong, 2), record(2, Outcome::ok, 3),
                               record(3, Outcome::ok, 4), record(4, Outcome::ok, 5)};
-  records[2].key.processor = "elsewhere";
+  records[2].key.machine = "elsewhere";
   records[3].key.workload = "another";
   records[4].codegen = codegen_version + 1;
 

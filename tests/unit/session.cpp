@@ -120,7 +120,9 @@ TEST_CASE("a model's weights are cold only if they crowd the last cache") {
   const auto key_for = [&](i64 weight_bytes, const std::string& role) {
     const JobSpec spec{.sources = {source_of(role + " W: f32[8]\noutput Y[i < 8] = W[i]")},
                        .model = {{"/m.onnx", {}, weight_bytes}}};
-    return make_plan(spec, target.processor, make_machine(target.processor, target.host)).key_of(0).processor;
+    return make_plan(spec, target.processor, make_machine(target.processor, target.host))
+        .key_of(0)
+        .processor_text();
   };
   CHECK(key_for(target.host.l3_bytes, "weight") == target.identity() + ", cold weights");
   CHECK(key_for(target.host.l3_bytes, "input") == target.identity());

@@ -34,7 +34,7 @@ TEST_CASE("records come back whole, by key, best first, after reopening") {
   records[2].outcome = Outcome::wrong;
   for (int part = 0; part < 4; ++part) records.push_back(record_of("a", 0.01));
   records[3].key.workload = "other";
-  records[4].key.processor = "other";
+  records[4].key.machine = "other";
   records[5].key.threads = 1;
   records[6].key.cold_cache = true;
   CHECK(Store(folder / "db").merge(records) == 7);
@@ -57,7 +57,7 @@ TEST_CASE("the latest finals decide the winner, and can convict a record") {
   late.confirmed_seconds = 0.3;
   store.save_progress(job, {late});
   CHECK(store.records_for(late.key).records.front() == late);
-  CHECK(store.relatives({"larger", late.key.processor, 2, false}, "f", 2e9, 5) == std::vector{late});
+  CHECK(store.relatives({"larger", late.key.machine, 2, false}, "f", 2e9, 5) == std::vector{late});
   CHECK(store.relatives(late.key, "f", 1e9, 5).empty());
 
   late.confirmed_seconds = 0;
@@ -126,7 +126,7 @@ TEST_CASE("of very many records only the best are read, and the rest are named")
   std::vector<Record> records;
   for (int at = 3000; at > 0; --at) records.push_back(record_of(std::to_string(at), at));
   records.push_back(record_of("elsewhere", 1));
-  records.back().key.processor = "other";
+  records.back().key.machine = "other";
   store.merge(records);
   const RecordPage page = store.records_for(records[0].key);
   CHECK((page.records.size() < 1000 && page.records.front().program == "1" && page.programs.at(1).size() == 3000));
@@ -137,6 +137,19 @@ TEST_CASE("a damaged database says how to recover") {
   const ScratchFolder folder;
   write_file(folder / "my db", std::string(5000, 'x'));
   CHECK_THROWS_WITH(Store(folder / "my db"), Catch::Contains("my db is damaged") && Catch::Contains("| sqlite3 '"));
+}
+
+TEST_CASE("a record's key keeps its flags in the text that releases have stored") {
+  const std::vector<std::pair<std::string, RecordKey>> keys{
+      {"znver3 (x86-64-v3) on EPYC", {.machine = "znver3 (x86-64-v3) on EPYC"}},
+      {"estimated: a76, cold weights", {.machine = "a76", .cold_weights = true, .estimated = true}},
+      {"runner Board: a76 on x: y", {.machine = "a76 on x: y", .runner = "Board"}}};
+  for (const auto& [text, key] : keys) {
+    CHECK(key.processor_text() == text);
+    const RecordKey read = RecordKey::stored_as("", text, 1, false);
+    CHECK(std::tie(read.machine, read.cold_weights, read.estimated, read.runner) ==
+          std::tie(key.machine, key.cold_weights, key.estimated, key.runner));
+  }
 }
 
 }  // namespace hone::test

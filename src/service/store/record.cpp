@@ -8,6 +8,10 @@
 namespace hone {
 namespace {
 
+constexpr std::string_view estimated_mark = "estimated: ";
+constexpr std::string_view runner_mark = "runner ";
+constexpr std::string_view cold_weights_mark = ", cold weights";
+
 Json parse_object(std::string_view line) {
   if (line.size() > max_record_bytes)
     throw InputError(fmt::format("a record has {} bytes at most", max_record_bytes));
@@ -41,6 +45,27 @@ void read(const Json& object, const char* name, T& field, bool required = true) 
 
 }  // namespace
 
+std::string RecordKey::processor_text() const {
+  const std::string timer =
+      !runner.empty() ? fmt::format("{}{}: ", runner_mark, runner) : std::string(estimated ? estimated_mark : "");
+  return timer + machine + std::string(cold_weights ? cold_weights_mark : "");
+}
+
+RecordKey RecordKey::stored_as(std::string workload, std::string_view text, int threads, bool cold_cache) {
+  RecordKey key{std::move(workload), "", threads, cold_cache, text.ends_with(cold_weights_mark)};
+  if (key.cold_weights) text.remove_suffix(cold_weights_mark.size());
+  key.estimated = text.starts_with(estimated_mark);
+  if (key.estimated) {
+    text.remove_prefix(estimated_mark.size());
+  } else if (const size_t end = text.find(": ", runner_mark.size() + 1);
+             text.starts_with(runner_mark) && end != std::string_view::npos) {
+    key.runner = text.substr(runner_mark.size(), end - runner_mark.size());
+    text.remove_prefix(end + 2);
+  }
+  key.machine = text;
+  return key;
+}
+
 bool heal(Record& record) {
   if (record.outcome != Outcome::ok || record.times.empty()) return false;
   const double fastest = std::ranges::min(record.times);
@@ -55,14 +80,14 @@ std::string to_line(const Record& record) {
   return to_text(Json{{"format", record_format},
                       {"kernel", record.kernel},
                       {"workload", record.key.workload},
-                      {"processor", record.key.processor},
+                      {"processor", record.key.processor_text()},
                       {"threads", record.key.threads},
                       {"cold_cache", record.key.cold_cache},
                       {"codegen", record.codegen},
                       {"program", record.program},
                       {"outcome", name_of(record.outcome)},
                       {"seconds", record.seconds},
-                      {"estimated", record.key.is_estimated()},
+                      {"estimated", record.key.estimated},
                       {"confirmed_seconds", record.confirmed_seconds},
                       {"times", record.times},
                       {"message", record.message},
@@ -89,9 +114,11 @@ Record parse_record(std::string_view line) {
   Record record;
   std::string outcome;
   read(object, "workload", record.key.workload);
-  read(object, "processor", record.key.processor);
+  read(object, "processor", record.key.machine);
   read(object, "threads", record.key.threads);
   read(object, "cold_cache", record.key.cold_cache);
+  record.key =
+      RecordKey::stored_as(record.key.workload, record.key.machine, record.key.threads, record.key.cold_cache);
   read(object, "codegen", record.codegen);
   read(object, "program", record.program);
   read(object, "trace", record.trace);

@@ -6,14 +6,24 @@ namespace hone {
 
 /// Times are ranked together only within one key.
 struct RecordKey {
-  std::string workload;
-  std::string processor;
+  std::string workload;  ///< `Kernel::key`.
+  std::string machine;   ///< `Target::identity`.
   int threads = 1;
   bool cold_cache = false;
+  bool cold_weights = false;
+  bool estimated = false;   ///< A static model gave its times.
+  std::string runner = {};  ///< The plug-in that gave them, if one did.
 
-  static constexpr std::string_view estimated_prefix = "estimated: ";
-  bool is_estimated() const { return processor.starts_with(estimated_prefix); }
-  friend bool operator==(const RecordKey&, const RecordKey&) = default;
+  /// The stored formats keep the machine and the last three fields in one text, such as "estimated: znver3
+  /// (x86-64-v3) on MODEL, cold weights". They call it the processor.
+  std::string processor_text() const;
+  static RecordKey stored_as(std::string workload, std::string_view processor_text, int threads, bool cold_cache);
+
+  /// A runner's name may hold the text's separator, so only the whole text says whether two are the same.
+  friend bool operator==(const RecordKey& a, const RecordKey& b) {
+    return std::tie(a.workload, a.threads, a.cold_cache) == std::tie(b.workload, b.threads, b.cold_cache) &&
+           a.processor_text() == b.processor_text();
+  }
 };
 
 /// One trial.

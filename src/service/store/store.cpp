@@ -62,13 +62,16 @@ constexpr std::string_view columns =
 constexpr std::string_view has_key = "workload = ?1 AND processor = ?2 AND threads = ?3 AND cold_cache = ?4";
 
 std::vector<Sqlite::Value> values_of(const RecordKey& key, std::initializer_list<Sqlite::Value> more) {
-  std::vector<Sqlite::Value> values{key.workload, key.processor, i64{key.threads}, i64{key.cold_cache ? 1 : 0}};
+  std::vector<Sqlite::Value> values{key.workload, key.processor_text(), i64{key.threads},
+                                    i64{key.cold_cache ? 1 : 0}};
   values.insert(values.end(), more);
   return values;
 }
 
 Record read_record(Sqlite::Row& row) {
-  return {{row.text(), row.text(), static_cast<int>(row.integer()), row.integer() != 0},
+  // Braces read the columns in order, which the arguments of a call would not.
+  const RecordKey stored{row.text(), row.text(), static_cast<int>(row.integer()), row.integer() != 0};
+  return {RecordKey::stored_as(stored.workload, stored.machine, stored.threads, stored.cold_cache),
           static_cast<int>(row.integer()),
           row.text(),
           row.text(),
@@ -202,8 +205,9 @@ std::vector<std::pair<RecordKey, int>> Store::groups_of(const std::string& workl
       [&](const std::string& tests, std::vector<Sqlite::Value> values) {
         if (values.size() > names.size()) {
           const auto number = [&](size_t at) { return static_cast<int>(std::get<i64>(values[at])); };
-          groups.emplace_back(RecordKey{workload, std::get<std::string>(values[1]), number(2), number(3) != 0},
-                              number(4));
+          groups.emplace_back(
+              RecordKey::stored_as(workload, std::get<std::string>(values[1]), number(2), number(3) != 0),
+              number(4));
           return;
         }
         const std::string_view name = names[values.size() - 1];

@@ -50,12 +50,14 @@ void check_plugins(const PluginSpec& plugins) {
 }  // namespace
 
 RecordKey JobPlan::key_of(int task) const {
-  const std::string timer = !spec.runner.empty() ? fmt::format("runner {}: ", spec.runner)
-                                                 : std::string(spec.estimated ? RecordKey::estimated_prefix : "");
   const Target& target = tasks[task].target;
   return {tasks[task].kernel.key(),
-          timer + target.identity() + std::string(target.cold_weights ? cold_weights_suffix : ""), target.threads,
-          spec.cold_cache};
+          target.identity(),
+          target.threads,
+          spec.cold_cache,
+          target.cold_weights,
+          spec.estimated && spec.runner.empty(),
+          spec.runner};
 }
 
 double JobPlan::longest_whole_seconds() const {

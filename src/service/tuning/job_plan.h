@@ -27,9 +27,6 @@ struct JobPlan {
   void move_to(const Machine& machine, int threads);
 };
 
-/// Ends the processor in the key of records that were timed with cold weights.
-constexpr std::string_view cold_weights_suffix = ", cold weights";
-
 inline bool is_cuda(const std::string& target) { return target == "cuda" || target.starts_with("cuda:"); }
 inline bool can_emulate(const std::string& target) {
   return target.starts_with("aarch64:") || target.starts_with("hexagon:");
