@@ -7,9 +7,11 @@ hone_layer(schedule USES kernel)
 hone_layer(backend/common USES schedule target)
 hone_layer(backend/c USES backend/common GLUE)
 hone_layer(backend/cuda USES backend/c GLUE)
+hone_layer(backend/cpu USES backend/common LINKS deps::llvm)
+
+add_subdirectory(export/runtime)
 hone_layer(export/header USES target GLUE)
-hone_layer(backend/cpu USES backend/common export/header LINKS deps::llvm)
-hone_layer(export/library USES export/header backend/cpu backend/cuda GLUE)
+hone_layer(export/library USES export/header backend/cpu backend/cuda LINKS hone_export_runtime GLUE)
 
 hone_layer(search USES backend/common LINKS deps::xgboost)
 hone_layer(trial/requests USES search GLUE)

@@ -8,7 +8,6 @@
 
 #include <cstring>
 
-#include "backend/cpu/pages.h"
 #include "backend/cuda/device.h"
 #include "kernel/check/checker.h"
 #include "support/poison.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/export/library.h"
+#include "model/export.h"
 
 namespace hone::model {
 

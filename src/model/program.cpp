@@ -11,8 +11,6 @@
 namespace hone::model {
 namespace {
 
-using Place = Program::Place;
-
 constexpr size_t most_labels = 4;
 
 /// Gives each tensor the lowest gap that it fits, so that the same few bytes are used again while they are in
@@ -52,7 +50,7 @@ class ProgramMaker {
     for (size_t at = 0; at < groups.size(); ++at) {
       add_call(task_for(groups[at], kernels[at].text), kernels[at].arguments);
       for (const int id : kernels[at].arguments) {
-        if (last_use[id] == at && places_[id].kind == Place::Kind::arena) arena_.release(places_[id].at);
+        if (last_use[id] == at && places_[id].region == hone_workspace) arena_.release(places_[id].offset);
       }
     }
     program_.arena_bytes = arena_.peak();
@@ -62,7 +60,7 @@ class ProgramMaker {
  private:
   void add_port(const Port& port, Role role) {
     const Type type = graph_[port.value].type;
-    places_[port.value] = {Place::Kind::port, count_of(program_.ports.tensors)};
+    places_[port.value] = {hone_port, count_of(program_.ports.tensors)};
     program_.ports.tensors.push_back({.name = port.name,
                                       .role = role,
                                       .type = type,
@@ -99,16 +97,16 @@ class ProgramMaker {
   Place place_of(int id) {
     if (const auto known = places_.find(id); known != places_.end()) return known->second;
     const Value& value = graph_[id];
-    if (!value.is_constant) return places_[id] = {Place::Kind::arena, arena_.allocate(value.bytes())};
+    if (!value.is_constant) return places_[id] = {hone_workspace, arena_.allocate(value.bytes())};
     program_.stored[id] = std::exchange(
         program_.file_bytes, checked_add(program_.file_bytes, round_up(value.bytes(), tensor_alignment)));
-    return places_[id] = {Place::Kind::file, program_.stored[id]};
+    return places_[id] = {hone_weights_file, program_.stored[id]};
   }
 
   void add_call(int task, const std::vector<int>& arguments) {
     const Kernel& kernel = program_.tasks[task].kernel;
     const std::vector<int> ids = kernel.arguments();
-    Program::Call call{task};
+    KernelCall call{task};
     std::vector<int> plan{task};
     i64 weight_bytes = 0;
     for (size_t at = 0; at < arguments.size(); ++at) {
@@ -117,9 +115,9 @@ class ProgramMaker {
       plan.push_back(arguments[at]);
       weight_bytes += kernel.tensors[ids[at]].bytes();
     }
-    const auto [planner, is_new] = planners_.try_emplace(plan, count_of(program_.calls));
+    const auto [prepacker, is_new] = prepackers_.try_emplace(plan, count_of(program_.calls));
     if (is_new) program_.weight_bytes += weight_bytes;
-    call.planner = planner->second;
+    call.prepacker = prepacker->second;
     program_.calls.push_back(std::move(call));
   }
 
@@ -128,7 +126,7 @@ class ProgramMaker {
   Arena arena_;
   std::map<int, Place> places_;
   std::map<std::string, int> tasks_;  ///< By their kernels' keys.
-  std::map<std::vector<int>, int> planners_;
+  std::map<std::vector<int>, int> prepackers_;
   std::set<std::string> names_;
 };
 

@@ -1,12 +1,10 @@
 #pragma once
 
+#include "export/library/library.h"
 #include "kernel/source.h"
 #include "model/graph.h"
 
 namespace hone::model {
-
-/// Of every tensor in the arena or the weights' file. A GPU's widest loads need no more.
-constexpr i64 tensor_alignment = 256;
 
 /// A model as calls of kernels, with a place for every tensor.
 struct Program {
@@ -15,20 +13,10 @@ struct Program {
     Kernel kernel;
     i64 weight = 0;  ///< How often it is called.
   };
-  struct Place {
-    enum class Kind : std::uint8_t { port, arena, file };
-    Kind kind = Kind::port;
-    i64 at = 0;  ///< Among the ports, or else in bytes.
-  };
-  struct Call {
-    int task = 0;
-    std::vector<Place> arguments;
-    int planner = 0;  ///< The first call of this task with these weights, whose plan it shares.
-  };
 
   Kernel ports;  ///< The model's name, with its inputs and then its outputs.
   std::vector<Task> tasks;
-  std::vector<Call> calls;
+  std::vector<KernelCall> calls;
   std::map<int, i64> stored;  ///< Where each constant is in the file. Its start is kept for a header.
   i64 file_bytes = tensor_alignment;
   i64 arena_bytes = 0;

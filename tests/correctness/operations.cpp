@@ -7,7 +7,6 @@
 #include <regex>
 
 #include "backend/c/c_source.h"
-#include "export/library/linking.h"
 #include "kernel/check/reference.h"
 #include "kernel/ir/print.h"
 #include "kernel/ir/rounding.h"
@@ -132,7 +131,7 @@ TEST_CASE("each instruction set gets its own vector multiply-add") {
                                                 {"neon", "fmla\tv[0-9]+\\.4s"}}));
   const Task task{kernel_of(matmul(33, 70, 50)), fixed_target(2, set)};
   const std::string code = Compiler().compile(tree_of(task.kernel, to_text(safe_schedule(task))), task.target,
-                                              Compiler::Output::assembly, &task.kernel);
+                                              Compiler::Output::assembly);
   CHECK(std::regex_search(code, std::regex(instruction)));
 }
 

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "backend/cpu/processors.h"
-#include "model/export/library.h"
+#include "model/export.h"
 #include "model/onnx/import.h"
 #include "search/space/space.h"
 #include "support/process.h"

@@ -1,7 +1,6 @@
 #include <catch2/catch.hpp>
 
 #include "backend/c/c_source.h"
-#include "export/library/linking.h"
 #include "kernel/check/checker.h"
 #include "kernel/check/inputs.h"
 #include "search/cost/timing_slice.h"

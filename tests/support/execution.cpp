@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "kernel/check/checker.h"
+#include "support/files.h"
 #include "support/poison.h"
 #include "trial/worker/guarded_buffer.h"
 
@@ -33,6 +34,15 @@ void execute(const LoopTree& tree, const std::string& object, void** arguments, 
   code.prepare(arguments, plan.data(), workspace.data());
   std::memset(workspace.data(), poison_byte, workspace.size());
   code.run(arguments, plan.data(), workspace.data(), threads);
+}
+
+std::string compile_c(const std::string& source, const std::vector<std::string>& options) {
+  const ScratchFolder folder;
+  write_file(folder / "kernel.c", source);
+  std::vector<std::string> command{"cc", "-c", "-fPIC", folder / "kernel.c", "-o", folder / "kernel.o"};
+  command.insert(command.end(), options.begin(), options.end());
+  if (const Finished cc = run_program(command); cc.status != 0) throw std::runtime_error(cc.err);
+  return read_file(folder / "kernel.o");
 }
 
 }  // namespace hone::test

@@ -16,6 +16,9 @@ void execute(const LoopTree& tree, const Target& target, void** arguments, int t
 /// Likewise for a candidate's object file.
 void execute(const LoopTree& tree, const std::string& object, void** arguments, int threads);
 
+/// An object file, from `cc`.
+std::string compile_c(const std::string& source, const std::vector<std::string>& options);
+
 /// Runs a kernel of one input and one output, with the safe schedule.
 template <class Out, class In>
 std::vector<Out> run_on(const std::string& text, std::vector<In> input) {

@@ -12,10 +12,9 @@
 #include <llvm/Transforms/Scalar.h>
 #include <llvm/Transforms/Utils.h>
 
-#include "backend/cpu/c_interface.h"
 #include "backend/cpu/dot.h"
+#include "backend/cpu/entry_points.h"
 #include "backend/cpu/machine_cost.h"
-#include "backend/cpu/processor_check.h"
 #include "target/instructions.h"
 
 namespace hone {
@@ -40,7 +39,9 @@ void aim_at(llvm::Function& function, const Target& target, const std::vector<st
   function.addFnAttr("prefer-vector-width", std::to_string(8 * target.vector_bytes));
 }
 
-codegen::EntryPoints emit_for(codegen::Builder& builder, const LoopTree& tree, const Target& target) {
+}  // namespace
+
+codegen::EntryPoints emit_kernel(codegen::Builder& builder, const LoopTree& tree, const Target& target) {
   const std::vector<std::string> extensions = codegen::extensions_used(tree, target);
   builder.options.half_arithmetic = target.processor.has(half_extension);
   builder.options.can = target.processor.capabilities();
@@ -51,8 +52,6 @@ codegen::EntryPoints emit_for(codegen::Builder& builder, const LoopTree& tree, c
   }
   return entries;
 }
-
-}  // namespace
 
 Compiler::Compiler() = default;
 Compiler::~Compiler() = default;
@@ -69,39 +68,13 @@ llvm::LLVMTargetMachine& Compiler::machine_for(const Processor& processor) {
   return static_cast<llvm::LLVMTargetMachine&>(*machine);
 }
 
-std::string Compiler::compile(const LoopTree& tree, const Target& target, Output output, const Kernel* exported,
+std::string Compiler::compile(const LoopTree& tree, const Target& target, Output output,
                               std::map<int, double>* cycles_by_nest) {
   const auto emit = [&](codegen::Builder& builder) {
     builder.options.notes_frequencies = cycles_by_nest != nullptr;
-    const codegen::EntryPoints entries = emit_for(builder, tree, target);
-    // The C functions keep to the baseline, so that they can turn away a processor that lacks the rest.
-    if (exported) codegen::emit_c_interface(builder, *exported, tree, target, entries);
+    emit_kernel(builder, tree, target);
   };
   return compile(target.processor, output, emit, cycles_by_nest);
-}
-
-std::string Compiler::compile_together(const std::vector<LoopTree>& trees, const Target& target,
-                                       const std::string& prefix) {
-  return compile(target.processor, Output::object, [&](codegen::Builder& builder) {
-    const auto publish = [&](llvm::Function* function, const std::string& name) {
-      function->setName(prefix + name);
-      function->setLinkage(llvm::Function::ExternalLinkage);
-      function->setVisibility(llvm::Function::HiddenVisibility);
-    };
-    std::vector<std::string> extensions;
-    for (size_t at = 0; at < trees.size(); ++at) {
-      const auto [prepare, run] = emit_for(builder, trees[at], target);
-      publish(prepare, "prepare" + std::to_string(at));
-      publish(run, "run" + std::to_string(at));
-      for (std::string& name : codegen::extensions_used(trees[at], target)) {
-        if (!llvm::is_contained(extensions, name)) extensions.push_back(std::move(name));
-      }
-    }
-    llvm::Function* supported = codegen::emit_processor_check(builder, target.processor, extensions);
-    // C expects a whole byte.
-    supported->addRetAttr(llvm::Attribute::ZExt);
-    publish(supported, "supported");
-  });
 }
 
 std::string Compiler::compile(const Processor& processor, Output output,

@@ -15,7 +15,11 @@ class TargetMachine;
 namespace hone {
 namespace codegen {
 class Builder;
-}
+struct EntryPoints;
+}  // namespace codegen
+
+/// Adds the functions of a schedule to a module, each marked with the instructions that it may use.
+codegen::EntryPoints emit_kernel(codegen::Builder& builder, const LoopTree& tree, const Target& target);
 
 /// Turns loop trees into machine code, in this process.
 class Compiler {
@@ -27,12 +31,9 @@ class Compiler {
   Compiler(const Compiler&) = delete;
   Compiler& operator=(const Compiler&) = delete;
 
-  /// With the entry points of `version.h`, or, given the kernel, with its C interface instead. `cycles_by_nest`
-  /// gets the figures of `machine_cost.h`.
-  std::string compile(const LoopTree& tree, const Target& target, Output output, const Kernel* exported = nullptr,
+  /// With the entry points of `version.h`. `cycles_by_nest` gets the figures of `machine_cost.h`.
+  std::string compile(const LoopTree& tree, const Target& target, Output output,
                       std::map<int, double>* cycles_by_nest = nullptr);
-  /// One object file with the hidden functions PREFIXprepareN and PREFIXrunN for each tree, and PREFIXsupported.
-  std::string compile_together(const std::vector<LoopTree>& trees, const Target& target, const std::string& prefix);
   /// Whatever `emit` makes, for the baseline of a processor's architecture.
   std::string compile(const Processor& processor, Output output, const std::function<void(codegen::Builder&)>& emit,
                       std::map<int, double>* cycles_by_nest = nullptr);

@@ -10,10 +10,6 @@
 namespace hone {
 namespace {
 
-[[noreturn]] void refuse_name(const std::string& name) {
-  throw InputError(fmt::format("a library cannot export '{}', since C uses that name; rename the file", name));
-}
-
 /// A model's tensors may be called anything, and nothing in a name must end the comment.
 std::string comment_text(std::string name) {
   std::ranges::replace_if(
@@ -73,6 +69,10 @@ extern "C" {{
 
 }  // namespace
 
+void refuse_name(const std::string& name) {
+  throw InputError(fmt::format("a library cannot export '{}', since C uses that name; rename the file", name));
+}
+
 void check_exportable(const Kernel& kernel, const Target& target) {
   static const std::set<std::string_view> taken{
       "aligned_alloc", "calloc",  "erf",      "exp",       "floor",  "floorf", "fmod",   "fmodf",
@@ -87,7 +87,7 @@ void check_exportable(const Kernel& kernel, const Target& target) {
 }
 
 void check_model_exportable(const std::string& name, const Target& target) {
-  static const std::set<std::string_view> taken{"close",  "dladdr1", "dlopen",   "fstat",    "mmap",
+  static const std::set<std::string_view> taken{"close",  "dladdr1", "dlopen",   "lseek",    "mmap",
                                                 "munmap", "open",    "realpath", "snprintf", "strrchr"};
   if (!target.processor.capabilities().runs_linux)
     throw InputError(

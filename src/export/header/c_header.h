@@ -7,9 +7,7 @@
 
 namespace hone {
 
-/// What an exported function returns.
-enum class Status : std::uint8_t { success, unsupported_processor, out_of_memory, null_pointer };
-
+[[noreturn]] void refuse_name(const std::string& name);
 /// Throws InputError if the kernel's name is one that C programs, or the library itself, need for something else.
 void check_exportable(const Kernel& kernel, const Target& target);
 

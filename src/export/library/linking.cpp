@@ -54,15 +54,6 @@ std::vector<Input> inputs_of(const std::vector<std::string>& objects) {
   return inputs;
 }
 
-std::string run_cc(const std::string& name, const std::vector<Input>& inputs,
-                   const std::vector<std::string>& options) {
-  const auto cc = llvm::sys::findProgramByName(name);
-  if (!cc)
-    throw std::runtime_error("exporting needs a C compiler named '" + name +
-                             "' on the daemon's PATH, to link with");
-  return run_tool(*cc, inputs, options);
-}
-
 std::string run_lld(const std::vector<Input>& inputs, const std::vector<std::string>& options) {
   for (const char* name : {"ld.lld-19", "ld.lld"}) {
     if (const auto lld = llvm::sys::findProgramByName(name)) return run_tool(*lld, inputs, options);
@@ -72,13 +63,10 @@ std::string run_lld(const std::vector<Input>& inputs, const std::vector<std::str
 
 }  // namespace
 
-std::string static_library(const std::string& name, const std::vector<std::string>& objects) {
-  std::deque<std::string> names;
+std::string static_library(const std::string& name, const std::string& object) {
+  const std::string file = name + ".o";
   std::vector<llvm::NewArchiveMember> members;
-  for (const std::string& object : objects) {
-    names.push_back(name + (names.empty() ? "" : "." + std::to_string(names.size())) + ".o");
-    members.emplace_back(llvm::MemoryBufferRef(object, names.back()));
-  }
+  members.emplace_back(llvm::MemoryBufferRef(object, file));
   auto archive =
       llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
                                  /*Deterministic=*/true, /*Thin=*/false);
@@ -86,10 +74,11 @@ std::string static_library(const std::string& name, const std::vector<std::strin
   return (*archive)->getBuffer().str();
 }
 
-std::string shared_library(const std::string& name, const std::vector<std::string>& objects,
-                           const std::string& cc) {
-  return run_cc(cc, inputs_of(objects),
-                {"-shared", "-Wl,-soname,lib" + name + ".so", "-Wl,-Bsymbolic,--as-needed", "-lgomp", "-lm"});
+std::string shared_library(const std::string& name, const std::string& object) {
+  const auto cc = llvm::sys::findProgramByName("cc");
+  if (!cc) throw std::runtime_error("exporting needs a C compiler named 'cc' on the daemon's PATH, to link with");
+  return run_tool(*cc, {{object, "o"}},
+                  {"-shared", "-Wl,-soname,lib" + name + ".so", "-Wl,-Bsymbolic,--as-needed", "-lgomp", "-lm"});
 }
 
 std::string cross_shared_library(const std::string& name, const std::string& object,
@@ -107,11 +96,6 @@ std::string cross_shared_library(const std::string& name, const std::string& obj
 
 std::string static_program(const std::vector<std::string>& objects) {
   return run_lld(inputs_of(objects), {"-static"});
-}
-
-std::string compile_c(const std::string& source, std::vector<std::string> options, const std::string& cc) {
-  options.insert(options.end(), {"-c", "-fPIC"});
-  return run_cc(cc, {{source, "c"}}, options);
 }
 
 }  // namespace hone

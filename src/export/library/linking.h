@@ -5,13 +5,9 @@
 
 namespace hone {
 
-/// The bytes of libNAME.a and libNAME.so, from object files. The shared one is linked by a C compiler on the PATH.
-std::string static_library(const std::string& name, const std::vector<std::string>& objects);
-std::string shared_library(const std::string& name, const std::vector<std::string>& objects,
-                           const std::string& cc = "cc");
-/// An object file, from the same.
-std::string compile_c(const std::string& source, std::vector<std::string> options = {"-O2"},
-                      const std::string& cc = "cc");
+/// The bytes of libNAME.a and libNAME.so, from an object file. The shared one is linked by `cc`, from the PATH.
+std::string static_library(const std::string& name, const std::string& object);
+std::string shared_library(const std::string& name, const std::string& object);
 
 /// These two link with lld, for any architecture. `empty_object` is one for the same, with nothing in it.
 std::string cross_shared_library(const std::string& name, const std::string& object,

@@ -1,11 +1,10 @@
 #include "trial/worker/builder.h"
 
 #include "backend/cuda/driver.h"
-#include "backend/cuda/host_source.h"
 #include "backend/cuda/program.h"
 #include "backend/cuda/source.h"
 #include "export/header/c_header.h"
-#include "export/library/linking.h"
+#include "export/library/library.h"
 #include "hone/error.h"
 #include "kernel/language/parse.h"
 #include "search/cost/prior.h"
@@ -28,22 +27,6 @@ LoopTree tree_for(const Kernel& kernel, const Trace& trace, const Target& target
   if (verdict != Rejection::none)
     throw std::runtime_error("the schedule is refused: " + std::string(name_of(verdict)));
   return tree;
-}
-
-std::map<std::string, std::string> library_files(Compiler& compiler, const Kernel& kernel, const Target& target,
-                                                 const std::string& object) {
-  const std::string& name = kernel.name;
-  std::map<std::string, std::string> files{{name + ".h", c_header(kernel, target)},
-                                           {"lib" + name + ".a", static_library(name, {object})}};
-  const Architecture architecture = target.processor.architecture();
-  if (target.is_gpu() || architecture == describe_processor("").architecture()) {
-    files["lib" + name + ".so"] = shared_library(name, {object});
-  } else if (target.processor.capabilities().runs_linux) {
-    const std::string nothing =
-        compiler.compile(target.processor, Compiler::Output::object, [](codegen::Builder&) {});
-    files["lib" + name + ".so"] = cross_shared_library(name, object, nothing);
-  }
-  return files;
 }
 
 }  // namespace
@@ -85,8 +68,7 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
   } else if (request.product == Product::llvm_ir) {
     result.files[name + ".ll"] = compiler_.compile(tree, target, Compiler::Output::llvm_ir);
   } else if (request.product == Product::library) {
-    result.files = library_files(compiler_, kernel, target,
-                                 compiler_.compile(tree, target, Compiler::Output::object, &kernel));
+    result.files = library_files(compiler_, library_of_kernel(kernel, tree), target);
   } else {
     const u64 program = tree.hash();
     const bool is_long =
@@ -95,8 +77,7 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
         is_long ? cut_to_slice(tree, target, slice_seconds) : work_of(kernel) / work_of(kernel_);
     std::map<int, double> cycles;
     result.artifact = {
-        program,
-        compiler_.compile(tree, target, Compiler::Output::object, nullptr, request.estimated ? &cycles : nullptr),
+        program, compiler_.compile(tree, target, Compiler::Output::object, request.estimated ? &cycles : nullptr),
         tree.plan_bytes, tree.workspace_bytes(target.threads), fraction};
     if (request.estimated) result.artifact.estimated_seconds = estimated_seconds(tree, target, cycles);
   }
@@ -108,18 +89,15 @@ void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) 
   const LoopTree tree =
       tree_for(kernel_, request.product == Product::baseline ? plain_gpu_schedule(kernel_) : request.trace, target);
   const std::string source = cuda::source_of(tree);
-  if (request.product == Product::cuda_source) {
+  if (request.product == Product::library)
+    result.files = library_files(compiler_, library_of_kernel(kernel_, tree), target);
+  if (request.product == Product::library || request.product == Product::cuda_source) {
     result.files[kernel_.name + ".cu"] = source;
     return;
   }
   const cuda::Compiled compiled = nvrtc().compile(source, target.processor.name);
   if (request.product == Product::assembly) {
     result.files[kernel_.name + ".ptx"] = compiled.ptx;
-  } else if (request.product == Product::library) {
-    const std::string unaligned = nvrtc().compile(source, target.processor.name, true).image;
-    result.files = library_files(compiler_, kernel_, target,
-                                 compile_c(cuda::host_source(kernel_, tree, compiled.image, unaligned)));
-    result.files[kernel_.name + ".cu"] = source;
   } else {
     result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree)}), tree.plan_bytes,
                        tree.shared_bytes};

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <cstring>
 
-#include "backend/cpu/pages.h"
 #include "support/poison.h"
 #include "support/stopwatch.h"
 #include "trial/worker/contestant.h"

@@ -7,7 +7,6 @@
 #include <atomic>
 #include <system_error>
 
-#include "backend/cpu/pages.h"
 #include "support/arithmetic.h"
 #include "support/channel.h"
 

@@ -3,7 +3,12 @@
 #include <cstddef>
 #include <memory>
 
+#include "export/library/constants.h"
+
 namespace hone {
+
+/// As an exported library decides it, so that candidates are timed as they will run.
+constexpr bool wants_huge_pages(std::int64_t bytes) { return bytes >= least_bytes_for_huge_pages; }
 
 /// Memory between two pages that fault. Its contents touch one of them, so an access just beyond that end is
 /// caught.

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <variant>
+
+#include "backend/cpu/builder.h"
+
+namespace hone {
+
+/// Puts the runtime into a module, and defines the constants that the runtime declares. See `runtime/runtime.h`.
+class RuntimeLinker {
+ public:
+  /// A number, or a pointer that may be null.
+  using Field = std::variant<i64, llvm::Constant*>;
+  using Rows = std::vector<std::vector<Field>>;
+
+  /// `parts` are files of the runtime, such as "cpu".
+  RuntimeLinker(codegen::Builder& builder, std::initializer_list<const char*> parts);
+
+  /// These take the types from the runtime's declarations, so only the C says how its tables are laid out.
+  void define(const std::string& name, const Field& value);
+  void define_table(const std::string& name, const Rows& rows);
+  llvm::Constant* bytes(std::string_view contents);
+
+  /// Adds a public function that takes pointers, and returns what one of the runtime's does. `arguments` is given
+  /// the public one's parameters, and makes those of the runtime's.
+  using Values = std::vector<llvm::Value*>;
+  void publish(const std::string& name, size_t parameter_count, const std::string& callee,
+               const std::function<Values(const Values&)>& arguments);
+
+ private:
+  void replace(const std::string& name, const std::function<llvm::Constant*(llvm::Type*)>& make);
+
+  codegen::Builder& b_;
+};
+
+}  // namespace hone

@@ -1,0 +1,54 @@
+// The runtime of an exported library. A library is a table of calls, and a kernel is a model with one call.
+//
+// cpu.c or cuda.c makes the calls. For a model, model.c adds the weights file. Hone's build compiles them to LLVM
+// bitcode for each architecture. An export defines the constants that are declared `extern` here, and adds the
+// public functions, which put their arguments in an array and call the `runtime_` ones. So it needs no C compiler.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "../library/constants.h"
+
+enum status { success, unsupported_processor, out_of_memory, null_pointer, driver_error, bad_weights_file };
+
+/// A port is an argument of the public function: an input, a weight or an output.
+struct port {
+  size_t is_weight;
+  size_t bytes;
+  size_t copy_offset;  ///< A GPU keeps a copy of each weight, so far into the prepacked ones.
+};
+
+struct place {
+  size_t region;  ///< A `hone_region`.
+  size_t offset;  ///< In bytes, or for a port its number.
+};
+
+extern const size_t port_count, call_count, prepacked_bytes, workspace_bytes;
+extern const struct port ports[];
+extern const struct place places[];
+/// A model's mapped weights file. It is null for a kernel.
+extern const char* weights_file;
+extern const size_t weights_file_bytes;
+
+// A device defines these. `plan` stands for the prepacked weights, and only a GPU uses `stream`.
+int check_processor(void);
+/// Gives what a plan is tied to: a GPU's context, or null.
+int find_context(void* const* pointers, void** context);
+int make_plan(void* const* pointers, void* stream, void** plan);
+int run_plan(const void* plan, void* const* pointers, void* stream);
+/// Packs the weights and runs, keeping nothing.
+int run_once(void* const* pointers, void* stream);
+void runtime_free(void* plan);
+
+// The C library's own headers are not at hand for other architectures. These have the same form on all of them.
+void free(void* memory);
+int madvise(void* start, size_t bytes, int advice);
+void* dlopen(const char* path, int flags);
+/// Zeros are an unlocked mutex. It takes 40 bytes on x86-64, and 48 on AArch64.
+typedef struct {
+  uint64_t words[8];
+} mutex;
+int pthread_mutex_lock(mutex* lock);
+int pthread_mutex_unlock(mutex* lock);
+enum { madvise_dontneed = 4, madvise_hugepage = 14, rtld_now = 2, rtld_noload = 4, rtld_nodelete = 0x1000 };
