@@ -5,20 +5,24 @@
 #include "actors/ask.h"
 #include "actors/lease.h"
 #include "actors/spawn.h"
-#include "search/cost/roofline.h"
+#include "service/tuning/finals.h"
 #include "service/tuning/journal.h"
+#include "service/tuning/phases.h"
+#include "service/tuning/probes.h"
 
 namespace hone::actors {
 namespace {
 
 using Product = BuildRequest::Product;
 using Purpose = RunRequest::Purpose;
+using Phase = Phases::Phase;
 
 constexpr std::chrono::milliseconds tick{100};
 constexpr i64 relatives_wanted = 4;
 constexpr int largest_round = 64;
 
-/// Carries a session's decisions to the other actors, and their answers back.
+/// Carries the decisions of a job's plain classes to the other actors, and their answers back. `Session` decides on
+/// trials, `Probes` on what else is timed, `Finals` on the winners, and `Phases` says which of them has its turn.
 class Job {
  public:
   Job(JobActor::pointer self, Services services, JobStart start)
@@ -28,6 +32,8 @@ class Job {
         publish_(std::move(start.publish)),
         journal_(start.status, clock()),
         session_(std::move(start.plan), std::move(start.status)),
+        probes_(session_),
+        finals_(session_, services_.own_devices),
         builders_(services_.builders),
         runners_(services_.runners),
         earlier_calls_(session_.status().plugins) {}
@@ -35,22 +41,16 @@ class Job {
   void start() {
     spdlog::info("job {} starts, with {} kernel(s)", id(), task_count());
     spawn_helpers();
-    const bool own_device = session_.plan().spec.runner.empty() && !session_.plan().spec.estimated;
-    for (int task = 0; task < task_count(); ++task) {
-      preload(task);
-      // A model has one baseline for all its tasks, from its check.
-      if (own_device && !session_.plan().spec.model && session_.status().tasks[task].baseline_seconds == 0)
-        measure_baseline(task);
-    }
-    if (own_device && !session_.plan().tasks[0].target.is_gpu()) measure_roofline();
+    for (int task = 0; task < task_count(); ++task) preload(task);
+    for (const Probe& probe : probes_.at_start(now())) measure(probe);
     on_tick();
   }
 
   void on_tick() {
     if (journal_.is_due(clock())) save();
     publish_(journal_.shown(clock()));
-    if (phase_ == Phase::searching && session_.status().peak_flops > 0 && now() > next_peak_seconds_)
-      measure_peak();
+    if (const auto probe = phases_.is(Phase::searching) ? probes_.during_search(now()) : std::nullopt)
+      measure(*probe);
     if (plugins_ && plugins_->is_stalling()) self_->send(services_.runners, LendCredits{id()});
     advance();
     self_->delayed_send(self_, tick, caf::tick_atom_v);
@@ -59,23 +59,21 @@ class Job {
   void cancel() {
     if (plugins_) plugins_->abandon();
     *skips_check_ = true;
-    if (phase_ > Phase::draining) return;
+    if (phases_.is(Phase::finals) || phases_.is(Phase::leaving)) return;
     stop(StopReason::cancelled);
     advance();
   }
 
   void suspend() {
-    if (phase_ == Phase::leaving) return;
-    suspended_ = true;
+    if (phases_.is(Phase::leaving)) return;
+    phases_.suspend();
     *skips_check_ = true;
     if (plugins_) plugins_->abandon();
-    stop(reason_);
+    stop(phases_.reason());
     advance();
   }
 
  private:
-  enum class Phase : std::uint8_t { starting, searching, draining, finals, leaving };
-
   i64 id() const { return session_.status().job; }
   int task_count() const { return count_of(session_.plan().tasks); }
   double clock() const { return clock_of(self_->system()); }
@@ -112,18 +110,18 @@ class Job {
   template <class Answer, class Handle, class Request>
   void call(
       const Handle& actor, Request request, std::function<void(Answer&)> then, std::function<void()> undo = [] {}) {
-    ++pending_;
+    phases_.request_sent();
     self_->request(actor, patience, std::move(request))
         .then(
             [this, then = std::move(then)](Answer& answer) {
               then(answer);
-              --pending_;
+              phases_.request_answered();
               advance();
             },
             [this, undo = std::move(undo)](const caf::error& error) {
               undo();
               fail(describe(self_->system(), error));
-              --pending_;
+              phases_.request_answered();
               advance();
             });
   }
@@ -134,38 +132,40 @@ class Job {
     spdlog::error("job {}: {}", id(), message);
     if (session_.status().error.empty()) session_.status().error = message;
     if (plugins_) plugins_->abandon();
-    if (phase_ < Phase::draining) stop(StopReason::error);
+    if (!phases_.has_stopped()) stop(StopReason::error);
   }
 
   void stop(StopReason reason) {
-    reason_ = reason;
-    phase_ = Phase::draining;
+    phases_.stop(reason);
     self_->send(services_.builders, DropWork{id()});
     if (!session_.plan().spec.builder.empty()) self_->send(builders_, DropWork{id()});
     self_->send(runners_, DropWork{id()});
   }
 
   void advance() {
-    if (phase_ == Phase::starting && pending_ == 0) phase_ = Phase::searching;
-    if (phase_ == Phase::searching) {
+    phases_.settle();
+    if (phases_.is(Phase::searching)) {
       if (const StopReason reason = session_.stop_reason(now()); reason != StopReason::none) stop(reason);
     }
-    if (phase_ == Phase::searching && !proposing_ && journal_.has_room()) {
+    if (phases_.is(Phase::searching) && !proposing_ && journal_.has_room()) {
       const int most = std::min(services_.round_size * session_.devices(), largest_round);
       if (const auto round = session_.next_round(most, now())) propose(*round);
     }
-    if (pending_ > 0 || phase_ < Phase::draining || phase_ == Phase::leaving) return;
-    phase_ = Phase::finals;
-    if (!tell_plugins() && (suspended_ || (!start_finals() && !check_model()))) leave();
+    phases_.settle();
+    if (phases_.is_waiting() || !phases_.is(Phase::finals)) return;
+    // Each of these may send requests, and this is called again once they have been answered.
+    tell_plugins_of_last_trials();
+    if (!phases_.is_waiting() && !phases_.is_suspended()) hold_finals();
+    if (!phases_.is_waiting() && !phases_.is_suspended()) check_model();
+    if (!phases_.is_waiting()) leave();
   }
 
-  /// Of the last trials, which no round has followed. False if there are none.
-  bool tell_plugins() {
+  /// Plug-ins hear of results with the next round of proposals, and after the last trials there is none.
+  void tell_plugins_of_last_trials() {
     for (int task = 0; plugins_ && session_.status().error.empty() && task < task_count(); ++task) {
       if (session_.has_observations(task))
         call<Proposals>(search_, Propose{task, session_.take_observations(task)}, [](Proposals&) {});
     }
-    return pending_ > 0;
   }
 
   void preload(int task) {
@@ -187,7 +187,7 @@ class Job {
   }
 
   void rebuild(int task, const Record& record, bool is_champion) {
-    if (phase_ > Phase::searching) return;
+    if (phases_.has_stopped()) return;
     const Trace trace = parse_trace(record.trace);
     const double seconds = record.best_known_seconds();
     call<BuildResult>(
@@ -201,7 +201,7 @@ class Job {
   void with_credits(int most, const std::function<void(int)>& then) {
     call<Grant>(runners_, ReserveCredits{id(), session_.plan().need, most}, [=, this](Grant& grant) {
       if (grant.credits > 0) session_.set_devices(grant.devices);
-      then(phase_ == Phase::draining ? 0 : grant.credits);
+      then(phases_.is(Phase::draining) ? 0 : grant.credits);
     });
   }
 
@@ -212,51 +212,23 @@ class Job {
     });
   }
 
-  /// Times a program that is no candidate. The job does without the figure if that fails.
-  void measure(int task, const BuildRequest& build, const std::function<void(const Artifact&, double)>& then) {
-    call<BuildResult>(services_.builders, build, [=, this](BuildResult& built) {
-      if (built.outcome != Outcome::ok || phase_ > Phase::searching) return;
-      RunRequest request = session_.run_request(task, Purpose::baseline, {built.artifact});
-      request.source = build.source;
-      with_credits(1, [=, this](int granted) {
-        if (granted == 0) return;
-        run(task, request, [=](RunResult& result) {
-          if (result.measurements[0].outcome == Outcome::ok) then(built.artifact, result.measurements[0].seconds);
-        });
+  void measure(const Probe& probe) {
+    call<BuildResult>(services_.builders, probe.build, [=, this](BuildResult& built) {
+      if (built.outcome != Outcome::ok || phases_.has_stopped()) return;
+      RunRequest request = session_.run_request(probe.task, Purpose::baseline, {built.artifact});
+      request.source = probe.build.source;
+      run_alone(probe.task, request, [=](RunResult& result) {
+        if (result.measurements[0].outcome == Outcome::ok)
+          probe.record(built.artifact, result.measurements[0].seconds);
       });
     });
   }
 
-  void measure_baseline(int task) {
-    measure(
-        task, session_.build_request(task, Product::baseline, {}),
-        [=, this](const Artifact& artifact, double seconds) { session_.record_baseline(task, artifact, seconds); });
-  }
-
-  void measure_rate(const PeakProbe& probe, const std::function<void(double)>& then) {
-    measure(0, {id(), Product::candidate, probe.source, probe.trace, session_.plan().tasks[0].target},
-            [=](const Artifact&, double seconds) { then(probe.operations / seconds); });
-  }
-
-  /// One measurement may fall in a slow spell, so it is repeated, ever more rarely.
-  void measure_peak() {
-    next_peak_seconds_ = 2 + 3 * now();
-    measure_rate(peak_probe(session_.plan().tasks[0].target), [this](double rate) { session_.record_peak(rate); });
-  }
-
-  void measure_roofline() {
-    const Target& target = session_.plan().tasks[0].target;
-    if (const double known = session_.status().peak_flops; known > 0) return session_.record_peak(known / 2);
-    measure_peak();
-    // Kernels of about one size share a probe.
-    std::map<u64, std::vector<TaskStatus*>> by_size;
-    for (TaskStatus& task : session_.status().tasks)
-      by_size[std::bit_floor(static_cast<u64>(task.bytes))].push_back(&task);
-    for (const auto& group : by_size) {
-      measure_rate(bandwidth_probe(target, static_cast<i64>(group.first)), [tasks = group.second](double rate) {
-        for (TaskStatus* task : tasks) task->bandwidth = rate;
-      });
-    }
+  /// For a run that no round of proposals has reserved a credit for.
+  void run_alone(int task, const RunRequest& request, const std::function<void(RunResult&)>& then) {
+    with_credits(1, [=, this](int granted) {
+      if (granted > 0) run(task, request, then);
+    });
   }
 
   void give_back(int task, int count) {
@@ -283,7 +255,7 @@ class Job {
       lease_ ? lease_.reset() : self_->send(services_.site, ReleaseCores{});
       proposing_ = false;
     };
-    if (phase_ != Phase::searching) return finish(count);
+    if (!phases_.is(Phase::searching)) return finish(count);
     call<Proposals>(
         search_,
         Propose{task, session_.take_observations(task), count, session_.seconds_to_think(),
@@ -293,7 +265,8 @@ class Job {
           for (const auto& [reason, count] : proposals.rejected)
             session_.status().tasks[task].rejected[reason] = count;
           if (proposals.is_enough) session_.settle(task);
-          if (phase_ != Phase::searching || (proposals.is_enough && session_.status().tasks[task].best_seconds > 0))
+          if (!phases_.is(Phase::searching) ||
+              (proposals.is_enough && session_.status().tasks[task].best_seconds > 0))
             return finish(count);
           const std::vector<Proposal> round =
               session_.accept(task, count, std::move(proposals.round), *claims_[task]);
@@ -307,7 +280,7 @@ class Job {
     call<BuildResult>(
         builders_, session_.build_request(task, Product::candidate, proposal.trace), [=, this](BuildResult& built) {
           session_.charge(task, Activity::build, built.seconds);
-          if (built.outcome == Outcome::dropped || phase_ != Phase::searching) return give_back(task, 1);
+          if (built.outcome == Outcome::dropped || !phases_.is(Phase::searching)) return give_back(task, 1);
           if (session_.turn_away(task, proposal, built.artifact)) return give_back(task, 1);
           if (built.outcome != Outcome::ok) {
             self_->send(runners_, RefundCredits{id(), 1});
@@ -327,75 +300,52 @@ class Job {
         });
   }
 
-  /// False if no task is left that needs them.
-  bool start_finals() {
-    // Its plug-ins have only a moment left, which is enough for one attempt.
+  void hold_finals() {
+    // Abandoned plug-ins have only a moment left, which is enough for one attempt at each task.
     if (plugins_ && plugins_->is_abandoned() && !session_.plan().spec.runner.empty() &&
         hurried_finals_++ >= task_count())
-      return false;
-    for (int task = 0; task < task_count() && session_.status().error.empty(); ++task) {
-      // The time decides how many finalists there are, so both steps must see the same.
-      const double moment = now();
-      for (const auto& [program, build] : session_.builds_for_finals(task, moment))
-        call<BuildResult>(builders_, build, [=, this, sliced = program](BuildResult& built) {
-          session_.record_whole(task, sliced, built);
+      return;
+    const auto step = finals_.next(now());
+    if (const auto* builds = std::get_if<Finals::Builds>(&step)) {
+      for (const auto& [program, build] : builds->requests)
+        call<BuildResult>(builders_, build, [this, task = builds->task, sliced = program](BuildResult& built) {
+          finals_.record_whole(task, sliced, built);
         });
-      if (pending_ > 0) return true;
-      const std::optional<RunRequest> request = session_.finals_request(task, moment);
-      if (!request) continue;
-      with_credits(1, [=, this](int granted) {
-        if (granted == 0) return;
-        run(task, *request, [=, this](RunResult& result) {
-          if (result.measurements[0].outcome != Outcome::dropped)
-            note(session_.record_finals(task, result, now()), result.node, result.device);
-        });
+    } else if (const auto* run = std::get_if<Finals::Run>(&step)) {
+      run_alone(run->task, run->request, [this, task = run->task](RunResult& result) {
+        if (result.measurements[0].outcome != Outcome::dropped)
+          note(finals_.record_run(task, result, now()), result.node, result.device);
       });
-      return true;
     }
-    return false;
   }
 
-  /// False if there is nothing to check.
-  bool check_model() {
-    const JobPlan& plan = session_.plan();
-    if (!plan.spec.model || *skips_check_ || std::exchange(is_checking_, true)) return false;
-    const std::map<std::string, Trace> winners = session_.winners();
-    if (winners.empty()) return false;
-    const auto device =
-        std::ranges::find_if(services_.own_devices, [&](const Offer& own) { return own.meets(plan.need); });
-    if (plan.spec.estimated || device == services_.own_devices.end()) {
-      if (!plan.spec.model->inputs.empty() || !plan.spec.model->expect.empty())
-        session_.status().warn(
-            "the whole model cannot run on this machine, so --inputs and --expect were not used");
-      // Reading it again still shows whether it has changed.
-      call<ModelReply>(model_worker_, ModelRequest{.model = *plan.spec.model, .target = plan.tasks[0].target},
-                       [](ModelReply&) {});
-      return true;
-    }
-    const ModelRequest request{
-        ModelRequest::Purpose::check,        *plan.spec.model, plan.tasks[0].target, winners, "", device->gpu,
-        session_.model_timing_seconds(now())};
+  void check_model() {
+    if (*skips_check_ || is_checking_) return;
+    const std::optional<ModelRequest> request = finals_.model_request(now());
+    if (!request) return;
+    is_checking_ = true;
+    if (request->purpose != ModelRequest::Purpose::check)
+      return call<ModelReply>(model_worker_, *request, [](ModelReply&) {});
     call<caf::ok_atom>(services_.site, AcquireCores{.for_timing = true}, [=, this](caf::ok_atom&) {
       const auto release = [this] { self_->send(services_.site, ReleaseCores{}); };
       call<ModelReply>(
-          model_worker_, request,
+          model_worker_, *request,
           [=, this](ModelReply& reply) {
             release();
-            session_.record_check(reply);
+            finals_.record_check(reply);
           },
           release);
     });
-    return true;
   }
 
   void leave() {
     JobStatus& status = session_.status();
     status.seconds = now();
-    phase_ = Phase::leaving;
-    if (suspended_ && reason_ != StopReason::cancelled && reason_ != StopReason::error) {
+    phases_.leave();
+    if (phases_.will_resume()) {
       status.state = JobState::queued;
     } else {
-      session_.end(reason_, now());
+      session_.end(phases_.reason(), finals_.failure(), now());
     }
     spdlog::info("job {} is {} after {} trials in {:.1f} s", id(), name_of(status.state), status.trials(), now());
     save();
@@ -425,7 +375,7 @@ class Job {
   /// Each save waits for the disk, so it takes all the trials of a tick together.
   void save() {
     if (journal_.is_saving()) return;
-    const bool is_last = phase_ == Phase::leaving;
+    const bool is_last = phases_.is(Phase::leaving);
     if (!is_last) session_.status().seconds = now();
     count_calls();
     self_
@@ -436,7 +386,7 @@ class Job {
               journal_.saved(clock());
               publish_(journal_.shown(clock()));
               if (is_last) return self_->quit();
-              if (phase_ == Phase::leaving) save();
+              if (phases_.is(Phase::leaving)) save();
             },
             [this](const caf::error& error) {
               if (journal_.failed(describe(self_->system(), error), clock()))
@@ -450,6 +400,9 @@ class Job {
   std::function<void(JobStatus)> publish_;
   Journal journal_;
   Session session_;
+  Probes probes_;
+  Finals finals_;
+  Phases phases_;
   SearchActor search_;
   BuildService builders_;
   RunService runners_;
@@ -460,12 +413,7 @@ class Job {
   std::shared_ptr<std::atomic<bool>> skips_check_ = std::make_shared<std::atomic<bool>>(false);
   bool is_checking_ = false;
   int hurried_finals_ = 0;
-  double next_peak_seconds_ = 0;
-  Phase phase_ = Phase::starting;
-  StopReason reason_ = StopReason::none;
-  int pending_ = 0;
   bool proposing_ = false;
-  bool suspended_ = false;
 };
 
 }  // namespace

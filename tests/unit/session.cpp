@@ -3,6 +3,7 @@
 #include <catch2/catch.hpp>
 
 #include "search/cost/roofline.h"
+#include "service/tuning/finals.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {
@@ -34,8 +35,9 @@ TEST_CASE("finals in a slow spell do not inflate the reported time") {
   const auto [in_finals, reported] = GENERATE(std::pair(1.5e-3, 1.02e-3), std::pair(1.01e-3, 1.01e-3));
   Session session = session_of({.trials = 100});
   search(session, {1.4e-3, 1.04e-3, 1.02e-3, 1.3e-3, 1.05e-3, 1.6e-3});
-  REQUIRE(session.finals_request(0, 1));
-  const std::vector<Record> changed = session.record_finals(0, {{{.seconds = in_finals}}}, 1);
+  Finals finals(session, {});
+  REQUIRE(std::holds_alternative<Finals::Run>(finals.next(1)));
+  const std::vector<Record> changed = finals.record_run(0, {{{.seconds = in_finals}}}, 1);
   CHECK(changed.at(0).confirmed_seconds == Approx(reported));
   CHECK(session.status().tasks[0].best_seconds == Approx(reported));
 }
@@ -43,7 +45,7 @@ TEST_CASE("finals in a slow spell do not inflate the reported time") {
 TEST_CASE("the finals of a job that is cancelled early are short, whatever its budget") {
   Session session = session_of({.seconds = 36'000});
   search(session, {});
-  CHECK(session.finals_request(0, 2)->budget_seconds < 1);
+  CHECK(std::get<Finals::Run>(Finals(session, {}).next(2)).request.budget_seconds < 1);
 }
 
 TEST_CASE("a search stops at the roofline only if it has no budget") {
@@ -158,7 +160,7 @@ TEST_CASE("a job warns if its cores were often taken") {
     session.record_trial(0, {{}, program}, {{program}}, {.seconds = 1e-3, .turns = 4, .disturbed_turns = disturbed},
                          0);
   }
-  session.end(StopReason::trials, 1);
+  session.end(StopReason::trials, "", 1);
   CHECK(session.status().warnings.empty() == (disturbed == 0));
 }
 
@@ -167,20 +169,22 @@ TEST_CASE("a slice wins only once it has been built and checked whole") {
   REQUIRE(session.next_round(1, 0));
   session.record_trial(0, {{}, 1}, {{.program = 1, .fraction = 0.01}}, {.seconds = 0.4, .checked = false}, 0);
   CHECK((session.status().tasks[0].sliced == 1 && session.status().tasks[0].unchecked == 0));
-  CHECK(session.builds_for_finals(0, 7).at(1).longest_whole_seconds == 0);
-  session.record_whole(0, 1, {.artifact = {.program = 1}});
-  CHECK(session.builds_for_finals(0, 7).empty());
-  const RunRequest request = session.finals_request(0, 7).value_or(RunRequest());
+  Finals finals(session, {});
+  CHECK(std::get<Finals::Builds>(finals.next(7)).requests.at(1).longest_whole_seconds == 0);
+  finals.record_whole(0, 1, {.artifact = {.program = 1}});
+
+  const RunRequest request = std::get<Finals::Run>(finals.next(7)).request;
   CHECK((request.first_check && !request.artifacts.at(0).is_slice()));
-  const Record winner = session.record_finals(0, {{{.seconds = 0.5}}}, 8).at(0);
+  const Record winner = finals.record_run(0, {{{.seconds = 0.5}}}, 8).at(0);
   CHECK((winner.checked && winner.confirmed_seconds == 0.5));
 }
 
 TEST_CASE("finals that were held up throughout give way to the search's samples, which are stored with them") {
   Session session = session_of({.trials = 100});
   search(session, {1.02e-3, 1.02e-3, 1.02e-3, 1.02e-3});
-  REQUIRE(session.finals_request(0, 1));
-  Record winner = session.record_finals(0, {{{.seconds = 30e-3, .times = {30e-3}}}}, 1).at(0);
+  Finals finals(session, {});
+  REQUIRE(std::holds_alternative<Finals::Run>(finals.next(1)));
+  Record winner = finals.record_run(0, {{{.seconds = 30e-3, .times = {30e-3}}}}, 1).at(0);
   CHECK(winner.confirmed_seconds == Approx(1.02e-3));
   CHECK_FALSE(heal(winner));
 }

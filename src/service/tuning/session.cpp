@@ -13,7 +13,7 @@ namespace {
 constexpr double gain_that_matters = 0.99;
 constexpr i64 trials_without_gain = 160;
 constexpr double roofline_share = 0.97;
-constexpr double most_median_over_least = 1.1;
+
 constexpr double slowest_emulation_flops = 1e6;
 constexpr double slowest_plain_flops = 1e9;
 /// A kernel none of whose first candidates works has a fault that more of them will not mend.
@@ -47,8 +47,6 @@ Session::Session(JobPlan plan, JobStatus earlier)
                                 .kernel = kernel.name,
                                 .family = kernel.family(),
                                 .flop = kernel.flop()}});
-    // Estimates have no noise to see through.
-    if (plan_.spec.estimated) tasks_.back().finals_width = 1;
   }
 }
 
@@ -230,11 +228,6 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
   return request;
 }
 
-void Session::record_baseline(int task, const Artifact& artifact, double seconds) {
-  status_.tasks[task].baseline_seconds = seconds;
-  status_.tasks[task].baseline_estimated = artifact.is_slice();
-}
-
 void Session::record_peak(double operations_per_second) {
   operations_per_second = std::max(operations_per_second, status_.peak_flops / 2);
   status_.peak_flops = 2 * operations_per_second;
@@ -277,7 +270,9 @@ void Session::update_best(int task, double now) {
   state.settled_trials = status_.tasks[task].trials;
 }
 
-Record Session::make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const {
+Record Session::record_measurement(int task, const Trace& trace, u64 program, const Measurement& measurement) {
+  turns_ += measurement.turns;
+  disturbed_turns_ += measurement.disturbed_turns;
   Record record = tasks_[task].blank;
   record.program = fmt::format("{:016x}", program);
   record.trace = to_text(trace);
@@ -311,9 +306,9 @@ double Session::predicted_seconds(int task, std::optional<double> score, const R
   return std::isfinite(predicted) ? predicted : 0;
 }
 
-void Session::note_load(const Measurement& measurement) {
-  turns_ += measurement.turns;
-  disturbed_turns_ += measurement.disturbed_turns;
+void Session::disqualify(int task, u64 program, Outcome outcome, const std::string& message) {
+  tasks_[task].last_failure = fmt::format("{}: {}", name_of(outcome), message);
+  tasks_[task].board.disqualify(program);
 }
 
 Record Session::record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
@@ -322,8 +317,8 @@ Record Session::record_trial(int task, const Proposal& proposal, const std::vect
   TaskStatus& shown = status_.tasks[task];
   --state.in_flight;
   ++shown.trials;
-  note_load(measurement);
-  Record record = make_record(task, proposal.trace, proposal.program, measurement);
+
+  Record record = record_measurement(task, proposal.trace, proposal.program, measurement);
   if (measurement.outcome == Outcome::ok) {
     const u64 rival = artifacts.size() > 1 ? artifacts[1].program : 0;
     record.seconds =
@@ -343,140 +338,14 @@ Record Session::record_trial(int task, const Proposal& proposal, const std::vect
   return record;
 }
 
-double Session::finals_budget(int task, double now) const {
-  const double usual = finals_seconds(task, now);
-  if (plan_.spec.seconds == 0) return usual;
-  return std::clamp((plan_.spec.seconds - model_check_seconds(now) - now) / (count_of(tasks_) - task), 0.0,
-                    1.5 * usual);
-}
-
-std::vector<Contender> Session::choose_finalists(int task, double now) const {
-  const TaskState& state = tasks_[task];
-  if (state.confirmed || !state.board.leader()) return {};
-  // Each needs a checked call and a few timed ones. Of a slice's, the whole call has yet to say the most.
-  const double calls = state.board.leader()->artifact.is_slice() ? 1.5 : 4;
-  const auto affordable = static_cast<size_t>(
-      std::clamp(finals_budget(task, now) / (calls * state.board.leader()->seconds), 2.0, 100.0));
-  return state.board.finalists(std::min(state.finals_width, affordable));
-}
-
-std::map<u64, BuildRequest> Session::builds_for_finals(int task, double now) const {
-  std::map<u64, BuildRequest> builds;
-  for (const Contender& finalist : choose_finalists(task, now)) {
-    if (!finalist.artifact.is_slice() || finalist.whole) continue;
-    (builds[finalist.artifact.program] = build_request(task, BuildRequest::Product::candidate, finalist.trace))
-        .longest_whole_seconds = 0;
-  }
-  return builds;
-}
-
-void Session::record_whole(int task, u64 program, const BuildResult& built) {
-  TaskState& state = tasks_[task];
-  if (built.outcome == Outcome::ok) return state.board.make_whole(built.artifact);
-  if (built.outcome == Outcome::dropped) return;
-  state.last_failure = fmt::format("{}: {}", name_of(built.outcome), built.message);
-  state.board.disqualify(program);
-}
-
-std::optional<RunRequest> Session::finals_request(int task, double now) {
-  TaskState& state = tasks_[task];
-  state.finalists = choose_finalists(task, now);
-  if (state.finalists.empty()) return std::nullopt;
-  std::vector<Artifact> artifacts;
-  artifacts.reserve(state.finalists.size());
-  for (const Contender& finalist : state.finalists) artifacts.push_back(finalist.whole.value_or(finalist.artifact));
-  RunRequest request = run_request(task, RunRequest::Purpose::finals, std::move(artifacts));
-  request.budget_seconds = finals_budget(task, now);
-  request.first_check = std::ranges::any_of(state.finalists, &Artifact::is_slice, &Contender::artifact);
-  request.extremes = plan_.spec.builder.empty();
-  return request;
-}
-
-std::vector<Record> Session::record_finals(int task, const RunResult& result, double now) {
-  TaskState& state = tasks_[task];
-  const size_t entrants = state.finalists.size();
-  // One of them took the runner down. Alone, each shows whether it was.
-  if (result.measurements.size() != entrants) {
-    state.finals_width = 1;
-    return {};
-  }
-  std::vector<Record> changed;
-  std::optional<Record> winner;
-  bool is_winner_disturbed = false;
-  for (size_t at = 0; at < entrants; ++at) {
-    const Measurement& measurement = result.measurements[at];
-    const Contender& finalist = state.finalists[at];
-    // There was no time left for it.
-    if (measurement.outcome == Outcome::dropped) continue;
-    note_load(measurement);
-    Record record = make_record(task, finalist.trace, finalist.artifact.program, measurement);
-    if (measurement.outcome != Outcome::ok) {
-      ++status_.tasks[task].failed[std::string(name_of(measurement.outcome))];
-      state.last_failure = fmt::format("{}: {}", name_of(measurement.outcome), measurement.message);
-      state.board.disqualify(finalist.artifact.program);
-      changed.push_back(std::move(record));
-    } else if (!winner || record.seconds < winner->seconds) {
-      winner = std::move(record);
-      // The finals may all fall in a slow spell, so what it did in the search is one of its samples too.
-      if (const auto fastest = state.board.fastest_of(finalist);
-          fastest && !finalist.artifact.is_slice() && !winner->times.empty())
-        winner->times.push_back(*fastest);
-      is_winner_disturbed = measurement.is_disturbed();
-    }
-  }
-  // The finals may fall in a slow spell, and their winner is no slower than the leader, who is the first of them.
-  if (winner && result.measurements[0].outcome == Outcome::ok && !state.finalists[0].artifact.is_slice()) {
-    const double fastest = winner->times.empty() ? winner->seconds : std::ranges::min(winner->times);
-    winner->seconds = std::min(winner->seconds, state.board.quiet_median());
-    // A model's task may have had too few trials for that, and time for only one turn here.
-    if (plan_.spec.model)
-      winner->seconds = std::min(winner->seconds, most_median_over_least * state.board.least_measured());
-    winner->seconds = std::max(winner->seconds, least_corrected_share * fastest);
-  }
-  status_.tasks[task].set_best(now, winner ? winner->seconds : 0);
-  if (!winner) return changed;
-  if (is_winner_disturbed && !plan_.spec.model) status_.warn(busy_machine_warning);
-  state.confirmed = parse_trace(winner->trace);
-  winner->confirmed_seconds = winner->seconds;
-  changed.push_back(std::move(*winner));
-  return changed;
-}
-
-std::map<std::string, Trace> Session::winners() const {
-  std::map<std::string, Trace> all;
-  for (const TaskState& task : tasks_) {
-    if (!task.confirmed) return {};
-    all[task.blank.key.workload] = *task.confirmed;
-  }
-  return all;
-}
-
-void Session::record_check(const ModelReply& reply) {
-  if (!status_.model) return;
-  ModelStatus& model = *status_.model;
-  model.seconds = reply.seconds;
-  model.untuned_seconds = reply.untuned_seconds;
-  model.difference = reply.difference;
-  model.check = reply.mismatch.empty() ? ModelCheck::passed : ModelCheck::failed;
-  status_.error = reply.mismatch;
-  if (reply.disturbed) status_.warn(busy_machine_warning);
-}
-
-void Session::end(StopReason reason, double now) {
+void Session::end(StopReason reason, const std::string& failure, double now) {
   status_.seconds = now;
   if (disturbed_turns_ >= fewest_disturbed_turns &&
       static_cast<double>(disturbed_turns_) > most_disturbed_share * static_cast<double>(turns_))
     status_.warn(busy_machine_warning);
   status_.stop_reason = reason;
   status_.state = reason == StopReason::cancelled ? JobState::cancelled : JobState::finished;
-  for (int task = 0; task < count_of(tasks_) && status_.error.empty() && reason != StopReason::cancelled; ++task) {
-    if (tasks_[task].confirmed) continue;
-    const std::string& name = status_.tasks[task].name;
-    status_.error =
-        tasks_[task].last_failure.empty()
-            ? fmt::format("no candidate for {} was left to try", name)
-            : fmt::format("no candidate for {} worked; the last failure was {}", name, tasks_[task].last_failure);
-  }
+  if (status_.error.empty() && reason != StopReason::cancelled) status_.error = failure;
   if (status_.error.empty()) return;
   status_.state = JobState::failed;
   status_.stop_reason = StopReason::error;

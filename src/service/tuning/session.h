@@ -53,7 +53,7 @@ class Session {
 
   BuildRequest build_request(int task, BuildRequest::Product product, Trace trace) const;
   RunRequest run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const;
-  void record_baseline(int task, const Artifact& artifact, double seconds);
+
   /// With no budget, a search ends once it is about as fast as this allows.
   void record_peak(double operations_per_second);
   /// Of the stored records, which are best first, those that are to contend again.
@@ -70,19 +70,19 @@ class Session {
   StopReason stop_reason(double now) const;
   int in_flight() const;
 
-  /// Finalists that were timed as slices, by their programs. They have to be built whole before `finals_request`.
-  std::map<u64, BuildRequest> builds_for_finals(int task, double now) const;
-  void record_whole(int task, u64 program, const BuildResult& built);
-  /// Empty once the task has a confirmed winner, or has no contender left.
-  std::optional<RunRequest> finals_request(int task, double now);
-  /// Gives the records whose verdict has changed.
-  std::vector<Record> record_finals(int task, const RunResult& result, double now);
-  /// The confirmed schedules, by their kernels' keys. Empty unless every task has one.
-  std::map<std::string, Trace> winners() const;
-  /// For how long the check times a whole model.
+  // For the finals.
+  Leaderboard& board(int task) { return tasks_[task].board; }
+  Record record_measurement(int task, const Trace& trace, u64 program, const Measurement& measurement);
+  void disqualify(int task, u64 program, Outcome outcome, const std::string& message);
+  const std::string& last_failure(int task) const { return tasks_[task].last_failure; }
+  /// The search leaves this much of the budget for a task's finals, for a model's check, and within that for its
+  /// timing.
+  double finals_seconds(int task, double searched_seconds) const;
+  double model_check_seconds(double now) const;
   double model_timing_seconds(double now) const;
-  void record_check(const ModelReply& reply);
-  void end(StopReason reason, double now);
+
+  /// `failure` is why some task has no winner, if one has none.
+  void end(StopReason reason, const std::string& failure, double now);
 
  private:
   struct TaskState {
@@ -92,30 +92,21 @@ class Session {
     int in_flight = 0;
     bool exhausted = false;
     bool settled = false;
-    std::optional<Trace> confirmed;
     std::optional<double> score_offset;  ///< A moving average of a score plus the log of the time.
-    size_t finals_width = 6;
-    std::vector<Contender> finalists;
-    double settled_seconds = 0;  ///< The best time when it last fell by enough to matter,
-    i64 settled_trials = 0;      ///< and the trials until then.
+    double settled_seconds = 0;          ///< The best time when it last fell by enough to matter,
+    i64 settled_trials = 0;              ///< and the trials until then.
     double roofline_seconds = 0;
     double first_run_seconds = 0;
     std::string last_failure;
     std::optional<Proposal> left_to_others;
   };
 
-  double model_check_seconds(double now) const;
   double search_deadline(double now) const;
   bool out_of_time(double now) const { return plan_.spec.seconds > 0 && now >= search_deadline(now); }
   i64 batch_limit(double now) const;
   bool converged(int task) const;
   TaskScheduler::Outlook outlook_of(int task) const;
   bool needs_first_result(int task) const;
-  double finals_seconds(int task, double searched_seconds) const;
-  double finals_budget(int task, double now) const;
-  std::vector<Contender> choose_finalists(int task, double now) const;
-  void note_load(const Measurement& measurement);
-  Record make_record(int task, const Trace& trace, u64 program, const Measurement& measurement) const;
   double predicted_seconds(int task, std::optional<double> score, const Record& result);
   void update_best(int task, double now);
 

@@ -16,9 +16,9 @@ struct Finalist {
   bool is_in() const { return measurement.outcome == Outcome::ok; }
 };
 
-class Finals {
+class FinalRounds {
  public:
-  Finals(const RunRequest& request, Bench& bench, const Stopwatch& watch)
+  FinalRounds(const RunRequest& request, Bench& bench, const Stopwatch& watch)
       : request_(request), bench_(bench), watch_(watch), finalists_(request.artifacts.size()) {}
 
   void admit(const std::function<std::unique_ptr<Contestant>()>& make_contestant) {
@@ -113,7 +113,7 @@ class Finals {
 std::vector<Measurement> hold_finals(const RunRequest& request, Bench& bench,
                                      const std::function<std::unique_ptr<Contestant>()>& make_contestant,
                                      const Stopwatch& watch) {
-  Finals finals(request, bench, watch);
+  FinalRounds finals(request, bench, watch);
   finals.admit(make_contestant);
   finals.take_rounds();
   finals.try_extremes();

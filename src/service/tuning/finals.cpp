@@ -1,0 +1,160 @@
+#include "service/tuning/finals.h"
+
+#include <fmt/format.h>
+
+#include "support/wait_meter.h"
+
+namespace hone {
+
+namespace {
+
+constexpr size_t most_finalists = 6;
+/// On a quiet machine, a program's median is seldom further than this above its least time.
+constexpr double most_median_over_least = 1.1;
+
+}  // namespace
+
+// Estimates have no noise, so the best one needs no second look.
+Finals::Finals(Session& session, std::vector<Offer> own_devices)
+    : session_(session),
+      own_devices_(std::move(own_devices)),
+      tasks_(session.plan().tasks.size(), {session.plan().spec.estimated ? 1 : most_finalists}) {}
+
+double Finals::budget_seconds(int task, double now) const {
+  const double usual = session_.finals_seconds(task, now);
+  const double all = session_.plan().spec.seconds;
+  if (all == 0) return usual;
+  return std::clamp((all - session_.model_check_seconds(now) - now) / (count_of(tasks_) - task), 0.0, 1.5 * usual);
+}
+
+std::vector<Contender> Finals::choose_finalists(int task, double now) const {
+  const Leaderboard& board = session_.board(task);
+  if (tasks_[task].winner || !board.leader()) return {};
+  // A finalist needs a checked call and a few timed ones. After slices, one whole call already tells the most.
+  const double calls = board.leader()->artifact.is_slice() ? 1.5 : 4;
+  const auto affordable =
+      static_cast<size_t>(std::clamp(budget_seconds(task, now) / (calls * board.leader()->seconds), 2.0, 100.0));
+  return board.finalists(std::min(tasks_[task].width, affordable));
+}
+
+std::variant<std::monostate, Finals::Builds, Finals::Run> Finals::next(double now) {
+  for (int task = 0; task < count_of(tasks_) && session_.status().error.empty(); ++task) {
+    const std::vector<Contender>& finalists = tasks_[task].finalists = choose_finalists(task, now);
+    if (finalists.empty()) continue;
+    Builds builds{task};
+    std::vector<Artifact> artifacts;
+    for (const Contender& finalist : finalists) {
+      if (!artifacts.emplace_back(finalist.whole.value_or(finalist.artifact)).is_slice()) continue;
+      BuildRequest& build = builds.requests[finalist.artifact.program];
+      build = session_.build_request(task, BuildRequest::Product::candidate, finalist.trace);
+      build.longest_whole_seconds = 0;
+    }
+    if (!builds.requests.empty()) return builds;
+    RunRequest request = session_.run_request(task, RunRequest::Purpose::finals, std::move(artifacts));
+    request.budget_seconds = budget_seconds(task, now);
+    request.first_check = std::ranges::any_of(finalists, &Artifact::is_slice, &Contender::artifact);
+    request.extremes = session_.plan().spec.builder.empty();
+    return Run{task, std::move(request)};
+  }
+  return {};
+}
+
+void Finals::record_whole(int task, u64 program, const BuildResult& built) {
+  if (built.outcome == Outcome::ok) return session_.board(task).make_whole(built.artifact);
+  if (built.outcome != Outcome::dropped) session_.disqualify(task, program, built.outcome, built.message);
+}
+
+/// Other load may have slowed the whole finals. The winner is no slower than the search's best so far, so what that
+/// did in a quiet moment of the search limits the time that is reported.
+double Finals::confirmed_seconds(int task, const Record& winner) const {
+  const Leaderboard& board = session_.board(task);
+  double seconds = std::min(winner.seconds, board.quiet_median());
+  // A model's task may have had too few trials for a quiet moment to be known.
+  if (session_.plan().spec.model) seconds = std::min(seconds, most_median_over_least * board.least_measured());
+  return std::max(seconds,
+                  least_corrected_share * (winner.times.empty() ? winner.seconds : std::ranges::min(winner.times)));
+}
+
+std::vector<Record> Finals::record_run(int task, const RunResult& result, double now) {
+  const std::vector<Contender>& finalists = tasks_[task].finalists;
+  // One of the finalists has crashed the runner. Running them one at a time shows which.
+  if (result.measurements.size() != finalists.size()) {
+    tasks_[task].width = 1;
+    return {};
+  }
+  TaskStatus& shown = session_.status().tasks[task];
+  std::vector<Record> changed;
+  std::optional<Record> winner;
+  bool is_winner_disturbed = false;
+  for (size_t at = 0; at < finalists.size(); ++at) {
+    const Measurement& measurement = result.measurements[at];
+    const Contender& finalist = finalists[at];
+    // There was no time left for it.
+    if (measurement.outcome == Outcome::dropped) continue;
+    Record record = session_.record_measurement(task, finalist.trace, finalist.artifact.program, measurement);
+    if (measurement.outcome != Outcome::ok) {
+      ++shown.failed[std::string(name_of(measurement.outcome))];
+      session_.disqualify(task, finalist.artifact.program, measurement.outcome, measurement.message);
+      changed.push_back(std::move(record));
+    } else if (!winner || record.seconds < winner->seconds) {
+      winner = std::move(record);
+      // Its best time in the search is stored too, since a stored time must be backed by a sample.
+      if (const auto fastest = session_.board(task).fastest_of(finalist);
+          fastest && !finalist.artifact.is_slice() && !winner->times.empty())
+        winner->times.push_back(*fastest);
+      is_winner_disturbed = measurement.is_disturbed();
+    }
+  }
+  // The first finalist is the best so far.
+  if (winner && result.measurements[0].outcome == Outcome::ok && !finalists[0].artifact.is_slice())
+    winner->seconds = confirmed_seconds(task, *winner);
+  shown.set_best(now, winner ? winner->seconds : 0);
+  if (!winner) return changed;
+  if (is_winner_disturbed && !session_.plan().spec.model) session_.status().warn(busy_machine_warning);
+  tasks_[task].winner = parse_trace(winner->trace);
+  winner->confirmed_seconds = winner->seconds;
+  changed.push_back(std::move(*winner));
+  return changed;
+}
+
+std::optional<ModelRequest> Finals::model_request(double now) {
+  const JobPlan& plan = session_.plan();
+  if (!plan.spec.model || !failure().empty()) return std::nullopt;
+  ModelRequest request{.model = *plan.spec.model, .target = plan.tasks[0].target};
+  const auto device = std::ranges::find_if(own_devices_, [&](const Offer& own) { return own.meets(plan.need); });
+  if (plan.spec.estimated || device == own_devices_.end()) {
+    if (!request.model.inputs.empty() || !request.model.expect.empty())
+      session_.status().warn("the whole model cannot run on this machine, so --inputs and --expect were not used");
+    return request;
+  }
+  request.purpose = ModelRequest::Purpose::check;
+  request.gpu = device->gpu;
+  request.timing_seconds = session_.model_timing_seconds(now);
+  for (size_t task = 0; task < tasks_.size(); ++task)
+    request.schedules[plan.tasks[task].kernel.key()] = *tasks_[task].winner;
+  return request;
+}
+
+void Finals::record_check(const ModelReply& reply) {
+  JobStatus& status = session_.status();
+  ModelStatus& model = *status.model;
+  model.seconds = reply.seconds;
+  model.untuned_seconds = reply.untuned_seconds;
+  model.difference = reply.difference;
+  model.check = reply.mismatch.empty() ? ModelCheck::passed : ModelCheck::failed;
+  status.error = reply.mismatch;
+  if (reply.disturbed) status.warn(busy_machine_warning);
+}
+
+std::string Finals::failure() const {
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    if (tasks_[task].winner) continue;
+    const std::string& name = session_.status().tasks[task].name;
+    const std::string& last = session_.last_failure(task);
+    return last.empty() ? fmt::format("no candidate for {} was left to try", name)
+                        : fmt::format("no candidate for {} worked; the last failure was {}", name, last);
+  }
+  return "";
+}
+
+}  // namespace hone

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <variant>
+
+#include "service/dispatch/offer.h"
+#include "service/tuning/session.h"
+
+namespace hone {
+
+/// Chooses the winner of each task once the search has stopped, and then has a model checked as a whole.
+///
+/// A trial's time is noisy, so the best so far and the few candidates close behind it are checked again and timed
+/// side by side. The fastest there is the winner. This class says what is to be done next, and takes the results.
+class Finals {
+ public:
+  Finals(Session& session, std::vector<Offer> own_devices);
+
+  /// Finalists that were timed as slices have to be built whole. They are given by their programs.
+  struct Builds {
+    int task = 0;
+    std::map<u64, BuildRequest> requests;
+  };
+  struct Run {
+    int task = 0;
+    RunRequest request;
+  };
+  /// Nothing is left once every task has a winner, or has no candidate that could be one.
+  std::variant<std::monostate, Builds, Run> next(double now);
+  void record_whole(int task, u64 program, const BuildResult& built);
+  /// Gives the records whose verdict has changed.
+  std::vector<Record> record_run(int task, const RunResult& result, double now);
+
+  /// Empty unless the job is a model with a winner for every task. Where this machine cannot run it, the request
+  /// only reads the file again, which still shows whether that has changed.
+  std::optional<ModelRequest> model_request(double now);
+  void record_check(const ModelReply& reply);
+
+  /// Why a task has no winner, or empty if all have one.
+  std::string failure() const;
+
+ private:
+  struct TaskFinals {
+    size_t width = 0;  ///< The most finalists that may take part.
+    std::vector<Contender> finalists;
+    std::optional<Trace> winner;
+  };
+
+  double budget_seconds(int task, double now) const;
+  std::vector<Contender> choose_finalists(int task, double now) const;
+  double confirmed_seconds(int task, const Record& winner) const;
+
+  Session& session_;
+  std::vector<Offer> own_devices_;
+  std::vector<TaskFinals> tasks_;
+};
+
+}  // namespace hone
