@@ -92,7 +92,10 @@ class Job {
       if (!plan.spec.builder.empty()) builders_ = own(spawn_plugin_builder(system, plugins_, services_.site));
       if (!plan.spec.runner.empty()) runners_ = own(spawn_plugin_runner(system, plugins_, services_.site));
     }
-    search_ = own(spawn_search(system, plan, own(spawn_cost_model(system, plan)), plugins_));
+    std::vector<std::shared_ptr<CostModel>> models(plan.tasks.size());
+    for (size_t task = 0; task < models.size(); ++task)
+      models[task] = make_cost_model(plan.spec.cost_model, plan.spec.seed + task);
+    search_ = own(spawn_search(system, plan, own(spawn_cost_model(system, models, services_.site)), plugins_));
     if (plan.spec.model)
       model_worker_ =
           own(spawn_model_worker(system, services_.programs, [skips = skips_check_] { return skips->load(); }));

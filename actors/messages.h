@@ -38,6 +38,10 @@ struct AcquireCores {
 };
 struct ReleaseCores {};
 
+struct DeferTiming {
+  bool begins = true;  ///< Or else it ends.
+};
+
 struct Enrol {
   i64 node = 0;
   Offer offer;
@@ -76,6 +80,14 @@ struct Scores {
 struct Train {
   int task = 0;
   std::vector<Sample> samples;
+};
+
+struct Fit {
+  CostModel::Training training;
+};
+
+struct Fitted {
+  CostModel::Swap swap;
 };
 
 struct Preload {

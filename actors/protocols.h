@@ -25,7 +25,9 @@ using SiteActor =
                      caf::reacts_to<Withdraw>,
                      // Answers once the sender may use the cores: alone, or else beside anything but timing.
                      caf::replies_to<AcquireCores>::with<caf::ok_atom>,
-                     // Once for each answer.
+                     // Lets no timing start until the same message has come to end that. Other work goes on.
+                     caf::reacts_to<DeferTiming>,
+                     // Once for each answer to AcquireCores.
                      caf::reacts_to<ReleaseCores>>;
 
 using PoolActor = caf::typed_actor<
@@ -64,8 +66,11 @@ using PluginRunnerActor = RunService::extend<caf::reacts_to<caf::flush_atom>>;
 
 /// A model for each of a job's tasks.
 using CostModelActor = caf::typed_actor<caf::replies_to<Predict>::with<Scores>,
-                                        // Answers once any training is done.
+                                        // Answers at once. A training that is due runs in the background.
                                         caf::replies_to<Train>::with<caf::ok_atom>>;
+
+/// Does the training for a CostModelActor, on a thread of its own.
+using TrainerActor = caf::typed_actor<caf::replies_to<Fit>::with<Fitted>>;
 
 /// The searches of a job's tasks. They take turns, so one thread and its heap serve them all.
 using SearchActor = caf::typed_actor<
@@ -142,7 +147,10 @@ HONE_LOCAL_MESSAGE(JobSpec)
 HONE_LOCAL_MESSAGE(RecordPage)
 HONE_LOCAL_MESSAGE(Grant)
 HONE_LOCAL_MESSAGE(actors::AcquireCores)
+HONE_LOCAL_MESSAGE(actors::DeferTiming)
 HONE_LOCAL_MESSAGE(actors::ReleaseCores)
+HONE_LOCAL_MESSAGE(actors::Fit)
+HONE_LOCAL_MESSAGE(actors::Fitted)
 HONE_LOCAL_MESSAGE(actors::Enrol)
 HONE_LOCAL_MESSAGE(actors::Leave)
 HONE_LOCAL_MESSAGE(actors::ReserveCredits)

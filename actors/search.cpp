@@ -104,23 +104,6 @@ class Search {
 
 }  // namespace
 
-CostModelActor spawn_cost_model(caf::actor_system& system, const JobPlan& plan) {
-  auto models = std::make_shared<std::vector<std::unique_ptr<CostModel>>>();
-  for (size_t task = 0; task < plan.tasks.size(); ++task)
-    models->push_back(make_cost_model(plan.spec.cost_model, plan.spec.seed + task));
-  return spawn_blocking(system, [models]() -> CostModelActor::behavior_type {
-    return {[models](const Predict& request) {
-              return guarded([&] { return Scores{models->at(request.task)->predict(request.candidates)}; });
-            },
-            [models](Train& request) {
-              return guarded([&] {
-                models->at(request.task)->update(std::move(request.samples));
-                return caf::ok_atom_v;
-              });
-            }};
-  });
-}
-
 SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
                          const std::shared_ptr<Plugins>& plugins) {
   auto searches = std::make_shared<std::deque<Search>>();

@@ -160,6 +160,10 @@ SiteActor spawn_site(caf::actor_system& system, const std::vector<BuildFunction>
               site->advance();
               return promise;
             },
+            [=](DeferTiming request) {
+              site->turns.defer_timing(request.begins);
+              site->advance();
+            },
             [=](ReleaseCores) {
               site->turns.finish();
               site->advance();

@@ -31,7 +31,9 @@ using MembersChanged = std::function<void(std::vector<Offer>)>;
 BuilderPoolActor spawn_builder_pool(caf::actor_system& system, const MembersChanged& changed);
 RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChanged& changed);
 
-CostModelActor spawn_cost_model(caf::actor_system& system, const JobPlan& plan);
+/// It takes a model for each task. Their training keeps the site from timing.
+CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
+                                const SiteActor& site);
 /// `plugins` is null if the job has none.
 SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
                          const std::shared_ptr<Plugins>& plugins);

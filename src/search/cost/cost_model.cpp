@@ -32,16 +32,21 @@ class WithoutPrior : public CostModel {
   explicit WithoutPrior(std::unique_ptr<CostModel> model) : model_(std::move(model)) {}
 
   std::vector<double> predict(const std::vector<Features>& candidates) override {
-    std::vector<Features> blinded(candidates.size());
-    std::ranges::transform(candidates, blinded.begin(), blind);
-    return model_->predict(blinded);
+    std::vector<Features> rows(candidates.size());
+    std::ranges::transform(candidates, rows.begin(), blind);
+    return model_->predict(rows);
   }
-  void update(std::vector<Sample> samples) override {
-    for (Sample& sample : samples) sample.features = blind(sample.features);
-    model_->update(std::move(samples));
+  void update(std::vector<Sample> samples) override { model_->update(blinded(std::move(samples))); }
+  Training begin_update(std::vector<Sample> samples) override {
+    return model_->begin_update(blinded(std::move(samples)));
   }
 
  private:
+  static std::vector<Sample> blinded(std::vector<Sample> samples) {
+    for (Sample& sample : samples) sample.features = blind(sample.features);
+    return samples;
+  }
+
   static Features blind(const Features& all) {
     Features kept{.width = all.width - all.estimate_columns};
     for (int row = 0; row < all.rows(); ++row) {

@@ -21,6 +21,16 @@ class CostModel {
   virtual std::vector<double> predict(const std::vector<Features>& candidates) = 0;
   /// Ignores samples whose time is not a positive, finite number.
   virtual void update(std::vector<Sample> samples) = 0;
+
+  /// `update` in three steps, for a caller that trains on another thread. This takes the samples, and gives the
+  /// training, or null if none is due. Training touches nothing of the model's, and gives the function that swaps
+  /// its result in.
+  using Swap = std::function<void()>;
+  using Training = std::function<Swap()>;
+  virtual Training begin_update(std::vector<Sample> samples) {
+    update(std::move(samples));
+    return nullptr;
+  }
 };
 
 inline constexpr std::array<std::string_view, 4> cost_model_names{"xgboost", "xgboost-alone", "prior", "random"};

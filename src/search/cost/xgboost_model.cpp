@@ -59,49 +59,30 @@ class Batch {
   size_t candidates_ = 0;
 };
 
-/// Boosted trees that learn how the log of the measured speed differs from the analytic estimate's.
-class XgboostModel : public CostModel {
+/// Shared, so that a training can keep the ones that it started with.
+using Samples = std::vector<std::shared_ptr<const Sample>>;
+
+/// Boosted trees that have learned how the log of the measured speed differs from the analytic estimate's.
+class Trees {
  public:
-  explicit XgboostModel(u64 seed) : seed_(seed) {}
+  Trees(const Samples& samples, u64 seed) : seed_(seed) { train(samples); }
 
-  std::vector<double> predict(const std::vector<Features>& candidates) override {
-    std::vector<double> scores(candidates.size());
-    if (booster_ && !candidates.empty()) {
-      std::vector<const Features*> all;
-      all.reserve(candidates.size());
-      for (const Features& features : candidates) all.push_back(&features);
-      scores = Batch(all, columns_).pack_sums(booster_.get());
-    }
-    for (size_t at = 0; at < scores.size(); ++at) scores[at] -= std::log(candidates[at].prior_cycles);
-    return scores;
-  }
-
-  void update(std::vector<Sample> samples) override {
-    for (Sample& sample : samples) {
-      if (!std::isnormal(sample.seconds) || sample.seconds < 0 || sample.features.rows() == 0) continue;
-      samples_.push_back(std::move(sample));
-      ++untrained_;
-      ++seen_;
-    }
-    // Each training starts afresh, so it waits until there is a good deal more to learn from.
-    if (samples_.size() < fewest_samples || untrained_ < std::clamp<size_t>(seen_ / 6, 8, 2 * most_kept)) return;
-    untrained_ = 0;
-    if (samples_.size() > most_kept) {
-      std::ranges::sort(samples_, {}, &Sample::seconds);
-      samples_.resize(most_kept);
-    }
-    train();
+  std::vector<double> corrections(const std::vector<Features>& candidates) const {
+    if (!booster_ || candidates.empty()) return std::vector<double>(candidates.size());
+    std::vector<const Features*> all;
+    all.reserve(candidates.size());
+    for (const Features& features : candidates) all.push_back(&features);
+    return Batch(all, columns_).pack_sums(booster_.get());
   }
 
  private:
   /// Most columns are the same for all the candidates of one task, or repeat another.
-  void choose_columns() {
-    columns_.clear();
+  void choose_columns(const Samples& samples) {
     std::vector<std::vector<float>> kept;
-    for (int column = 0; column < samples_[0].features.width; ++column) {
+    for (int column = 0; column < samples[0]->features.width; ++column) {
       std::vector<float> values;
-      for (const Sample& sample : samples_) {
-        for (int row = 0; row < sample.features.rows(); ++row) values.push_back(sample.features.row(row)[column]);
+      for (const auto& sample : samples) {
+        for (int row = 0; row < sample->features.rows(); ++row) values.push_back(sample->features.row(row)[column]);
       }
       if (std::ranges::count(values, values[0]) == count_of(values) || std::ranges::count(kept, values) > 0)
         continue;
@@ -110,19 +91,18 @@ class XgboostModel : public CostModel {
     }
   }
 
-  void train() {
-    booster_.reset();
-    choose_columns();
+  void train(const Samples& samples) {
+    choose_columns(samples);
     if (columns_.empty()) return;
-    const double best = std::ranges::min(samples_, {}, &Sample::seconds).seconds;
+    const double best = std::ranges::min(samples, {}, &Sample::seconds)->seconds;
     std::vector<const Features*> all;
     std::vector<double> wanted;
     std::vector<double> weights;
-    for (const Sample& sample : samples_) {
-      all.push_back(&sample.features);
-      wanted.push_back(std::log(sample.features.prior_cycles) - std::log(sample.seconds));
+    for (const auto& sample : samples) {
+      all.push_back(&sample->features);
+      wanted.push_back(std::log(sample->features.prior_cycles) - std::log(sample->seconds));
       // The order of fast candidates matters more than that of slow ones.
-      weights.push_back(std::max(best / sample.seconds, 0.05));
+      weights.push_back(std::max(best / sample->seconds, 0.05));
     }
     const double mean = std::inner_product(wanted.begin(), wanted.end(), weights.begin(), 0.0) /
                         std::reduce(weights.begin(), weights.end());
@@ -158,11 +138,50 @@ class XgboostModel : public CostModel {
   }
 
   u64 seed_;
-  std::vector<Sample> samples_;
-  size_t seen_ = 0;
-  size_t untrained_ = 0;
   std::vector<int> columns_;
   Handle<XGBoosterFree> booster_;
+};
+
+class XgboostModel : public CostModel {
+ public:
+  explicit XgboostModel(u64 seed) : seed_(seed) {}
+
+  std::vector<double> predict(const std::vector<Features>& candidates) override {
+    std::vector<double> scores = trees_ ? trees_->corrections(candidates) : std::vector<double>(candidates.size());
+    for (size_t at = 0; at < scores.size(); ++at) scores[at] -= std::log(candidates[at].prior_cycles);
+    return scores;
+  }
+
+  void update(std::vector<Sample> samples) override {
+    if (const Training training = begin_update(std::move(samples))) training()();
+  }
+
+  Training begin_update(std::vector<Sample> samples) override {
+    for (Sample& sample : samples) {
+      if (!std::isnormal(sample.seconds) || sample.seconds < 0 || sample.features.rows() == 0) continue;
+      samples_.push_back(std::make_shared<const Sample>(std::move(sample)));
+      ++untrained_;
+      ++seen_;
+    }
+    // Each training starts afresh, so it waits until there is a good deal more to learn from.
+    if (samples_.size() < fewest_samples || untrained_ < std::clamp<size_t>(seen_ / 6, 8, 2 * most_kept))
+      return nullptr;
+    untrained_ = 0;
+    if (samples_.size() > most_kept) {
+      std::ranges::sort(samples_, {}, &Sample::seconds);
+      samples_.resize(most_kept);
+    }
+    return [this, kept = samples_, seed = seed_]() -> Swap {
+      return [this, trees = std::make_shared<const Trees>(kept, seed)] { trees_ = trees; };
+    };
+  }
+
+ private:
+  u64 seed_;
+  Samples samples_;
+  size_t seen_ = 0;
+  size_t untrained_ = 0;
+  std::shared_ptr<const Trees> trees_;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ class Turns {
 
   /// Whether a piece of work may start. If so, it counts as under way until `finish`.
   bool try_start(bool timing, bool other_side_waits) {
-    if (under_way_ > 0 && (timing || timing_)) return false;
+    if ((under_way_ > 0 && (timing || timing_)) || (timing && in_background_ > 0)) return false;
     if (other_side_waits && (timing == timing_) != (starts_ < length_)) return false;
     if (timing != timing_) starts_ = 0;
     timing_ = timing;
@@ -20,12 +20,15 @@ class Turns {
   }
 
   void finish() { --under_way_; }
+  /// For background work, which starts without asking.
+  void defer_timing(bool begins) { in_background_ += begins ? 1 : -1; }
 
  private:
   int length_;
   bool timing_ = false;
   int starts_ = 0;
   int under_way_ = 0;
+  int in_background_ = 0;
 };
 
 }  // namespace hone

@@ -1,0 +1,40 @@
+#include "actors/ask.h"
+#include "actors/spawn.h"
+
+namespace hone::actors {
+
+CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
+                                const SiteActor& site) {
+  const TrainerActor trainer = spawn_blocking(system, []() -> TrainerActor::behavior_type {
+    return {[](const Fit& request) { return guarded([&] { return Fitted{request.training()}; }); }};
+  });
+  return spawn_blocking(
+      system, [=, models = std::move(models)](CostModelActor::pointer self) -> CostModelActor::behavior_type {
+        self->attach_functor([trainer] { caf::anon_send_exit(trainer, caf::exit_reason::user_shutdown); });
+        // A training that has failed makes the next request fail, and with it the job.
+        const auto fault = std::make_shared<caf::error>();
+        const auto train = [=](const CostModel::Training& training) {
+          // Training would disturb timing. It may go on when the message is destroyed, whatever becomes of the
+          // actors.
+          self->send(site, DeferTiming{true});
+          const std::shared_ptr<void> deferral(nullptr,
+                                               [site](void*) { caf::anon_send(site, DeferTiming{false}); });
+          self->request(trainer, patience, Fit{[training, deferral] { return training(); }})
+              .then([](const Fitted& result) { result.swap(); },
+                    [fault](const caf::error& error) { *fault = error; });
+        };
+        return {[=](const Predict& request) -> caf::result<Scores> {
+                  if (*fault) return *fault;
+                  return guarded([&] { return Scores{models.at(request.task)->predict(request.candidates)}; });
+                },
+                [=](Train& request) {
+                  return guarded([&] {
+                    if (const auto training = models.at(request.task)->begin_update(std::move(request.samples)))
+                      train(training);
+                    return caf::ok_atom_v;
+                  });
+                }};
+      });
+}
+
+}  // namespace hone::actors
