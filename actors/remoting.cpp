@@ -1,10 +1,12 @@
 #include "actors/remoting.h"
 
+#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
 #include <caf/io/basp_broker.hpp>
 #include <caf/io/middleman.hpp>
 
+#include "actors/ask.h"
 #include "service/cluster/frame_limit.h"
 
 namespace hone::actors {
@@ -44,10 +46,14 @@ Descriptor publish_site(caf::actor_system& system, const SiteActor& site) {
 Descriptor adopt_site(caf::actor_system& system, const Services& services, const Enrol& member) {
   auto ends = new_ends(system);
   system.spawn([=, scribe = std::move(ends.second)](caf::event_based_actor* self) mutable {
+    const auto report = [=](const std::string& cause) {
+      spdlog::error("{} was admitted, but gets no work, since connecting to its actors failed: {}",
+                    member.offer.node, cause);
+    };
     self->request(broker_of(self->system()), patience, caf::connect_atom_v, std::move(scribe), no_port)
         .then(
             [=](const caf::node_id&, const caf::strong_actor_ptr& remote, const std::set<std::string>&) {
-              if (!remote) return;
+              if (!remote) return report("it offers no executor");
               const auto site = caf::actor_cast<SiteActor>(remote);
               caf::anon_send(services.builders, member, site);
               caf::anon_send(services.runners, member, site);
@@ -57,7 +63,7 @@ Descriptor adopt_site(caf::actor_system& system, const Services& services, const
                 caf::anon_send(runners, Leave{node});
               });
             },
-            [](const caf::error&) {});
+            [=](const caf::error& error) { report(describe(self->system(), error)); });
   });
   return std::move(ends.first);
 }
