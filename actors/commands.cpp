@@ -19,7 +19,7 @@
 namespace hone::actors {
 namespace {
 
-using Product = BuildRequest::Product;
+using Output = BuildRequest::Output;
 
 constexpr i64 page_records = 500;
 constexpr i64 most_samples = 1000;
@@ -37,8 +37,8 @@ struct Rendering {
 Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std::string& form, bool build) {
   const Task& task = plan.tasks[0];
   const bool on_gpu = task.target.is_gpu();
-  const auto produce = [&](Product product) {
-    return node.site().build({0, product, plan.spec.sources[0], trace, task.target});
+  const auto produce = [&](Output output) {
+    return node.site().build({0, output, plan.spec.sources[0], trace, task.target});
   };
   if (form != "trace" && form != "loops" && form != "asm" && form != (on_gpu ? "cuda" : "llvm") &&
       (on_gpu || form != "c")) {
@@ -46,12 +46,12 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
                                  on_gpu ? "GPU" : "CPU", form, on_gpu ? "cuda" : "c, llvm"));
   }
   if (form == "asm") {
-    const BuildResult built = produce(Product::assembly);
+    const BuildResult built = produce(Output::assembly);
     return {on_gpu ? "ptx" : "s", built.files.begin()->second, built.artifact.spill_bytes};
   }
-  const i64 spill_bytes = build ? produce(Product::candidate).artifact.spill_bytes : 0;
+  const i64 spill_bytes = build ? produce(Output::candidate).artifact.spill_bytes : 0;
   if (form == "llvm" || form == "cuda")
-    return {on_gpu ? "cu" : "ll", produce(on_gpu ? Product::cuda_source : Product::llvm_ir).files.begin()->second,
+    return {on_gpu ? "cu" : "ll", produce(on_gpu ? Output::cuda_source : Output::llvm_ir).files.begin()->second,
             spill_bytes};
   LoopTree tree;
   if (replay(task.kernel, trace, tree) != Rejection::none)
@@ -162,7 +162,7 @@ Json export_libraries(Node& node, const Json& request) {
                        {"estimated", best.key.estimated},
                        {"arguments", arguments_of(kernel)}});
     for (const auto& [name, bytes] :
-         node.site().build({0, Product::library, plan.spec.sources[0], trace, plan.tasks[0].target}).files) {
+         node.site().build({0, Output::library, plan.spec.sources[0], trace, plan.tasks[0].target}).files) {
       files[name] = Json::binary({bytes.begin(), bytes.end()});
     }
   }

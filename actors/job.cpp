@@ -13,7 +13,7 @@
 namespace hone::actors {
 namespace {
 
-using Product = BuildRequest::Product;
+using Output = BuildRequest::Output;
 using Purpose = RunRequest::Purpose;
 using Phase = Phases::Phase;
 
@@ -194,7 +194,7 @@ class Job {
     const Trace trace = parse_trace(record.trace);
     const double seconds = record.best_known_seconds();
     call<BuildResult>(
-        builders_, session_.build_request(task, Product::candidate, trace), [=, this](BuildResult& built) {
+        builders_, session_.build_request(task, Output::candidate, trace), [=, this](BuildResult& built) {
           if (built.outcome == Outcome::ok)
             session_.record_earlier(task, {trace, std::move(built.artifact), seconds}, is_champion, now());
         });
@@ -281,7 +281,7 @@ class Job {
 
   void try_candidate(int task, const Proposal& proposal) {
     call<BuildResult>(
-        builders_, session_.build_request(task, Product::candidate, proposal.trace), [=, this](BuildResult& built) {
+        builders_, session_.build_request(task, Output::candidate, proposal.trace), [=, this](BuildResult& built) {
           session_.charge(task, Activity::build, built.seconds);
           if (built.outcome == Outcome::dropped || !phases_.is(Phase::searching)) return give_back(task, 1);
           if (session_.turn_away(task, proposal, built.artifact)) return give_back(task, 1);

@@ -27,7 +27,7 @@ LocalSite::LocalSite(caf::actor_system& system, const Settings& settings)
   // Even a node that lends none needs a builder, since only they know LLVM's processors and load CUDA.
   const auto first_builder = std::make_shared<BuilderProcess>(programs_ / "hone-builder");
   if (settings.cuda) {
-    const BuildResult asked = first_builder->build({.product = BuildRequest::Product::gpus}, [] { return false; });
+    const BuildResult asked = first_builder->build({.output = BuildRequest::Output::gpus}, [] { return false; });
     cuda_ = asked.outcome == Outcome::ok ? asked.cuda : CudaSupport{{}, asked.message, asked.message};
   }
   const int wanted_builders =
@@ -74,7 +74,7 @@ Processor LocalSite::processor(const std::string& name, const std::string& tripl
     if (processors_.contains({name, triple})) return processors_[{name, triple}];
   }
   Processor described =
-      build({.product = BuildRequest::Product::processor, .target = {.processor = {triple, name}}}).processor;
+      build({.output = BuildRequest::Output::processor, .target = {.processor = {triple, name}}}).processor;
   const std::scoped_lock lock(mutex_);
   return processors_[{name, triple}] = std::move(described);
 }

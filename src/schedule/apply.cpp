@@ -26,8 +26,8 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case cache_write: return primitive::cache_write(schedule, tensor);
     case fuse_rows: return primitive::fuse_rows(schedule, tensor, args[0]);
     case bind: return primitive::bind(schedule, tensor, args[0], args[1], args[2], args[3]);
-    case product:
-    case mma: return primitive::product(schedule, tensor, step.kind == mma, args);
+    case gemm:
+    case mma: return primitive::gemm(schedule, tensor, step.kind == mma, args);
     case share: return primitive::share(schedule, tensor, args[0], args[1], args[2], args[3]);
     case pipeline: return primitive::pipeline(schedule, tensor, args[0], args[1], args[2]);
   }

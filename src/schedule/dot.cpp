@@ -9,81 +9,81 @@ namespace {
 
 bool holds(Type type, Interval range) { return range.low >= lowest_of(type) && range.high <= highest_of(type); }
 
-Interval range_of(const DotFactor& factor) {
-  return {lowest_of(factor.load->type) + factor.offset, highest_of(factor.load->type) + factor.offset};
+Interval range_of(const DotOperand& operand) {
+  return {lowest_of(operand.load->type) + operand.offset, highest_of(operand.load->type) + operand.offset};
 }
 
-/// The read for which the factor has that value, if there is one.
-Expr read_giving(const DotFactor& factor, const Node& constant) {
-  const Type type = factor.load->type;
+/// The read for which the operand has that value, if there is one.
+Expr read_giving(const DotOperand& operand, const Node& constant) {
+  const Type type = operand.load->type;
   if (is_float(type))
     return make_real(type, constant.real)->real == constant.real ? make_real(type, constant.real) : nullptr;
-  const Interval range = range_of(factor);
+  const Interval range = range_of(operand);
   if (constant.integer < range.low || constant.integer > range.high) return nullptr;
-  return make_integer(type, constant.integer - factor.offset);
+  return make_integer(type, constant.integer - operand.offset);
 }
 
-std::optional<DotFactor> read_factor(const Expr& expr) {
+std::optional<DotOperand> read_operand(const Expr& expr) {
   const Op op = expr->op;
   const Node::Kind kind = expr->kind;
-  if (kind == Node::Kind::load) return bytes_of(expr->type) <= 2 ? std::optional(DotFactor{expr}) : std::nullopt;
+  if (kind == Node::Kind::load) return bytes_of(expr->type) <= 2 ? std::optional(DotOperand{expr}) : std::nullopt;
   const bool has_constant = expr->args.size() == 2 && expr->args[1]->kind == Node::Kind::constant;
   if (kind != Node::Kind::cast &&
       !(has_constant && (kind == Node::Kind::guarded || op == Op::add || op == Op::sub)))
     return std::nullopt;
-  std::optional<DotFactor> factor = read_factor(expr->args[0]);
-  if (!factor || is_float(expr->type) != is_float(factor->load->type)) return std::nullopt;
+  std::optional<DotOperand> operand = read_operand(expr->args[0]);
+  if (!operand || is_float(expr->type) != is_float(operand->load->type)) return std::nullopt;
   if (kind == Node::Kind::guarded) {
-    const Expr filler = read_giving(*factor, *expr->args[1]);
-    if (!filler || (factor->filler && !same_constant(filler, factor->filler))) return std::nullopt;
-    factor->filler = filler;
-    factor->conditions.insert(factor->conditions.end(), expr->conditions.begin(), expr->conditions.end());
-    return factor;
+    const Expr filler = read_giving(*operand, *expr->args[1]);
+    if (!filler || (operand->filler && !same_constant(filler, operand->filler))) return std::nullopt;
+    operand->filler = filler;
+    operand->conditions.insert(operand->conditions.end(), expr->conditions.begin(), expr->conditions.end());
+    return operand;
   }
-  if (is_float(expr->type)) return kind == Node::Kind::cast && expr->type == Type::f32 ? factor : std::nullopt;
+  if (is_float(expr->type)) return kind == Node::Kind::cast && expr->type == Type::f32 ? operand : std::nullopt;
   if (bytes_of(expr->type) > 4) return std::nullopt;
-  if (kind != Node::Kind::cast) factor->offset += (op == Op::add ? 1 : -1) * expr->args[1]->integer;
-  return holds(expr->type, range_of(*factor)) ? factor : std::nullopt;
+  if (kind != Node::Kind::cast) operand->offset += (op == Op::add ? 1 : -1) * expr->args[1]->integer;
+  return holds(expr->type, range_of(*operand)) ? operand : std::nullopt;
 }
 
-bool fit_type(DotFactor& factor, Type wanted) {
-  if (is_float(wanted) || is_float(factor.load->type)) return wanted == factor.load->type;
-  const Interval range = range_of(factor);
-  if (!holds(wanted, range)) factor.shift = lowest_of(wanted) - range.low;
-  return range.high + factor.shift <= highest_of(wanted) && holds(wanted, {factor.shift, factor.shift});
+bool fit_type(DotOperand& operand, Type wanted) {
+  if (is_float(wanted) || is_float(operand.load->type)) return wanted == operand.load->type;
+  const Interval range = range_of(operand);
+  if (!holds(wanted, range)) operand.shift = lowest_of(wanted) - range.low;
+  return range.high + operand.shift <= highest_of(wanted) && holds(wanted, {operand.shift, operand.shift});
 }
 
-bool fit_axis(DotFactor& factor, const std::vector<i64>& shape, Var axis, int group) {
-  const std::vector<Index>& indices = factor.load->indices;
+bool fit_axis(DotOperand& operand, const std::vector<i64>& shape, Var axis, int group) {
+  const std::vector<Index>& indices = operand.load->indices;
   const auto moves = [&](const Index& index) { return index.uses(axis.id); };
   const auto along = std::ranges::find_if(indices, moves);
   if (std::ranges::count_if(indices, moves) != 1 || along->stride_of(axis.id) != 1) return false;
-  factor.dimension = static_cast<int>(along - indices.begin());
+  operand.dimension = static_cast<int>(along - indices.begin());
   const Index start = *along - axis;
-  factor.slides = std::ranges::any_of(start.terms(), [&](auto& term) { return term.coefficient % group != 0; });
+  operand.slides = std::ranges::any_of(start.terms(), [&](auto& term) { return term.coefficient % group != 0; });
 
-  const Expr zero = read_giving(factor, *make_integer(is_float(factor.load->type) ? Type::f32 : Type::i32, 0));
-  factor.ends_in_zeros = start.is_constant() && zero && (!factor.filler || same_constant(factor.filler, zero));
-  if (!factor.filler) factor.filler = zero ? zero : make_integer(factor.load->type, 0);
+  const Expr zero = read_giving(operand, *make_integer(is_float(operand.load->type) ? Type::f32 : Type::i32, 0));
+  operand.ends_in_zeros = start.is_constant() && zero && (!operand.filler || same_constant(operand.filler, zero));
+  if (!operand.filler) operand.filler = zero ? zero : make_integer(operand.load->type, 0);
   // The copy takes over the tests of the tensor's bounds.
   const std::vector<Condition> bounds = inside(indices, shape);
-  std::erase_if(factor.conditions, [&](const Condition& each) { return std::ranges::count(bounds, each) > 0; });
-  return std::ranges::none_of(factor.conditions, [&](const Condition& each) { return moves(each.value); });
+  std::erase_if(operand.conditions, [&](const Condition& each) { return std::ranges::count(bounds, each) > 0; });
+  return std::ranges::none_of(operand.conditions, [&](const Condition& each) { return moves(each.value); });
 }
 
-/// Adds the stage that holds a factor as words, and gives the read of it. `grouped` is the axis as it was.
-Expr add_words(Schedule& schedule, const DotFactor& factor, Type type, Var grouped, const Index& word) {
+/// Adds the stage that holds an operand as words, and gives the read of it. `grouped` is the axis as it was.
+Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, Var grouped, const Index& word) {
   const int group = word_bytes / bytes_of(type);
-  const Node& load = *factor.load;
+  const Node& load = *operand.load;
   const Stage source = schedule.stages[load.tensor];
   std::vector<StageAxis> axes;
   std::vector<Index> read;
   std::vector<Index> origin;
   for (int dim = 0; dim < count_of(load.indices); ++dim) {
-    const bool is_grouped = dim == factor.dimension;
+    const bool is_grouped = dim == operand.dimension;
     const Index start = is_grouped ? load.indices[dim] - grouped : load.indices[dim];
     const i64 low = start.bounds().low;
-    const i64 spacing = is_grouped && !factor.slides ? group : 1;
+    const i64 spacing = is_grouped && !operand.slides ? group : 1;
     read.push_back((start - low) / spacing + (is_grouped ? word * (group / spacing) : Index()));
     axes.push_back({.name = "d" + std::to_string(dim), .extent = read.back().bounds().high + 1});
     origin.push_back(Index(Var{dim, axes.back().extent}) * spacing + low);
@@ -93,27 +93,27 @@ Expr add_words(Schedule& schedule, const DotFactor& factor, Type type, Var group
   std::vector<Condition> outer;
   for (int part = 0; part < group; ++part) {
     std::vector<Index> indices = origin;
-    const Index& along = indices[factor.dimension] = origin[factor.dimension] + part;
-    std::vector<Condition> conditions = inside({along}, {source.shape[factor.dimension]});
-    if (factor.ends_in_zeros)
-      conditions.push_back({load.indices[factor.dimension].constant() + grouped.extent - 1 - along});
+    const Index& along = indices[operand.dimension] = origin[operand.dimension] + part;
+    std::vector<Condition> conditions = inside({along}, {source.shape[operand.dimension]});
+    if (operand.ends_in_zeros)
+      conditions.push_back({load.indices[operand.dimension].constant() + grouped.extent - 1 - along});
     parts.push_back(
-        make_guarded(std::move(conditions), make_load(load.type, load.tensor, std::move(indices)), factor.filler));
+        make_guarded(std::move(conditions), make_load(load.type, load.tensor, std::move(indices)), operand.filler));
   }
   for (int dim = 0; dim < count_of(origin); ++dim) {
-    if (dim != factor.dimension)
+    if (dim != operand.dimension)
       std::ranges::copy(inside({origin[dim]}, {source.shape[dim]}), std::back_inserter(outer));
   }
-  const i64 addend = factor.offset + factor.shift;
-  const Expr filler = make_word(type, addend, std::vector(group, factor.filler));
+  const i64 addend = operand.offset + operand.shift;
+  const Expr filler = make_word(type, addend, std::vector(group, operand.filler));
   Stage words = new_stage(source.name + ".words", Type::i32, std::move(axes));
   words.body = make_guarded(std::move(outer), make_word(type, addend, std::move(parts)), filler);
-  return make_guarded(factor.conditions,
+  return make_guarded(operand.conditions,
                       make_load(Type::i32, add_stage(schedule, std::move(words)), std::move(read)), filler);
 }
 
-/// Adds the stage that sums what shifting one factor adds, and gives the read of it.
-Expr add_excess(Schedule& schedule, int tensor, const Expr& term) {
+/// Adds the stage that sums what shifting one operand adds, and gives the read of it.
+Expr add_compensation(Schedule& schedule, int tensor, const Expr& term) {
   const Stage whole = schedule.stages[tensor];
   std::vector<StageAxis> axes;
   std::vector<Index> renamed(whole.axes.size());
@@ -124,16 +124,16 @@ Expr add_excess(Schedule& schedule, int tensor, const Expr& term) {
     axes.push_back(whole.axes[axis]);
     if (!whole.axes[axis].reduce) read.push_back(whole.axis(axis));
   }
-  Stage excess = new_stage(whole.name + ".excess", Type::i32, std::move(axes));
-  excess.reducer = Reducer::sum;
-  excess.body = substitute(term, [&](Var axis) { return renamed[axis.id]; });
-  return make_load(Type::i32, add_stage(schedule, std::move(excess)), std::move(read));
+  Stage compensation = new_stage(whole.name + ".excess", Type::i32, std::move(axes));
+  compensation.reducer = Reducer::sum;
+  compensation.body = substitute(term, [&](Var axis) { return renamed[axis.id]; });
+  return make_load(Type::i32, add_stage(schedule, std::move(compensation)), std::move(read));
 }
 
 }  // namespace
 
-std::optional<std::array<DotFactor, 2>> dot_factors(const Schedule& schedule, int tensor, int axis,
-                                                    DotTypes types) {
+std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, int tensor, int axis,
+                                                      DotTypes types) {
   const Stage& stage = schedule.stages[tensor];
   const int bytes = bytes_of(types[0]);
   if (stage.reducer != Reducer::sum || stage.body->op != Op::mul || !stage.axes[axis].reduce || bytes > 2 ||
@@ -142,20 +142,20 @@ std::optional<std::array<DotFactor, 2>> dot_factors(const Schedule& schedule, in
     return std::nullopt;
   const int group = word_bytes / bytes;
   const Var grouped{axis, stage.axes[axis].extent};
-  std::array<DotFactor, 2> factors;
+  std::array<DotOperand, 2> operands;
   for (const int side : {0, 1}) {
-    std::optional<DotFactor> factor = read_factor(stage.body->args[side]);
-    if (!factor || !fit_type(*factor, types[side]) ||
-        !fit_axis(*factor, schedule.stages[factor->load->tensor].shape, grouped, group))
+    std::optional<DotOperand> operand = read_operand(stage.body->args[side]);
+    if (!operand || !fit_type(*operand, types[side]) ||
+        !fit_axis(*operand, schedule.stages[operand->load->tensor].shape, grouped, group))
       return std::nullopt;
-    factors[side] = std::move(*factor);
+    operands[side] = std::move(*operand);
   }
   // Past the end of the axis, one zero cancels any integer, but not a NaN.
   const bool tail_cancels =
-      std::ranges::count(factors, true, &DotFactor::ends_in_zeros) >= (is_float(types[0]) ? 2 : 1);
-  if ((grouped.extent % group != 0 && !tail_cancels) || (factors[0].shift != 0 && factors[1].shift != 0))
+      std::ranges::count(operands, true, &DotOperand::ends_in_zeros) >= (is_float(types[0]) ? 2 : 1);
+  if ((grouped.extent % group != 0 && !tail_cancels) || (operands[0].shift != 0 && operands[1].shift != 0))
     return std::nullopt;
-  return factors;
+  return operands;
 }
 
 Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right) {
@@ -165,20 +165,20 @@ Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64
   if (!is_position(axis, schedule.stages[tensor].axes) || !is_type(left) || !is_type(right))
     return Rejection::bad_argument;
   const DotTypes types{static_cast<Type>(left), static_cast<Type>(right)};
-  const auto factors = dot_factors(schedule, tensor, static_cast<int>(axis), types);
-  if (!factors) return Rejection::not_a_product;
+  const auto operands = dot_operands(schedule, tensor, static_cast<int>(axis), types);
+  if (!operands) return Rejection::not_a_product;
 
   const int group = word_bytes / bytes_of(types[0]);
   const Var grouped{static_cast<int>(axis), schedule.stages[tensor].axes[axis].extent};
   const Var word{grouped.id, schedule.stages[tensor].axes[axis].extent = ceil_div(grouped.extent, group)};
   std::array<Expr, 2> words;
-  for (const int side : {0, 1}) words[side] = add_words(schedule, (*factors)[side], types[side], grouped, word);
+  for (const int side : {0, 1}) words[side] = add_words(schedule, (*operands)[side], types[side], grouped, word);
   schedule.stages[tensor].body = make_dot(types, words[0], words[1]);
   for (const int side : {0, 1}) {
-    if ((*factors)[side].shift == 0) continue;
-    words[side] = make_word(types[side], (*factors)[side].shift, std::vector(group, make_integer(types[side], 0)));
-    const Expr excess = add_excess(schedule, tensor, make_dot(types, words[0], words[1]));
-    const Expr exact = make_op(Op::sub, {make_accumulator(Type::i32), excess});
+    if ((*operands)[side].shift == 0) continue;
+    words[side] = make_word(types[side], (*operands)[side].shift, std::vector(group, make_integer(types[side], 0)));
+    const Expr compensation = add_compensation(schedule, tensor, make_dot(types, words[0], words[1]));
+    const Expr exact = make_op(Op::sub, {make_accumulator(Type::i32), compensation});
     Expr& epilogue = schedule.stages[tensor].epilogue;
     const auto correct = [&](const Expr& node) { return node->kind == Node::Kind::accumulator ? exact : nullptr; };
     epilogue = epilogue ? rewrite(epilogue, correct) : exact;

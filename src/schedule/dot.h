@@ -5,7 +5,7 @@
 namespace hone {
 
 /// One side of a product that dot instructions can compute: a read, which may be padded, plus a constant.
-struct DotFactor {
+struct DotOperand {
   Expr load;
   std::vector<Condition> conditions;
   Expr filler;          ///< What the read counts as where they fail, in its own type.
@@ -16,7 +16,8 @@ struct DotFactor {
   bool ends_in_zeros = false;
 };
 
-/// The two factors of a stage, if `primitive::dot` can group that axis into words of those types.
-std::optional<std::array<DotFactor, 2>> dot_factors(const Schedule& schedule, int tensor, int axis, DotTypes types);
+/// The two operands of a stage, if `primitive::dot` can group that axis into words of those types.
+std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, int tensor, int axis,
+                                                      DotTypes types);
 
 }  // namespace hone

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "schedule/gemm.h"
 #include "schedule/primitives.h"
-#include "schedule/product.h"
 
 namespace hone {
 namespace {
@@ -83,10 +83,10 @@ Rejection primitive::bind(Schedule& schedule, int tensor, i64 threads, i64 team,
   return Rejection::none;
 }
 
-Rejection primitive::product(Schedule& schedule, int tensor, bool tensor_cores, std::span<const i64> sizes) {
+Rejection primitive::gemm(Schedule& schedule, int tensor, bool tensor_cores, std::span<const i64> sizes) {
   Stage& stage = schedule.stages[tensor];
   if (!is_unbound(stage) || stage.progress > Stage::Progress::reshaped) return Rejection::out_of_order;
-  std::shared_ptr<const Product> matched = match_product(schedule, tensor);
+  std::shared_ptr<const Gemm> matched = match_gemm(schedule, tensor);
   if (!matched || (tensor_cores && !matched->suits_tensor_cores())) return Rejection::not_a_product;
   const auto is_small = [](i64 size) { return is_within(size, most_items); };
   if (!std::ranges::all_of(sizes.first(4), is_small) || !is_within(sizes[4], most_unrolled) ||
@@ -94,35 +94,34 @@ Rejection primitive::product(Schedule& schedule, int tensor, bool tensor_cores, 
     return Rejection::bad_argument;
 
   const auto size = [&](int at) { return static_cast<int>(sizes[at]); };
-  ProductTiling tiling{
+  GemmTiling tiling{
       .tensor_cores = tensor_cores, .warps = {size(0), size(1)}, .items = {size(2), size(3)}, .depth = size(4)};
   if (!tensor_cores) tiling.lanes = {size(5), warp_size / size(5)};
-  const int unit =
-      tensor_cores ? ProductTiling::matrix_depth_bytes / matched->bytes(0) : ProductTiling::terms_per_read;
+  const int unit = tensor_cores ? GemmTiling::matrix_depth_bytes / matched->bytes(0) : GemmTiling::terms_per_read;
   if (tiling.threads() > most_block_threads || tiling.depth % unit != 0) return Rejection::bad_tile;
-  stage.mapping = TiledProduct{std::move(matched), tiling};
+  stage.mapping = TiledGemm{std::move(matched), tiling};
   stage.progress = Stage::Progress::ordered;
   return Rejection::none;
 }
 
-Rejection primitive::share(Schedule& schedule, int tensor, i64 factor, i64 along_k, i64 vector, i64 async) {
-  auto* tiled = std::get_if<TiledProduct>(&schedule.stages[tensor].mapping);
+Rejection primitive::share(Schedule& schedule, int tensor, i64 operand, i64 along_k, i64 vector, i64 async) {
+  auto* tiled = std::get_if<TiledGemm>(&schedule.stages[tensor].mapping);
   if (!tiled) return Rejection::not_a_product;
-  if (!is_position(factor, tiled->product->factors) || !is_within(vector, widest_access_bytes))
+  if (!is_position(operand, tiled->gemm->operands) || !is_within(vector, widest_access_bytes))
     return Rejection::bad_argument;
   const SharedTile tile{along_k != 0, static_cast<int>(vector), async != 0};
-  if (!can_share(*tiled->product, tiled->tiling, static_cast<int>(factor), tile)) return Rejection::not_contiguous;
-  tiled->tiling.tiles[factor] = tile;
+  if (!can_share(*tiled->gemm, tiled->tiling, static_cast<int>(operand), tile)) return Rejection::not_contiguous;
+  tiled->tiling.tiles[operand] = tile;
   return Rejection::none;
 }
 
 Rejection primitive::pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 resident) {
-  auto* tiled = std::get_if<TiledProduct>(&schedule.stages[tensor].mapping);
+  auto* tiled = std::get_if<TiledGemm>(&schedule.stages[tensor].mapping);
   if (!tiled) return Rejection::not_a_product;
-  ProductTiling& tiling = tiled->tiling;
+  GemmTiling& tiling = tiled->tiling;
   if (stages < 2 || stages > most_stages || !is_within(group, most_unrolled) || !is_within(resident, most_items))
     return Rejection::bad_argument;
-  if (ceil_div(tiled->product->extents[Product::row], tiling.span(0)) % group != 0) return Rejection::bad_tile;
+  if (ceil_div(tiled->gemm->extents[Gemm::row], tiling.span(0)) % group != 0) return Rejection::bad_tile;
   tiling.stages = static_cast<int>(stages);
   tiling.group = static_cast<int>(group);
   tiling.resident = static_cast<int>(resident);

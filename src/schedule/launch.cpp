@@ -29,15 +29,15 @@ Pass pass_of(const Stage& stage, int tensor) {
 
 Launch launch_of(const Schedule& schedule, int tensor) {
   const Stage& stage = schedule.stages[tensor];
-  if (const auto* tiled = std::get_if<TiledProduct>(&stage.mapping)) {
-    const auto& [product, tiling] = *tiled;
-    i64 blocks = product->extents[Product::batch];
-    for (const int side : {0, 1}) blocks *= ceil_div(product->extents[side], tiling.span(side));
+  if (const auto* tiled = std::get_if<TiledGemm>(&stage.mapping)) {
+    const auto& [gemm, tiling] = *tiled;
+    i64 blocks = gemm->extents[Gemm::batch];
+    for (const int side : {0, 1}) blocks *= ceil_div(gemm->extents[side], tiling.span(side));
     return {.tensor = tensor,
             .work = *tiled,
             .blocks = blocks,
             .threads = tiling.threads(),
-            .shared_bytes = shared_bytes_of(*product, tiling)};
+            .shared_bytes = shared_bytes_of(*gemm, tiling)};
   }
   TeamWork work = outline_teams(schedule, tensor);
   if (stage.is_mapped()) work.teams = std::get<TeamTiling>(stage.mapping);
@@ -50,9 +50,9 @@ Launch launch_of(const Schedule& schedule, int tensor) {
 }
 
 void for_each_expr(const Launch& launch, const std::function<void(const Expr&)>& visit) {
-  if (const auto* tiled = std::get_if<TiledProduct>(&launch.work)) {
-    const Product& product = *tiled->product;
-    for (const Expr& expr : {product.factors[0].value, product.factors[1].value, product.epilogue, product.result})
+  if (const auto* tiled = std::get_if<TiledGemm>(&launch.work)) {
+    const Gemm& gemm = *tiled->gemm;
+    for (const Expr& expr : {gemm.operands[0].value, gemm.operands[1].value, gemm.epilogue, gemm.result})
       visit(expr);
     return;
   }
@@ -90,14 +90,14 @@ const TeamWork& Launch::teams_or_default() const {
   return std::holds_alternative<TeamWork>(work) ? std::get<TeamWork>(work) : none;
 }
 
-const ProductTiling& Launch::tiling_or_default() const {
-  static const ProductTiling none;
-  return std::holds_alternative<TiledProduct>(work) ? std::get<TiledProduct>(work).tiling : none;
+const GemmTiling& Launch::tiling_or_default() const {
+  static const GemmTiling none;
+  return std::holds_alternative<TiledGemm>(work) ? std::get<TiledGemm>(work).tiling : none;
 }
 
 void Launch::append_to(Words& words) const {
   const auto& [teams, rows, passes] = teams_or_default();
-  const ProductTiling& tiling = tiling_or_default();
+  const GemmTiling& tiling = tiling_or_default();
   words.insert(words.end(), {teams.threads, teams.team, teams.vector, teams.unroll, tiling.tensor_cores,
                              tiling.depth, tiling.stages, tiling.group, tiling.resident});
   for (const int side : {0, 1}) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedule/product.h"
+#include "schedule/gemm.h"
 #include "schedule/rejection.h"
 
 namespace hone {
@@ -39,7 +39,7 @@ struct TeamWork {
 /// One GPU kernel.
 struct Launch {
   int tensor = 0;
-  std::variant<TeamWork, TiledProduct> work;
+  std::variant<TeamWork, TiledGemm> work;
   bool ahead_of_time = false;
   i64 blocks = 1;
   int threads = 0;
@@ -48,7 +48,7 @@ struct Launch {
 
   /// For hashes and features, which have the same columns for both kinds. The other kind's have their defaults.
   const TeamWork& teams_or_default() const;
-  const ProductTiling& tiling_or_default() const;
+  const GemmTiling& tiling_or_default() const;
   void append_to(Words& words) const;
 };
 

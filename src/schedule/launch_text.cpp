@@ -6,25 +6,24 @@
 namespace hone {
 namespace {
 
-std::string work_text(const TiledProduct& work, Names names) {
+std::string work_text(const TiledGemm& work, Names names) {
   static constexpr std::array variables{"m", "n", "batch", "k"};
   names.var = [](VarId id) { return variables[id]; };
-  const Product& product = *work.product;
-  const ProductTiling& tiling = work.tiling;
-  std::string text = fmt::format("  product of m < {}, n < {}, k < {}, batch < {}:\n",
-                                 product.extents[Product::row], product.extents[Product::column],
-                                 product.extents[Product::term], product.extents[Product::batch]);
+  const Gemm& gemm = *work.gemm;
+  const GemmTiling& tiling = work.tiling;
+  std::string text = fmt::format("  product of m < {}, n < {}, k < {}, batch < {}:\n", gemm.extents[Gemm::row],
+                                 gemm.extents[Gemm::column], gemm.extents[Gemm::k], gemm.extents[Gemm::batch]);
   text += fmt::format(
       "    block {} x {} x {} in {} stages, warp {} x {}, {}\n", tiling.span(0), tiling.span(1), tiling.depth,
       tiling.stages, tiling.warp_span(0), tiling.warp_span(1),
       tiling.tensor_cores ? "on tensor cores" : fmt::format("thread {}", fmt::join(tiling.items, " x ")));
   for (const int side : {0, 1}) {
     const SharedTile& tile = tiling.tiles[side];
-    text += fmt::format(
-        "    shared along {}, {} at a time {}: {}\n", variables[tile.along_k ? Product::term : side], tile.vector,
-        tile.async ? "by asynchronous copies" : "through registers", to_text(product.factors[side].value, names));
+    text += fmt::format("    shared along {}, {} at a time {}: {}\n", variables[tile.along_k ? Gemm::k : side],
+                        tile.vector, tile.async ? "by asynchronous copies" : "through registers",
+                        to_text(gemm.operands[side].value, names));
   }
-  return text + fmt::format("    {} = {}\n", to_text(product.result, names), to_text(product.epilogue, names));
+  return text + fmt::format("    {} = {}\n", to_text(gemm.result, names), to_text(gemm.epilogue, names));
 }
 
 std::string work_text(const TeamWork& work, Names names) {

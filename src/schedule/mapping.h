@@ -18,15 +18,15 @@ struct TeamTiling {
   int unroll = 1;
 };
 
-/// How one factor of a matrix product gets into shared memory.
+/// How one operand of a GEMM gets into shared memory.
 struct SharedTile {
   bool along_k = true;  ///< Which way it is contiguous there.
   int vector = 1;
   bool async = false;  ///< Or else it waits in registers while the previous tile is multiplied.
 };
 
-/// A block computes a tile of a matrix product. Of each pair, the first is for rows and the second for columns.
-struct ProductTiling {
+/// A block computes a tile of a GEMM. Of each pair, the first is for rows and the second for columns.
+struct GemmTiling {
   static constexpr int matrix_side = 16;
   static constexpr int matrix_depth_bytes = 32;
   static constexpr int terms_per_read = 4;
@@ -48,12 +48,12 @@ struct ProductTiling {
   int run(int side) const { return tiles[side].along_k || items[side] % 2 != 0 ? 1 : items[side] % 4 == 0 ? 4 : 2; }
 };
 
-struct Product;
+struct Gemm;
 
 /// A stage that is computed as a GEMM, and how.
-struct TiledProduct {
-  std::shared_ptr<const Product> product;
-  ProductTiling tiling;
+struct TiledGemm {
+  std::shared_ptr<const Gemm> gemm;
+  GemmTiling tiling;
 };
 
 }  // namespace hone

@@ -88,9 +88,9 @@ Rejection fuse_rows(Schedule& schedule, int tensor, i64 rank);
 /// Gives each register tile to a team. See `TeamTiling`.
 Rejection bind(Schedule& schedule, int tensor, i64 threads, i64 team, i64 vector, i64 unroll);
 
-/// Computes the stage as a tiled matrix product through shared memory. See `ProductTiling`, also for the next two.
-Rejection product(Schedule& schedule, int tensor, bool tensor_cores, std::span<const i64> sizes);
-Rejection share(Schedule& schedule, int tensor, i64 factor, i64 along_k, i64 vector, i64 async);
+/// Computes the stage as a tiled GEMM through shared memory. See `GemmTiling`, also for the next two.
+Rejection gemm(Schedule& schedule, int tensor, bool tensor_cores, std::span<const i64> sizes);
+Rejection share(Schedule& schedule, int tensor, i64 operand, i64 along_k, i64 vector, i64 async);
 Rejection pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 resident);
 
 }  // namespace primitive

@@ -67,7 +67,7 @@ struct Stage {
   Progress progress = Progress::fresh;
 
   // On a GPU.
-  std::variant<std::monostate, TeamTiling, TiledProduct> mapping;
+  std::variant<std::monostate, TeamTiling, TiledGemm> mapping;
   int row_rank = -1;  ///< The leading axes that it has in common with the stages fused into it, or with its host.
 
   bool is_mapped() const { return !std::holds_alternative<std::monostate>(mapping); }

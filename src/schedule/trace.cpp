@@ -32,7 +32,7 @@ StepInfo describe(Step::Kind kind) {
     case cache_write: return {"cache_write", {}};
     case fuse_rows: return {"fuse_rows", {"rank"}};
     case bind: return {"bind", {"threads", "team", "vector", "unroll"}};
-    case product: return {"product", {"warps_m", "warps_n", "items_m", "items_n", "depth", "lanes_m"}};
+    case gemm: return {"product", {"warps_m", "warps_n", "items_m", "items_n", "depth", "lanes_m"}};
     case mma: return {"mma", {"warps_m", "warps_n", "items_m", "items_n", "depth"}};
     case share: return {"share", {"factor", "along_k", "vector", "async"}};
     case pipeline: return {"pipeline", {"stages", "group", "resident"}};

@@ -27,7 +27,7 @@ struct Step {
     cache_write,
     fuse_rows,
     bind,
-    product,
+    gemm,
     mma,
     share,
     pipeline,

@@ -43,7 +43,7 @@ class Simulation {
     if (replay(parse_kernel(request.source), request.trace, tree) != Rejection::none)
       return {Outcome::build, "illegal"};
     const u64 program = tree.hash();
-    const bool is_trial = request.product == BuildRequest::Product::candidate && !request.trace.decisions.empty();
+    const bool is_trial = request.output == BuildRequest::Output::candidate && !request.trace.decisions.empty();
     const bool fails = is_trial && program % 11 == 0;
     std::unique_lock lock(mutex);
     overlapped = overlapped || timing;

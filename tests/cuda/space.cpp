@@ -58,13 +58,13 @@ TEST_CASE("a convolution is reindexed as a matrix product") {
   const Schedule schedule(kernel_of(R"(input X: f16[2, 9, 9, 16]
 input F: f16[3, 3, 16, 40]
 output Y[n < 2, h < 9, w < 9, o < 40] = sum(r < 3, s < 3, c < 16) f32(pad(X[n, h + r - 1, w + s - 1, c], 0)) * f32(F[r, s, c, o]))"));
-  const auto product = match_product(schedule, 2);
+  const auto product = match_gemm(schedule, 2);
   REQUIRE(product);
   CHECK(product->extents == std::array<i64, 4>{2 * 9 * 9, 40, 1, 3 * 3 * 16});
   CHECK(product->suits_tensor_cores());
-  CHECK((product->factors[0].along_k && !product->factors[1].along_k));
-  CHECK((product->factors[0].widest == 8 && product->factors[0].is_copy));
-  CHECK(!match_product(Schedule(kernel_of(matmul(64, 64, 64))), 2)->suits_tensor_cores());
+  CHECK((product->operands[0].along_k && !product->operands[1].along_k));
+  CHECK((product->operands[0].widest == 8 && product->operands[0].is_copy));
+  CHECK(!match_gemm(Schedule(kernel_of(matmul(64, 64, 64))), 2)->suits_tensor_cores());
 }
 
 TEST_CASE("the thread-binding mutator changes a block's or a team's threads, and nothing else") {
@@ -87,7 +87,7 @@ TEST_CASE("the thread-binding mutator changes a block's or a team's threads, and
 TEST_CASE("the estimate's first choices are of the kind that an expert would write") {
   const LoopTree product = first_choice(matmul(4096, 4096, 4096));
   REQUIRE(
-      (product.gpu().launches.size() == 1 && std::holds_alternative<TiledProduct>(product.gpu().launches[0].work)));
+      (product.gpu().launches.size() == 1 && std::holds_alternative<TiledGemm>(product.gpu().launches[0].work)));
   CHECK(product.gpu().launches[0].tiling_or_default().items[0] *
             product.gpu().launches[0].tiling_or_default().items[1] >=
         48);

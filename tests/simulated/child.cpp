@@ -20,13 +20,13 @@ std::string setting(const char* name, const char* otherwise) {
 
 std::string build(std::string_view bytes) {
   const auto request = decode<BuildRequest>(bytes);
-  if (request.product == BuildRequest::Product::processor) {
+  if (request.output == BuildRequest::Output::processor) {
     const std::string& asked = request.target.processor.name;
     const std::string name = asked.empty() ? setting("SIMULATED_PROCESSOR", "simulated") : asked;
     return encode(
         BuildResult{.processor = {"x86_64-pc-linux-gnu", name, name == "wide" ? "x86-64-v4" : "x86-64-v3"}});
   }
-  if (request.product == BuildRequest::Product::gpus)
+  if (request.output == BuildRequest::Output::gpus)
     return encode(BuildResult{.cuda = {std::vector(std::stoi(setting("SIMULATED_GPUS", "0")), typical_gpu("sm_90")),
                                        "none is simulated", ""}});
   std::this_thread::sleep_for(std::chrono::milliseconds(std::stoi(setting("SIMULATED_BUILD_MILLISECONDS", "0"))));

@@ -12,7 +12,7 @@
 namespace hone::test {
 namespace {
 
-using Product = BuildRequest::Product;
+using Output = BuildRequest::Output;
 
 Target target_named(const std::string& name) {
   if (name == "host") return host_target(2);
@@ -30,9 +30,9 @@ Target target_named(const std::string& name) {
 
 /// In a child, so that a back end's crash or hang names its candidate.
 BuildResult build(const Source& source, const Trace& trace, const Target& target,
-                  Product product = Product::candidate) {
+                  Output output = Output::candidate) {
   static BuilderProcess builder(HONE_BINARY_DIR "/bin/hone-builder");
-  return builder.build({0, product, source, trace, target, true}, [] { return false; });
+  return builder.build({0, output, source, trace, target, true}, [] { return false; });
 }
 
 void check_candidate(const Source& source, const Candidate& candidate, const Target& target,
@@ -167,7 +167,7 @@ TEST_CASE("each processor's own instruction is in the assembly") {
        {"hexagonv73", dense("i8", "i8", "i32"), "\\+= vrmpy"}}));
   const Task task{kernel_of(kernel), target_named(name)};
   const Candidate candidate = good_candidate(task, !wanted.starts_with("fmla"));
-  const BuildResult built = build(source_of(kernel), candidate.trace, task.target, Product::assembly);
+  const BuildResult built = build(source_of(kernel), candidate.trace, task.target, Output::assembly);
   INFO(name << " " << wanted << " " << built.message << "\n" << to_text(candidate.tree));
   REQUIRE(built.files.size() == 1);
   CHECK(std::regex_search(built.files.begin()->second, std::regex(wanted)));

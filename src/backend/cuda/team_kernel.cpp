@@ -127,7 +127,7 @@ class TeamWriter {
         });
       });
     });
-    join_team(pass, sums);
+    combine_team(pass, sums);
     const Expr element = pass.epilogue ? pass.epilogue : make_accumulator(type);
     if (!is_last(pass)) return keep(pass, element, sums + "[0]");
     stores_.push_back({thread_ % teams_.team, true});
@@ -143,16 +143,16 @@ class TeamWriter {
     w_.line("{} = {};", sum, w_.operation(combiner_of(pass.reducer), pass.value->type, sum, term));
   }
 
-  void join_lanes(const Pass& pass, const std::string& sum, int lanes) {
+  void combine_lanes(const Pass& pass, const std::string& sum, int lanes) {
     for (int distance = lanes / 2; distance > 0; distance /= 2)
       combine(pass, sum, fmt::format("from_lane({}, {})", sum, distance));
   }
 
   /// Leaves the whole result with every member.
-  void join_team(const Pass& pass, const std::string& sums) {
+  void combine_team(const Pass& pass, const std::string& sums) {
     if (teams_.team == 1) return;
     for_sums(sums, [&](const std::string& sum, const Index&) {
-      join_lanes(pass, sum, std::min(teams_.team, warp_size));
+      combine_lanes(pass, sum, std::min(teams_.team, warp_size));
     });
     if (teams_.team <= warp_size) return;
     const int warps = launch_.threads / warp_size;
@@ -169,7 +169,7 @@ class TeamWriter {
     for_sums(sums, [&](const std::string& sum, const Index& item) {
       w_.line("{} = {}[{}];", sum, parts,
               w_.text(item * warps + thread_ / teams_.team * team_warps + thread_ % team_warps));
-      join_lanes(pass, sum, team_warps);
+      combine_lanes(pass, sum, team_warps);
     });
   }
 

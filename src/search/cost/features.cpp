@@ -10,10 +10,9 @@ void append_launch_features(const Launch& launch, const LaunchCost& cost, double
   const auto add = [&](auto... values) { (row.push_back(static_cast<float>(values)), ...); };
   const auto log = [](auto value) { return std::log2(1 + static_cast<double>(value)); };
   const BlockDemand& demand = cost.demand;
-  const ProductTiling& tiling = launch.tiling_or_default();
+  const GemmTiling& tiling = launch.tiling_or_default();
   const TeamWork& work = launch.teams_or_default();
-  add(launch.tensor,
-      std::holds_alternative<TiledProduct>(launch.work) ? 1 + static_cast<int>(tiling.tensor_cores) : 0,
+  add(launch.tensor, std::holds_alternative<TiledGemm>(launch.work) ? 1 + static_cast<int>(tiling.tensor_cores) : 0,
       launch.threads, log(launch.blocks), log(launch.shared_bytes));
   add(demand.registers, cost.resident_blocks, cost.occupancy, log(cost.waves), cost.waves / std::ceil(cost.waves));
   add(demand.coalescing, demand.useful, log(demand.waits), log(cost.resident_blocks * demand.held_bytes),

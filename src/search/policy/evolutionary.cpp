@@ -41,7 +41,7 @@ u64 niche_of(const LoopTree& tree) {
   if (tree.is_for_gpu()) {
     for (const Launch& launch : tree.gpu().launches) {
       const TeamWork& work = launch.teams_or_default();
-      const ProductTiling& tiling = launch.tiling_or_default();
+      const GemmTiling& tiling = launch.tiling_or_default();
       words.insert(words.end(), {launch.tensor, work.teams.team, work.tile_points(), tiling.items[0],
                                  tiling.items[1], tiling.span(0), tiling.span(1)});
     }

@@ -53,8 +53,8 @@ Rejection device_limits(const LoopTree& tree, const Target& target) {
   for (const Launch& launch : tree.gpu().launches) {
     if (launch.shared_bytes > target.host.shared_bytes) return Rejection::shared_memory;
     const int available = std::min(most_thread_registers, multiprocessor_registers / launch.threads);
-    const auto* tiled = std::get_if<TiledProduct>(&launch.work);
-    if (tiled && registers_of(*tiled->product, tiled->tiling) > available) return Rejection::registers;
+    const auto* tiled = std::get_if<TiledGemm>(&launch.work);
+    if (tiled && registers_of(*tiled->gemm, tiled->tiling) > available) return Rejection::registers;
   }
   return Rejection::none;
 }

@@ -37,7 +37,7 @@ void pack(Sampler& sampler, Draft& draft);
 void cache_write(Sampler& sampler, Draft& draft);
 
 void fuse_rows(Sampler& sampler, Draft& draft);
-void tile_product(Sampler& sampler, Draft& draft);
+void tile_gemm(Sampler& sampler, Draft& draft);
 void bind_threads(Sampler& sampler, Draft& draft);
 
 /// A product with a side shorter than this shares too little to be sure of gaining from shared memory.

@@ -53,7 +53,7 @@ Space::Space(const Task& task)
                                                                       {"pack", rule::pack},
                                                                       {"cache-write", rule::cache_write},
                                                                       {"fuse-rows", rule::fuse_rows},
-                                                                      {"tile-product", rule::tile_product},
+                                                                      {"tile-product", rule::tile_gemm},
                                                                       {"bind-threads", rule::bind_threads}})),
       postprocessors_(look_up<postprocessor::Check>(task.target.postprocessors,
                                                     {{"code-size", postprocessor::code_size},

@@ -71,17 +71,17 @@ Link::Message TaskServices::features(const Json& request) const {
 }
 
 Link::Message TaskServices::source(const Json& request) {
-  using Product = BuildRequest::Product;
+  using Output = BuildRequest::Output;
   const Candidate candidate = replayed(request.at("trace"));
   const std::string form = request.at("form");
   const bool on_gpu = task_.target.is_gpu();
   if (form == "trace") return {{}, {to_text(candidate.trace)}};
   if (form == "loops") return {{}, {to_text(candidate.tree)}};
   if (form == "c" && !on_gpu) return {{}, {c_source(candidate.tree)}};
-  const std::map<std::string, Product> products{
-      {"object", Product::candidate},
-      {"asm", Product::assembly},
-      {on_gpu ? "cuda" : "llvm", on_gpu ? Product::cuda_source : Product::llvm_ir}};
+  const std::map<std::string, Output> products{
+      {"object", Output::candidate},
+      {"asm", Output::assembly},
+      {on_gpu ? "cuda" : "llvm", on_gpu ? Output::cuda_source : Output::llvm_ir}};
   if (!products.contains(form))
     throw InputError(
         fmt::format("there is no form '{:.40}'; use trace, loops, {} or asm", form, on_gpu ? "cuda" : "c, llvm"));

@@ -46,7 +46,7 @@ std::variant<std::monostate, Finals::Builds, Finals::Run> Finals::next(double no
     for (const Contender& finalist : finalists) {
       if (!artifacts.emplace_back(finalist.whole.value_or(finalist.artifact)).is_slice()) continue;
       BuildRequest& build = builds.requests[finalist.artifact.program];
-      build = session_.build_request(task, BuildRequest::Product::candidate, finalist.trace);
+      build = session_.build_request(task, BuildRequest::Output::candidate, finalist.trace);
       build.longest_whole_seconds = 0;
     }
     if (!builds.requests.empty()) return builds;

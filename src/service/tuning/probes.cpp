@@ -15,7 +15,7 @@ std::vector<Probe> Probes::at_start(double now) {
     by_size[std::bit_floor(static_cast<u64>(shown.bytes))].push_back(&shown);
     // A model has one baseline for all its tasks, from its check.
     if (plan.spec.model || shown.baseline_seconds > 0) continue;
-    probes.push_back({task, session_.build_request(task, BuildRequest::Product::baseline, {}),
+    probes.push_back({task, session_.build_request(task, BuildRequest::Output::baseline, {}),
                       [&shown](const Artifact& artifact, double seconds) {
                         shown.baseline_seconds = seconds;
                         shown.baseline_estimated = artifact.is_slice();
@@ -48,7 +48,7 @@ Probe Probes::peak(double now) {
 
 Probe Probes::rate(const PeakProbe& probe, const std::function<void(double)>& record) const {
   return {0,
-          {session_.status().job, BuildRequest::Product::candidate, probe.source, probe.trace,
+          {session_.status().job, BuildRequest::Output::candidate, probe.source, probe.trace,
            session_.plan().tasks[0].target},
           [=, operations = probe.operations](const Artifact&, double seconds) { record(operations / seconds); }};
 }

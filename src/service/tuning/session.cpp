@@ -188,14 +188,14 @@ StopReason Session::stop_reason(double now) const {
   return any_converged ? StopReason::converged : StopReason::exhausted;
 }
 
-BuildRequest Session::build_request(int task, BuildRequest::Product product, Trace trace) const {
+BuildRequest Session::build_request(int task, BuildRequest::Output output, Trace trace) const {
   return {status_.job,
-          product,
+          output,
           plan_.spec.sources[task],
           std::move(trace),
           plan_.tasks[task].target,
           plan_.spec.estimated,
-          product == BuildRequest::Product::candidate ? plan_.longest_whole_seconds() : 0};
+          output == BuildRequest::Output::candidate ? plan_.longest_whole_seconds() : 0};
 }
 
 RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const {

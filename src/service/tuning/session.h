@@ -51,7 +51,7 @@ class Session {
   void charge(int task, Activity activity, double seconds);
   bool has_observations(int task) const { return !tasks_[task].untold.empty(); }
 
-  BuildRequest build_request(int task, BuildRequest::Product product, Trace trace) const;
+  BuildRequest build_request(int task, BuildRequest::Output output, Trace trace) const;
   RunRequest run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const;
 
   /// With no budget, a search ends once it is about as fast as this allows.

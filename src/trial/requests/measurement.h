@@ -13,7 +13,7 @@
 namespace hone {
 
 struct BuildRequest {
-  enum class Product : std::uint8_t {
+  enum class Output : std::uint8_t {
     candidate,
     baseline,  ///< The unscheduled kernel, or a slice of it if it is large.
     assembly,
@@ -24,7 +24,7 @@ struct BuildRequest {
     gpus,  ///< Only say what the node has for CUDA.
   };
   i64 owner = 0;  ///< Requests of one owner can be dropped together.
-  Product product = Product::candidate;
+  Output output = Output::candidate;
   Source source;
   Trace trace;
   Target target;

@@ -16,8 +16,7 @@ HONE_WIRE(hone::Target, x.processor, x.host, x.threads, x.vector_bytes, x.vector
 HONE_WIRE(hone::Machine, x.processor, x.host, x.kind);
 HONE_WIRE(hone::Need, x.kind, x.cores, x.memory_bytes);
 HONE_WIRE(hone::CudaSupport, x.gpus, x.without_gpus, x.without_compiler);
-HONE_WIRE(hone::BuildRequest, x.owner, x.product, x.source, x.trace, x.target, x.estimated,
-          x.longest_whole_seconds);
+HONE_WIRE(hone::BuildRequest, x.owner, x.output, x.source, x.trace, x.target, x.estimated, x.longest_whole_seconds);
 HONE_WIRE(hone::Artifact, x.program, x.object, x.plan_bytes, x.workspace_bytes, x.fraction, x.spill_bytes,
           x.estimated_seconds);
 HONE_WIRE(hone::BuildResult, x.outcome, x.message, x.input_at_fault, x.artifact, x.files, x.processor, x.seconds,

@@ -44,13 +44,13 @@ BuildResult Builder::build(const BuildRequest& request) {
 }
 
 void Builder::produce(const BuildRequest& request, BuildResult& result) {
-  using Product = BuildRequest::Product;
+  using Output = BuildRequest::Output;
   const Target& target = request.target;
-  if (request.product == Product::processor) {
+  if (request.output == Output::processor) {
     result.processor = describe_processor(target.processor.name, target.processor.triple);
     return;
   }
-  if (request.product == Product::gpus) {
+  if (request.output == Output::gpus) {
     result.cuda = find_cuda();
     return;
   }
@@ -58,16 +58,16 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
     kernel_ = parse_kernel(request.source);
     source_ = request.source;
   }
-  if (request.product == Product::library) check_exportable(kernel_, target);
+  if (request.output == Output::library) check_exportable(kernel_, target);
   if (target.is_gpu()) return produce_for_gpu(request, result);
-  const Kernel kernel = request.product == Product::baseline ? slice_of(kernel_, baseline_work) : kernel_;
+  const Kernel kernel = request.output == Output::baseline ? slice_of(kernel_, baseline_work) : kernel_;
   LoopTree tree = tree_for(kernel, request.trace, target);
   const std::string& name = kernel.name;
-  if (request.product == Product::assembly) {
+  if (request.output == Output::assembly) {
     result.files[name + ".s"] = compiler_.compile(tree, target, Compiler::Output::assembly);
-  } else if (request.product == Product::llvm_ir) {
+  } else if (request.output == Output::llvm_ir) {
     result.files[name + ".ll"] = compiler_.compile(tree, target, Compiler::Output::llvm_ir);
-  } else if (request.product == Product::library) {
+  } else if (request.output == Output::library) {
     result.files = library_files(compiler_, library_of_kernel(kernel, tree), target);
   } else {
     const u64 program = tree.hash();
@@ -84,19 +84,19 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
 }
 
 void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) {
-  using Product = BuildRequest::Product;
+  using Output = BuildRequest::Output;
   const Target& target = request.target;
   const LoopTree tree =
-      tree_for(kernel_, request.product == Product::baseline ? plain_gpu_schedule(kernel_) : request.trace, target);
+      tree_for(kernel_, request.output == Output::baseline ? plain_gpu_schedule(kernel_) : request.trace, target);
   const std::string source = cuda::source_of(tree);
-  if (request.product == Product::library)
+  if (request.output == Output::library)
     result.files = library_files(compiler_, library_of_kernel(kernel_, tree), target);
-  if (request.product == Product::library || request.product == Product::cuda_source) {
+  if (request.output == Output::library || request.output == Output::cuda_source) {
     result.files[kernel_.name + ".cu"] = source;
     return;
   }
   const cuda::Compiled compiled = nvrtc().compile(source, target.processor.name);
-  if (request.product == Product::assembly) {
+  if (request.output == Output::assembly) {
     result.files[kernel_.name + ".ptx"] = compiled.ptx;
   } else {
     result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree)}), tree.plan_bytes,

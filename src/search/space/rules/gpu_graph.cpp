@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "schedule/product.h"
+#include "schedule/gemm.h"
 #include "search/space/rules.h"
 
 namespace hone::rule {
@@ -10,9 +10,9 @@ constexpr double fewest_terms_in_a_part = 32;
 /// With so many results for each multiprocessor, even large tiles fill the device.
 constexpr double ample_results = 16384;
 
-bool is_broad_product(const Schedule& schedule, int tensor) {
-  const auto product = match_product(schedule, tensor);
-  return product && std::min(product->extents[Product::row], product->extents[Product::column]) >= thin_side;
+bool is_broad_gemm(const Schedule& schedule, int tensor) {
+  const auto gemm = match_gemm(schedule, tensor);
+  return gemm && std::min(gemm->extents[Gemm::row], gemm->extents[Gemm::column]) >= thin_side;
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ void fuse_rows(Sampler& sampler, Draft& draft) {
     std::vector<int> stages = row_producers(schedule, draft.tensor, rank);
     if (stages.empty()) continue;
     stages.push_back(draft.tensor);
-    if (std::ranges::none_of(stages, [&](int id) { return is_broad_product(schedule, id); }))
+    if (std::ranges::none_of(stages, [&](int id) { return is_broad_gemm(schedule, id); }))
       options.push_back({rank, 4});
   }
   const i64 rank = sampler.choose({Decision::Kind::location, draft.tensor}, options);

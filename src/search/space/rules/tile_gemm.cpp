@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "schedule/product.h"
+#include "schedule/gemm.h"
 #include "search/space/rules.h"
 #include "target/gpu.h"
 
@@ -14,12 +14,11 @@ constexpr int most_warps = 16;
 constexpr int most_sum_registers = 128;
 
 /// Settles one size after another. Each is offered only where the rest, at their smallest, still fit the device.
-class ProductTiler {
+class GemmTiler {
  public:
-  ProductTiler(Sampler& sampler, int tensor, const Product& product, bool tensor_cores)
-      : sampler_(sampler), tensor_(tensor), product_(product), tiling_{.tensor_cores = tensor_cores} {
-    tiling_.depth =
-        tensor_cores ? ProductTiling::matrix_depth_bytes / product.bytes(0) : ProductTiling::terms_per_read;
+  GemmTiler(Sampler& sampler, int tensor, const Gemm& gemm, bool tensor_cores)
+      : sampler_(sampler), tensor_(tensor), gemm_(gemm), tiling_{.tensor_cores = tensor_cores} {
+    tiling_.depth = tensor_cores ? GemmTiling::matrix_depth_bytes / gemm.bytes(0) : GemmTiling::terms_per_read;
   }
 
   void run() {
@@ -28,7 +27,7 @@ class ProductTiler {
     choose_depth();
     std::vector<i64> sizes{tiling_.warps[0], tiling_.warps[1], tiling_.items[0], tiling_.items[1], tiling_.depth};
     if (!tiling_.tensor_cores) sizes.push_back(tiling_.lanes[0]);
-    sampler_.apply(tiling_.tensor_cores ? Step::Kind::mma : Step::Kind::product, tensor_, std::move(sizes));
+    sampler_.apply(tiling_.tensor_cores ? Step::Kind::mma : Step::Kind::gemm, tensor_, std::move(sizes));
     for (const int side : {0, 1}) choose_sharing(side);
     choose_pipeline();
   }
@@ -40,19 +39,19 @@ class ProductTiler {
   }
 
   bool fits() const {
-    const int registers = registers_of(product_, tiling_);
+    const int registers = registers_of(gemm_, tiling_);
     return registers <= most_thread_registers && registers * tiling_.threads() <= multiprocessor_registers &&
-           shared_bytes_of(product_, tiling_) <= sampler_.target.host.shared_bytes;
+           shared_bytes_of(gemm_, tiling_) <= sampler_.target.host.shared_bytes;
   }
 
-  /// Ways to share a factor, the likely best first.
+  /// Ways to share an operand, the likely best first.
   std::vector<SharedTile> ways_to_share(int side) const {
-    const Product::Factor& factor = product_.factors[side];
+    const Gemm::Operand& operand = gemm_.operands[side];
     std::vector<SharedTile> ways;
-    for (const bool along_k : {factor.along_k, !factor.along_k}) {
+    for (const bool along_k : {operand.along_k, !operand.along_k}) {
       for (const bool async : {true, false}) {
-        SharedTile tile{along_k, factor.widest, async};
-        while (tile.vector > 0 && !can_share(product_, tiling_, side, tile)) tile.vector /= 2;
+        SharedTile tile{along_k, operand.widest, async};
+        while (tile.vector > 0 && !can_share(gemm_, tiling_, side, tile)) tile.vector /= 2;
         if (tile.vector > 0) ways.push_back(tile);
       }
     }
@@ -75,26 +74,26 @@ class ProductTiler {
     set(static_cast<int>(sampler_.choose_near(decision, options, ideal)));
   }
 
-  bool is_mostly_inside(int side) const { return tiling_.span(side) < 2 * product_.extents[side]; }
+  bool is_mostly_inside(int side) const { return tiling_.span(side) < 2 * gemm_.extents[side]; }
 
   void choose_lanes() {
     const double ideal =
-        std::clamp<double>(5, warp_size / static_cast<double>(product_.extents[Product::column]), warp_size);
-    tiling_.lanes[0] = static_cast<int>(
-        sampler_.choose_near(key(Decision::Kind::threads, 0), {1, 2, 4, 8, 16, 32},
-                             std::min(ideal, static_cast<double>(product_.extents[Product::row]))));
+        std::clamp<double>(5, warp_size / static_cast<double>(gemm_.extents[Gemm::column]), warp_size);
+    tiling_.lanes[0] =
+        static_cast<int>(sampler_.choose_near(key(Decision::Kind::threads, 0), {1, 2, 4, 8, 16, 32},
+                                              std::min(ideal, static_cast<double>(gemm_.extents[Gemm::row]))));
     tiling_.lanes[1] = warp_size / tiling_.lanes[0];
   }
 
   /// Large tiles reuse more, but only as long as there are enough of them for every multiprocessor.
   void choose_block() {
     double results = 1;
-    for (const int variable : {Product::row, Product::column, Product::batch})
-      results *= static_cast<double>(product_.extents[variable]);
+    for (const int variable : {Gemm::row, Gemm::column, Gemm::batch})
+      results *= static_cast<double>(gemm_.extents[variable]);
     const double warp_side = std::sqrt(results / sampler_.target.host.cores / 4);
     const double ideal =
         tiling_.tensor_cores ? std::clamp(warp_side / 16, 1.0, 4.0) : std::clamp(warp_side / 6, 2.0, 8.0);
-    const int registers_each = tiling_.tensor_cores ? 8 : std::max(1, bytes_of(product_.sum_type) / 4);
+    const int registers_each = tiling_.tensor_cores ? 8 : std::max(1, bytes_of(gemm_.sum_type) / 4);
     for (const int side : {1, 0}) {
       choose(tiling_.items[side], key(Decision::Kind::register_tile, side), {1, 2, 3, 4, 6, 8, 12, 16}, ideal, [&] {
         return is_mostly_inside(side) && tiling_.items[0] * tiling_.items[1] * registers_each <= most_sum_registers;
@@ -109,7 +108,7 @@ class ProductTiler {
   void choose_depth() {
     const int unit = tiling_.depth;
     choose(tiling_.depth, key(Decision::Kind::block_tile, 2), {unit, 2 * unit, 4 * unit, 8 * unit}, 3.0 * unit,
-           [&] { return tiling_.depth < 2 * product_.extents[Product::term]; });
+           [&] { return tiling_.depth < 2 * gemm_.extents[Gemm::k]; });
   }
 
   void choose_sharing(int side) {
@@ -126,14 +125,14 @@ class ProductTiler {
   void choose_pipeline() {
     const Host& device = sampler_.target.host;
     std::vector<i64> stages{2};
-    // A factor that waits in registers is fetched only one step ahead, however many stages there are.
+    // An operand that waits in registers is fetched only one step ahead, however many stages there are.
     const i64 useful =
-        tiling_.tiles[0].async || tiling_.tiles[1].async ? std::min<i64>(5, steps_of(product_, tiling_)) : 2;
+        tiling_.tiles[0].async || tiling_.tiles[1].async ? std::min<i64>(5, steps_of(gemm_, tiling_)) : 2;
     while (++tiling_.stages <= useful && fits()) stages.push_back(tiling_.stages);
     tiling_.stages = static_cast<int>(sampler_.choose_near(key(Decision::Kind::pipeline, 0), stages, 3));
 
-    const i64 rows = ceil_div(product_.extents[Product::row], tiling_.span(0));
-    const i64 columns = ceil_div(product_.extents[Product::column], tiling_.span(1));
+    const i64 rows = ceil_div(gemm_.extents[Gemm::row], tiling_.span(0));
+    const i64 columns = ceil_div(gemm_.extents[Gemm::column], tiling_.span(1));
     std::vector<i64> groups{1};
     for (i64 group = 2; group <= 16 && columns > 2 && rows * columns > device.cores; ++group) {
       if (rows % group == 0) groups.push_back(group);
@@ -141,32 +140,31 @@ class ProductTiler {
     const i64 group = sampler_.choose_near(key(Decision::Kind::pipeline, 1), groups, 8);
 
     // Left alone, the compiler may take just too many registers for one more block.
-    const i64 room =
-        std::min({i64{multiprocessor_registers} / (tiling_.threads() * registers_of(product_, tiling_) * 9 / 10),
-                  device.shared_bytes / shared_bytes_of(product_, tiling_),
-                  i64{device.resident_threads} / tiling_.threads()});
+    const i64 room = std::min(
+        {i64{multiprocessor_registers} / (tiling_.threads() * registers_of(gemm_, tiling_) * 9 / 10),
+         device.shared_bytes / shared_bytes_of(gemm_, tiling_), i64{device.resident_threads} / tiling_.threads()});
     const bool limited = room >= 2 && room <= 4 && sampler_.choose_whether(key(Decision::Kind::pipeline, 2), 0.4);
     sampler_.apply(Step::Kind::pipeline, tensor_, {tiling_.stages, group, limited ? room : 1});
   }
 
   Sampler& sampler_;
   int tensor_;
-  const Product& product_;
-  ProductTiling tiling_;
+  const Gemm& gemm_;
+  GemmTiling tiling_;
 };
 
 }  // namespace
 
-void tile_product(Sampler& sampler, Draft& draft) {
+void tile_gemm(Sampler& sampler, Draft& draft) {
   if (sampler.schedule.stages[draft.tensor].row_rank >= 0) return;
-  const auto product = match_product(sampler.schedule, draft.tensor);
-  if (!product) return;
-  const bool thin = std::min(product->extents[Product::row], product->extents[Product::column]) < thin_side;
+  const auto gemm = match_gemm(sampler.schedule, draft.tensor);
+  if (!gemm) return;
+  const bool thin = std::min(gemm->extents[Gemm::row], gemm->extents[Gemm::column]) < thin_side;
   std::vector<Sampler::Option> forms;
-  if (thin || !product->suits_tensor_cores()) forms = {{teams, thin ? 4 : 0.1}, {multiply_adds, 1}};
-  if (product->suits_tensor_cores()) forms.push_back({matrix_units, 1});
+  if (thin || !gemm->suits_tensor_cores()) forms = {{teams, thin ? 4 : 0.1}, {multiply_adds, 1}};
+  if (gemm->suits_tensor_cores()) forms.push_back({matrix_units, 1});
   const i64 form = sampler.choose({Decision::Kind::form, draft.tensor}, forms);
-  if (form != teams) ProductTiler(sampler, draft.tensor, *product, form == matrix_units).run();
+  if (form != teams) GemmTiler(sampler, draft.tensor, *gemm, form == matrix_units).run();
 }
 
 }  // namespace hone::rule

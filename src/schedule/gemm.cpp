@@ -1,0 +1,211 @@
+#include "schedule/gemm.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "kernel/ir/lanes.h"
+
+namespace hone {
+namespace {
+
+/// Tensor cores round toward zero. Only from about here on does the checker's bound for a sum cover that.
+constexpr i64 fewest_tensor_terms = 8;
+constexpr i64 no_stride = INT64_MAX;
+
+bool is_zero_guard(const Expr& expr) { return expr->kind == Node::Kind::guarded && is_zero(expr->args[1]); }
+
+Expr or_zero(const std::vector<Condition>& conditions, const Expr& value) {
+  return make_guarded(conditions, value, make_integer(value->type, 0));
+}
+
+/// Takes off the outermost operation under any guards, if it is the one wanted. Otherwise gives null.
+Expr peel(const Expr& expr, bool (*wanted)(const Node&)) {
+  if (!is_zero_guard(expr)) return wanted(*expr) ? expr->args[0] : nullptr;
+  const Expr inner = peel(expr->args[0], wanted);
+  return inner ? or_zero(expr->conditions, inner) : nullptr;
+}
+
+bool widens(const Node& node) {
+  return node.kind == Node::Kind::cast && node.args[0]->type != Type::boolean && !is_half(node.type) &&
+         bytes_of(node.args[0]->type) < bytes_of(node.type);
+}
+
+/// Both are null if the term is no product.
+std::array<Expr, 2> gemm_operands_of(const Expr& term) {
+  if (term->op == Op::mul) return {term->args[0], term->args[1]};
+  if (term->kind == Node::Kind::cast && term->type == Type::f32 && is_half(term->args[0]->type))
+    return gemm_operands_of(term->args[0]);
+  if (!is_zero_guard(term)) return {};
+  const auto [first, second] = gemm_operands_of(term->args[0]);
+  if (!first) return {};
+  return {or_zero(term->conditions, first), or_zero(term->conditions, second)};
+}
+
+class GemmMatcher {
+ public:
+  GemmMatcher(const Schedule& schedule, int tensor)
+      : schedule_(schedule), stage_(schedule.stages[tensor]), tensor_(tensor), values_(stage_.axes.size()) {}
+
+  std::shared_ptr<const Gemm> run() {
+    std::array<Expr, 2> operands = gemm_operands_of(stage_.body);
+    if (stage_.reducer != Reducer::sum || !operands[0]) return nullptr;
+    classify(operands);
+    if (classes_[Gemm::k].empty() || (classes_[Gemm::row].empty() && classes_[Gemm::column].empty()))
+      return nullptr;
+    reindex();
+    narrow(operands);
+    for (const int side : {0, 1}) gemm_.operands[side] = describe(operands[side], side);
+
+    const Type written = stage_.body->type;
+    gemm_.sum_type = is_half(written) ? Type::f32 : written;
+    const Expr sum = make_cast(written, make_accumulator(gemm_.sum_type));
+    const auto put_sum = [&](const Expr& node) { return node->kind == Node::Kind::accumulator ? sum : nullptr; };
+    gemm_.epilogue = stage_.epilogue ? reindexed(rewrite(stage_.epilogue, put_sum)) : sum;
+    gemm_.result = reindexed(make_load(stage_.type, tensor_, stage_.element));
+    return std::make_shared<const Gemm>(std::move(gemm_));
+  }
+
+ private:
+  Index address_of(const Node& load) const { return flatten(load.indices, schedule_.stages[load.tensor].shape); }
+  Expr reindexed(const Expr& expr) const {
+    return substitute(expr, [&](Var axis) { return values_[axis.id]; });
+  }
+
+  /// The columns get the result's most contiguous axis, so that stores coalesce.
+  void classify(std::array<Expr, 2>& operands) {
+    for (const int axis : spatial_axes_by_stride(stage_)) {
+      const bool first = uses_var(operands[0], axis);
+      const bool second = uses_var(operands[1], axis);
+      classes_[first == second ? Gemm::batch : first ? Gemm::row : Gemm::column].push_back(axis);
+      if (first && !second) {
+        std::swap(operands[0], operands[1]);
+        std::swap(classes_[Gemm::row], classes_[Gemm::column]);
+      }
+    }
+    for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
+      if (stage_.axes[axis].reduce && stage_.axes[axis].extent > 1) classes_[Gemm::k].push_back(axis);
+    }
+  }
+
+  void reindex() {
+    for (int variable = 0; variable < count_of(classes_); ++variable) {
+      i64& extent = gemm_.extents[variable];
+      for (const int axis : classes_[variable]) extent *= stage_.axes[axis].extent;
+      i64 inside = extent;
+      for (const int axis : classes_[variable]) {
+        inside /= stage_.axes[axis].extent;
+        values_[axis] = Index(Var{variable, extent}) / inside % stage_.axes[axis].extent;
+      }
+    }
+  }
+
+  void narrow(std::array<Expr, 2>& operands) {
+    const auto rounds = [](const Node& node) { return node.op == Op::tf32; };
+    const std::array unrounded{peel(operands[0], rounds), peel(operands[1], rounds)};
+    gemm_.rounds_to_tf32 = unrounded[0] && unrounded[1];
+    for (const int side : {0, 1}) {
+      if (Expr inner = gemm_.rounds_to_tf32 ? unrounded[side] : peel(operands[side], widens))
+        operands[side] = inner;
+    }
+  }
+
+  i64 stride_along(const Expr& operand, int variable) const {
+    i64 least = no_stride;
+    for_each_node(operand, [&](const Node& node) {
+      if (node.kind != Node::Kind::load || classes_[variable].empty()) return;
+      const Index address = address_of(node);
+      const i64 stride = std::abs(address.stride_of(classes_[variable].back()).value_or(warp_size));
+      if (stride > 0 && address.uses(classes_[variable].back())) least = std::min(least, stride);
+    });
+    return least;
+  }
+
+  Gemm::Operand describe(const Expr& written, int side) const {
+    const i64 across = stride_along(written, side);
+    const i64 along = stride_along(written, Gemm::k);
+    Gemm::Operand operand{reindexed(written), along <= across, std::min(along, across)};
+    operand.is_copy =
+        (is_zero_guard(operand.value) ? operand.value->args[0] : operand.value)->kind == Node::Kind::load;
+    operand.widest = widest_access_bytes / bytes_of(written->type);
+    while (operand.widest > 1 && !has_runs(operand, operand.along_k ? Gemm::k : side)) operand.widest /= 2;
+    return operand;
+  }
+
+  bool has_runs(const Gemm::Operand& operand, VarId variable) const {
+    const Var lane{Gemm::k + 1, operand.widest};
+    if (gemm_.extents[variable] % lane.extent != 0) return false;
+    const Expr by_lane = substitute(operand.value, [&](Var var) {
+      return var.id == variable ? Index(Var{var.id, var.extent / lane.extent}) * lane.extent + lane : Index(var);
+    });
+    bool aligned = false;
+    bool uniform = true;
+    for_each_node(by_lane, [&](const Node& node) {
+      aligned = aligned || (node.kind == Node::Kind::load && is_aligned_run(address_of(node), lane));
+      for (const Condition& condition : node.conditions) uniform = uniform && is_uniform(condition, lane);
+    });
+    return aligned && uniform;
+  }
+
+  const Schedule& schedule_;
+  const Stage& stage_;
+  int tensor_;
+  std::array<std::vector<int>, 4> classes_;
+  std::vector<Index> values_;
+  Gemm gemm_;
+};
+
+}  // namespace
+
+bool Gemm::suits_tensor_cores() const {
+  const Type first = operands[0].value->type;
+  const bool halves = is_half(first) && first == operands[1].value->type && sum_type == Type::f32;
+  const bool integers = bytes(0) == 1 && bytes(1) == 1 && sum_type == Type::i32;
+  return extents[k] >= fewest_tensor_terms && (halves || integers || rounds_to_tf32);
+}
+
+std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor) {
+  return GemmMatcher(schedule, tensor).run();
+}
+
+TileLayout::TileLayout(const Gemm& gemm, const GemmTiling& tiling, int side) {
+  const SharedTile& tile = tiling.tiles[side];
+  const int span = tiling.span(side);
+  const i64 pitch_bytes = (ceil_div((tile.along_k ? tiling.depth : span) * gemm.bytes(side), 16) | 1) * 16;
+  pitch = static_cast<int>(pitch_bytes / gemm.bytes(side));
+  bytes = pitch_bytes * (tile.along_k ? span : tiling.depth);
+  run = gemm.operands[side].along_k ? tiling.depth : span;
+  vectors = span * tiling.depth / tile.vector;
+  fetches = static_cast<int>(ceil_div(vectors, tiling.threads()));
+}
+
+i64 steps_of(const Gemm& gemm, const GemmTiling& tiling) { return ceil_div(gemm.extents[Gemm::k], tiling.depth); }
+
+i64 shared_bytes_of(const Gemm& gemm, const GemmTiling& tiling) {
+  return std::min<i64>(tiling.stages, steps_of(gemm, tiling)) *
+         (TileLayout(gemm, tiling, 0).bytes + TileLayout(gemm, tiling, 1).bytes);
+}
+
+int registers_of(const Gemm& gemm, const GemmTiling& tiling) {
+  const int words = bytes_of(gemm.sum_type) == 8 ? 2 : 1;
+  int registers = 20 + tiling.items[0] * tiling.items[1] * (tiling.tensor_cores ? 8 : words);
+  for (const int side : {0, 1}) {
+    const SharedTile& tile = tiling.tiles[side];
+    const auto waiting = static_cast<int>(tile.async ? 0 : ceil_div(tile.vector * gemm.bytes(side), 4));
+    registers += tiling.items[side] * (tiling.tensor_cores ? 6 : words * (tile.along_k ? 3 : 2));
+    registers += TileLayout(gemm, tiling, side).fetches * (1 + waiting);
+  }
+  return registers;
+}
+
+bool can_share(const Gemm& gemm, const GemmTiling& tiling, int side, const SharedTile& tile) {
+  const Gemm::Operand& operand = gemm.operands[side];
+  if (tile.vector < 1 || tile.vector > operand.widest || !std::has_single_bit(static_cast<unsigned>(tile.vector)) ||
+      (operand.along_k ? tiling.depth : tiling.span(side)) % tile.vector != 0)
+    return false;
+  // ldmatrix transposes only 16-bit elements.
+  if (tiling.tensor_cores && !tile.along_k && gemm.bytes(side) != 2) return false;
+  return !tile.async || (operand.is_copy && tile.vector * gemm.bytes(side) >= 4 &&
+                         (tile.along_k == operand.along_k || tile.vector == 1));
+}
+
+}  // namespace hone
