@@ -96,7 +96,7 @@ void find_machine(Node& node, JobPlan& plan) {
     // That machine's cache decided it for a model.
     if (plan.spec.model && latest.key.cold_weights) target.cold_weights = plan.tasks[0].kernel.has_weights();
     target.processor.name = identity.substr(0, identity.find(' '));
-    target.host.model = identity.substr(std::min(identity.size(), Target{target.processor}.identity().size()));
+    target.hardware.model = identity.substr(std::min(identity.size(), Target{target.processor}.identity().size()));
     target.threads = latest.key.threads;
     break;
   }

@@ -101,9 +101,9 @@ Json show(Node& node, const Json& request) {
   std::string text;
   for (int task = 0; task < count_of(plan.tasks); ++task) {
     Json& shown = tasks.emplace_back(show_task(node, plan.only(task), form));
-    shown["weight"] = plan.spec.weight_of(task);
+    shown["weight"] = plan.spec.calls_of(task);
     text += fmt::format("{}# {}, run {} time(s)\n{}", task == 0 ? "" : "\n", plan.tasks[task].kernel.name,
-                        plan.spec.weight_of(task), shown["text"].get<std::string>());
+                        plan.spec.calls_of(task), shown["text"].get<std::string>());
   }
   return {{"name", kernel_name_for(plan.spec.model->path)}, {"as", form}, {"text", text}, {"tasks", tasks}};
 }

@@ -45,7 +45,7 @@ std::string JobTable::place(JobPlan& plan) {
 i64 JobTable::largest_memory() {
   const std::scoped_lock lock(mutex_);
   i64 largest = 0;
-  for (const Offer& device : queue_.devices) largest = std::max(largest, device.machine.host.memory_bytes);
+  for (const Offer& device : queue_.devices) largest = std::max(largest, device.machine.hardware.memory_bytes);
   return largest;
 }
 

@@ -23,7 +23,7 @@ std::string host_name() {
 LocalSite::LocalSite(caf::actor_system& system, const Settings& settings)
     : system_(system),
       programs_(settings.programs.empty() ? sibling_program("") : std::filesystem::path(settings.programs)) {
-  const Host host = detect_host();
+  const Hardware hardware = detect_hardware();
   // Even a node that lends none needs a builder, since only they know LLVM's processors and load CUDA.
   const auto first_builder = std::make_shared<BuilderProcess>(programs_ / "hone-builder");
   if (settings.cuda) {
@@ -31,7 +31,7 @@ LocalSite::LocalSite(caf::actor_system& system, const Settings& settings)
     cuda_ = asked.outcome == Outcome::ok ? asked.cuda : CudaSupport{{}, asked.message, asked.message};
   }
   const int wanted_builders =
-      std::min(host.threads, cuda_.gpus.empty() ? most_default_builders : most_default_gpu_builders);
+      std::min(hardware.threads, cuda_.gpus.empty() ? most_default_builders : most_default_gpu_builders);
   offer_ = {.node = host_name(),
             .builders = settings.builders < 0 ? wanted_builders : settings.builders,
             .credits = settings.device ? settings.credits : 0,
@@ -54,7 +54,7 @@ LocalSite::LocalSite(caf::actor_system& system, const Settings& settings)
   }
   actor_ = spawn_site(system, builders, settings.device ? runners[0] : nullptr, settings.credits,
                       {runners.begin() + 1, runners.end()});
-  offer_.machine = make_machine(processor(""), host);
+  offer_.machine = make_machine(processor(""), hardware);
 }
 
 LocalSite::~LocalSite() { caf::anon_send_exit(actor_, caf::exit_reason::user_shutdown); }

@@ -72,7 +72,7 @@ Json export_model(Node& node, const JobPlan& asked, const ModelSpec& model, cons
     const Record best = best_record(node, plan);
     order.target = plan.tasks[0].target;
     order.schedules[best.key.workload] = parse_trace(best.trace);
-    seconds += static_cast<double>(asked.spec.weight_of(task)) * best.best_known_seconds();
+    seconds += static_cast<double>(asked.spec.calls_of(task)) * best.best_known_seconds();
   }
   const ModelReply reply = node.work_on_model(order);
   const Json described{{"name", kernel_name_for(model.path)},

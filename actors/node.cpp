@@ -19,7 +19,7 @@ JobStatus status_of(const StoredJob& job) {
 std::string cuda_advice(const CudaSupport& here) {
   std::string found = here.without_gpus.empty() ? here.without_compiler : here.without_gpus;
   for (const Machine& gpu : here.gpus)
-    found += fmt::format("{}{} is {}", found.empty() ? "" : "; ", gpu.host.model, gpu.processor.name);
+    found += fmt::format("{}{} is {}", found.empty() ? "" : "; ", gpu.hardware.model, gpu.processor.name);
   return fmt::format(
       ". Hone tunes for sm_{} and later. On this machine: {}. 'hone sample' writes candidates with no device",
       oldest_architecture, found);
@@ -72,7 +72,7 @@ JobPlan Node::plan(JobSpec spec) {
   if (spec.model && spec.sources.empty()) {
     ModelReply described = work_on_model({.model = *spec.model, .target = {wanted}});
     spec.sources = std::move(described.kernels);
-    spec.weights = std::move(described.weights);
+    spec.call_counts = std::move(described.call_counts);
     spec.model->weight_bytes = described.weight_bytes;
     spec.model->digest = described.digest;
   }
@@ -92,7 +92,7 @@ ModelReply Node::work_on_model(const ModelRequest& request) {
 }
 
 i64 Node::submit(JobPlan plan, bool may_wait) {
-  check_runnable(plan, std::max(table_->largest_memory(), site_.offer().machine.host.memory_bytes));
+  check_runnable(plan, std::max(table_->largest_memory(), site_.offer().machine.hardware.memory_bytes));
   examine_plugins(plan, services_.programs);
   if (!may_wait && can_emulate(plan.spec.target) && !table_->place(plan).empty()) {
     if (!plan.spec.builder.empty())

@@ -38,7 +38,7 @@ std::pair<Processor, Machine> Targets::resolve(const JobSpec& spec) {
   if (name.empty()) return {own.processor, own};
   const Description description = describe_target(spec.target, folders_);
   const Processor processor = processor_of(spec.target, description);
-  return {processor, can_emulate(spec.target) ? make_machine(processor, description.host) : own};
+  return {processor, can_emulate(spec.target) ? make_machine(processor, description.hardware) : own};
 }
 
 std::vector<std::string> Targets::names_for(const std::string& processor) const {
@@ -87,7 +87,7 @@ Json Targets::list(const Overview& overview) {
     const bool is_arm = processor.architecture() == Architecture::aarch64;
     const std::string target = (processor.is_gpu() ? "cuda:" : is_arm ? "aarch64:" : "cpu:") + processor.name;
     if (std::ranges::none_of(all, [&](const Json& known) { return known["target"] == target; }))
-      add(target, member.offer.machine.host.model, processor);
+      add(target, member.offer.machine.hardware.model, processor);
   }
   return all;
 }

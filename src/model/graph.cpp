@@ -7,7 +7,7 @@
 #include "hone/error.h"
 #include "kernel/check/number.h"
 #include "kernel/source.h"
-#include "model/folder.h"
+#include "model/constant_folder.h"
 
 namespace hone::model {
 namespace {
@@ -27,7 +27,7 @@ bool is_view(const Expr& body) {
 
 }  // namespace
 
-Graph::Graph() : folder_(std::make_shared<Folder>()) {}
+Graph::Graph() : constant_folder_(std::make_shared<ConstantFolder>()) {}
 
 int Graph::add(Value value) {
   const auto is_absurd = [](i64 extent) { return extent < 0 || extent > limits::index_magnitude; };
@@ -137,7 +137,7 @@ int Graph::converted(int id, Type type) {
 Bytes Graph::bytes_of(int id) {
   Value& value = values_[id];
   if (value.data) return value.data;
-  Bytes bytes = value.fetch ? std::make_shared<std::string>(value.fetch()) : folder_->compute(*this, id);
+  Bytes bytes = value.fetch ? std::make_shared<std::string>(value.fetch()) : constant_folder_->compute(*this, id);
   if (value.bytes() <= kept_constant_bytes) value.data = bytes;
   return bytes;
 }

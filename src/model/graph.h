@@ -36,7 +36,7 @@ struct Port {
   int value = 0;
 };
 
-class Folder;
+class ConstantFolder;
 
 /// A whole model. A value that is not constant reads only earlier ones and constants.
 class Graph {
@@ -98,7 +98,7 @@ class Graph {
  private:
   std::deque<Value> values_;
   std::map<Words, int> defined_;
-  std::shared_ptr<Folder> folder_;
+  std::shared_ptr<ConstantFolder> constant_folder_;
 };
 
 std::vector<int> identity_order(int count);

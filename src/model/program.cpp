@@ -90,7 +90,7 @@ class ProgramMaker {
       kernel.name = name_for(group);
       program_.tasks.push_back({{kernel.name + ".hone", text}, std::move(kernel)});
     }
-    ++program_.tasks[known->second].weight;
+    ++program_.tasks[known->second].calls;
     return known->second;
   }
 

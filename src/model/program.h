@@ -11,7 +11,7 @@ struct Program {
   struct Task {
     Source source;
     Kernel kernel;
-    i64 weight = 0;  ///< How often it is called.
+    i64 calls = 0;  ///< How often it is called.
   };
 
   Kernel ports;  ///< The model's name, with its inputs and then its outputs.

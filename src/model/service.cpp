@@ -51,7 +51,7 @@ Reading read_program(const ModelRequest& request, Form form) {
 void describe(const Program& program, ModelReply& reply) {
   for (const Program::Task& task : program.tasks) {
     reply.kernels.push_back(task.source);
-    reply.weights.push_back(task.weight);
+    reply.call_counts.push_back(task.calls);
   }
   reply.weight_bytes = program.weight_bytes;
   reply.arguments = to_text(arguments_of(program.ports));

@@ -24,21 +24,22 @@ double work_before(i64 iteration, i64 iterations, std::span<const Loop> loops, s
 
 }  // namespace
 
-double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int jobs) {
+double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int chunks) {
   i64 iterations = 1;
   for (const Loop& loop : parallel_loops) iterations = checked_mul(iterations, loop.trips);
   double largest = 0;
   double start = 0;
-  for (int job = 1; job <= jobs; ++job) {
+  for (int chunk = 1; chunk <= chunks; ++chunk) {
     const double end =
-        job == jobs ? 1 : work_before(checked_mul(job, iterations) / jobs, iterations, parallel_loops, extents);
+        chunk == chunks ? 1
+                        : work_before(checked_mul(chunk, iterations) / chunks, iterations, parallel_loops, extents);
     largest = std::max(largest, end - start);
     start = end;
   }
-  return largest * jobs;
+  return largest * chunks;
 }
 
-int loops_to_share(const Stage& stage, int jobs) {
+int loops_to_share(const Stage& stage, int chunks) {
   std::vector<i64> extents;
   extents.reserve(stage.axes.size());
   for (const StageAxis& axis : stage.axes) extents.push_back(axis.extent);
@@ -48,7 +49,7 @@ int loops_to_share(const Stage& stage, int jobs) {
   for (const Loop& loop : stage.loops) {
     if (stage.axes[loop.axis].reduce) continue;
     shared.push_back(loop);
-    if (const double uneven = imbalance(shared, extents, jobs); uneven < least - 0.005) {
+    if (const double uneven = imbalance(shared, extents, chunks); uneven < least - 0.005) {
       least = uneven;
       best = count_of(shared);
     }

@@ -44,17 +44,17 @@ Range trim(const Range& range, i64 extent) {
   return {first, std::clamp(range.low.constant() + range.length, first + 1, extent) - first};
 }
 
-bool is_inside(const Schedule& schedule, int tensor, int host, int depth) {
-  for (int at = tensor; at >= 0; at = schedule.stages[at].host) {
-    if (schedule.stages[at].host == host) return schedule.stages[at].depth >= depth;
+bool is_inside(const Schedule& schedule, int tensor, int parent, int depth) {
+  for (int at = tensor; at >= 0; at = schedule.stages[at].parent) {
+    if (schedule.stages[at].parent == parent) return schedule.stages[at].depth >= depth;
   }
-  return tensor == host;
+  return tensor == parent;
 }
 
-std::vector<Range> box_read(const Schedule& schedule, int tensor, int host, int depth) {
+std::vector<Range> box_read(const Schedule& schedule, int tensor, int parent, int depth) {
   const auto is_fixed = [&](VarId id) {
-    if (owner_of(id) == host) return id < counter_id(host, depth);
-    return !is_inside(schedule, owner_of(id), host, 0);
+    if (owner_of(id) == parent) return id < counter_id(parent, depth);
+    return !is_inside(schedule, owner_of(id), parent, 0);
   };
   const std::vector<i64>& shape = schedule.stages[tensor].shape;
   std::vector<Range> box;
@@ -81,33 +81,34 @@ std::vector<Range> box_read(const Schedule& schedule, int tensor, int host, int 
 
 }  // namespace
 
-bool can_compute_at(const Schedule& schedule, int tensor, int host, int depth) {
+bool can_compute_at(const Schedule& schedule, int tensor, int parent, int depth) {
   const Stage& stage = schedule.stages[tensor];
   if (stage.role != Role::intermediate || stage.progress != Stage::Progress::fresh) return false;
-  if (!schedule.stages[host].body || depth < 1 || depth > schedule.stages[host].accumulate_depth()) return false;
+  if (!schedule.stages[parent].body || depth < 1 || depth > schedule.stages[parent].accumulate_depth())
+    return false;
   return std::ranges::all_of(schedule.consumers_of(tensor), [&](int id) {
-    return !schedule.stages[id].has_fused_axes && is_inside(schedule, id, host, depth);
+    return !schedule.stages[id].has_fused_axes && is_inside(schedule, id, parent, depth);
   });
 }
 
-Rejection primitive::compute_at(Schedule& schedule, int tensor, i64 host, i64 depth) {
-  if (!is_position(host, schedule.stages) || depth < 1 || depth > max_loops) return Rejection::bad_argument;
+Rejection primitive::compute_at(Schedule& schedule, int tensor, i64 parent, i64 depth) {
+  if (!is_position(parent, schedule.stages) || depth < 1 || depth > max_loops) return Rejection::bad_argument;
   Stage& stage = schedule.stages[tensor];
   if (stage.progress != Stage::Progress::fresh) return Rejection::out_of_order;
-  if (!can_compute_at(schedule, tensor, static_cast<int>(host), static_cast<int>(depth))) {
+  if (!can_compute_at(schedule, tensor, static_cast<int>(parent), static_cast<int>(depth))) {
     return Rejection::consumer_elsewhere;
   }
-  std::vector<Range> box = box_read(schedule, tensor, static_cast<int>(host), static_cast<int>(depth));
+  std::vector<Range> box = box_read(schedule, tensor, static_cast<int>(parent), static_cast<int>(depth));
   for (size_t dim = 0; dim < box.size(); ++dim) {
     stage.axes[dim].origin = std::move(box[dim].low);
     stage.axes[dim].extent = box[dim].length;
   }
-  stage.host = static_cast<int>(host);
+  stage.parent = static_cast<int>(parent);
   stage.depth = static_cast<int>(depth);
   stage.progress = Stage::Progress::attached;
   stage.reset_loops();
   for (const int consumer : schedule.consumers_of(tensor)) {
-    for (int at = consumer; at >= 0; at = schedule.stages[at].host)
+    for (int at = consumer; at >= 0; at = schedule.stages[at].parent)
       schedule.stages[at].progress = Stage::Progress::ordered;
   }
   return Rejection::none;

@@ -15,7 +15,7 @@ bool is_within(i64 value, i64 most) { return value >= 1 && value <= most; }
 bool is_power_of_two(i64 value, i64 most) {
   return is_within(value, most) && std::has_single_bit(static_cast<u64>(value));
 }
-bool is_unbound(const Stage& stage) { return !stage.is_mapped() && stage.host < 0; }
+bool is_unbound(const Stage& stage) { return !stage.is_mapped() && stage.parent < 0; }
 
 bool reads_only_at(const Stage& consumer, int tensor, const std::vector<Index>& row) {
   bool only = true;
@@ -30,11 +30,12 @@ bool reads_only_at(const Stage& consumer, int tensor, const std::vector<Index>& 
 }  // namespace
 
 std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank) {
-  const Stage& host = schedule.stages[tensor];
-  if (host.progress != Stage::Progress::fresh || (host.reducer != Reducer::none && rank != count_of(host.shape)))
+  const Stage& parent = schedule.stages[tensor];
+  if (parent.progress != Stage::Progress::fresh ||
+      (parent.reducer != Reducer::none && rank != count_of(parent.shape)))
     return {};
-  const std::vector<i64> shape(host.shape.begin(), host.shape.begin() + rank);
-  const std::vector<Index> row(host.element.begin(), host.element.begin() + rank);
+  const std::vector<i64> shape(parent.shape.begin(), parent.shape.begin() + rank);
+  const std::vector<Index> row(parent.element.begin(), parent.element.begin() + rank);
   std::vector<int> fused;
   const std::vector<int> order = schedule.order();
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
@@ -52,16 +53,16 @@ std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank) {
 }
 
 Rejection primitive::fuse_rows(Schedule& schedule, int tensor, i64 rank) {
-  Stage& host = schedule.stages[tensor];
-  if (rank < 0 || rank > count_of(host.shape)) return Rejection::bad_argument;
+  Stage& parent = schedule.stages[tensor];
+  if (rank < 0 || rank > count_of(parent.shape)) return Rejection::bad_argument;
   const std::vector<int> fused = row_producers(schedule, tensor, static_cast<int>(rank));
   if (fused.empty()) return Rejection::consumer_elsewhere;
-  host.row_rank = static_cast<int>(rank);
-  host.progress = Stage::Progress::ordered;
+  parent.row_rank = static_cast<int>(rank);
+  parent.progress = Stage::Progress::ordered;
   for (const int id : fused) {
     Stage& stage = schedule.stages[id];
-    stage.host = tensor;
-    stage.row_rank = host.row_rank;
+    stage.parent = tensor;
+    stage.row_rank = parent.row_rank;
     stage.progress = Stage::Progress::attached;
   }
   return Rejection::none;

@@ -14,8 +14,8 @@ bool has_only_gpu_steps(const Stage& stage) {
   const auto is_plain = [&](const StageAxis& axis) {
     return axis.tiles.size() == 1 && (axis.register_tile() == 1 || (!axis.reduce && stage.row_rank < 0));
   };
-  return std::ranges::all_of(stage.axes, is_plain) && (stage.host < 0 || stage.row_rank >= 0) &&
-         stage.vector_axis < 0 && stage.jobs_per_thread == 0 && stage.packs.empty() && !stage.cache_write;
+  return std::ranges::all_of(stage.axes, is_plain) && (stage.parent < 0 || stage.row_rank >= 0) &&
+         stage.vector_axis < 0 && stage.chunks_per_thread == 0 && stage.packs.empty() && !stage.cache_write;
 }
 
 Pass pass_of(const Stage& stage, int tensor) {
@@ -118,7 +118,8 @@ TeamWork outline_teams(const Schedule& schedule, int tensor) {
       work.rows.push_back({each.name, {axis, each.extent}, each.register_tile()});
   }
   for (const int id : stage.row_rank < 0 ? std::vector{tensor} : schedule.order()) {
-    if (id == tensor || schedule.stages[id].host == tensor) work.passes.push_back(pass_of(schedule.stages[id], id));
+    if (id == tensor || schedule.stages[id].parent == tensor)
+      work.passes.push_back(pass_of(schedule.stages[id], id));
   }
   return work;
 }
@@ -133,7 +134,7 @@ Rejection resolve_launches(const Schedule& schedule, LoopTree& tree) {
   for (const int tensor : schedule.order()) {
     const Stage& stage = schedule.stages[tensor];
     if (!has_only_gpu_steps(stage)) return Rejection::wrong_target;
-    if (stage.host >= 0) continue;
+    if (stage.parent >= 0) continue;
     Launch& launch = program.launches.emplace_back(launch_of(schedule, tensor));
     if (launch.blocks > INT32_MAX) return Rejection::overflow;
     if (launch.teams_or_default().tile_points() > most_tile_points) return Rejection::code_size;
@@ -145,9 +146,9 @@ Rejection resolve_launches(const Schedule& schedule, LoopTree& tree) {
       });
     });
     Buffer& written = tree.buffers[tensor];
-    launch.ahead_of_time = written.storage == Storage::plan;
+    launch.ahead_of_time = written.storage == Storage::prepacked;
     if (written.storage == Storage::argument) continue;
-    i64& used = launch.ahead_of_time ? tree.plan_bytes : tree.shared_bytes;
+    i64& used = launch.ahead_of_time ? tree.prepacked_bytes : tree.intermediate_bytes;
     written.offset = std::exchange(used, checked_add(used, round_up(written.bytes(), buffer_alignment)));
   }
   return Rejection::none;

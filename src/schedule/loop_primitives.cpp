@@ -11,7 +11,7 @@ using Progress = Stage::Progress;
 constexpr size_t max_tile_levels = 4;
 constexpr i64 max_register_tile = 1024;
 constexpr i64 max_lanes = 128;
-constexpr i64 max_jobs = 1024;
+constexpr i64 max_chunks = 1024;
 
 void rewrite_axes(Stage& stage, const std::function<Index(Var)>& replacement) {
   stage.body = substitute(stage.body, replacement);
@@ -23,7 +23,7 @@ void rewrite_axes(Stage& stage, const std::function<Index(Var)>& replacement) {
 
 /// The box of an attached stage is laid out along its spatial axes, so those must stay as they are.
 bool can_reshape(const Stage& stage, i64 axis) {
-  return is_position(axis, stage.axes) && (stage.host < 0 || stage.axes[axis].reduce);
+  return is_position(axis, stage.axes) && (stage.parent < 0 || stage.axes[axis].reduce);
 }
 
 }  // namespace
@@ -106,15 +106,15 @@ Rejection border(Schedule& schedule, int tensor, i64 mode) {
   return Rejection::none;
 }
 
-Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 jobs) {
+Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 chunks) {
   Stage& stage = schedule.stages[tensor];
   const auto is_spatial = [&](const Loop& loop) { return !stage.axes[loop.axis].reduce; };
-  if (stage.host >= 0 || loops < 1 || loops > std::ranges::count_if(stage.loops, is_spatial) || jobs < 1 ||
-      jobs > max_jobs) {
+  if (stage.parent >= 0 || loops < 1 || loops > std::ranges::count_if(stage.loops, is_spatial) || chunks < 1 ||
+      chunks > max_chunks) {
     return Rejection::bad_argument;
   }
   for (Loop& loop : stage.loops) loop.parallel = is_spatial(loop) && loops-- > 0;
-  stage.jobs_per_thread = static_cast<int>(jobs);
+  stage.chunks_per_thread = static_cast<int>(chunks);
   stage.progress = Progress::ordered;
   return Rejection::none;
 }

@@ -11,8 +11,8 @@ namespace {
 /// Empty for a buffer that takes no memory of the kernel's own.
 std::string_view name_of(Storage storage) {
   switch (storage) {
-    case Storage::plan: return "plan";
-    case Storage::shared: return "shared";
+    case Storage::prepacked: return "plan";
+    case Storage::workspace: return "shared";
     case Storage::local: return "local";
     case Storage::unused:
     case Storage::argument: break;
@@ -46,7 +46,7 @@ class LoopPrinter {
   }
 
   void name_variables(const Nest& nest) {
-    // An attached stage's axes often have the names of its host's.
+    // An attached stage's axes often have the names of its parent's.
     const std::string prefix = nest.parent < 0 || nest.is_pack ? "" : tree_.buffers[nest.result->tensor].name + ".";
     std::vector<int> levels(nest.axes.size());
     for (const NestAxis& axis : nest.axes) names_.emplace(axis.offset.id, prefix + axis.name);
@@ -66,7 +66,7 @@ class LoopPrinter {
       }
       if (depth == count_of(nest.loops)) break;
       const NestLoop& loop = nest.loops[depth];
-      const char* sharing = nest.jobs_per_thread > 1 ? "parallel (on demand) " : "parallel ";
+      const char* sharing = nest.chunks_per_thread > 1 ? "parallel (on demand) " : "parallel ";
       line(indent + depth, fmt::format("{}for {} < {}:", loop.parallel ? sharing : "", names_[loop.counter.id],
                                        loop.counter.extent));
     }

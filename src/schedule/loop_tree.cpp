@@ -44,12 +44,12 @@ const Nest& LoopTree::root_of(const Nest& nest) const {
 }
 
 bool LoopTree::runs_ahead_of_time(const Nest& nest) const {
-  return buffers[root_of(nest).result->tensor].storage == Storage::plan;
+  return buffers[root_of(nest).result->tensor].storage == Storage::prepacked;
 }
 
 bool LoopTree::is_parallel() const {
   return !is_for_gpu() &&
-         std::ranges::any_of(cpu().phases, [&](int phase) { return cpu().nests[phase].jobs_per_thread > 0; });
+         std::ranges::any_of(cpu().phases, [&](int phase) { return cpu().nests[phase].chunks_per_thread > 0; });
 }
 
 u64 LoopTree::hash() const {
@@ -62,7 +62,7 @@ u64 LoopTree::hash() const {
     const bool is_vector = nest.vector_axis >= 0;
     words.insert(words.end(),
                  {nest.parent, nest.depth, nest.vector_axis, is_vector ? nest.lanes : 1,
-                  static_cast<i64>(nest.border), nest.jobs_per_thread, static_cast<i64>(nest.reducer)});
+                  static_cast<i64>(nest.border), nest.chunks_per_thread, static_cast<i64>(nest.reducer)});
     for (const NestAxis& axis : nest.axes) words.insert(words.end(), {axis.extent, axis.tile()});
     for (const NestLoop& loop : nest.loops) {
       words.insert(words.end(), {loop.axis, loop.step, loop.counter.extent, loop.parallel ? 1 : 0});

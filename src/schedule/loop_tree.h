@@ -12,10 +12,10 @@ namespace hone {
 
 enum class Storage : std::uint8_t {
   unused,
-  argument,  ///< The caller's.
-  plan,      ///< Filled once, from the weights.
-  shared,    ///< In the workspace, for all threads.
-  local,     ///< In the workspace, one for each thread.
+  argument,   ///< The caller's.
+  prepacked,  ///< Filled once, from the weights.
+  workspace,  ///< In the workspace, for all threads.
+  local,      ///< In the workspace, one for each thread.
 };
 
 struct Buffer {
@@ -58,7 +58,7 @@ struct Nest {
   int vector_axis = -1;
   int lanes = 1;
   Border border = Border::predicate;
-  int jobs_per_thread = 0;
+  int chunks_per_thread = 0;
 
   Reducer reducer = Reducer::none;
   Expr value;
@@ -98,8 +98,8 @@ struct LoopTree {
   std::variant<CpuProgram, GpuProgram> program;
   int argument_count = 0;
   i64 tensor_bytes = 0;  ///< Of the kernel as written.
-  i64 plan_bytes = 0;
-  i64 shared_bytes = 0;
+  i64 prepacked_bytes = 0;
+  i64 intermediate_bytes = 0;
   i64 local_bytes = 0;
 
   bool is_for_gpu() const { return std::holds_alternative<GpuProgram>(program); }
@@ -112,7 +112,7 @@ struct LoopTree {
   bool runs_ahead_of_time(const Nest& nest) const;
   bool is_parallel() const;
   i64 workspace_bytes(int threads) const {
-    return checked_add(shared_bytes, checked_mul(local_bytes, is_parallel() ? threads : 1));
+    return checked_add(intermediate_bytes, checked_mul(local_bytes, is_parallel() ? threads : 1));
   }
   /// The position of a load's element in its buffer.
   Index address_of(const Node& load) const { return flatten(load.indices, buffers[load.tensor].shape); }

@@ -41,9 +41,10 @@ Rejection dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right);
 
 // Placement and axes.
 
-/// Computes an intermediate inside the first `depth` loops of `host`: just the box that is read there, in a buffer
-/// of each thread's own. Every consumer is the host or already inside those loops, and its loops are then final.
-Rejection compute_at(Schedule& schedule, int tensor, i64 host, i64 depth);
+/// Computes an intermediate inside the first `depth` loops of `parent`: just the box that is read there, in a
+/// buffer of each thread's own. Every consumer is the parent or already inside those loops, and its loops are then
+/// final.
+Rejection compute_at(Schedule& schedule, int tensor, i64 parent, i64 depth);
 
 /// a:[0,12) becomes a:[0,3) and a new last axis b:[0,4), standing for 4a + b. That removes `/ 4` and `% 4`.
 Rejection split_axis(Schedule& schedule, int tensor, i64 axis, i64 factor);
@@ -65,7 +66,7 @@ Rejection vectorize(Schedule& schedule, int tensor, i64 axis, i64 lanes);
 Rejection border(Schedule& schedule, int tensor, i64 mode);
 
 /// Shares the iterations of the first `loops` spatial loops among threads.
-Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 jobs);
+Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 chunks);
 
 /// Inside the first `depth` loops, copies an operand into the order in which the inner loops read it.
 /// Depth -1 copies all of it once, for all threads, and ahead of time if it is a weight.
@@ -98,7 +99,7 @@ Rejection pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 re
 /// What `fuse_rows` would take in, consumers first.
 std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank);
 bool can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner);
-bool can_compute_at(const Schedule& schedule, int tensor, int host, int depth);
+bool can_compute_at(const Schedule& schedule, int tensor, int parent, int depth);
 
 constexpr bool is_position(i64 position, const auto& container) {
   return position >= 0 && position < count_of(container);

@@ -18,7 +18,7 @@ class Localizer {
       : schedule_(schedule), stage_(schedule.stages[tensor]), values_(axis_values(stage_, tensor)) {}
 
   Expr operator()(const Expr& expr) const {
-    return rewrite(stage_.host < 0 ? over_loops(expr) : over_box(expr),
+    return rewrite(stage_.parent < 0 ? over_loops(expr) : over_box(expr),
                    [&](const Expr& node) { return node->kind == Node::Kind::load ? within_box(*node) : nullptr; });
   }
 
@@ -26,7 +26,7 @@ class Localizer {
     std::vector<Index> indices;
     indices.reserve(stage_.shape.size());
     for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
-      indices.push_back(stage_.host >= 0
+      indices.push_back(stage_.parent >= 0
                             ? values_[dim] - stage_.axes[dim].origin
                             : stage_.element[dim].substitute([&](Var axis) { return values_[axis.id]; }));
     }
@@ -58,7 +58,7 @@ class Localizer {
 
   Expr within_box(const Node& load) const {
     const Stage& producer = schedule_.stages[load.tensor];
-    if (producer.host < 0) return nullptr;
+    if (producer.parent < 0) return nullptr;
     std::vector<Index> indices = load.indices;
     for (size_t dim = 0; dim < indices.size(); ++dim) indices[dim].add(producer.axes[dim].origin, -1);
     return make_load(load.type, load.tensor, std::move(indices));
@@ -88,7 +88,7 @@ class Resolver {
     for (const int tensor : order_) attach(tensor);
     for (const int tensor : order_) {
       if (const Rejection verdict = add_packs(tensor); verdict != Rejection::none) return verdict;
-      if (schedule_.stages[tensor].host < 0) add_outermost(nest_of_[tensor]);
+      if (schedule_.stages[tensor].parent < 0) add_outermost(nest_of_[tensor]);
     }
     for (Nest& nest : tree_.cpu().nests) {
       if (!has_guards(nest)) nest.border = Border::predicate;
@@ -122,8 +122,8 @@ class Resolver {
       if (stage.role == Role::output) continue;
       Buffer& buffer = tree_.buffers[tensor];
 
-      buffer.storage = schedule_.is_known_ahead_of_time(tensor) ? Storage::plan : Storage::shared;
-      if (stage.host < 0) continue;
+      buffer.storage = schedule_.is_known_ahead_of_time(tensor) ? Storage::prepacked : Storage::workspace;
+      if (stage.parent < 0) continue;
       buffer.storage = Storage::local;
       for (size_t dim = 0; dim < buffer.shape.size(); ++dim) buffer.shape[dim] = stage.axes[dim].extent;
     }
@@ -135,7 +135,7 @@ class Resolver {
     Nest nest{.accumulate_depth = stage.accumulate_depth(),
               .lanes = stage.lanes,
               .border = stage.border,
-              .jobs_per_thread = stage.jobs_per_thread,
+              .chunks_per_thread = stage.chunks_per_thread,
               .reducer = stage.reducer,
               .value = localize(stage.body),
               .epilogue = localize(stage.epilogue),
@@ -175,16 +175,16 @@ class Resolver {
   }
 
   void attach(int tensor) {
-    const int host = schedule_.stages[tensor].host;
-    if (host < 0) return;
-    tree_.cpu().nests[nest_of_[tensor]].parent = nest_of_[host];
-    tree_.cpu().nests[nest_of_[host]].children.push_back(nest_of_[tensor]);
+    const int parent = schedule_.stages[tensor].parent;
+    if (parent < 0) return;
+    tree_.cpu().nests[nest_of_[tensor]].parent = nest_of_[parent];
+    tree_.cpu().nests[nest_of_[parent]].children.push_back(nest_of_[tensor]);
   }
 
   bool can_pack(int tensor, const Expr& operand, int depth) const {
     const Stage& source = schedule_.stages[load_of(operand).tensor];
-    if (depth != hoisted_depth) return source.host != tensor || source.depth <= depth;
-    bool own_loops_only = source.host < 0;
+    if (depth != hoisted_depth) return source.parent != tensor || source.depth <= depth;
+    bool own_loops_only = source.parent < 0;
     for_each_index(operand, [&](const Index& index) {
       index.for_each_var([&](Var var) { own_loops_only = own_loops_only && owner_of(var.id) == tensor; });
     });
@@ -204,7 +204,8 @@ class Resolver {
       }
       Storage storage = Storage::local;
       if (depth == hoisted_depth)
-        storage = schedule_.is_known_ahead_of_time(load_of(operand).tensor) ? Storage::plan : Storage::shared;
+        storage =
+            schedule_.is_known_ahead_of_time(load_of(operand).tensor) ? Storage::prepacked : Storage::workspace;
       Nest copy = make_pack_nest(tree_, tree_.cpu().nests[reader], operand, std::max(depth, 0), storage);
       Expr& value = tree_.cpu().nests[reader].value;
       value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
@@ -215,7 +216,7 @@ class Resolver {
       if (depth != hoisted_depth) {
         copy.parent = reader;
         tree_.cpu().nests[reader].children.push_back(added);
-      } else if (tree_.root_of(tree_.cpu().nests[reader]).jobs_per_thread > 0) {
+      } else if (tree_.root_of(tree_.cpu().nests[reader]).chunks_per_thread > 0) {
         share_among_threads(copy);
       }
       tree_.cpu().nests.push_back(std::move(copy));
@@ -231,7 +232,7 @@ class Resolver {
       if (tasks >= 64) break;
       loop.parallel = true;
       tasks *= loop.counter.extent;
-      copy.jobs_per_thread = 1;
+      copy.chunks_per_thread = 1;
     }
   }
 
@@ -240,7 +241,7 @@ class Resolver {
     const bool ahead_of_time = tree_.runs_ahead_of_time(nest);
     (ahead_of_time ? tree_.cpu().prepare : tree_.cpu().phases).push_back(index);
     if (!ahead_of_time) return;
-    nest.jobs_per_thread = 0;
+    nest.chunks_per_thread = 0;
     for (NestLoop& loop : nest.loops) loop.parallel = false;
   }
 
@@ -278,15 +279,15 @@ class Resolver {
       const auto keep_weight = [&](const Node& node) {
         if (is_read(node) && is_position(node.tensor, schedule_.stages) &&
             schedule_.stages[node.tensor].role == Role::weight) {
-          tree_.buffers[node.tensor].storage = Storage::plan;
+          tree_.buffers[node.tensor].storage = Storage::prepacked;
         }
       };
       for_each_node(nest.value, keep_weight);
       for_each_node(nest.epilogue, keep_weight);
     }
     for (Buffer& buffer : tree_.buffers) {
-      if (buffer.storage == Storage::plan) place(buffer, tree_.plan_bytes);
-      if (buffer.storage == Storage::shared) place(buffer, tree_.shared_bytes);
+      if (buffer.storage == Storage::prepacked) place(buffer, tree_.prepacked_bytes);
+      if (buffer.storage == Storage::workspace) place(buffer, tree_.intermediate_bytes);
     }
   }
 

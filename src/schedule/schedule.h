@@ -58,17 +58,17 @@ struct Stage {
   int vector_axis = -1;
   int lanes = 1;
   Border border = Border::predicate;
-  int jobs_per_thread = 0;  ///< 0 is serial, 1 an even share for each thread; more are handed out on demand.
+  int chunks_per_thread = 0;  ///< 0 is serial, 1 an even share for each thread; more are handed out on demand.
   std::vector<Pack> packs;
   bool cache_write = false;
   bool has_fused_axes = false;  ///< Its indices then run past their dimensions, and only whole addresses are right.
-  int host = -1;                ///< The stage in whose loops this one is computed.
-  int depth = 0;                ///< How many of the host's loops are around it.
+  int parent = -1;              ///< The stage in whose loops this one is computed.
+  int depth = 0;                ///< How many of the parent's loops are around it.
   Progress progress = Progress::fresh;
 
   // On a GPU.
   std::variant<std::monostate, TeamTiling, TiledGemm> mapping;
-  int row_rank = -1;  ///< The leading axes that it has in common with the stages fused into it, or with its host.
+  int row_rank = -1;  ///< The leading axes that it has in common with the stages fused into it, or with its parent.
 
   bool is_mapped() const { return !std::holds_alternative<std::monostate>(mapping); }
   Index axis(int position) const { return Var{position, axes[position].extent}; }

@@ -43,10 +43,10 @@ Machine typical_gpu(const std::string& architecture) {
       architecture, fmt::join(names, ", "), oldest_architecture));
 }
 
-Target make_cuda_target(const Processor& processor, const Host& device) {
+Target make_cuda_target(const Processor& processor, const Hardware& device) {
   return {
       .processor = processor,
-      .host = device,
+      .hardware = device,
       .max_tile_operations = 3000,
       .graph_rules = {"inline", "split-k"},
       .stage_rules = {"fuse-rows", "reshape-axes", "tile-product", "bind-threads"},

@@ -12,6 +12,6 @@ inline Processor gpu_processor(std::string architecture) { return {gpu_triple, s
 /// What to plan for while no such device is attached. Throws InputError for an unknown architecture.
 Machine typical_gpu(const std::string& architecture);
 
-Target make_cuda_target(const Processor& processor, const Host& device);
+Target make_cuda_target(const Processor& processor, const Hardware& device);
 
 }  // namespace hone

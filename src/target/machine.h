@@ -9,12 +9,12 @@ namespace hone {
 /// A node's processor, as the compiler knows it and as the system describes it.
 struct Machine {
   Processor processor;
-  Host host;
+  Hardware hardware;
   std::string kind;  ///< Machines of one kind take the same time for a program, given enough cores.
 };
 
-inline Machine make_machine(const Processor& processor, const Host& host) {
-  return {processor, host, Target{processor, host}.identity()};
+inline Machine make_machine(const Processor& processor, const Hardware& hardware) {
+  return {processor, hardware, Target{processor, hardware}.identity()};
 }
 
 /// What a device must have to time a job's candidates. The default is met by any.

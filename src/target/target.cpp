@@ -60,14 +60,14 @@ bool Processor::includes(std::string_view other_set) const {
 bool Processor::has(std::string_view extension) const { return std::ranges::count(extensions, extension) > 0; }
 
 std::string Target::identity() const {
-  return fmt::format("{} ({}) on {}", processor.name, processor.instruction_set, host.model);
+  return fmt::format("{} ({}) on {}", processor.name, processor.instruction_set, hardware.model);
 }
 
-Target make_cpu_target(const Processor& processor, const Host& host, int threads) {
+Target make_cpu_target(const Processor& processor, const Hardware& hardware, int threads) {
   const InstructionSet& set = *instruction_set_named(processor.instruction_set);
   Target target{
       .processor = processor,
-      .host = host,
+      .hardware = hardware,
       .threads = threads,
       .vector_bytes = set.vector_bytes,
       .vector_registers = set.vector_registers,
@@ -113,9 +113,9 @@ bool is_checkable(const Processor& processor) {
          std::stoi(processor.name.substr(processor.name.rfind('v') + 1)) <= latest_emulated_hexagon;
 }
 
-bool can_run(const Processor& host, const Processor& wanted) {
-  if (wanted.is_gpu()) return host.is_gpu() && (wanted.name.empty() || wanted.name == host.name);
-  return host.triple == wanted.triple && host.includes(wanted.instruction_set);
+bool can_run(const Processor& present, const Processor& wanted) {
+  if (wanted.is_gpu()) return present.is_gpu() && (wanted.name.empty() || wanted.name == present.name);
+  return present.triple == wanted.triple && present.includes(wanted.instruction_set);
 }
 
 }  // namespace hone

@@ -43,7 +43,7 @@ struct Processor {
 };
 
 /// The machine that times candidates.
-struct Host {
+struct Hardware {
   std::string model;
   int cores = 1;    ///< Physical cores that this process may use.
   int threads = 1;  ///< Hardware threads, likewise.
@@ -67,7 +67,7 @@ struct Host {
 /// What a search needs to know about where the kernel will run. The search itself is the same for every target.
 struct Target {
   Processor processor;
-  Host host;
+  Hardware hardware;
   int threads = 1;
 
   int vector_bytes = 16;
@@ -76,7 +76,7 @@ struct Target {
   bool masked_loads = false;   ///< Of 32-bit and 64-bit elements, and about as fast as plain ones.
   bool masked_stores = false;  ///< Likewise.
 
-  int max_jobs_per_core = 16;
+  int max_chunks_per_core = 16;
   i64 max_tile_operations = 1200;  ///< Bounds the time to compile.
   std::vector<std::string> graph_rules;
   std::vector<std::string> stage_rules;
@@ -90,14 +90,14 @@ struct Target {
   std::string identity() const;
 };
 
-Target make_cpu_target(const Processor& processor, const Host& host, int threads);
+Target make_cpu_target(const Processor& processor, const Hardware& hardware, int threads);
 
 /// Whether qemu can run its code. Version 7.2 knows no Hexagon after V67.
 bool is_checkable(const Processor& processor);
 
-/// Whether `host` has the instruction set of `wanted`. A search can do without extensions that it lacks.
-bool can_run(const Processor& host, const Processor& wanted);
+/// Whether `present` has the instruction set of `wanted`. A search can do without extensions that it lacks.
+bool can_run(const Processor& present, const Processor& wanted);
 
-Host detect_host();
+Hardware detect_hardware();
 
 }  // namespace hone

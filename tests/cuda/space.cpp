@@ -36,7 +36,7 @@ TEST_CASE("sampling keeps within a device's threads, registers and shared memory
     REQUIRE(candidate);
     for (const Launch& launch : candidate->tree.gpu().launches) {
       REQUIRE(launch.threads <= 1024);
-      REQUIRE(launch.shared_bytes <= task.target.host.shared_bytes);
+      REQUIRE(launch.shared_bytes <= task.target.hardware.shared_bytes);
     }
   }
 }

@@ -41,7 +41,7 @@ Gpu& emulated_gpu() {
 Gpu* real_gpu() {
   return unless_missing<Gpu>([] {
     static Gpu gpu{cuda::Nvrtc(), cuda::Device(0)};
-    if (gpu.device.machine.host.model == "stand-in")
+    if (gpu.device.machine.hardware.model == "stand-in")
       throw std::runtime_error("this process has loaded the stand-in driver");
     return &gpu;
   });
@@ -95,7 +95,7 @@ std::vector<Example> tensor_core_kernels() {
 }
 
 Task task_for(const Source& source, const Machine& machine) {
-  return {parse_kernel(source), make_cuda_target(machine.processor, machine.host)};
+  return {parse_kernel(source), make_cuda_target(machine.processor, machine.hardware)};
 }
 
 std::vector<Candidate> sample_candidates(const Task& task, int count, u64 seed) {
@@ -108,9 +108,9 @@ std::string verdict_on(Gpu& gpu, const Kernel& kernel, const LoopTree& tree, con
   std::vector<std::string> on_host(kernel.tensors.size());
   std::vector<void*> by_tensor(kernel.tensors.size());
   std::vector<cuda::DeviceBuffer> copies;
-  const cuda::DeviceBuffer plan(device, tree.plan_bytes, 0);
-  const cuda::DeviceBuffer workspace(device, tree.shared_bytes, 0);
-  cuda::LoadedProgram::Memory memory{{}, plan.address(), workspace.address()};
+  const cuda::DeviceBuffer prepacked(device, tree.prepacked_bytes, 0);
+  const cuda::DeviceBuffer workspace(device, tree.intermediate_bytes, 0);
+  cuda::LoadedProgram::Memory memory{{}, prepacked.address(), workspace.address()};
   for (const int id : kernel.arguments()) {
     const Tensor& tensor = kernel.tensors[id];
     on_host[id].resize(tensor.bytes());

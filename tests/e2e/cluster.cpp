@@ -153,7 +153,7 @@ TEST_CASE("strangers are refused, and a healthy worker stays connected") {
     CAPTURE(reason);
     await([&] { return cluster.coordinator->log().find(reason) != std::string::npos; });
   };
-  const Offer offer{.machine = make_machine(fixed_target().processor, fixed_target().host), .builders = 1};
+  const Offer offer{.machine = make_machine(fixed_target().processor, fixed_target().hardware), .builders = 1};
 
   cluster.dial_in();
   await_refusal("the connection was closed");

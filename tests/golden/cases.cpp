@@ -112,7 +112,7 @@ std::vector<GoldenCase> golden_cases() {
   const Target neon = cpu({aarch64_triple, "cortex-a76", "neon", {"dotprod", "fullfp16"}});
   const Target hvx = cpu({hexagon_triple, "hexagonv66", "hvx"});
   const Machine device = typical_gpu("sm_80");
-  const Target gpu = make_cuda_target(device.processor, device.host);
+  const Target gpu = make_cuda_target(device.processor, device.hardware);
   return {{"dense-avx2", avx2, dense, dense_trace},
           {"softmax-avx512", avx512, softmax, softmax_trace},
           {"convolution-neon", neon, convolution, convolution_trace},

@@ -10,7 +10,7 @@
 namespace hone::test {
 
 Target host_target(int threads, int vector_bytes) {
-  Target target = make_cpu_target(describe_processor(""), Host(), threads);
+  Target target = make_cpu_target(describe_processor(""), Hardware(), threads);
   if (vector_bytes == 0) return target;
   target.vector_bytes = vector_bytes;
   target.vector_registers = 32;
@@ -26,14 +26,14 @@ void execute(const LoopTree& tree, const Target& target, void** arguments, int t
 void execute(const LoopTree& tree, const std::string& object, void** arguments, int threads) {
   static Loader loader;
   const LoadedCode code = loader.load(object);
-  GuardedBuffer plan;
+  GuardedBuffer prepacked;
   GuardedBuffer workspace;
-  plan.reset(tree.plan_bytes, GuardedBuffer::Edge::end);
+  prepacked.reset(tree.prepacked_bytes, GuardedBuffer::Edge::end);
   workspace.reset(tree.workspace_bytes(threads), GuardedBuffer::Edge::end);
-  std::memset(plan.data(), poison_byte, plan.size());
-  code.prepare(arguments, plan.data(), workspace.data());
+  std::memset(prepacked.data(), poison_byte, prepacked.size());
+  code.prepare(arguments, prepacked.data(), workspace.data());
   std::memset(workspace.data(), poison_byte, workspace.size());
-  code.run(arguments, plan.data(), workspace.data(), threads);
+  code.run(arguments, prepacked.data(), workspace.data(), threads);
 }
 
 std::string compile_c(const std::string& source, const std::vector<std::string>& options) {

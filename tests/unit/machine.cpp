@@ -54,13 +54,13 @@ TEST_CASE("a container's own part of a first-version hierarchy is found") {
 
 TEST_CASE("weights have the room of every last cache that the threads use") {
   Target target = fixed_target();
-  target.host.cores = 32;
-  target.host.l3_count = 4;
+  target.hardware.cores = 32;
+  target.hardware.l3_count = 4;
   const auto is_cold = [&](int threads) {
     const JobSpec spec{.sources = {source_of("weight W: f32[8]\noutput Y[i < 8] = W[i]")},
                        .threads = threads,
-                       .model = {{"/m.onnx", {}, target.host.l3_bytes * 3 / 2}}};
-    return make_plan(spec, target.processor, make_machine(target.processor, target.host))
+                       .model = {{"/m.onnx", {}, target.hardware.l3_bytes * 3 / 2}}};
+    return make_plan(spec, target.processor, make_machine(target.processor, target.hardware))
         .tasks[0]
         .target.cold_weights;
   };

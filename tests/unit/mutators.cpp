@@ -65,7 +65,7 @@ TEST_CASE("the targets' mutators cover every kind of decision, and their probabi
   const Machine gpu = typical_gpu("sm_90");
   // A plug-in's rule makes these, and has its own test.
   std::set<Decision::Kind> covered{Decision::Kind::custom};
-  for (const Target& target : {fixed_target(), make_cuda_target(gpu.processor, gpu.host)}) {
+  for (const Target& target : {fixed_target(), make_cuda_target(gpu.processor, gpu.hardware)}) {
     for (const char* text : {varied_kernel, narrow_product}) covered.merge(try_mutators({kernel_of(text), target}));
   }
   for (const Decision::Kind kind : all_values<Decision::Kind>()) {
@@ -80,15 +80,15 @@ TEST_CASE("the parallel mutator keeps to its limit of jobs per core") {
   Rng rng(1);
   const std::unique_ptr<Mutator> mutator = make_parallel_mutator(2);
   mutator->initialize(task);
-  std::set<i64> jobs;
+  std::set<i64> chunks;
   for (int draw = 0; draw < 200; ++draw) {
     const Trace trace = draw_trace(space, rng);
     const Decisions mutated = mutator->apply(trace, rng).value();
     for (size_t at = 0; at < mutated.size(); ++at) {
-      if (mutated[at] != trace.decisions[at]) jobs.insert(mutated[at].value);
+      if (mutated[at] != trace.decisions[at]) chunks.insert(mutated[at].value);
     }
   }
-  CHECK(jobs == std::set<i64>{0, 1, 2});
+  CHECK(chunks == std::set<i64>{0, 1, 2});
 }
 
 TEST_CASE("the rules give the same trace again from its decisions, and count what they reject") {

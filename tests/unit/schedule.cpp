@@ -47,7 +47,7 @@ TEST_CASE("what depends only on weights is computed ahead of time") {
   const LoopTree tree = tree_of(kernel, "");
   CHECK(tree.cpu().prepare.size() == 1);
   CHECK(tree.cpu().phases.size() == 1);
-  CHECK(tree.plan_bytes == 64);
+  CHECK(tree.prepacked_bytes == 64);
 }
 
 TEST_CASE("splitting an axis removes the division of a grouped read") {

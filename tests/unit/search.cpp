@@ -64,7 +64,7 @@ TEST_CASE("evolution learns a cost that the analytic estimate does not know, and
       std::vector<Observation> results;
       for (const Candidate& candidate : policy->ask(6)) {
         const bool lucky = std::ranges::any_of(candidate.tree.cpu().nests,
-                                               [](const Nest& nest) { return nest.jobs_per_thread == 2; });
+                                               [](const Nest& nest) { return nest.chunks_per_thread == 2; });
         results.push_back(
             {candidate.trace, Outcome::ok, estimate(candidate.tree, task.target).cycles * (lucky ? 0.6 : 1)});
         best = std::min(best, results.back().seconds);

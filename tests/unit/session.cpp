@@ -12,7 +12,8 @@ namespace {
 Session session_of(JobSpec spec) {
   spec.sources = {source_of(matmul(10, 10, 10))};
   const Target target = fixed_target();
-  const JobPlan plan = make_plan(std::move(spec), target.processor, make_machine(target.processor, target.host));
+  const JobPlan plan =
+      make_plan(std::move(spec), target.processor, make_machine(target.processor, target.hardware));
   return {plan, initial_status(1, plan)};
 }
 
@@ -62,8 +63,8 @@ TEST_CASE("a search stops at the roofline only if it has no budget") {
 
 TEST_CASE("the gradient scheduler spends its trials where the job can gain most") {
   std::vector<TaskStatus> tasks(4, {.trials = 1, .best_seconds = 1e-3});
-  tasks[1].weight = 6;
-  tasks[2].weight = 6;
+  tasks[1].calls = 6;
+  tasks[2].calls = 6;
   const std::array rooflines{0.0, 0.0, 0.99e-3, 0.0};
   const bool by_gradient = GENERATE(true, false);
   TaskScheduler scheduler(by_gradient ? "gradient" : "round-robin", true);
@@ -122,13 +123,13 @@ TEST_CASE("a model's weights are cold only if they crowd the last cache") {
   const auto key_for = [&](i64 weight_bytes, const std::string& role) {
     const JobSpec spec{.sources = {source_of(role + " W: f32[8]\noutput Y[i < 8] = W[i]")},
                        .model = {{"/m.onnx", {}, weight_bytes}}};
-    return make_plan(spec, target.processor, make_machine(target.processor, target.host))
+    return make_plan(spec, target.processor, make_machine(target.processor, target.hardware))
         .key_of(0)
         .processor_text();
   };
-  CHECK(key_for(target.host.l3_bytes, "weight") == target.identity() + ", cold weights");
-  CHECK(key_for(target.host.l3_bytes, "input") == target.identity());
-  CHECK(key_for(target.host.l3_bytes / 4, "weight") == target.identity());
+  CHECK(key_for(target.hardware.l3_bytes, "weight") == target.identity() + ", cold weights");
+  CHECK(key_for(target.hardware.l3_bytes, "input") == target.identity());
+  CHECK(key_for(target.hardware.l3_bytes / 4, "weight") == target.identity());
 }
 
 TEST_CASE("the roofline counts only the arithmetic that no schedule avoids") {

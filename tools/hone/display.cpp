@@ -59,7 +59,7 @@ std::vector<std::string> task_table(const JobStatus& status, size_t most_tasks) 
     if (lines.size() > most_tasks) break;
     const bool known = task->best_seconds > 0;
     const std::string failed = counts_of(task->failed);
-    lines.push_back(fmt::format(row, fmt::format("{:.1f}%", 100 * status.share_of(*task)), task->weight,
+    lines.push_back(fmt::format(row, fmt::format("{:.1f}%", 100 * status.share_of(*task)), task->calls,
                                 known ? duration_text(task->best_seconds) : "-",
                                 known ? fmt::format("{:.1f}", task->flop / task->best_seconds / 1e9) : "-",
                                 task->trials, task->name, failed == "none" ? "" : "; failed: " + failed));

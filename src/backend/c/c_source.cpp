@@ -28,7 +28,7 @@ class CWriter : public Printer {
     line("");
     block("void hone_prepare(void** arguments, char* plan, char* workspace)", [&] {
       for (const Buffer& buffer : tree_.buffers) {
-        if (buffer.storage != Storage::plan || buffer.argument < 0) continue;
+        if (buffer.storage != Storage::prepacked || buffer.argument < 0) continue;
         line("__builtin_memcpy(plan + {}, arguments[{}], {});", buffer.offset, buffer.argument, buffer.bytes());
       }
       for (const int root : tree_.cpu().prepare) line("{}", call(root, "0", "1"));
@@ -36,7 +36,7 @@ class CWriter : public Printer {
     line("");
     block("void hone_run(void** arguments, char* plan, char* workspace, int threads)", [&] {
       for (const int root : tree_.cpu().phases) {
-        const bool shared = tree_.cpu().nests[root].jobs_per_thread > 0;
+        const bool shared = tree_.cpu().nests[root].chunks_per_thread > 0;
         if (shared) line("#pragma omp parallel num_threads(threads)");
         line("{}", shared ? call(root, "omp_get_thread_num()", "omp_get_num_threads()") : call(root, "0", "1"));
       }
@@ -57,12 +57,12 @@ class CWriter : public Printer {
     std::string places;
     for (const Buffer& buffer : tree_.buffers) {
       if (buffer.storage == Storage::unused) continue;
-      places += buffer.storage == Storage::argument ? fmt::format("arguments[{}], ", buffer.argument)
-                : buffer.storage == Storage::plan   ? fmt::format("(void*)(plan + {}), ", buffer.offset)
-                : buffer.storage == Storage::shared
+      places += buffer.storage == Storage::argument    ? fmt::format("arguments[{}], ", buffer.argument)
+                : buffer.storage == Storage::prepacked ? fmt::format("(void*)(plan + {}), ", buffer.offset)
+                : buffer.storage == Storage::workspace
                     ? fmt::format("(void*)(workspace + {}), ", buffer.offset)
-                    : fmt::format("(void*)(workspace + {} + {} * (i64){}), ", tree_.shared_bytes + buffer.offset,
-                                  tree_.local_bytes, thread);
+                    : fmt::format("(void*)(workspace + {} + {} * (i64){}), ",
+                                  tree_.intermediate_bytes + buffer.offset, tree_.local_bytes, thread);
     }
     return fmt::format("nest{}({}{}, {});", root, places, thread, threads);
   }
@@ -94,8 +94,8 @@ class CWriter : public Printer {
           body);
   }
 
-  /// `job` numbers the iterations of the shared loops so far, and `passes` are the reduction loops among them.
-  void outer_loops(const Nest& nest, int depth, Index job, std::vector<int> passes) {
+  /// `chunk` numbers the iterations of the shared loops so far, and `passes` are the reduction loops among them.
+  void outer_loops(const Nest& nest, int depth, Index chunk, std::vector<int> passes) {
     for (const int child : nest.children) {
       if (tree_.cpu().nests[child].depth == depth) outer_loops(tree_.cpu().nests[child], 0, Index(0), {});
     }
@@ -105,11 +105,11 @@ class CWriter : public Printer {
     loop(nest, depth, [&] {
       if (here.parallel) {
         const i64 inner = nest.parallel_iterations(depth + 1);
-        job.add(here.counter, inner);
+        chunk.add(here.counter, inner);
         line("if ({0} <= thread * {2} / threads || {1} >= (thread + 1) * {2} / threads) continue;",
-             text(job + inner), text(job), nest.parallel_iterations(0));
+             text(chunk + inner), text(chunk), nest.parallel_iterations(0));
       }
-      outer_loops(nest, depth + 1, job, passes);
+      outer_loops(nest, depth + 1, chunk, passes);
     });
   }
 

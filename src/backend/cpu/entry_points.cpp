@@ -13,7 +13,7 @@ namespace {
 /// Where one thread finds its buffers.
 struct Frame {
   Value* arguments;
-  Value* plan;
+  Value* prepacked;
   Value* workspace;
   Value* thread;
 };
@@ -27,7 +27,7 @@ class EntryEmitter {
         b_.begin_function(prepare_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer()}, true);
     const Frame frame{function->getArg(0), function->getArg(1), function->getArg(2), b_.index(0)};
     for (const Buffer& buffer : tree_.buffers) {
-      if (buffer.storage != Storage::plan || buffer.argument < 0) continue;
+      if (buffer.storage != Storage::prepacked || buffer.argument < 0) continue;
       b_.call("memcpy", pointer(),
               {address_of(buffer, frame), argument(frame, buffer.argument), b_.size(buffer.bytes())});
     }
@@ -41,12 +41,12 @@ class EntryEmitter {
         b_.begin_function(run_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer(), b_.getInt32Ty()}, true);
     const Frame frame{function->getArg(0), function->getArg(1), function->getArg(2), b_.index(0)};
     // One parallel region covers everything from the first parallel phase to the last.
-    const auto is_parallel = [&](int nest) { return tree_.cpu().nests[nest].jobs_per_thread > 0; };
+    const auto is_parallel = [&](int nest) { return tree_.cpu().nests[nest].chunks_per_thread > 0; };
     const auto first = std::ranges::find_if(tree_.cpu().phases, is_parallel);
     const auto last =
         std::max(first, std::find_if(tree_.cpu().phases.rbegin(), tree_.cpu().phases.rend(), is_parallel).base());
     for (const int nest : std::span(tree_.cpu().phases.begin(), first)) call_nest(nest, frame, {});
-    if (first != last) start_team({first, last}, frame, function->getArg(3));
+    if (first != last) start_threads({first, last}, frame, function->getArg(3));
     for (const int nest : std::span(last, tree_.cpu().phases.end())) call_nest(nest, frame, {});
     b_.CreateRetVoid();
     return function;
@@ -61,10 +61,10 @@ class EntryEmitter {
 
   Value* address_of(const Buffer& buffer, const Frame& frame) {
     switch (buffer.storage) {
-      case Storage::plan: return b_.advance(frame.plan, buffer.offset);
-      case Storage::shared: return b_.advance(frame.workspace, buffer.offset);
+      case Storage::prepacked: return b_.advance(frame.prepacked, buffer.offset);
+      case Storage::workspace: return b_.advance(frame.workspace, buffer.offset);
       case Storage::local:
-        return b_.CreatePtrAdd(b_.advance(frame.workspace, tree_.shared_bytes + buffer.offset),
+        return b_.CreatePtrAdd(b_.advance(frame.workspace, tree_.intermediate_bytes + buffer.offset),
                                b_.CreateMul(frame.thread, b_.index(tree_.local_bytes)));
       case Storage::argument:
       case Storage::unused: break;
@@ -112,16 +112,16 @@ class EntryEmitter {
     b_.CreateCall(function, args);
   }
 
-  /// The threads get the frame's three pointers, and a counter of the jobs taken in each phase.
-  void start_team(std::span<const int> phases, const Frame& frame, Value* threads) {
+  /// The threads get the frame's three pointers, and a counter of the chunks taken in each phase.
+  void start_threads(std::span<const int> phases, const Frame& frame, Value* threads) {
     const i64 words = 3 + count_of(phases);
     Value* shared = b_.variable(llvm::ArrayType::get(b_.getInt64Ty(), words));
-    const std::array pointers{frame.arguments, frame.plan, frame.workspace};
+    const std::array pointers{frame.arguments, frame.prepacked, frame.workspace};
     for (i64 at = 0; at < words; ++at) b_.CreateStore(at < 3 ? pointers[at] : b_.index(0), word(shared, at));
-    b_.call("GOMP_parallel", b_.getVoidTy(), {team_function(phases), shared, threads, b_.getInt32(0)});
+    b_.call("GOMP_parallel", b_.getVoidTy(), {thread_function(phases), shared, threads, b_.getInt32(0)});
   }
 
-  llvm::Function* team_function(std::span<const int> phases) {
+  llvm::Function* thread_function(std::span<const int> phases) {
     const llvm::IRBuilderBase::InsertPointGuard restore(b_);
     llvm::Function* function = b_.begin_function("team.member", b_.getVoidTy(), {pointer()}, false);
     Value* shared = function->getArg(0);
@@ -140,32 +140,32 @@ class EntryEmitter {
     return function;
   }
 
-  void share_phase(int index, const Frame& frame, Value* threads, Value* jobs_taken) {
+  void share_phase(int index, const Frame& frame, Value* threads, Value* chunks_taken) {
     const Nest& nest = tree_.cpu().nests[index];
-    if (nest.jobs_per_thread == 0) {
+    if (nest.chunks_per_thread == 0) {
       return b_.branch(b_.CreateICmpEQ(frame.thread, b_.index(0)), [&] { call_nest(index, frame, {}); });
     }
     Value* iterations = b_.index(nest.parallel_iterations(0));
-    Value* jobs = b_.CreateMul(threads, b_.index(nest.jobs_per_thread));
-    const auto run_job = [&](Value* job) {
-      const auto start_of = [&](Value* number) { return b_.CreateUDiv(b_.CreateMul(number, iterations), jobs); };
-      const Share share{start_of(job), start_of(b_.CreateAdd(job, b_.index(1)))};
+    Value* chunks = b_.CreateMul(threads, b_.index(nest.chunks_per_thread));
+    const auto run_chunk = [&](Value* chunk) {
+      const auto start_of = [&](Value* number) { return b_.CreateUDiv(b_.CreateMul(number, iterations), chunks); };
+      const Share share{start_of(chunk), start_of(b_.CreateAdd(chunk, b_.index(1)))};
       b_.branch(b_.CreateICmpSLT(share.begin, share.end), [&] { call_nest(index, frame, share); });
     };
-    if (nest.jobs_per_thread == 1) return run_job(frame.thread);
+    if (nest.chunks_per_thread == 1) return run_chunk(frame.thread);
 
     llvm::BasicBlock* before = b_.GetInsertBlock();
     auto* again = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
     auto* done = llvm::BasicBlock::Create(b_.getContext(), "", before->getParent());
     b_.CreateBr(again);
     b_.SetInsertPoint(again);
-    llvm::PHINode* job = b_.CreatePHI(b_.getInt64Ty(), 2);
-    run_job(job);
-    Value* next = b_.CreateAdd(threads, b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, jobs_taken, b_.index(1),
+    llvm::PHINode* chunk = b_.CreatePHI(b_.getInt64Ty(), 2);
+    run_chunk(chunk);
+    Value* next = b_.CreateAdd(threads, b_.CreateAtomicRMW(llvm::AtomicRMWInst::Add, chunks_taken, b_.index(1),
                                                            llvm::Align(8), llvm::AtomicOrdering::Monotonic));
-    job->addIncoming(frame.thread, before);
-    job->addIncoming(next, b_.GetInsertBlock());
-    b_.CreateCondBr(b_.CreateICmpSLT(next, jobs), again, done);
+    chunk->addIncoming(frame.thread, before);
+    chunk->addIncoming(next, b_.GetInsertBlock());
+    b_.CreateCondBr(b_.CreateICmpSLT(next, chunks), again, done);
     b_.SetInsertPoint(done);
   }
 

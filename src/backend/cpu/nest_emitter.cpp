@@ -104,7 +104,7 @@ class NestEmitter {
     double steps = nest_.iterations(count_of(nest_.loops)) / nest_.iterations(nest_.accumulate_depth);
     for (const NestAxis& axis : nest_.axes) steps *= axis.reduce ? static_cast<double>(axis.tile()) : 1;
     if (steps >= prefetch_steps &&
-        env_.tree.buffers[nest_.result->tensor].bytes() > env_.target.host.l2_bytes / 2) {
+        env_.tree.buffers[nest_.result->tensor].bytes() > env_.target.hardware.l2_bytes / 2) {
       accumulators.prefetch_results();
     }
     inner_loops(nest_.accumulate_depth, accumulators);

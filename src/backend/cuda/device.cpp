@@ -80,7 +80,8 @@ LoadedProgram::LoadedProgram(const Device& device, const Program& program, const
     for (const auto& [storage, place] : call.pointers) {
       kernel.addresses.push_back(storage == Storage::argument
                                      ? memory.arguments.at(place)
-                                     : (storage == Storage::plan ? memory.plan : memory.workspace) + place);
+                                     : (storage == Storage::prepacked ? memory.prepacked : memory.workspace) +
+                                           place);
     }
   }
 }

@@ -58,7 +58,7 @@ class LoadedProgram {
  public:
   struct Memory {
     std::vector<api::Address> arguments;
-    api::Address plan = 0;
+    api::Address prepacked = 0;
     api::Address workspace = 0;
   };
 

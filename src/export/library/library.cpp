@@ -51,7 +51,7 @@ class LibraryEmitter {
       const LoopTree& tree = library_.trees[call.task];
       const bool is_shared = call.prepacker < count_of(prepacked_offsets_);
       prepacked_offsets_.push_back(is_shared ? prepacked_offsets_[call.prepacker] : prepacked_end_);
-      if (!is_shared) prepacked_end_ += round_up(tree.plan_bytes, tensor_alignment);
+      if (!is_shared) prepacked_end_ += round_up(tree.prepacked_bytes, tensor_alignment);
       scratch_bytes = std::max(scratch_bytes, tree.workspace_bytes(target_.threads));
     }
     runtime_.define("scratch_offset", library_.arena_bytes);
@@ -76,7 +76,7 @@ class LibraryEmitter {
       for (std::string& name : codegen::extensions_used(tree, target_)) extensions.insert(std::move(name));
     }
     for (int at = 0; const KernelCall& call : library_.calls) {
-      const bool packs = call.prepacker == at && library_.trees[call.task].plan_bytes > 0;
+      const bool packs = call.prepacker == at && library_.trees[call.task].prepacked_bytes > 0;
       add_call({packs ? entries[call.task].prepare : nullptr, entries[call.task].run, prepacked_offsets_[at++]},
                call.arguments);
     }
@@ -102,8 +102,9 @@ class LibraryEmitter {
         arguments.reserve(launch.pointers.size());
         for (const auto& [storage, offset] : launch.pointers) {
           arguments.push_back(storage == Storage::argument ? call.arguments[offset]
-                              : storage == Storage::plan   ? Place{hone_prepacked, prepacked_offsets_[at] + offset}
-                                                           : Place{hone_workspace, library_.arena_bytes + offset});
+                              : storage == Storage::prepacked
+                                  ? Place{hone_prepacked, prepacked_offsets_[at] + offset}
+                                  : Place{hone_workspace, library_.arena_bytes + offset});
         }
         add_call({runtime_.bytes(launch.kernel + cuda::suffix_of(call.task)), launch.blocks, launch.threads,
                   launch.shared_bytes, i64{launch.ahead_of_time}},

@@ -54,8 +54,8 @@ void append_machine_features(const LoopTree& tree, int index, const Estimate& es
   add(tile.tail_share, tile.overhead_share, tile.live, static_cast<int>(nest.border));
 
   const Traffic& traffic = part.traffic;
-  add(traffic.tile_bytes / static_cast<double>(target.host.l1_bytes),
-      traffic.tile_loop_bytes / static_cast<double>(target.host.l2_bytes), traffic.conflict);
+  add(traffic.tile_bytes / static_cast<double>(target.hardware.l1_bytes),
+      traffic.tile_loop_bytes / static_cast<double>(target.hardware.l2_bytes), traffic.conflict);
   for (const double lines : traffic.missed_lines) add(log(lines * nest.runs));
 
   const Buffer& written = tree.buffers[nest.result->tensor];
@@ -66,7 +66,7 @@ void append_machine_features(const LoopTree& tree, int index, const Estimate& es
   });
   add(nest.is_pack, packed_operands, static_cast<int>(written.storage),
       nest.partial ? (nest.partial == nest.result ? 1 : 2) : 0);
-  add(nest.jobs_per_thread, part.imbalance, nest.loops.empty() ? -1 : nest.loops[0].axis,
+  add(nest.chunks_per_thread, part.imbalance, nest.loops.empty() ? -1 : nest.loops[0].axis,
       nest.accumulate_depth > 0 ? nest.loops[nest.accumulate_depth - 1].axis : -1, log(tree.local_bytes));
   add(log(part.compute_cycles), log(part.memory_cycles), part.cycles / estimate.cycles, log(estimate.cycles));
 }

@@ -25,7 +25,7 @@ double missed_share(double held_bytes, double cache_bytes) {
 
 }  // namespace
 
-LaunchCost launch_cost(const LoopTree& tree, const Launch& launch, const Host& device) {
+LaunchCost launch_cost(const LoopTree& tree, const Launch& launch, const Hardware& device) {
   LaunchCost cost{demand_of(tree, launch)};
   const BlockDemand& demand = cost.demand;
   const auto blocks = static_cast<double>(launch.blocks);

@@ -33,6 +33,6 @@ struct LaunchCost {
   double cycles = 0;
 };
 
-LaunchCost launch_cost(const LoopTree& tree, const Launch& launch, const Host& device);
+LaunchCost launch_cost(const LoopTree& tree, const Launch& launch, const Hardware& device);
 
 }  // namespace hone

@@ -11,7 +11,7 @@ namespace {
 constexpr double call_cycles = 30;
 constexpr double fork_cycles = 3500;
 constexpr double barrier_cycles = 1200;
-constexpr double job_cycles = 200;
+constexpr double chunk_cycles = 200;
 /// What a thread waits for a line of weights from memory: read as it is needed, and asked for ahead.
 constexpr double cold_line_cycles = 16;
 constexpr double prefetched_line_cycles = 3;
@@ -22,7 +22,7 @@ double overlapped(double compute, double memory) {
 }
 
 double imbalance_of(const Nest& nest, int threads) {
-  if (nest.jobs_per_thread == 0) return 1;
+  if (nest.chunks_per_thread == 0) return 1;
   std::vector<Loop> loops;
   std::vector<i64> extents;
   extents.reserve(nest.axes.size());
@@ -30,20 +30,20 @@ double imbalance_of(const Nest& nest, int threads) {
   for (const NestLoop& loop : nest.loops) {
     if (loop.parallel) loops.push_back({loop.axis, loop.step, loop.counter.extent});
   }
-  // Jobs taken on demand even out, but for the last one.
-  const double uneven = imbalance(loops, extents, threads * nest.jobs_per_thread);
-  return nest.jobs_per_thread == 1 ? uneven
-                                   : std::min<double>(threads, 1.005 + (uneven - 1) / nest.jobs_per_thread);
+  // Chunks taken on demand even out, but for the last one.
+  const double uneven = imbalance(loops, extents, threads * nest.chunks_per_thread);
+  return nest.chunks_per_thread == 1 ? uneven
+                                     : std::min<double>(threads, 1.005 + (uneven - 1) / nest.chunks_per_thread);
 }
 
 /// The part of a nest's runs that falls to the busiest thread. A nest outside some of the parallel loops is run by
-/// every job that touches its iteration.
+/// every chunk that touches its iteration.
 double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& known, int threads) {
   const Nest* attached = &nest;
   while (attached->parent >= 0 && tree.cpu().nests[attached->parent].parent >= 0)
     attached = &tree.cpu().nests[attached->parent];
   const Nest& root = tree.root_of(nest);
-  if (root.jobs_per_thread == 0) return 1;
+  if (root.chunks_per_thread == 0) return 1;
   double outside = 1;
   bool splits_inside = false;
   for (int depth = 0; depth < count_of(root.loops) && &nest != &root; ++depth) {
@@ -52,8 +52,8 @@ double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& kno
     if (depth < attached->depth) outside *= static_cast<double>(root.loops[depth].counter.extent);
   }
   if (!splits_inside) return known.nests[&root - tree.cpu().nests.data()].imbalance / threads;
-  const double per_job = outside / (threads * root.jobs_per_thread);
-  return root.jobs_per_thread * std::ceil(per_job) / outside;
+  const double per_chunk = outside / (threads * root.chunks_per_thread);
+  return root.chunks_per_thread * std::ceil(per_chunk) / outside;
 }
 
 double cold_weight_cycles(const LoopTree& tree, const Target& target) {
@@ -63,7 +63,7 @@ double cold_weight_cycles(const LoopTree& tree, const Target& target) {
   }
   double cycles = 0;
   for (size_t id = 0; id < tree.buffers.size(); ++id) {
-    if (tree.buffers[id].storage != Storage::plan) continue;
+    if (tree.buffers[id].storage != Storage::prepacked) continue;
     cycles += static_cast<double>(tree.buffers[id].bytes()) / 64 *
               (prefetched[id] ? prefetched_line_cycles : cold_line_cycles);
   }
@@ -73,7 +73,7 @@ double cold_weight_cycles(const LoopTree& tree, const Target& target) {
 Estimate gpu_estimate(const LoopTree& tree, const Target& target) {
   Estimate result{{}, call_cycles};
   for (const Launch& launch : tree.gpu().launches) {
-    const LaunchCost& cost = result.launches.emplace_back(launch_cost(tree, launch, target.host));
+    const LaunchCost& cost = result.launches.emplace_back(launch_cost(tree, launch, target.hardware));
     result.code_operations += cost.demand.code_operations;
     if (!launch.ahead_of_time) result.cycles += cost.cycles;
   }
@@ -88,7 +88,7 @@ Estimate estimate(const LoopTree& tree, const Target& target) {
   for (const int phase : tree.cpu().phases) {
     const Nest& nest = tree.cpu().nests[phase];
     result.nests[phase].imbalance = imbalance_of(nest, target.threads);
-    if (nest.jobs_per_thread > 0) result.cycles += barrier_cycles + job_cycles * nest.jobs_per_thread;
+    if (nest.chunks_per_thread > 0) result.cycles += barrier_cycles + chunk_cycles * nest.chunks_per_thread;
   }
   if (tree.is_parallel()) result.cycles += fork_cycles - barrier_cycles;
   if (target.cold_weights) result.cycles += cold_weight_cycles(tree, target);
@@ -125,7 +125,7 @@ double estimated_seconds(const LoopTree& tree, const Target& target, const std::
       cycles += overlapped(part->compute_cycles * cycles_by_nest.at(phase) / expected, part->memory_cycles) -
                 part->cycles;
   }
-  return cycles / (1e6 * target.host.megahertz);
+  return cycles / (1e6 * target.hardware.megahertz);
 }
 
 }  // namespace hone

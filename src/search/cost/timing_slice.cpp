@@ -53,13 +53,13 @@ class Slicer {
 }  // namespace
 
 double rough_seconds(const LoopTree& tree, const Target& target) {
-  return estimate(tree, target).cycles / (1e6 * target.host.megahertz);
+  return estimate(tree, target).cycles / (1e6 * target.hardware.megahertz);
 }
 
 double cut_to_slice(LoopTree& tree, const Target& target, double seconds) {
   const Estimate whole = estimate(tree, target);
   const LoopTree before = tree;
-  Slicer slicer(tree, target, seconds * 1e6 * target.host.megahertz / whole.cycles);
+  Slicer slicer(tree, target, seconds * 1e6 * target.hardware.megahertz / whole.cycles);
   for (const std::vector<int>* roots : {&tree.cpu().prepare, &tree.cpu().phases}) {
     for (const int root : *roots) slicer.cut(root, 1);
   }

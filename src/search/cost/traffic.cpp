@@ -69,7 +69,7 @@ class TrafficModel {
  public:
   TrafficModel(const LoopTree& tree, const Nest& nest, const Target& target)
       : tree_(tree), nest_(nest), target_(target) {
-    double sharers = nest.jobs_per_thread > 0 ? target.threads : 1;
+    double sharers = nest.chunks_per_thread > 0 ? target.threads : 1;
     for (int depth = 0; depth < count_of(nest.loops); ++depth) {
       const double trips = nest.iterations(depth + 1) / nest.iterations(depth);
       const double split = nest.loops[depth].parallel ? std::min(trips, sharers) : 1;
@@ -87,9 +87,9 @@ class TrafficModel {
 
   Traffic run() const {
     Traffic traffic;
-    const Host& host = target_.host;
-    const i64 sharers = std::max<i64>(2, ceil_div(target_.threads, host.l3_used_by(target_.threads)));
-    const std::array<i64, 3> capacities{host.l1_bytes, host.l2_bytes, host.l3_bytes / sharers};
+    const Hardware& hardware = target_.hardware;
+    const i64 sharers = std::max<i64>(2, ceil_div(target_.threads, hardware.l3_used_by(target_.threads)));
+    const std::array<i64, 3> capacities{hardware.l1_bytes, hardware.l2_bytes, hardware.l3_bytes / sharers};
     for (size_t level = 0; level < capacities.size(); ++level) {
       // A cache does not go from holding everything to holding nothing at one size.
       for (const double usable : {0.55, 0.95})
@@ -151,7 +151,7 @@ class TrafficModel {
       const bool is_warm =
           stream.buffer->storage == Storage::local && static_cast<double>(stream.buffer->bytes()) <= capacity / 2;
       // What one thread wrote for all comes through the shared cache.
-      const bool from_other_core = level < 2 && stream.buffer->storage == Storage::shared && tree_.is_parallel();
+      const bool from_other_core = level < 2 && stream.buffer->storage == Storage::workspace && tree_.is_parallel();
       if (depth == 0 && (is_warm || stays_between_runs) && !from_other_core) continue;
       if (is_warm && level > 0) continue;
       const Footprint& touched = stream.inside[depth];

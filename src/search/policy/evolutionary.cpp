@@ -48,7 +48,7 @@ u64 niche_of(const LoopTree& tree) {
     return hash_of(words);
   }
   for (const Nest& nest : tree.cpu().nests) {
-    words.insert(words.end(), {nest.result->tensor, nest.parent, nest.jobs_per_thread > 0 ? 1 : 0});
+    words.insert(words.end(), {nest.result->tensor, nest.parent, nest.chunks_per_thread > 0 ? 1 : 0});
     if (nest.is_pack) words.push_back(load_of(nest.value).tensor);
     for (int axis = 0; axis < count_of(nest.axes) && nest.reducer != Reducer::none; ++axis) {
       if (!nest.axes[axis].reduce)

@@ -60,7 +60,7 @@ std::unique_ptr<Mutator> make_neighbour_mutator(Decision::Kind kind);
 std::unique_ptr<Mutator> make_tile_size_mutator();
 std::unique_ptr<Mutator> make_register_tile_mutator();
 std::unique_ptr<Mutator> make_loop_order_mutator();
-/// Hands out at most this many jobs to a core. 0 takes the target's limit.
-std::unique_ptr<Mutator> make_parallel_mutator(int max_jobs_per_core = 0);
+/// Hands out at most this many chunks to a core. 0 takes the target's limit.
+std::unique_ptr<Mutator> make_parallel_mutator(int max_chunks_per_core = 0);
 
 }  // namespace hone

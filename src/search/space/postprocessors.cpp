@@ -42,16 +42,17 @@ Rejection registers(const LoopTree& tree, const Target& target) {
 
 Rejection workspace(const LoopTree& tree, const Target& target) {
   const i64 allowed = (i64{16} << 20) + 2 * tree.tensor_bytes;
-  return tree.workspace_bytes(target.threads) + tree.plan_bytes > allowed ? Rejection::workspace : Rejection::none;
+  return tree.workspace_bytes(target.threads) + tree.prepacked_bytes > allowed ? Rejection::workspace
+                                                                               : Rejection::none;
 }
 
 Rejection vtcm(const LoopTree& tree, const Target& target) {
-  return tree.local_bytes > target.host.vtcm_bytes ? Rejection::vtcm : Rejection::none;
+  return tree.local_bytes > target.hardware.vtcm_bytes ? Rejection::vtcm : Rejection::none;
 }
 
 Rejection device_limits(const LoopTree& tree, const Target& target) {
   for (const Launch& launch : tree.gpu().launches) {
-    if (launch.shared_bytes > target.host.shared_bytes) return Rejection::shared_memory;
+    if (launch.shared_bytes > target.hardware.shared_bytes) return Rejection::shared_memory;
     const int available = std::min(most_thread_registers, multiprocessor_registers / launch.threads);
     const auto* tiled = std::get_if<TiledGemm>(&launch.work);
     if (tiled && registers_of(*tiled->gemm, tiled->tiling) > available) return Rejection::registers;

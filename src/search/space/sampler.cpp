@@ -13,14 +13,14 @@ const Decision* Sampler::earlier(Decision::Key key) const {
 i64 Sampler::choose(Decision::Key key, const std::vector<Option>& options) {
   if (options.size() == 1) return options[0].value;
   std::vector<i64> values;
-  std::vector<double> weights;
-  for (const auto& [value, weight] : options) {
+  std::vector<double> all_odds;
+  for (const auto& [value, odds] : options) {
     values.push_back(value);
-    weights.push_back(uniform_ ? 1 : weight);
+    all_odds.push_back(uniform_ ? 1 : odds);
   }
   const Decision* before = earlier(key);
   const bool keep = before && std::ranges::find(values, before->value) != values.end();
-  const i64 value = keep ? before->value : values[rng.weighted(weights)];
+  const i64 value = keep ? before->value : values[rng.weighted(all_odds)];
   trace.decisions.push_back({key, value, std::move(values)});
   return value;
 }

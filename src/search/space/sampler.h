@@ -18,7 +18,7 @@ class Sampler {
 
   struct Option {
     i64 value;
-    double weight;
+    double odds;
   };
 
   /// One of unrelated options.

@@ -24,7 +24,7 @@ Trace safe_gpu_schedule(const Task& task) {
     const TeamWork work = outline_teams(schedule, step.tensor);
     i64 team = 1;
     while (team < plain.threads && 8 * team < work.passes[0].inner_points() &&
-           team * work.row_count() < task.target.host.cores * plain.threads)
+           team * work.row_count() < task.target.hardware.cores * plain.threads)
       team *= 2;
     step.args = {plain.threads, team, plain.vector,
                  schedule.stages[step.tensor].body->size < 20 && !work.passes[0].inner.empty() ? 4 : 1};

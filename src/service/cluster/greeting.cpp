@@ -9,23 +9,24 @@
 namespace hone {
 
 void introduce(TlsLink& link, const Offer& offer) {
-  const auto& [processor, host, kind] = offer.machine;
+  const auto& [processor, hardware, kind] = offer.machine;
   Json gpus = Json::array();
   for (const auto& [gpu, device, gpu_kind] : offer.gpus)
     gpus.push_back({gpu.name, device.model, device.cores, device.memory_bytes, device.l2_bytes,
                     device.resident_threads, device.shared_bytes});
-  link.send_line(to_text(
-      {{"protocol", cluster_protocol_version},
-       {"codegen", codegen_version},
-       {"builders", offer.builders},
-       {"credits", offer.credits},
-       {"builds_cuda", offer.builds_cuda},
-       {"gpus", gpus},
-       {"gpu_credits", offer.gpu_credits},
-       {"processor", {processor.triple, processor.name, processor.instruction_set, processor.extensions}},
-       {"host",
-        {host.model, host.cores, host.threads, host.memory_bytes, host.l1_bytes, host.l2_bytes, host.l3_bytes}},
-       {"l3_count", host.l3_count}}));
+  link.send_line(
+      to_text({{"protocol", cluster_protocol_version},
+               {"codegen", codegen_version},
+               {"builders", offer.builders},
+               {"credits", offer.credits},
+               {"builds_cuda", offer.builds_cuda},
+               {"gpus", gpus},
+               {"gpu_credits", offer.gpu_credits},
+               {"processor", {processor.triple, processor.name, processor.instruction_set, processor.extensions}},
+               {"host",
+                {hardware.model, hardware.cores, hardware.threads, hardware.memory_bytes, hardware.l1_bytes,
+                 hardware.l2_bytes, hardware.l3_bytes}},
+               {"l3_count", hardware.l3_count}}));
   const Json reply = Json::parse(link.receive_line());
   if (!reply.contains("error")) return;
   const auto reason = reply["error"].get<std::string>();
@@ -44,29 +45,29 @@ Offer hear_introduction(TlsLink& link) {
     }
   }
   const Json& processor = said.at("processor");
-  const Json& host = said.at("host");
-  Offer offer{
-      .node = link.peer_name(),
-      .machine = make_machine({processor.at(0), processor.at(1), processor.at(2), processor.at(3)},
-                              {host.at(0), host.at(1), host.at(2), host.at(3), host.at(4), host.at(5), host.at(6)}),
-      .builders = said.at("builders"),
-      .credits = said.at("credits"),
-      .builds_cuda = said.value("builds_cuda", false),
-      .gpu_credits = said.value("gpu_credits", 0)};
-  offer.machine.host.l3_count = said.value("l3_count", 1);
+  const Json& hardware = said.at("host");
+  Offer offer{.node = link.peer_name(),
+              .machine = make_machine({processor.at(0), processor.at(1), processor.at(2), processor.at(3)},
+                                      {hardware.at(0), hardware.at(1), hardware.at(2), hardware.at(3),
+                                       hardware.at(4), hardware.at(5), hardware.at(6)}),
+              .builders = said.at("builders"),
+              .credits = said.at("credits"),
+              .builds_cuda = said.value("builds_cuda", false),
+              .gpu_credits = said.value("gpu_credits", 0)};
+  offer.machine.hardware.l3_count = said.value("l3_count", 1);
   for (const Json& gpu : said.value("gpus", Json::array())) {
-    const Host device{.model = gpu.at(1),
-                      .cores = gpu.at(2),
-                      .memory_bytes = gpu.at(3),
-                      .l2_bytes = gpu.at(4),
-                      .resident_threads = gpu.at(5),
-                      .shared_bytes = gpu.at(6)};
+    const Hardware device{.model = gpu.at(1),
+                          .cores = gpu.at(2),
+                          .memory_bytes = gpu.at(3),
+                          .l2_bytes = gpu.at(4),
+                          .resident_threads = gpu.at(5),
+                          .shared_bytes = gpu.at(6)};
     offer.gpus.push_back(make_machine(gpu_processor(gpu.at(0)), device));
     if (count_of(offer.gpus) > most_gpus || offer.gpu_credits < 1 || offer.gpu_credits > most_credits ||
         std::min<i64>({device.cores, device.l2_bytes, device.resident_threads, device.shared_bytes}) < 1)
       throw Refusal("the worker's offer of GPUs is out of range");
   }
-  const Host& machine = offer.machine.host;
+  const Hardware& machine = offer.machine.hardware;
   if (offer.builders < 0 || offer.builders > most_builders || offer.credits < 0 || offer.credits > most_credits ||
       std::min<i64>({machine.cores, machine.l1_bytes, machine.l2_bytes, machine.l3_bytes, machine.l3_count}) < 1)
     throw Refusal("the worker's offer is out of range");

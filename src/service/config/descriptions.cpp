@@ -18,22 +18,22 @@ struct Figures {
   int vtcm_kib = 0;
 };
 
-Host host_of(const std::string& family, const Figures& given) {
+Hardware hardware_of(const std::string& family, const Figures& given) {
   const Figures typical =
       family == "hexagon" ? Figures{1, 1000, {32, 512, 512}, 256} : Figures{4, 2500, {64, 512, 4096}};
   const auto figure = [](int own, int otherwise) { return own > 0 ? own : otherwise; };
-  Host host;
-  host.cores = host.threads = family == "hexagon" ? 1 : figure(given.cores, typical.cores);
-  host.megahertz = figure(given.megahertz, typical.megahertz);
-  host.l1_bytes = i64{figure(given.cache_kib[0], typical.cache_kib[0])} << 10;
-  host.l2_bytes = i64{figure(given.cache_kib[1], typical.cache_kib[1])} << 10;
-  host.l3_bytes = std::max(host.l2_bytes, i64{figure(given.cache_kib[2], typical.cache_kib[2])} << 10);
-  host.vtcm_bytes = family == "hexagon" ? i64{figure(given.vtcm_kib, typical.vtcm_kib)} << 10 : 0;
+  Hardware hardware;
+  hardware.cores = hardware.threads = family == "hexagon" ? 1 : figure(given.cores, typical.cores);
+  hardware.megahertz = figure(given.megahertz, typical.megahertz);
+  hardware.l1_bytes = i64{figure(given.cache_kib[0], typical.cache_kib[0])} << 10;
+  hardware.l2_bytes = i64{figure(given.cache_kib[1], typical.cache_kib[1])} << 10;
+  hardware.l3_bytes = std::max(hardware.l2_bytes, i64{figure(given.cache_kib[2], typical.cache_kib[2])} << 10);
+  hardware.vtcm_bytes = family == "hexagon" ? i64{figure(given.vtcm_kib, typical.vtcm_kib)} << 10 : 0;
   // Estimates for other figures are not to be ranked with these.
-  host.model = fmt::format("{} MHz, with caches of {}, {} and {} KiB", host.megahertz, host.l1_bytes >> 10,
-                           host.l2_bytes >> 10, host.l3_bytes >> 10);
-  if (host.vtcm_bytes > 0) host.model += fmt::format(", and {} KiB of VTCM", host.vtcm_bytes >> 10);
-  return host;
+  hardware.model = fmt::format("{} MHz, with caches of {}, {} and {} KiB", hardware.megahertz,
+                               hardware.l1_bytes >> 10, hardware.l2_bytes >> 10, hardware.l3_bytes >> 10);
+  if (hardware.vtcm_bytes > 0) hardware.model += fmt::format(", and {} KiB of VTCM", hardware.vtcm_bytes >> 10);
+  return hardware;
 }
 
 std::pair<std::string, Description> read_description(const std::filesystem::path& path) {
@@ -62,7 +62,7 @@ std::pair<std::string, Description> read_description(const std::filesystem::path
                        {"machine.vtcm_kib", integer(figures.vtcm_kib, 1, most_kib)}});
   if (family.empty() || description.cpu.empty())
     throw InputError(path.string() + ": [processor] needs an architecture and a cpu");
-  description.host = host_of(family, figures);
+  description.hardware = hardware_of(family, figures);
   return {family + ":" + path.stem().string(), std::move(description)};
 }
 
@@ -91,7 +91,8 @@ Description describe_target(const std::string& target, const std::vector<std::fi
     if (auto [found, description] = read_description(*folder / (name + ".toml")); found == target)
       return std::move(description);
   }
-  return {.cpu = family == "hexagon" && name.starts_with('v') ? family + name : name, .host = host_of(family, {})};
+  return {.cpu = family == "hexagon" && name.starts_with('v') ? family + name : name,
+          .hardware = hardware_of(family, {})};
 }
 
 }  // namespace hone

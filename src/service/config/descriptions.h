@@ -12,7 +12,7 @@ struct Description {
   std::string about;
   std::string cpu;  ///< LLVM's name.
   std::optional<std::vector<std::string>> extensions;
-  Host host;  ///< The machine that estimates are for.
+  Hardware hardware;  ///< The machine that estimates are for.
 };
 
 /// By target, such as `aarch64:graviton2`. A file in a later folder replaces one of its name. Throws InputError.

@@ -45,12 +45,12 @@ struct JobSpec {
   bool estimated = false;  ///< Its candidates are checked, but a static model stands in for their times.
   bool cold_weights = false;
   std::string task_scheduler = "gradient";
-  std::vector<i64> weights;  ///< How often each kernel runs. Those past the end run once.
+  std::vector<i64> call_counts;  ///< How often each kernel runs. Those past the end run once.
   std::optional<ModelSpec> model;
 
   /// Takes a source with no text and a model's name for that model. Throws InputError.
   void add(Source source);
-  i64 weight_of(size_t kernel) const { return kernel < weights.size() ? weights[kernel] : 1; }
+  i64 calls_of(size_t kernel) const { return kernel < call_counts.size() ? call_counts[kernel] : 1; }
 };
 
 struct PluginStatus {
@@ -71,13 +71,13 @@ struct TaskStatus {
   bool baseline_estimated = false;
   std::vector<std::pair<double, double>> history;
   i64 unchecked = 0;
-  i64 bytes = 0;         ///< Of its arguments.
-  double bandwidth = 0;  ///< In bytes a second, at which the machine reads that much. 0 if unknown.
-  i64 weight = 1;
+  i64 bytes = 0;              ///< Of its arguments.
+  double bandwidth = 0;       ///< In bytes a second, at which the machine reads that much. 0 if unknown.
+  i64 calls = 1;              ///< How often it runs. Users know this as its weight.
   double tuning_seconds = 0;  ///< Of searching, building and running for it.
   i64 sliced = 0;             ///< Trials that timed only a part of a long call.
 
-  double total_seconds() const { return static_cast<double>(weight) * best_seconds; }
+  double total_seconds() const { return static_cast<double>(calls) * best_seconds; }
   /// Keeps the history falling, and ending at the best time, even when that is corrected upward.
   void set_best(double at_seconds, double best);
 };

@@ -48,7 +48,7 @@ void list_fields(JobSpec& spec, const auto& field) {
 void list_fields(TaskStatus& task, const auto& field) {
   field("name", task.name);
   field("flop", task.flop);
-  field("weight", task.weight);
+  field("weight", task.calls);
   field("tuning_seconds", task.tuning_seconds);
   field("trials", task.trials);
   field("failed", task.failed);
@@ -139,7 +139,7 @@ void to_json(Json& json, const JobSpec& spec) {
   json = {{"kernels", Json::array()}};
   for (size_t at = 0; const Source& source : spec.sources)
     json["kernels"].push_back(
-        {{"path", source.path}, {"text", source.text}, {"sizes", source.sizes}, {"weight", spec.weight_of(at++)}});
+        {{"path", source.path}, {"text", source.text}, {"sizes", source.sizes}, {"weight", spec.calls_of(at++)}});
   json.update(document_of(spec));
   if (spec.model) json["model"] = document_of(*spec.model);
   if (!spec.plugins.empty()) json["plugins"] = document_of(spec.plugins);
@@ -153,7 +153,7 @@ void from_json(const Json& json, JobSpec& spec) {
     Source& source = spec.sources.emplace_back(Source{kernel.at("path"), kernel.at("text")});
     if (const Json sizes = kernel.value("sizes", Json()); !sizes.is_null()) sizes.get_to(source.sizes);
     const Json calls = kernel.value("weight", Json());
-    spec.weights.push_back(calls.is_null() ? 1 : calls.get<i64>());
+    spec.call_counts.push_back(calls.is_null() ? 1 : calls.get<i64>());
   }
 }
 

@@ -36,8 +36,8 @@ struct Offer {
   }
 
   bool meets(const Need& need) const {
-    return machine.host.cores >= need.cores &&
-           static_cast<double>(machine.host.memory_bytes) >= need.memory_bytes &&
+    return machine.hardware.cores >= need.cores &&
+           static_cast<double>(machine.hardware.memory_bytes) >= need.memory_bytes &&
            (need.kind.empty() || need.kind == machine.kind);
   }
 };

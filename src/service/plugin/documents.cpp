@@ -94,7 +94,7 @@ Json document_of(const Task& task, const Source& source) {
             {"threads", target.threads},
             {"vector_bytes", target.vector_bytes},
             {"vector_registers", target.vector_registers},
-            {"cache_bytes", {target.host.l1_bytes, target.host.l2_bytes, target.host.l3_bytes}}}}};
+            {"cache_bytes", {target.hardware.l1_bytes, target.hardware.l2_bytes, target.hardware.l3_bytes}}}}};
 }
 
 Json loops_of(const LoopTree& tree) {

@@ -175,7 +175,7 @@ void examine_plugins(JobPlan& plan, const std::filesystem::path& programs) try {
     throw InputError("times can only be estimated with Hone's own builder and runner");
   if (const Plugin* runner = plugins.the(Plugin::Kind::runner)) {
     spec.runner = runner->name;
-    plan.move_to({plan.tasks[0].target.processor, plan.tasks[0].target.host}, spec.threads);
+    plan.move_to({plan.tasks[0].target.processor, plan.tasks[0].target.hardware}, spec.threads);
   }
   if (const Plugin* builder = plugins.the(Plugin::Kind::builder)) {
     // Which of its code and settings bear on what it builds is unknown, so all of them name its version.

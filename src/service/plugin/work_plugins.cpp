@@ -59,7 +59,8 @@ std::vector<BuildResult> build_with_plugin(Plugins& plugins, int task, const std
           if (bytes < 0 || bytes > most_scratch_bytes) throw InputError(fmt::format("{} is out of range", name));
           return bytes;
         };
-        results[at].artifact = {tree.hash(), std::move(answer.blobs.at(at)), size("plan_bytes", tree.plan_bytes),
+        results[at].artifact = {tree.hash(), std::move(answer.blobs.at(at)),
+                                size("plan_bytes", tree.prepacked_bytes),
                                 size("workspace_bytes", tree.workspace_bytes(requests[at].target.threads))};
       }
       results[at].seconds = watch.seconds() / static_cast<double>(results.size());
@@ -114,7 +115,7 @@ std::optional<std::string> PluginRunner::judge(std::span<const std::string> outp
 std::vector<Measurement> PluginRunner::measure(const std::vector<const Artifact*>& artifacts, bool real_values) {
   Link::Message request{{{"real_values", real_values}}};
   for (const Artifact* artifact : artifacts) {
-    request.body["artifacts"].push_back(Json::array({artifact->plan_bytes, artifact->workspace_bytes}));
+    request.body["artifacts"].push_back(Json::array({artifact->prepacked_bytes, artifact->workspace_bytes}));
     request.blobs.push_back(artifact->object);
   }
   std::vector<Measurement> measurements;

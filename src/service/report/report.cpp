@@ -69,7 +69,7 @@ std::string Report::task_table() const {
     rows += fmt::format(
         R"(<tr><td><a href="#task-{0}">{0}</a><td><meter value="{1:.3f}"></meter> {2:.1f}%<td>{3}<td>{4}<td>{5:.1f}<td>{6}<td>{7})"
         "\n",
-        escaped(task->name), status_.share_of(*task), 100 * status_.share_of(*task), task->weight,
+        escaped(task->name), status_.share_of(*task), 100 * status_.share_of(*task), task->calls,
         known ? duration_text(task->best_seconds) : "", known ? task->flop / task->best_seconds / 1e9 : 0,
         task->trials, duration_text(task->tuning_seconds));
   }

@@ -19,7 +19,7 @@ namespace {
 constexpr int most_threads = 1024;
 constexpr size_t most_kernels = 64;
 constexpr size_t most_model_kernels = 512;
-constexpr i64 highest_weight = 1'000'000;
+constexpr i64 most_calls = 1'000'000;
 constexpr size_t most_plugins = 64;
 constexpr int highest_priority = 100;
 /// Checking keeps a second copy of the outputs, and the finals a second set of inputs.
@@ -81,7 +81,7 @@ double JobPlan::least_possible_seconds(int task) const {
 JobPlan JobPlan::only(int task) const {
   JobPlan alone{spec, {tasks[task]}, need};
   alone.spec.sources = {spec.sources[task]};
-  alone.spec.weights = {};
+  alone.spec.call_counts = {};
   return alone;
 }
 
@@ -92,17 +92,18 @@ int JobPlan::codegen() const {
 }
 
 void JobPlan::move_to(const Machine& machine, int threads) {
-  if (threads == 0) threads = machine.host.cores;
-  need = {machine.kind, machine.processor.is_gpu() ? machine.host.cores : std::min(threads, machine.host.cores)};
+  if (threads == 0) threads = machine.hardware.cores;
+  need = {machine.kind,
+          machine.processor.is_gpu() ? machine.hardware.cores : std::min(threads, machine.hardware.cores)};
   // Activations, code and other programs want the rest of the last cache.
   const i64 last_cache =
       machine.processor.is_gpu()
-          ? machine.host.l2_bytes
-          : std::max(machine.host.l2_bytes, machine.host.l3_bytes * machine.host.l3_used_by(threads));
+          ? machine.hardware.l2_bytes
+          : std::max(machine.hardware.l2_bytes, machine.hardware.l3_bytes * machine.hardware.l3_used_by(threads));
   const bool cold_weights = spec.cold_weights || (spec.model && spec.model->weight_bytes > last_cache / 2);
   for (Task& task : tasks) {
-    task.target = machine.processor.is_gpu() ? make_cuda_target(machine.processor, machine.host)
-                                             : make_cpu_target(task.target.processor, machine.host, threads);
+    task.target = machine.processor.is_gpu() ? make_cuda_target(machine.processor, machine.hardware)
+                                             : make_cpu_target(task.target.processor, machine.hardware, threads);
     task.target.cold_weights = cold_weights && !spec.cold_cache && task.kernel.has_weights();
     need.memory_bytes = std::max(need.memory_bytes, memory_per_tensor_byte * tensor_bytes(task.kernel));
   }
@@ -127,8 +128,8 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
   }
   if (spec.sources.empty() || (!spec.model && spec.sources.size() > most_kernels))
     throw InputError(fmt::format("a job has 1 to {} kernels", most_kernels));
-  if (std::ranges::any_of(spec.weights, [](i64 weight) { return weight < 1 || weight > highest_weight; }))
-    throw InputError(fmt::format("a kernel's weight is 1 to {}", highest_weight));
+  if (std::ranges::any_of(spec.call_counts, [](i64 calls) { return calls < 1 || calls > most_calls; }))
+    throw InputError(fmt::format("a kernel's weight is 1 to {}", most_calls));
   if (spec.threads < 0 || spec.threads > most_threads)
     throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
   if (is_cuda(spec.target) && spec.threads > 1)
@@ -191,7 +192,7 @@ JobStatus initial_status(i64 id, const JobPlan& plan) {
   for (const Task& task : plan.tasks) {
     TaskStatus& shown = status.tasks.emplace_back(TaskStatus{.name = task.kernel.name, .flop = task.kernel.flop()});
     for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();
-    shown.weight = plan.spec.weight_of(status.tasks.size() - 1);
+    shown.calls = plan.spec.calls_of(status.tasks.size() - 1);
   }
   if (plan.spec.model)
     status.model = {.name = kernel_name_for(plan.spec.model->path), .digest = plan.spec.model->digest};

@@ -38,7 +38,7 @@ std::string JobQueue::find_device(JobPlan& plan, const JobStatus& status) const 
   // Times from unlike processors are never ranked together, so a job that has run stays with its kind.
   const Need need = is_named ? Need{status.processor, status.cores, plan.need.memory_bytes} : plan.need;
   const auto appeal = [&](const Offer& device) {
-    const int cores = device.machine.host.cores;
+    const int cores = device.machine.hardware.cores;
     return std::tuple(device.machine.processor.name == wanted.name, cores >= plan.spec.threads,
                       device.address.empty(), cores);
   };

@@ -35,7 +35,7 @@ struct BuildRequest {
 struct Artifact {
   u64 program = 0;
   std::string object;
-  i64 plan_bytes = 0;
+  i64 prepacked_bytes = 0;
   i64 workspace_bytes = 0;
   double fraction = 1;  ///< Of the kernel's work that it does.
   i64 spill_bytes = 0;  ///< Of registers, by a GPU's compiler.

@@ -28,7 +28,7 @@ struct ModelReply {
   std::string error;
   bool input_at_fault = false;
   std::vector<Source> kernels;
-  std::vector<i64> weights;  ///< How often each kernel runs.
+  std::vector<i64> call_counts;  ///< How often each kernel runs.
   i64 weight_bytes = 0;
   std::string arguments;  ///< As JSON.
   std::vector<std::string> files;
@@ -49,5 +49,5 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
 
 HONE_WIRE(hone::ModelSpec, x.path, x.sizes, x.weight_bytes, x.plain_arithmetic, x.inputs, x.expect, x.digest);
 HONE_WIRE(hone::ModelRequest, x.purpose, x.model, x.target, x.schedules, x.folder, x.gpu, x.timing_seconds);
-HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.weights, x.weight_bytes, x.arguments, x.files,
-          x.seconds, x.untuned_seconds, x.difference, x.mismatch, x.disturbed, x.digest);
+HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.call_counts, x.weight_bytes, x.arguments,
+          x.files, x.seconds, x.untuned_seconds, x.difference, x.mismatch, x.disturbed, x.digest);

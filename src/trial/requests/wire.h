@@ -8,16 +8,17 @@ HONE_WIRE(hone::Step, x.kind, x.tensor, x.args);
 HONE_WIRE(hone::Decision, x.key.kind, x.key.tensor, x.key.slot, x.value);
 HONE_WIRE(hone::Trace, x.decisions, x.steps);
 HONE_WIRE(hone::Processor, x.triple, x.name, x.instruction_set, x.extensions);
-HONE_WIRE(hone::Host, x.model, x.cores, x.threads, x.memory_bytes, x.l1_bytes, x.l2_bytes, x.l3_bytes,
+HONE_WIRE(hone::Hardware, x.model, x.cores, x.threads, x.memory_bytes, x.l1_bytes, x.l2_bytes, x.l3_bytes,
           x.resident_threads, x.shared_bytes, x.megahertz, x.vtcm_bytes, x.l3_count);
-HONE_WIRE(hone::Target, x.processor, x.host, x.threads, x.vector_bytes, x.vector_registers, x.fused_multiply_add,
-          x.masked_loads, x.masked_stores, x.max_jobs_per_core, x.max_tile_operations, x.graph_rules, x.stage_rules,
-          x.postprocessors, x.mutators, x.narrow_integer_vectors_only, x.cold_weights);
-HONE_WIRE(hone::Machine, x.processor, x.host, x.kind);
+HONE_WIRE(hone::Target, x.processor, x.hardware, x.threads, x.vector_bytes, x.vector_registers,
+          x.fused_multiply_add, x.masked_loads, x.masked_stores, x.max_chunks_per_core, x.max_tile_operations,
+          x.graph_rules, x.stage_rules, x.postprocessors, x.mutators, x.narrow_integer_vectors_only,
+          x.cold_weights);
+HONE_WIRE(hone::Machine, x.processor, x.hardware, x.kind);
 HONE_WIRE(hone::Need, x.kind, x.cores, x.memory_bytes);
 HONE_WIRE(hone::CudaSupport, x.gpus, x.without_gpus, x.without_compiler);
 HONE_WIRE(hone::BuildRequest, x.owner, x.output, x.source, x.trace, x.target, x.estimated, x.longest_whole_seconds);
-HONE_WIRE(hone::Artifact, x.program, x.object, x.plan_bytes, x.workspace_bytes, x.fraction, x.spill_bytes,
+HONE_WIRE(hone::Artifact, x.program, x.object, x.prepacked_bytes, x.workspace_bytes, x.fraction, x.spill_bytes,
           x.estimated_seconds);
 HONE_WIRE(hone::BuildResult, x.outcome, x.message, x.input_at_fault, x.artifact, x.files, x.processor, x.seconds,
           x.node, x.cuda);

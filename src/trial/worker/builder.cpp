@@ -78,7 +78,7 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
     std::map<int, double> cycles;
     result.artifact = {
         program, compiler_.compile(tree, target, Compiler::Output::object, request.estimated ? &cycles : nullptr),
-        tree.plan_bytes, tree.workspace_bytes(target.threads), fraction};
+        tree.prepacked_bytes, tree.workspace_bytes(target.threads), fraction};
     if (request.estimated) result.artifact.estimated_seconds = estimated_seconds(tree, target, cycles);
   }
 }
@@ -99,8 +99,8 @@ void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) 
   if (request.output == Output::assembly) {
     result.files[kernel_.name + ".ptx"] = compiled.ptx;
   } else {
-    result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree)}), tree.plan_bytes,
-                       tree.shared_bytes};
+    result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree)}),
+                       tree.prepacked_bytes, tree.intermediate_bytes};
   }
   result.artifact.spill_bytes = compiled.spill_bytes;
 }

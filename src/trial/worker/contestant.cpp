@@ -38,7 +38,7 @@ void Contestant::enter(const Artifact& artifact, Bench& bench, const RunRequest&
   bench_ = &bench;
   threads_ = request.threads;
   cold_cache_ = request.cold_cache;
-  cold_plan_ = request.cold_cache || request.cold_weights;
+  cold_weights_ = request.cold_cache || request.cold_weights;
   deadline_seconds_ = request.deadline_seconds;
   fraction_ = artifact.fraction;
   // Work done ahead of time may well take longer than a call.
@@ -71,7 +71,7 @@ void Contestant::take_turn(double seconds, std::vector<double>& times) {
   const size_t before = times.size();
   if (least > needs_warming_seconds) times.push_back(least / fraction_);
   while (times.size() == before || watch.seconds() < seconds) {
-    const double taken = sample(cold_plan_ ? INFINITY : least);
+    const double taken = sample(cold_weights_ ? INFINITY : least);
     least = std::min(least, taken);
     times.push_back(taken / fraction_);
   }

@@ -38,7 +38,7 @@ class Contestant {
   Bench* bench_ = nullptr;
   int threads_ = 1;
   bool cold_cache_ = false;
-  bool cold_plan_ = false;
+  bool cold_weights_ = false;
 
  private:
   void count_turn(Measurement& measurement, const std::function<void()>& turn);

@@ -20,28 +20,28 @@ class CpuContestant : public Contestant {
  private:
   void prepare(const Artifact& artifact) override {
     code_ = loader_.load(artifact.object);
-    plan_.reset(artifact.plan_bytes, bench_->edge(), wants_huge_pages(artifact.plan_bytes));
+    prepacked_.reset(artifact.prepacked_bytes, bench_->edge(), wants_huge_pages(artifact.prepacked_bytes));
     workspace_.reset(artifact.workspace_bytes, bench_->edge(), wants_huge_pages(artifact.workspace_bytes));
-    for (const GuardedBuffer* buffer : {&plan_, &workspace_})
+    for (const GuardedBuffer* buffer : {&prepacked_, &workspace_})
       std::memset(buffer->data(), poison_byte, buffer->size());
-    code_.prepare(bench_->arguments(), plan_.data(), workspace_.data());
+    code_.prepare(bench_->arguments(), prepacked_.data(), workspace_.data());
   }
 
   bool is_timed_on_the_cores() const override { return true; }
 
   double sample(double known_seconds) override {
     if (cold_cache_) bench_->flush();
-    if (cold_plan_) plan_.flush();
+    if (cold_weights_) prepacked_.flush();
     const i64 calls = std::max<i64>(1, static_cast<i64>(std::ceil(sample_seconds / known_seconds)));
     const Stopwatch watch;
     for (i64 call = 0; call < calls; ++call)
-      code_.run(bench_->arguments(), plan_.data(), workspace_.data(), threads_);
+      code_.run(bench_->arguments(), prepacked_.data(), workspace_.data(), threads_);
     return std::max(watch.seconds(), 1e-9) / static_cast<double>(calls);
   }
 
   Loader& loader_;
   LoadedCode code_;
-  GuardedBuffer plan_;
+  GuardedBuffer prepacked_;
   GuardedBuffer workspace_;
 };
 

@@ -34,7 +34,7 @@ class EmulatedContestant : public Contestant {
       const Tensor& tensor = bench_->kernel().tensors[id];
       buffers_.push_back({tensor.bytes(), tensor.role == Role::output});
     }
-    buffers_.insert(buffers_.end(), {{artifact.plan_bytes}, {artifact.workspace_bytes}});
+    buffers_.insert(buffers_.end(), {{artifact.prepacked_bytes}, {artifact.workspace_bytes}});
     program_ = memory_file(guest_program(compiler_, processor_, artifact.object, buffers_,
                                          bench_->edge() == GuardedBuffer::Edge::end));
   }

@@ -25,10 +25,10 @@ class GpuContestant : public Contestant {
 
   void prepare(const Artifact& artifact) override {
     graph_.reset();
-    reserve(plan_, artifact.plan_bytes);
+    reserve(prepacked_, artifact.prepacked_bytes);
     reserve(workspace_, artifact.workspace_bytes);
-    if (cold_plan_) reserve(cache_filler_, 2 * device_.machine.host.l2_bytes);
-    cuda::LoadedProgram::Memory memory{{}, plan_.address(), workspace_.address()};
+    if (cold_weights_) reserve(cache_filler_, 2 * device_.machine.hardware.l2_bytes);
+    cuda::LoadedProgram::Memory memory{{}, prepacked_.address(), workspace_.address()};
     for (const cuda::DeviceBuffer& copy : bench_->copies_on(device_)) memory.arguments.push_back(copy.address());
     program_.emplace(device_, decode<cuda::Program>(artifact.object), memory);
     program_->launch(true);
@@ -37,7 +37,7 @@ class GpuContestant : public Contestant {
 
   double sample(double known_seconds) override {
     // A GPU cannot drop one buffer alone from its cache.
-    if (cold_plan_) cache_filler_.poison();
+    if (cold_weights_) cache_filler_.poison();
     if (known_seconds > needs_graph_seconds) return device_.time([&] { program_->launch(false); });
     if (!graph_) {
       graph_calls_ = static_cast<int>(std::min(std::ceil(graph_seconds / known_seconds), most_graph_calls));
@@ -65,7 +65,7 @@ class GpuContestant : public Contestant {
   }
 
   std::optional<std::string> check_outputs() override {
-    bool stayed_inside = plan_.has_whole_margins() && workspace_.has_whole_margins();
+    bool stayed_inside = prepacked_.has_whole_margins() && workspace_.has_whole_margins();
     for_arguments(true, [&](const cuda::DeviceBuffer& copy, void* original) {
       copy.download(original);
       stayed_inside = stayed_inside && copy.has_whole_margins();
@@ -77,7 +77,7 @@ class GpuContestant : public Contestant {
   }
 
   const cuda::Device& device_;
-  cuda::DeviceBuffer plan_;
+  cuda::DeviceBuffer prepacked_;
   cuda::DeviceBuffer workspace_;
   cuda::DeviceBuffer cache_filler_;
   std::optional<cuda::LoadedProgram> program_;

@@ -62,11 +62,11 @@ class GuestEmitter {
       places.push_back(place);
       next += length + gap_bytes;
     }
-    const size_t plan = places.size() - 2;
-    b_.call(prepare_symbol, b_.getVoidTy(), {table, places[plan], places[plan + 1]});
-    b_.call(run_symbol, b_.getVoidTy(), {table, places[plan], places[plan + 1], b_.getInt32(1)});
+    const size_t prepacked = places.size() - 2;
+    b_.call(prepare_symbol, b_.getVoidTy(), {table, places[prepacked], places[prepacked + 1]});
+    b_.call(run_symbol, b_.getVoidTy(), {table, places[prepacked], places[prepacked + 1], b_.getInt32(1)});
     ask({b_.getInt64(GuestRequest::finished)});
-    for (size_t at = 0; at < plan; ++at) {
+    for (size_t at = 0; at < prepacked; ++at) {
       if (buffers[at].writable) transfer(SystemCall::write, places[at], buffers[at].bytes);
     }
     system_call(SystemCall::exit_group, {word(0)});

@@ -12,8 +12,8 @@ namespace hone {
 /// A candidate's entry points. The code is unloaded when the last copy of this goes, which must be before its
 /// loader.
 struct LoadedCode {
-  void (*prepare)(void** arguments, void* plan, void* workspace) = nullptr;
-  void (*run)(void** arguments, const void* plan, void* workspace, int threads) = nullptr;
+  void (*prepare)(void** arguments, void* prepacked, void* workspace) = nullptr;
+  void (*run)(void** arguments, const void* prepacked, void* workspace, int threads) = nullptr;
   std::shared_ptr<void> owner;
 };
 

@@ -3,35 +3,35 @@
 namespace hone {
 namespace {
 
-/// Changes how many jobs each core gets of one stage.
+/// Changes how many chunks each core gets of one stage.
 class ParallelMutator : public CopyableMutator<ParallelMutator> {
  public:
-  explicit ParallelMutator(int max_jobs_per_core) : max_jobs_per_core_(max_jobs_per_core) {}
+  explicit ParallelMutator(int max_chunks_per_core) : max_chunks_per_core_(max_chunks_per_core) {}
 
   void initialize(const Task& task) override {
-    if (max_jobs_per_core_ == 0) max_jobs_per_core_ = task.target.max_jobs_per_core;
+    if (max_chunks_per_core_ == 0) max_chunks_per_core_ = task.target.max_chunks_per_core;
   }
 
   std::optional<Decisions> apply(const Trace& trace, Rng& rng) const override {
     const int chosen = pick_decision(trace, Decision::Kind::parallel, rng);
     if (chosen < 0) return std::nullopt;
     Decision allowed = trace.decisions[chosen];
-    std::erase_if(allowed.options, [&](i64 jobs) { return jobs > max_jobs_per_core_; });
-    const std::optional<i64> jobs = other_value(allowed, rng);
-    if (!jobs) return std::nullopt;
+    std::erase_if(allowed.options, [&](i64 chunks) { return chunks > max_chunks_per_core_; });
+    const std::optional<i64> chunks = other_value(allowed, rng);
+    if (!chunks) return std::nullopt;
     Decisions decisions = values_of(trace);
-    decisions[chosen].value = *jobs;
+    decisions[chosen].value = *chunks;
     return decisions;
   }
 
  private:
-  int max_jobs_per_core_;
+  int max_chunks_per_core_;
 };
 
 }  // namespace
 
-std::unique_ptr<Mutator> make_parallel_mutator(int max_jobs_per_core) {
-  return std::make_unique<ParallelMutator>(max_jobs_per_core);
+std::unique_ptr<Mutator> make_parallel_mutator(int max_chunks_per_core) {
+  return std::make_unique<ParallelMutator>(max_chunks_per_core);
 }
 
 }  // namespace hone

@@ -60,7 +60,7 @@ class TeamBinder {
 
   /// A team makes reads along a row coalesce, and fills the device when rows are few.
   i64 choose_team() {
-    const Host& device = sampler_.target.host;
+    const Hardware& device = sampler_.target.hardware;
     const auto points = static_cast<double>(shared_points_);
     const double to_fill = device.cores * device.resident_threads / 8.0 / static_cast<double>(work_.row_count());
     const double ideal =
@@ -80,9 +80,9 @@ class TeamBinder {
       std::vector<Sampler::Option> options;
       for (const i64 size : {1, 2, 3, 4, 5, 7, 8, 16}) {
         if (size > 1 && (size > room || size > axis->var.extent)) break;
-        const double weight =
+        const double odds =
             size == ideal ? 3 : (stage.reducer == Reducer::none ? 0.6 : 2) / static_cast<double>(size);
-        options.push_back({size, axis->var.extent % size == 0 ? weight : weight / 8});
+        options.push_back({size, axis->var.extent % size == 0 ? odds : odds / 8});
       }
       axis->tile = sampler_.choose(key(Decision::Kind::register_tile, axis->var.id), options);
       room /= axis->tile;
@@ -103,7 +103,7 @@ class TeamBinder {
 
 void bind_threads(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
-  if (stage.host < 0 && !stage.is_mapped()) TeamBinder(sampler, draft.tensor).run();
+  if (stage.parent < 0 && !stage.is_mapped()) TeamBinder(sampler, draft.tensor).run();
 }
 
 }  // namespace hone::rule

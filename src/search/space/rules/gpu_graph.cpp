@@ -19,7 +19,7 @@ bool is_broad_gemm(const Schedule& schedule, int tensor) {
 
 // The parts are summed by a second launch, in a fixed order, so every call gives the same result.
 void split_k(Sampler& sampler) {
-  const int multiprocessors = sampler.target.host.cores;
+  const int multiprocessors = sampler.target.hardware.cores;
   for (const int tensor : sampler.schedule.order()) {
     const Stage& stage = sampler.schedule.stages[tensor];
     if (stage.reducer == Reducer::none) continue;

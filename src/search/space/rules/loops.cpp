@@ -88,20 +88,20 @@ void border(Sampler& sampler, Draft& draft) {
                                                          {static_cast<i64>(Border::specialize), 6}});
   }
   // An attached stage gains guards where its box sticks out of the tensor.
-  if (guarded || stage.host >= 0) sampler.apply(Step::Kind::border, draft.tensor, {mode});
+  if (guarded || stage.parent >= 0) sampler.apply(Step::Kind::border, draft.tensor, {mode});
 }
 
 void parallel(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
   const int threads = sampler.target.threads;
-  if (threads == 1 || stage.host >= 0 || stage.accumulate_depth() == 0) return;
+  if (threads == 1 || stage.parent >= 0 || stage.accumulate_depth() == 0) return;
   const bool small = points_of(stage) * static_cast<double>(stage.body->size) < 30'000;
   std::vector<Sampler::Option> options{{0, small ? 2 : 0.01}, {1, 1}};
-  for (i64 jobs = 2; jobs <= sampler.target.max_jobs_per_core; jobs *= 2) options.push_back({jobs, 0.03});
-  const i64 jobs = sampler.choose({Kind::parallel, draft.tensor}, options);
-  if (jobs > 0)
+  for (i64 chunks = 2; chunks <= sampler.target.max_chunks_per_core; chunks *= 2) options.push_back({chunks, 0.03});
+  const i64 chunks = sampler.choose({Kind::parallel, draft.tensor}, options);
+  if (chunks > 0)
     sampler.apply(Step::Kind::parallel, draft.tensor,
-                  {loops_to_share(stage, threads * static_cast<int>(jobs)), jobs});
+                  {loops_to_share(stage, threads * static_cast<int>(chunks)), chunks});
 }
 
 }  // namespace hone::rule

@@ -22,11 +22,11 @@ bool reads_along(const Stage& consumer, int tensor, int axis) {
 }
 
 /// A producer has to be computed before it is packed.
-bool precedes_packs(const Schedule& schedule, int tensor, int host, int depth) {
+bool precedes_packs(const Schedule& schedule, int tensor, int parent, int depth) {
   for (const int id : schedule.consumers_of(tensor)) {
     const Stage& consumer = schedule.stages[id];
     for (const Pack& packed : consumer.packs) {
-      const bool too_early = packed.depth == hoisted_depth || (id == host && packed.depth < depth);
+      const bool too_early = packed.depth == hoisted_depth || (id == parent && packed.depth < depth);
       if (too_early && load_of(operands_of(consumer.body)[packed.operand]).tensor == tensor) return false;
     }
   }
@@ -59,25 +59,25 @@ void compute_location(Sampler& sampler, Draft& draft) {
   const Schedule& schedule = sampler.schedule;
   if (schedule.stages[draft.tensor].role != Role::intermediate || schedule.is_known_ahead_of_time(draft.tensor))
     return;
-  constexpr i64 per_host = 1000;
+  constexpr i64 per_parent = 1000;
   std::vector<Sampler::Option> options{{0, 0.5}};
   const int consumer = schedule.consumers_of(draft.tensor).front();
-  for (int host = consumer; host >= 0; host = schedule.stages[host].host) {
-    double weight = 1;
-    for (int depth = 1; depth <= schedule.stages[host].accumulate_depth(); ++depth) {
+  for (int parent = consumer; parent >= 0; parent = schedule.stages[parent].parent) {
+    double odds = 1;
+    for (int depth = 1; depth <= schedule.stages[parent].accumulate_depth(); ++depth) {
       // Inside a loop that does not move the read, the same elements would be computed again.
-      if (host == consumer &&
-          !reads_along(schedule.stages[host], draft.tensor, schedule.stages[host].loops[depth - 1].axis)) {
-        weight *= 0.1;
+      if (parent == consumer &&
+          !reads_along(schedule.stages[parent], draft.tensor, schedule.stages[parent].loops[depth - 1].axis)) {
+        odds *= 0.1;
       }
-      if (can_compute_at(schedule, draft.tensor, host, depth) &&
-          precedes_packs(schedule, draft.tensor, host, depth)) {
-        options.push_back({host * per_host + depth, weight});
+      if (can_compute_at(schedule, draft.tensor, parent, depth) &&
+          precedes_packs(schedule, draft.tensor, parent, depth)) {
+        options.push_back({parent * per_parent + depth, odds});
       }
     }
   }
   const i64 place = sampler.choose({Kind::location, draft.tensor}, options);
-  if (place > 0) sampler.apply(Step::Kind::compute_at, draft.tensor, {place / per_host, place % per_host});
+  if (place > 0) sampler.apply(Step::Kind::compute_at, draft.tensor, {place / per_parent, place % per_parent});
 }
 
 void pack(Sampler& sampler, Draft& draft) {

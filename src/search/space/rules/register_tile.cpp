@@ -55,15 +55,15 @@ class RegisterTiler {
     std::vector<Sampler::Option> options;
     for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
       if (extent(axis) == 1) continue;
-      double weight =
+      double odds =
           std::pow(static_cast<double>(extent(axis)) / static_cast<double>(round_up(extent(axis), lanes_)), 2);
       // Stores one element at a time, and sums across lanes, are paid for by a long reduction.
-      if (result.stride_of(axis) != 1) weight *= std::clamp(terms / 2000, 0.02, 0.25);
+      if (result.stride_of(axis) != 1) odds *= std::clamp(terms / 2000, 0.02, 0.25);
       for (const Index& address : addresses_) {
         const std::optional<i64> stride = address.stride_of(axis);
-        if (stride != 0 && stride != 1) weight *= is_reused(address) ? 0.4 : 0.01;
+        if (stride != 0 && stride != 1) odds *= is_reused(address) ? 0.4 : 0.01;
       }
-      options.push_back({axis, std::max(weight, 1e-9)});
+      options.push_back({axis, std::max(odds, 1e-9)});
     }
     const auto is_ideal = [&](const Sampler::Option& option) {
       const auto axis = static_cast<int>(option.value);
@@ -133,16 +133,16 @@ class RegisterTiler {
   }
 
   int pick_row_axis() {
-    std::vector<double> weights(stage_.axes.size());
+    std::vector<double> all_odds(stage_.axes.size());
     double nearness = 1;
     for (int axis = count_of(stage_.axes) - 1; axis >= 0; --axis) {
       if (stage_.axes[axis].reduce || axis == vector_axis_ || extent(axis) == 1 || preferred_[axis] > 1) continue;
       const bool shares_vectors =
           std::ranges::any_of(addresses_, [&](auto& a) { return a.uses(vector_axis_) && !a.uses(axis); });
-      weights[axis] = nearness * (shares_vectors ? 1 : 0.1) * std::min(1.0, static_cast<double>(extent(axis)) / 6);
+      all_odds[axis] = nearness * (shares_vectors ? 1 : 0.1) * std::min(1.0, static_cast<double>(extent(axis)) / 6);
       nearness *= 0.5;
     }
-    return nearness == 1 ? -1 : rng_.weighted(weights);
+    return nearness == 1 ? -1 : rng_.weighted(all_odds);
   }
 
   Sampler& sampler_;

@@ -31,7 +31,7 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
   const int tensor = draft.tensor;
   const Stage& stage = sampler.schedule.stages[tensor];
   if (stage.progress > Stage::Progress::reshaped) return;
-  const auto may_change = [&](int axis) { return stage.host < 0 || stage.axes[axis].reduce; };
+  const auto may_change = [&](int axis) { return stage.parent < 0 || stage.axes[axis].reduce; };
   for (const auto& [axis, period] : periods_of(stage)) {
     const i64 extent = stage.axes[axis].extent;
     if (may_change(axis) && period < extent && extent % period == 0 &&

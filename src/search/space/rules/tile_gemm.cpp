@@ -41,7 +41,7 @@ class GemmTiler {
   bool fits() const {
     const int registers = registers_of(gemm_, tiling_);
     return registers <= most_thread_registers && registers * tiling_.threads() <= multiprocessor_registers &&
-           shared_bytes_of(gemm_, tiling_) <= sampler_.target.host.shared_bytes;
+           shared_bytes_of(gemm_, tiling_) <= sampler_.target.hardware.shared_bytes;
   }
 
   /// Ways to share an operand, the likely best first.
@@ -90,7 +90,7 @@ class GemmTiler {
     double results = 1;
     for (const int variable : {Gemm::row, Gemm::column, Gemm::batch})
       results *= static_cast<double>(gemm_.extents[variable]);
-    const double warp_side = std::sqrt(results / sampler_.target.host.cores / 4);
+    const double warp_side = std::sqrt(results / sampler_.target.hardware.cores / 4);
     const double ideal =
         tiling_.tensor_cores ? std::clamp(warp_side / 16, 1.0, 4.0) : std::clamp(warp_side / 6, 2.0, 8.0);
     const int registers_each = tiling_.tensor_cores ? 8 : std::max(1, bytes_of(gemm_.sum_type) / 4);
@@ -123,7 +123,7 @@ class GemmTiler {
   }
 
   void choose_pipeline() {
-    const Host& device = sampler_.target.host;
+    const Hardware& device = sampler_.target.hardware;
     std::vector<i64> stages{2};
     // An operand that waits in registers is fetched only one step ahead, however many stages there are.
     const i64 useful =

@@ -10,7 +10,7 @@ namespace hone::model {
 
 /// Computes constants: small ones with the reference, and large ones, such as transposed weights, with compiled
 /// code.
-class Folder {
+class ConstantFolder {
  public:
   Bytes compute(Graph& graph, int id);
 

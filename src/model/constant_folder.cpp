@@ -1,4 +1,4 @@
-#include "model/folder.h"
+#include "model/constant_folder.h"
 
 #include <cstring>
 
@@ -22,7 +22,7 @@ bool is_whole_copy(const Graph& graph, const Value& value) {
 
 }  // namespace
 
-Bytes Folder::compute(Graph& graph, int id) {
+Bytes ConstantFolder::compute(Graph& graph, int id) {
   const Value& value = graph[id];
   if (is_whole_copy(graph, value)) return graph.bytes_of(value.body->tensor);
   const KernelText written = write_kernel(graph, {id});
@@ -47,7 +47,7 @@ Bytes Folder::compute(Graph& graph, int id) {
   return result;
 }
 
-void Folder::run_compiled(const Kernel& kernel, std::vector<void*>& arguments) {
+void ConstantFolder::run_compiled(const Kernel& kernel, std::vector<void*>& arguments) {
   LoadedCode& code = compiled_[kernel.key()];
   if (!code.run) {
     const Task task{kernel, make_cpu_target(describe_processor(""), {}, 1)};

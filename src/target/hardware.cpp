@@ -21,7 +21,7 @@ std::string model_of(hwloc_obj_t package) {
 
 }  // namespace
 
-Host detect_host() {
+Hardware detect_hardware() {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) throw std::runtime_error("cannot start hwloc");
   const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology, hwloc_topology_destroy);
@@ -35,21 +35,21 @@ Host detect_host() {
       bytes = static_cast<i64>(cache->attr->cache.size);
     }
   };
-  Host host;
-  host.model = model_of(first(HWLOC_OBJ_PACKAGE) ? first(HWLOC_OBJ_PACKAGE) : hwloc_get_root_obj(topology));
-  host.cores = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE));
-  host.threads = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU));
-  host.memory_bytes = static_cast<i64>(hwloc_get_root_obj(topology)->total_memory);
+  Hardware hardware;
+  hardware.model = model_of(first(HWLOC_OBJ_PACKAGE) ? first(HWLOC_OBJ_PACKAGE) : hwloc_get_root_obj(topology));
+  hardware.cores = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE));
+  hardware.threads = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU));
+  hardware.memory_bytes = static_cast<i64>(hwloc_get_root_obj(topology)->total_memory);
   // Threads beyond a quota would only be stopped for the rest of each period.
   const CgroupLimits limits = cgroup_limits();
-  for (int* count : {&host.cores, &host.threads})
+  for (int* count : {&hardware.cores, &hardware.threads})
     *count = static_cast<int>(std::clamp<double>(limits.cpus, 1, *count));
-  host.memory_bytes = std::min(host.memory_bytes, limits.memory_bytes);
-  read_cache(HWLOC_OBJ_L1CACHE, host.l1_bytes);
-  read_cache(HWLOC_OBJ_L2CACHE, host.l2_bytes);
-  read_cache(HWLOC_OBJ_L3CACHE, host.l3_bytes);
-  host.l3_count = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_L3CACHE));
-  return host;
+  hardware.memory_bytes = std::min(hardware.memory_bytes, limits.memory_bytes);
+  read_cache(HWLOC_OBJ_L1CACHE, hardware.l1_bytes);
+  read_cache(HWLOC_OBJ_L2CACHE, hardware.l2_bytes);
+  read_cache(HWLOC_OBJ_L3CACHE, hardware.l3_bytes);
+  hardware.l3_count = std::max(1, hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_L3CACHE));
+  return hardware;
 }
 
 }  // namespace hone
