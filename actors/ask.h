@@ -30,7 +30,7 @@ Answer ask(caf::actor_system& system, const Handle& actor, Parts... request) {
   const caf::scoped_actor self(system);
   Answer answer{};
   std::optional<std::string> fault;
-  self->request(actor, patience, std::move(request)...)
+  self->request(actor, no_timeout, std::move(request)...)
       .receive([&](Answer& value) { answer = std::move(value); },
                [&](const caf::error& error) { fault = describe(system, error); });
   if (fault) throw std::runtime_error(*fault);

@@ -38,7 +38,7 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
   const Task& task = plan.tasks[0];
   const bool on_gpu = task.target.is_gpu();
   const auto produce = [&](Output output) {
-    return node.site().build({0, output, plan.spec.sources[0], trace, task.target});
+    return node.executor().build({0, output, plan.spec.sources[0], trace, task.target});
   };
   if (form != "trace" && form != "loops" && form != "asm" && form != (on_gpu ? "cuda" : "llvm") &&
       (on_gpu || form != "c")) {
@@ -116,7 +116,7 @@ Json sample_task(Node& node, JobPlan plan, const Json& request) {
   const auto form = request.at("as").get<std::string>();
   const auto model = make_cost_model("prior", plan.spec.seed);
   const auto policy = make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed);
-  const i64 width = std::max(1, node.site().offer().builders);
+  const i64 width = std::max(1, node.executor().offer().builders);
   Json files = Json::object();
   // Those that spill are passed over, but not without end: some kernels always do.
   for (i64 spare = count; count_of(files) < count;) {
@@ -162,7 +162,7 @@ Json export_libraries(Node& node, const Json& request) {
                        {"estimated", best.key.estimated},
                        {"arguments", arguments_of(kernel)}});
     for (const auto& [name, bytes] :
-         node.site().build({0, Output::library, plan.spec.sources[0], trace, plan.tasks[0].target}).files) {
+         node.executor().build({0, Output::library, plan.spec.sources[0], trace, plan.tasks[0].target}).files) {
       files[name] = Json::binary({bytes.begin(), bytes.end()});
     }
   }

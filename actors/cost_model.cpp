@@ -4,7 +4,7 @@
 namespace hone::actors {
 
 CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
-                                const SiteActor& site) {
+                                const ExecutorActor& executor) {
   const TrainerActor trainer = spawn_blocking(system, []() -> TrainerActor::behavior_type {
     return {[](const Fit& request) { return guarded([&] { return Fitted{request.training()}; }); }};
   });
@@ -16,10 +16,10 @@ CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shar
         const auto train = [=](const CostModel::Training& training) {
           // Training would disturb timing. It may go on when the message is destroyed, whatever becomes of the
           // actors.
-          self->send(site, DeferTiming{true});
+          self->send(executor, DeferTiming{true});
           const std::shared_ptr<void> deferral(nullptr,
-                                               [site](void*) { caf::anon_send(site, DeferTiming{false}); });
-          self->request(trainer, patience, Fit{[training, deferral] { return training(); }})
+                                               [executor](void*) { caf::anon_send(executor, DeferTiming{false}); });
+          self->request(trainer, no_timeout, Fit{[training, deferral] { return training(); }})
               .then([](const Fitted& result) { result.swap(); },
                     [fault](const caf::error& error) { *fault = error; });
         };

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "actors/ask.h"
-#include "actors/lease.h"
+#include "actors/core_lease.h"
 #include "actors/spawn.h"
 #include "service/tuning/finals.h"
 #include "service/tuning/journal.h"
@@ -89,13 +89,13 @@ class Job {
     };
     if (!plan.spec.plugins.empty()) {
       plugins_ = std::make_shared<Plugins>(plan, services_.programs);
-      if (!plan.spec.builder.empty()) builders_ = own(spawn_plugin_builder(system, plugins_, services_.site));
-      if (!plan.spec.runner.empty()) runners_ = own(spawn_plugin_runner(system, plugins_, services_.site));
+      if (!plan.spec.builder.empty()) builders_ = own(spawn_plugin_builder(system, plugins_, services_.executor));
+      if (!plan.spec.runner.empty()) runners_ = own(spawn_plugin_runner(system, plugins_, services_.executor));
     }
     std::vector<std::shared_ptr<CostModel>> models(plan.tasks.size());
     for (size_t task = 0; task < models.size(); ++task)
       models[task] = make_cost_model(plan.spec.cost_model, plan.spec.seed + task);
-    search_ = own(spawn_search(system, plan, own(spawn_cost_model(system, models, services_.site)), plugins_));
+    search_ = own(spawn_search(system, plan, own(spawn_cost_model(system, models, services_.executor)), plugins_));
     if (plan.spec.model)
       model_worker_ =
           own(spawn_model_worker(system, services_.programs, [skips = skips_check_] { return skips->load(); }));
@@ -114,7 +114,7 @@ class Job {
   void call(
       const Handle& actor, Request request, std::function<void(Answer&)> then, std::function<void()> undo = [] {}) {
     phases_.request_sent();
-    self_->request(actor, patience, std::move(request))
+    self_->request(actor, no_timeout, std::move(request))
         .then(
             [this, then = std::move(then)](Answer& answer) {
               then(answer);
@@ -189,14 +189,14 @@ class Job {
         });
   }
 
-  void rebuild(int task, const Record& record, bool is_champion) {
+  void rebuild(int task, const Record& record, bool is_stored_best) {
     if (phases_.has_stopped()) return;
     const Trace trace = parse_trace(record.trace);
     const double seconds = record.best_known_seconds();
     call<BuildResult>(
         builders_, session_.build_request(task, Output::candidate, trace), [=, this](BuildResult& built) {
           if (built.outcome == Outcome::ok)
-            session_.record_earlier(task, {trace, std::move(built.artifact), seconds}, is_champion, now());
+            session_.record_earlier(task, {trace, std::move(built.artifact), seconds}, is_stored_best, now());
         });
   }
 
@@ -246,16 +246,16 @@ class Job {
       session_.release(round.task, round.count - granted);
       proposing_ = granted > 0;
       if (proposing_)
-        call<caf::ok_atom>(services_.site, AcquireCores{},
+        call<caf::ok_atom>(services_.executor, AcquireCores{},
                            [=, this](caf::ok_atom&) { choose(round.task, granted); });
     });
   }
 
   void choose(int task, int count) {
-    if (plugins_) lease_.emplace(services_.site);
+    if (plugins_) lease_.emplace(services_.executor);
     const auto finish = [=, this](int unused) {
       give_back(task, unused);
-      lease_ ? lease_.reset() : self_->send(services_.site, ReleaseCores{});
+      lease_ ? lease_.reset() : self_->send(services_.executor, ReleaseCores{});
       proposing_ = false;
     };
     if (!phases_.is(Phase::searching)) return finish(count);
@@ -329,8 +329,8 @@ class Job {
     is_checking_ = true;
     if (request->purpose != ModelRequest::Purpose::check)
       return call<ModelReply>(model_worker_, *request, [](ModelReply&) {});
-    call<caf::ok_atom>(services_.site, AcquireCores{.for_timing = true}, [=, this](caf::ok_atom&) {
-      const auto release = [this] { self_->send(services_.site, ReleaseCores{}); };
+    call<caf::ok_atom>(services_.executor, AcquireCores{.for_timing = true}, [=, this](caf::ok_atom&) {
+      const auto release = [this] { self_->send(services_.executor, ReleaseCores{}); };
       call<ModelReply>(
           model_worker_, *request,
           [=, this](ModelReply& reply) {
@@ -382,7 +382,7 @@ class Job {
     if (!is_last) session_.status().seconds = now();
     count_calls();
     self_
-        ->request(services_.store, patience,
+        ->request(services_.store, no_timeout,
                   SaveProgress{session_.status(), journal_.begin_save(session_.status(), clock())})
         .then(
             [=, this](caf::ok_atom) {
@@ -411,7 +411,7 @@ class Job {
   RunService runners_;
   std::shared_ptr<Plugins> plugins_;
   std::vector<PluginStatus> earlier_calls_;
-  std::optional<Lease> lease_;
+  std::optional<CoreLease> lease_;
   ModelActor model_worker_;
   std::shared_ptr<std::atomic<bool>> skips_check_ = std::make_shared<std::atomic<bool>>(false);
   bool is_checking_ = false;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "service/dispatch/credits.h"
-#include "service/dispatch/ledger.h"
+#include "service/dispatch/dispatcher.h"
 #include "service/store/store.h"
 #include "service/tuning/session.h"
 #include "trial/requests/model_work.h"

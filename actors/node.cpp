@@ -32,17 +32,17 @@ Node::Node(caf::actor_system& system, const Settings& settings, const std::files
       most_jobs_(settings.queued_jobs),
       table_(std::make_shared<JobTable>(system, settings.running_jobs)),
       services_{.store = spawn_store(system, database)},
-      site_(system, settings),
-      targets_(site_, database.parent_path()) {
-  services_.site = site_.actor();
-  services_.programs = site_.programs();
-  services_.own_devices = site_.offer().devices();
+      executor_(system, settings),
+      targets_(executor_, database.parent_path()) {
+  services_.executor = executor_.actor();
+  services_.programs = executor_.programs();
+  services_.own_devices = executor_.offer().devices();
   services_.builders = spawn_builder_pool(system, std::bind_front(&JobTable::set_builders, table_));
   services_.runners = spawn_runner_pool(system, std::bind_front(&JobTable::set_devices, table_));
   // A device has credits for several rounds, so the later ones are chosen while the first are being built.
-  services_.round_size = std::max(2, site_.offer().builders);
-  ask<caf::ok_atom>(system, services_.builders, Enrol{0, site_.offer()}, site_.actor());
-  ask<caf::ok_atom>(system, services_.runners, Enrol{0, site_.offer()}, site_.actor());
+  services_.round_size = std::max(2, executor_.offer().builders);
+  ask<caf::ok_atom>(system, services_.builders, Enrol{0, executor_.offer()}, executor_.actor());
+  ask<caf::ok_atom>(system, services_.runners, Enrol{0, executor_.offer()}, executor_.actor());
   load_jobs();
   table_->open(services_);
 }
@@ -63,8 +63,8 @@ void Node::shut_down() {
   for (bool late = false; gone < jobs.size() && !late;)
     self->receive([&](const caf::down_msg&) { ++gone; }, caf::after(longest_shutdown) >> [&] { late = true; });
   for (const JobActor& job : jobs) self->send_exit(job, caf::exit_reason::user_shutdown);
-  site_.withdraw(every_job);
-  site_.withdraw(no_job);
+  executor_.withdraw(every_job);
+  executor_.withdraw(no_job);
 }
 
 JobPlan Node::plan(JobSpec spec) {
@@ -92,7 +92,7 @@ ModelReply Node::work_on_model(const ModelRequest& request) {
 }
 
 i64 Node::submit(JobPlan plan, bool may_wait) {
-  check_runnable(plan, std::max(table_->largest_memory(), site_.offer().machine.hardware.memory_bytes));
+  check_runnable(plan, std::max(table_->largest_memory(), executor_.offer().machine.hardware.memory_bytes));
   examine_plugins(plan, services_.programs);
   if (!may_wait && can_emulate(plan.spec.target) && !table_->place(plan).empty()) {
     if (!plan.spec.builder.empty())
@@ -100,7 +100,7 @@ i64 Node::submit(JobPlan plan, bool may_wait) {
     plan.spec.estimated = true;
   }
   if (const std::string reason = table_->place(plan); !reason.empty() && !may_wait)
-    throw std::runtime_error(reason + (is_cuda(plan.spec.target) ? cuda_advice(site_.cuda()) : "") +
+    throw std::runtime_error(reason + (is_cuda(plan.spec.target) ? cuda_advice(executor_.cuda()) : "") +
                              "; 'hone submit' would wait for one");
   const std::scoped_lock lock(steering_);
   if (const auto jobs = totals(); jobs.running + jobs.queued + jobs.paused >= most_jobs_)

@@ -23,7 +23,7 @@ class Node {
 
   caf::actor_system& system() { return system_; }
   const Services& services() const { return services_; }
-  LocalSite& site() { return site_; }
+  LocalExecutor& executor() { return executor_; }
   Targets& targets() { return targets_; }
   JobTable::Totals totals() { return table_->totals(); }
 
@@ -53,7 +53,7 @@ class Node {
   int most_jobs_;
   std::shared_ptr<JobTable> table_;
   Services services_;
-  LocalSite site_;
+  LocalExecutor executor_;
   Targets targets_;
   std::mutex steering_;  ///< One change to the queue at a time, so that the store and the table agree.
   std::atomic<bool> stopping_ = false;

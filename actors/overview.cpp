@@ -30,7 +30,7 @@ Json device_of(const MemberStatus& member) {
 }  // namespace
 
 Overview overview_of(Node& node) {
-  return {node.totals(), node.site().offer(),
+  return {node.totals(), node.executor().offer(),
           ask<PoolStatus>(node.system(), node.services().builders, caf::get_atom_v),
           ask<PoolStatus>(node.system(), node.services().runners, caf::get_atom_v)};
 }

@@ -1,5 +1,5 @@
 #include "actors/ask.h"
-#include "actors/lease.h"
+#include "actors/core_lease.h"
 #include "actors/spawn.h"
 #include "service/plugin/work_plugins.h"
 
@@ -62,12 +62,12 @@ class Batches {
 }  // namespace
 
 PluginBuilderActor spawn_plugin_builder(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
-                                        const SiteActor& site) {
+                                        const ExecutorActor& executor) {
   return spawn_blocking(system, [=](PluginBuilderActor::pointer self) -> PluginBuilderActor::behavior_type {
     auto batches = std::make_shared<Batches<Building, PluginBuilderActor>>(
         self, plugins->plan(), [=](int task, const std::vector<BuildRequest>& requests) {
-          ask<caf::ok_atom>(self->system(), site, AcquireCores{});
-          const Lease cores(site);
+          ask<caf::ok_atom>(self->system(), executor, AcquireCores{});
+          const CoreLease cores(executor);
           return build_with_plugin(*plugins, task, requests);
         });
     return {[=](BuildRequest& request) { return batches->take(std::move(request)); },
@@ -76,17 +76,17 @@ PluginBuilderActor spawn_plugin_builder(caf::actor_system& system, const std::sh
 }
 
 PluginRunnerActor spawn_plugin_runner(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
-                                      const SiteActor& site) {
+                                      const ExecutorActor& executor) {
   return spawn_blocking(system, [=](PluginRunnerActor::pointer self) -> PluginRunnerActor::behavior_type {
     auto credits = std::make_shared<Credits>();
     credits->set_devices({{.machine = {.kind = plugins->plan().need.kind}, .credits = plugin_runner_credits}});
     auto runners = std::make_shared<std::map<int, PluginRunner>>();
     auto batches = std::make_shared<Batches<Running, PluginRunnerActor>>(
         self, plugins->plan(), [=](int task, const std::vector<RunRequest>& requests) {
-          std::optional<Lease> cores;
+          std::optional<CoreLease> cores;
           if (const Plugin* runner = plugins->the(Plugin::Kind::runner); runner && runner->local) {
-            ask<caf::ok_atom>(self->system(), site, AcquireCores{true});
-            cores.emplace(site);
+            ask<caf::ok_atom>(self->system(), executor, AcquireCores{true});
+            cores.emplace(executor);
           }
           return runners->try_emplace(task, *plugins, task).first->second.run(requests);
         });

@@ -7,10 +7,10 @@ namespace hone::actors {
 namespace {
 
 constexpr std::chrono::seconds pool_tick{1};
-/// A ledger has a member for each of a node's devices.
+/// A dispatcher has a member for each of a node's devices.
 constexpr i64 members_per_node = 1 + most_gpus;
 
-/// Carries a ledger's decisions to the sites.
+/// Carries a dispatcher's decisions to the executors.
 template <class Work, class Actor, class Order>
 class Pool {
  public:
@@ -19,35 +19,35 @@ class Pool {
   Pool(typename Actor::pointer self, MembersChanged changed)
       : self_(self),
         changed_(std::move(changed)),
-        ledger_({[this](i64 member, i64 ticket, const auto& request) {
-                   self_->send(sites_.at(member / members_per_node), Order{ticket, request});
-                 },
-                 [this](i64 member, std::optional<i64> owner) { withdraw(member, owner); },
-                 [this] { announce(); }}) {
-    // By default, an error from any site would end the pool.
+        dispatcher_({[this](i64 member, i64 ticket, const auto& request) {
+                       self_->send(executors_.at(member / members_per_node), Order{ticket, request});
+                     },
+                     [this](i64 member, std::optional<i64> owner) { withdraw(member, owner); },
+                     [this] { announce(); }}) {
+    // By default, an error from any executor would end the pool.
     self->set_error_handler(
         [self](caf::error& error) { spdlog::warn("a node answered: {}", describe(self->system(), error)); });
   }
 
-  caf::ok_atom enrol(const Enrol& request, const SiteActor& site) {
-    sites_[request.node] = site;
+  caf::ok_atom enrol(const Enrol& request, const ExecutorActor& executor) {
+    executors_[request.node] = executor;
     for (i64 member = request.node * members_per_node; const Offer& offer : Work::members_of(request.offer))
-      ledger_.enrol(member++, offer);
+      dispatcher_.enrol(member++, offer);
     settle();
     return caf::ok_atom_v;
   }
 
   void leave(i64 node) {
-    for (i64 at = 0; at < members_per_node; ++at) ledger_.leave(node * members_per_node + at);
-    sites_.erase(node);
+    for (i64 at = 0; at < members_per_node; ++at) dispatcher_.leave(node * members_per_node + at);
+    executors_.erase(node);
     settle();
   }
 
-  void drop(i64 owner) { ledger_.drop(owner); }
+  void drop(i64 owner) { dispatcher_.drop(owner); }
 
   caf::result<Result> submit(typename Work::Request request, std::function<void(const Result&)> on_answer) {
     auto promise = self_->template make_response_promise<Result>();
-    ledger_.submit(std::move(request), [promise, on_answer = std::move(on_answer)](Result result) mutable {
+    dispatcher_.submit(std::move(request), [promise, on_answer = std::move(on_answer)](Result result) mutable {
       on_answer(result);
       promise.deliver(std::move(result));
     });
@@ -56,35 +56,35 @@ class Pool {
   }
 
   void complete(i64 ticket, Result result) {
-    ledger_.complete(ticket, std::move(result), clock_of(self_->system()));
+    dispatcher_.complete(ticket, std::move(result), clock_of(self_->system()));
     settle();
   }
 
   void on_tick() {
     tick_is_set_ = false;
-    ledger_.look_at_clock(clock_of(self_->system()));
+    dispatcher_.look_at_clock(clock_of(self_->system()));
     settle();
   }
 
-  PoolStatus status() const { return {ledger_.members(), ledger_.queued()}; }
+  PoolStatus status() const { return {dispatcher_.members(), dispatcher_.queued()}; }
 
  private:
   void settle() {
-    ledger_.dispatch(clock_of(self_->system()));
-    if (tick_is_set_ || !ledger_.needs_clock()) return;
+    dispatcher_.dispatch(clock_of(self_->system()));
+    if (tick_is_set_ || !dispatcher_.needs_clock()) return;
     tick_is_set_ = true;
     self_->delayed_anon_send(self_, pool_tick, caf::tick_atom_v);
   }
 
   void withdraw(i64 member, std::optional<i64> owner) {
-    self_->send(sites_.at(member / members_per_node),
+    self_->send(executors_.at(member / members_per_node),
                 Withdraw{owner.value_or(every_job), Work::timing, static_cast<int>(member % members_per_node) - 1});
   }
 
   void announce() {
     std::vector<Offer> usable;
     std::set<std::string> aside;
-    for (MemberStatus& member : ledger_.members()) {
+    for (MemberStatus& member : dispatcher_.members()) {
       if (member.set_aside.empty()) {
         usable.push_back(std::move(member.offer));
         continue;
@@ -100,8 +100,8 @@ class Pool {
 
   typename Actor::pointer self_;
   MembersChanged changed_;
-  Ledger<Work> ledger_;
-  std::map<i64, SiteActor> sites_;
+  Dispatcher<Work> dispatcher_;
+  std::map<i64, ExecutorActor> executors_;
   std::set<std::string> aside_;
   bool tick_is_set_ = false;
 };
@@ -111,7 +111,7 @@ class Pool {
 BuilderPoolActor spawn_builder_pool(caf::actor_system& system, const MembersChanged& changed) {
   return system.spawn([=](BuilderPoolActor::pointer self) -> BuilderPoolActor::behavior_type {
     auto pool = std::make_shared<Pool<Building, BuilderPoolActor, BuildOrder>>(self, changed);
-    return {[=](const Enrol& request, const SiteActor& site) { return pool->enrol(request, site); },
+    return {[=](const Enrol& request, const ExecutorActor& executor) { return pool->enrol(request, executor); },
             [=](Leave request) { pool->leave(request.node); },
             [=](DropWork request) { pool->drop(request.owner); },
             [=](caf::get_atom) { return pool->status(); },
@@ -128,7 +128,7 @@ RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChange
       credits->set_devices(devices);
       changed(std::move(devices));
     });
-    return {[=](const Enrol& request, const SiteActor& site) { return pool->enrol(request, site); },
+    return {[=](const Enrol& request, const ExecutorActor& executor) { return pool->enrol(request, executor); },
             [=](Leave request) { pool->leave(request.node); },
             [=](DropWork request) {
               credits->close(request.owner);

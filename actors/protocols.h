@@ -8,8 +8,8 @@
 namespace hone::actors {
 
 /// CAF keeps a request's timer until it expires, even after the answer, so a limit would leak. Requests go only to
-/// actors of this node, which always answer. Work for another node goes as a message, and a ledger sees to it.
-constexpr auto patience = caf::infinite;
+/// actors of this node, which always answer. Work for another node goes as a message, and a dispatcher sees to it.
+constexpr auto no_timeout = caf::infinite;
 
 /// One compiler. It works on one request at a time.
 using BuilderActor = caf::typed_actor<caf::replies_to<BuildRequest>::with<BuildResult>>;
@@ -18,7 +18,7 @@ using BuilderActor = caf::typed_actor<caf::replies_to<BuildRequest>::with<BuildR
 using DeviceActor = caf::typed_actor<caf::replies_to<RunRequest>::with<RunResult>>;
 
 /// One node's builders and devices. It keeps timing on its CPU apart from the node's other work.
-using SiteActor =
+using ExecutorActor =
     caf::typed_actor<caf::replies_to<BuildOrder>::with<BuildReport>, caf::replies_to<RunOrder>::with<RunReport>,
                      // Has an owner's orders reported as dropped, also those that have begun. Repeating it is
                      // harmless.
@@ -32,7 +32,7 @@ using SiteActor =
 
 using PoolActor = caf::typed_actor<
     // Adds a node, under a number that no other has had.
-    caf::replies_to<Enrol, SiteActor>::with<caf::ok_atom>,
+    caf::replies_to<Enrol, ExecutorActor>::with<caf::ok_atom>,
     // Hands the node's work to others. Repeating it is harmless.
     caf::reacts_to<Leave>,
     // Answers an owner's requests as dropped, and frees its credits. Repeating it is harmless.
@@ -43,7 +43,7 @@ using PoolActor = caf::typed_actor<
 using BuilderPoolActor = PoolActor::extend<
     // Answers exactly once, whatever becomes of the nodes.
     caf::replies_to<BuildRequest>::with<BuildResult>,
-    // From a site. One that is late or repeated is ignored.
+    // From an executor. One that is late or repeated is ignored.
     caf::reacts_to<BuildReport>>;
 
 using RunnerPoolActor = PoolActor::extend<
@@ -136,7 +136,7 @@ CAF_END_TYPE_ID_BLOCK(between_nodes)
   CAF_ADD_TYPE_ID(within_node, (hone::Type)) CAF_ALLOW_UNSAFE_MESSAGE_TYPE(hone::Type)
 
 CAF_BEGIN_TYPE_ID_BLOCK(within_node, caf::id_block::between_nodes::end)
-CAF_ADD_TYPE_ID(within_node, (hone::actors::SiteActor))
+CAF_ADD_TYPE_ID(within_node, (hone::actors::ExecutorActor))
 HONE_LOCAL_MESSAGE(BuildRequest)
 HONE_LOCAL_MESSAGE(BuildResult)
 HONE_LOCAL_MESSAGE(RunRequest)

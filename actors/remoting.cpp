@@ -36,32 +36,33 @@ void configure_remoting(caf::actor_system_config& config) {
   config.set("middleman.workers", 0);
 }
 
-Descriptor publish_site(caf::actor_system& system, const SiteActor& site) {
+Descriptor publish_executor(caf::actor_system& system, const ExecutorActor& executor) {
   auto [ours, theirs] = new_ends(system);
   caf::anon_send(broker_of(system), caf::publish_atom_v, std::move(theirs), no_port,
-                 caf::actor_cast<caf::strong_actor_ptr>(site), std::set<std::string>());
+                 caf::actor_cast<caf::strong_actor_ptr>(executor), std::set<std::string>());
   return std::move(ours);
 }
 
-Descriptor adopt_site(caf::actor_system& system, const Services& services, const Enrol& member) {
+Descriptor adopt_executor(caf::actor_system& system, const Services& services, const Enrol& member) {
   auto ends = new_ends(system);
   system.spawn([=, scribe = std::move(ends.second)](caf::event_based_actor* self) mutable {
     const auto report = [=](const std::string& cause) {
       spdlog::error("{} was admitted, but gets no work, since connecting to its actors failed: {}",
                     member.offer.node, cause);
     };
-    self->request(broker_of(self->system()), patience, caf::connect_atom_v, std::move(scribe), no_port)
+    self->request(broker_of(self->system()), no_timeout, caf::connect_atom_v, std::move(scribe), no_port)
         .then(
             [=](const caf::node_id&, const caf::strong_actor_ptr& remote, const std::set<std::string>&) {
               if (!remote) return report("it offers no executor");
-              const auto site = caf::actor_cast<SiteActor>(remote);
-              caf::anon_send(services.builders, member, site);
-              caf::anon_send(services.runners, member, site);
+              const auto executor = caf::actor_cast<ExecutorActor>(remote);
+              caf::anon_send(services.builders, member, executor);
+              caf::anon_send(services.runners, member, executor);
               // The proxy ends with the connection.
-              site->attach_functor([builders = services.builders, runners = services.runners, node = member.node] {
-                caf::anon_send(builders, Leave{node});
-                caf::anon_send(runners, Leave{node});
-              });
+              executor->attach_functor(
+                  [builders = services.builders, runners = services.runners, node = member.node] {
+                    caf::anon_send(builders, Leave{node});
+                    caf::anon_send(runners, Leave{node});
+                  });
             },
             [=](const caf::error& error) { report(describe(self->system(), error)); });
   });

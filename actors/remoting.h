@@ -10,10 +10,10 @@ namespace hone::actors {
 /// For an actor system that is to meet other nodes.
 void configure_remoting(caf::actor_system_config& config);
 
-/// The worker's side: offers its site to whoever is at the other end of the socket that this gives.
-Descriptor publish_site(caf::actor_system& system, const SiteActor& site);
+/// The worker's side: offers its executor to whoever is at the other end of the socket that this gives.
+Descriptor publish_executor(caf::actor_system& system, const ExecutorActor& executor);
 
-/// The coordinator's side: has the site at the other end in both pools, for as long as the socket stays open.
-Descriptor adopt_site(caf::actor_system& system, const Services& services, const Enrol& member);
+/// The coordinator's side: has the executor at the other end in both pools, for as long as the socket stays open.
+Descriptor adopt_executor(caf::actor_system& system, const Services& services, const Enrol& member);
 
 }  // namespace hone::actors

@@ -8,7 +8,7 @@
 namespace hone::actors {
 namespace {
 
-constexpr double first_diligence_with_plugins = 0.35;
+constexpr double first_effort_with_plugins = 0.35;
 
 /// Lets a policy, which knows nothing of actors, use the model's.
 class ModelProxy : public CostModel {
@@ -45,7 +45,7 @@ class Search {
   i64 preload(Preload& request) {
     if (all_plugins_) {
       policy_ = plugins_.emplace(*all_plugins_, number_, model_).make_policy(seed_);
-      if (plugins_->see_candidates()) policy_->set_diligence(diligence_ = first_diligence_with_plugins);
+      if (plugins_->see_candidates()) policy_->set_effort(effort_ = first_effort_with_plugins);
     }
     PreloadRecords records(request.key, std::move(request.records), codegen_);
     records.before_search(*policy_, request.programs);
@@ -72,11 +72,11 @@ class Search {
     suggest_safe();
     const double allowed = request.seconds_each * request.count;
     if (allowed > 0) {
-      diligence_ = std::clamp(diligence_ * std::clamp(allowed / choosing.seconds(), 0.5, 1.2), 0.01, 1.0);
+      effort_ = std::clamp(effort_ * std::clamp(allowed / choosing.seconds(), 0.5, 1.2), 0.01, 1.0);
     } else if (!plugins_) {
-      diligence_ = 1;
+      effort_ = 1;
     }
-    policy_->set_diligence(diligence_);
+    policy_->set_effort(effort_);
     for (const auto& [reason, count] : policy_->space().rejections())
       proposals.rejected.emplace(name_of(reason), count);
     if (plugins_) proposals.rejected.insert(plugins_->rejections().begin(), plugins_->rejections().end());
@@ -97,7 +97,7 @@ class Search {
   std::shared_ptr<Plugins> all_plugins_;
   std::optional<SearchPlugins> plugins_;
   std::unique_ptr<SearchPolicy> policy_;
-  double diligence_ = 1;
+  double effort_ = 1;
   double longest_whole_seconds_;
   std::optional<Trace> safe_;  ///< Until it has been suggested.
 };

@@ -23,24 +23,24 @@ inline double clock_of(caf::actor_system& system) {
 using BuildFunction = std::function<BuildResult(const BuildRequest&, const Abandon&)>;
 using RunFunction = std::function<RunResult(const RunRequest&, const Abandon&)>;
 /// `run` is empty if the CPU is no device.
-SiteActor spawn_site(caf::actor_system& system, const std::vector<BuildFunction>& builders, const RunFunction& run,
-                     int credits, const std::vector<RunFunction>& gpus = {});
+ExecutorActor spawn_executor(caf::actor_system& system, const std::vector<BuildFunction>& builders,
+                             const RunFunction& run, int credits, const std::vector<RunFunction>& gpus = {});
 
 /// Is told who can be given work, whenever that changes.
 using MembersChanged = std::function<void(std::vector<Offer>)>;
 BuilderPoolActor spawn_builder_pool(caf::actor_system& system, const MembersChanged& changed);
 RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChanged& changed);
 
-/// It takes a model for each task. Their training keeps the site from timing.
+/// It takes a model for each task. Their training keeps the executor from timing.
 CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
-                                const SiteActor& site);
+                                const ExecutorActor& executor);
 /// `plugins` is null if the job has none.
 SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
                          const std::shared_ptr<Plugins>& plugins);
 PluginBuilderActor spawn_plugin_builder(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
-                                        const SiteActor& site);
+                                        const ExecutorActor& executor);
 PluginRunnerActor spawn_plugin_runner(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
-                                      const SiteActor& site);
+                                      const ExecutorActor& executor);
 
 ModelActor spawn_model_worker(caf::actor_system& system, const std::filesystem::path& programs,
                               const Abandon& abandon);
@@ -50,7 +50,7 @@ StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& d
 
 /// What jobs share.
 struct Services {
-  SiteActor site;  ///< The coordinator's own, whose cores the search uses.
+  ExecutorActor executor;  ///< The coordinator's own, whose cores the search uses.
   BuilderPoolActor builders;
   RunnerPoolActor runners;
   StoreActor store;

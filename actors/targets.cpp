@@ -9,14 +9,14 @@
 
 namespace hone::actors {
 
-Targets::Targets(LocalSite& site, const std::filesystem::path& state)
-    : site_(site), folders_{sibling_program(HONE_TARGETS_FROM_PROGRAMS), state / "targets"} {}
+Targets::Targets(LocalExecutor& executor, const std::filesystem::path& state)
+    : executor_(executor), folders_{sibling_program(HONE_TARGETS_FROM_PROGRAMS), state / "targets"} {}
 
 Processor Targets::processor_of(const std::string& target, const Description& description) {
   const char* triple = target.starts_with("aarch64:")   ? aarch64_triple
                        : target.starts_with("hexagon:") ? hexagon_triple
                                                         : "";
-  Processor processor = site_.processor(description.cpu, triple);
+  Processor processor = executor_.processor(description.cpu, triple);
   processor.extensions = description.extensions.value_or(processor.extensions);
   const std::vector<std::string> known = known_extensions(processor.architecture());
   for (const std::string& extension : processor.extensions) {
@@ -34,7 +34,7 @@ std::pair<Processor, Machine> Targets::resolve(const JobSpec& spec) {
     const Machine gpu = typical_gpu(name);
     return {gpu.processor, gpu};
   }
-  const Machine& own = site_.offer().machine;
+  const Machine& own = executor_.offer().machine;
   if (name.empty()) return {own.processor, own};
   const Description description = describe_target(spec.target, folders_);
   const Processor processor = processor_of(spec.target, description);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "actors/local_site.h"
+#include "actors/local_executor.h"
 #include "service/config/descriptions.h"
 
 namespace hone::actors {
@@ -10,7 +10,7 @@ struct Overview;
 /// What the names of targets stand for. Everything here throws InputError.
 class Targets {
  public:
-  Targets(LocalSite& site, const std::filesystem::path& state);
+  Targets(LocalExecutor& executor, const std::filesystem::path& state);
 
   /// The processor that a job is for, and the machine to plan for until a device is found.
   std::pair<Processor, Machine> resolve(const JobSpec& spec);
@@ -22,7 +22,7 @@ class Targets {
  private:
   Processor processor_of(const std::string& target, const Description& description);
 
-  LocalSite& site_;
+  LocalExecutor& executor_;
   std::vector<std::filesystem::path> folders_;
 };
 

@@ -32,13 +32,13 @@ TEST_CASE("the cost model answers while it trains, and timing waits for the trai
   caf::actor_system_config config;
   configure(config);
   caf::actor_system system(config);
-  const SiteActor site = spawn_site(system, {}, nullptr, 1);
+  const ExecutorActor executor = spawn_executor(system, {}, nullptr, 1);
   const auto learner = std::make_shared<SlowLearner>();
-  const CostModelActor model = spawn_cost_model(system, {learner}, site);
+  const CostModelActor model = spawn_cost_model(system, {learner}, executor);
   const auto score = [&] { return ask<Scores>(system, model, Predict{0, {Features()}}).values.at(0); };
 
   ask<caf::ok_atom>(system, model, Train{});
-  auto timing = std::async(std::launch::async, [&] { ask<caf::ok_atom>(system, site, AcquireCores{true}); });
+  auto timing = std::async(std::launch::async, [&] { ask<caf::ok_atom>(system, executor, AcquireCores{true}); });
   CHECK(score() == 0);
   CHECK(timing.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout);
   learner->may_finish.set_value();
@@ -46,7 +46,7 @@ TEST_CASE("the cost model answers while it trains, and timing waits for the trai
   while (score() == 0) std::this_thread::yield();
 
   caf::anon_send_exit(model, caf::exit_reason::user_shutdown);
-  caf::anon_send_exit(site, caf::exit_reason::user_shutdown);
+  caf::anon_send_exit(executor, caf::exit_reason::user_shutdown);
 }
 
 }  // namespace hone::test

@@ -16,7 +16,7 @@ TEST_CASE("a worker whose connection ends before its actors are reached is repor
     actors::configure(config);
     actors::configure_remoting(config);
     caf::actor_system system(config);
-    actors::adopt_site(system, {}, {1, {.node = "lost-worker"}});
+    actors::adopt_executor(system, {}, {1, {.node = "lost-worker"}});
   }
   spdlog::set_default_logger(usual);
   REQUIRE(log->last_formatted().size() == 1);

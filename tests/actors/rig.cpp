@@ -10,7 +10,7 @@ Rig::Rig(const std::function<BuildResult(const BuildRequest&)>& build,
          const std::function<RunResult(const RunRequest&)>& run) {
   spdlog::set_level(spdlog::level::off);
   const BuildFunction builder = [build](const BuildRequest& request, const Abandon&) { return build(request); };
-  services_.site = spawn_site(
+  services_.executor = spawn_executor(
       system_, {builder, builder}, [run](const RunRequest& request, const Abandon&) { return run(request); },
       credits);
   services_.builders = spawn_builder_pool(system_, [](const std::vector<Offer>&) {});
@@ -23,7 +23,7 @@ Rig::Rig(const std::function<BuildResult(const BuildRequest&)>& build,
 Rig::~Rig() {
   caf::anon_send_exit(services_.builders, caf::exit_reason::user_shutdown);
   caf::anon_send_exit(services_.runners, caf::exit_reason::user_shutdown);
-  caf::anon_send_exit(services_.site, caf::exit_reason::user_shutdown);
+  caf::anon_send_exit(services_.executor, caf::exit_reason::user_shutdown);
   caf::anon_send_exit(services_.store, caf::exit_reason::user_shutdown);
 }
 
@@ -31,8 +31,8 @@ JobActor Rig::start(const JobSpec& spec, const Processor& processor) {
   const Enrol member{
       0, {.machine = make_machine(processor, {.memory_bytes = 1 << 30}), .builders = 2, .credits = credits}};
   if (!std::exchange(enrolled_, true)) {
-    ask<caf::ok_atom>(system_, services_.builders, member, services_.site);
-    ask<caf::ok_atom>(system_, services_.runners, member, services_.site);
+    ask<caf::ok_atom>(system_, services_.builders, member, services_.executor);
+    ask<caf::ok_atom>(system_, services_.runners, member, services_.executor);
   }
   JobStart job{.plan = make_plan(spec, processor, member.offer.machine), .publish = [](const JobStatus&) {}};
   job.status = initial_status(ask<i64>(system_, services_.store, spec), job.plan);

@@ -13,12 +13,12 @@ namespace {
 
 using namespace actors;
 
-/// A coordinator's real actors and its workers' real sites, on one thread. A seed decides which actor goes next,
-/// how far the clock steps, what becomes of each reply, and when workers come and go.
+/// A coordinator's real actors and its workers' real executors, on one thread. A seed decides which actor goes
+/// next, how far the clock steps, what becomes of each reply, and when workers come and go.
 class World {
  public:
   explicit World(u64 seed) : rng_(seed) {
-    services_ = {spawn_site(system_, {}, nullptr, 1),
+    services_ = {spawn_executor(system_, {}, nullptr, 1),
                  spawn_builder_pool(system_, std::bind_front(&JobTable::set_builders, table_)),
                  spawn_runner_pool(system_, std::bind_front(&JobTable::set_devices, table_)),
                  spawn_store(system_, ":memory:"), 2};
@@ -30,10 +30,10 @@ class World {
   ~World() {
     for (const JobActor& job : table_->close()) end(job);
     for (const Worker& worker : workers_) {
-      end(worker.site);
+      end(worker.executor);
       end(worker.link);
     }
-    end(services_.site);
+    end(services_.executor);
     end(services_.builders);
     end(services_.runners);
     end(services_.store);
@@ -89,7 +89,7 @@ class World {
   struct Worker {
     int credits = 0;
     bool alive = true;
-    SiteActor site;
+    ExecutorActor executor;
     caf::actor link;
     std::set<i64> runs;  ///< That it has been given, and has neither answered nor been told to give up.
   };
@@ -115,7 +115,7 @@ class World {
   Answer call(const Handle& actor, Request request) {
     std::optional<Answer> answer;
     system_.spawn([&](caf::event_based_actor* self) {
-      self->request(actor, patience, request).then([&](Answer& value) { answer = value; });
+      self->request(actor, no_timeout, request).then([&](Answer& value) { answer = value; });
     });
     while (!answer) run_some(1);
     return *answer;
@@ -124,7 +124,7 @@ class World {
   template <class Report, class Order, class Pool>
   void relay(caf::event_based_actor* self, Worker& worker, const Order& order, const Pool& pool) {
     if (!worker.alive) return;
-    self->request(worker.site, patience, order)
+    self->request(worker.executor, no_timeout, order)
         .then(
             [=, this, &worker](const Report& report) {
               if constexpr (std::is_same_v<Report, RunReport>) worker.runs.erase(report.ticket);
@@ -141,7 +141,7 @@ class World {
     const i64 node = count_of(workers_);
     Worker& worker = workers_.emplace_back(Worker{static_cast<int>(1 + below(5))});
     const bool is_broken = node > 0 && has_witness_ && faults["broken"] == 0 && fault("broken", 2);
-    worker.site = spawn_site(
+    worker.executor = spawn_executor(
         system_, {[](const BuildRequest& request, const Abandon&) { return simulate(request); }},
         [=](const RunRequest& request, const Abandon&) {
           return is_broken && request.purpose == RunRequest::Purpose::trial ? Running::broken("planted")
@@ -159,12 +159,12 @@ class World {
               },
               [&worker](Withdraw request) {
                 if (request.runs && request.owner == every_job) worker.runs.clear();
-                caf::anon_send(worker.site, request);
+                caf::anon_send(worker.executor, request);
               }};
     });
     const Enrol member{node, {std::to_string(node), "", machine_, 1, worker.credits}};
-    caf::anon_send(services_.builders, member, caf::actor_cast<SiteActor>(worker.link));
-    caf::anon_send(services_.runners, member, caf::actor_cast<SiteActor>(worker.link));
+    caf::anon_send(services_.builders, member, caf::actor_cast<ExecutorActor>(worker.link));
+    caf::anon_send(services_.runners, member, caf::actor_cast<ExecutorActor>(worker.link));
     int credits = 0;
     for (const Worker& each : workers_) credits += each.alive ? each.credits : 0;
     most_credits_ = std::max(most_credits_, credits);

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "backend/common/version.h"
-#include "service/tuning/leaderboard.h"
 #include "service/tuning/preload.h"
+#include "service/tuning/ranking.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {
@@ -23,7 +23,7 @@ class RecordingModel : public CostModel {
   std::vector<double> seconds;
 };
 
-Contender contender(u64 program, double seconds) { return {{}, {program}, seconds}; }
+TimedCandidate candidate(u64 program, double seconds) { return {{}, {program}, seconds}; }
 
 }  // namespace
 
@@ -109,44 +109,45 @@ TEST_CASE("preloading keeps this workload's records, trains on those that worked
 }
 
 TEST_CASE("a slow spell of the machine neither hides a better candidate nor crowns a worse one") {
-  Leaderboard board;
-  board.enter(contender(1, 1.0), 0, 0);
-  CHECK(board.enter(contender(2, 1.54), 1, 1.4) == Approx(1.1));
-  CHECK(board.leader()->artifact.program == 1);
-  CHECK(board.enter(contender(3, 1.26), 1, 1.4) == Approx(0.9));
-  CHECK(board.leader()->artifact.program == 3);
+  Ranking ranking;
+  ranking.enter(candidate(1, 1.0), 0, 0);
+  CHECK(ranking.enter(candidate(2, 1.54), 1, 1.4) == Approx(1.1));
+  CHECK(ranking.best_so_far()->artifact.program == 1);
+  CHECK(ranking.enter(candidate(3, 1.26), 1, 1.4) == Approx(0.9));
+  CHECK(ranking.best_so_far()->artifact.program == 3);
   // Now the machine is faster than ever, and this one only seems better.
-  CHECK(board.enter(contender(4, 0.84), 3, 0.8) == Approx(0.84));
-  CHECK(board.leader()->artifact.program == 3);
+  CHECK(ranking.enter(candidate(4, 0.84), 3, 0.8) == Approx(0.84));
+  CHECK(ranking.best_so_far()->artifact.program == 3);
 }
 
 TEST_CASE("a gain that a leader's time was corrected for is not counted again") {
-  Leaderboard board;
-  board.enter(contender(1, 1.0), 0, 0);
-  board.enter(contender(2, 1.2), 1, 1.5);
-  board.enter(contender(3, 2.0), 2, 0.8);
-  CHECK(board.leader()->seconds == Approx(0.8));
+  Ranking ranking;
+  ranking.enter(candidate(1, 1.0), 0, 0);
+  ranking.enter(candidate(2, 1.2), 1, 1.5);
+  ranking.enter(candidate(3, 2.0), 2, 0.8);
+  CHECK(ranking.best_so_far()->seconds == Approx(0.8));
 }
 
 TEST_CASE("however the cores are taken away, no time falls far below what was measured") {
   Rng rng(GENERATE(1, 2, 3));
   const auto timed = [&](double seconds) { return rng.chance(0.4) ? seconds + 4e-3 * (1 + rng.unit()) : seconds; };
-  Leaderboard board;
+  Ranking ranking;
   std::map<u64, double> truth;
   for (u64 program = 1; program < 300; ++program) {
-    const u64 rival = board.leader() ? board.leader()->artifact.program : 0;
+    const u64 best_so_far = ranking.best_so_far() ? ranking.best_so_far()->artifact.program : 0;
     truth[program] = 8e-6 * (1 + rng.unit());
     const double measured = timed(truth[program]);
-    REQUIRE(board.enter(contender(program, measured), rival, rival != 0 ? timed(truth[rival]) : 0) > measured / 2);
-    REQUIRE(std::min(board.leader()->seconds, board.least_measured()) > 4e-6);
+    REQUIRE(ranking.enter(candidate(program, measured), best_so_far,
+                          best_so_far != 0 ? timed(truth[best_so_far]) : 0) > measured / 2);
+    REQUIRE(std::min(ranking.best_so_far()->seconds, ranking.least_measured()) > 4e-6);
   }
 }
 
 TEST_CASE("a champion's stored time gives way to what it is seen to do") {
-  Leaderboard board;
-  board.enter_champion({{}, {1}, 1e-9, true});
-  CHECK(board.enter(contender(2, 6e-6), 1, 8e-6) == Approx(6e-6));
-  CHECK(board.leader()->artifact.program == 2);
+  Ranking ranking;
+  ranking.enter_stored_best({{}, {1}, 1e-9, true});
+  CHECK(ranking.enter(candidate(2, 6e-6), 1, 8e-6) == Approx(6e-6));
+  CHECK(ranking.best_so_far()->artifact.program == 2);
 }
 
 }  // namespace hone::test

@@ -26,7 +26,7 @@ void search(Session& session, const std::vector<double>& medians) {
     REQUIRE(session.next_round(1, 0));
     ++program;
     session.record_trial(0, {{}, program}, {{program}, {1}},
-                         {.seconds = 2e-3, .rival_seconds = 1e-3, .rival_median = median}, 0);
+                         {.seconds = 2e-3, .best_so_far_seconds = 1e-3, .best_so_far_median = median}, 0);
   }
 }
 
@@ -109,13 +109,13 @@ TEST_CASE("a task borrows a new leader of one with the same reductions") {
   Seeding seeding({{kernel_of(matmul(9, 9, 9))},
                    {kernel_of(with_epilogue)},
                    {kernel_of("input X: f32[8]\noutput Y[] = sum(i < 8) X[i]")}});
-  Contender leader{{{{{Decision::Kind::vector_axis, 2}, 1}}}, {.program = 7}};
-  const auto leader_of = [&](int task) { return task == 0 ? &leader : nullptr; };
-  CHECK(seeding.next(1, 1, leader_of) == Trace{{{{Decision::Kind::vector_axis, 3}, 1}}});
-  CHECK_FALSE(seeding.next(1, 50, leader_of));
-  CHECK_FALSE(seeding.next(2, 50, leader_of));
-  leader.artifact.program = 8;
-  CHECK(seeding.next(1, 50, leader_of));
+  TimedCandidate best_so_far{{{{{Decision::Kind::vector_axis, 2}, 1}}}, {.program = 7}};
+  const auto best_of = [&](int task) { return task == 0 ? &best_so_far : nullptr; };
+  CHECK(seeding.next(1, 1, best_of) == Trace{{{{Decision::Kind::vector_axis, 3}, 1}}});
+  CHECK_FALSE(seeding.next(1, 50, best_of));
+  CHECK_FALSE(seeding.next(2, 50, best_of));
+  best_so_far.artifact.program = 8;
+  CHECK(seeding.next(1, 50, best_of));
 }
 
 TEST_CASE("a model's weights are cold only if they crowd the last cache") {

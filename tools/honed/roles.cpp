@@ -37,10 +37,11 @@ void coordinate(const Settings& settings, const StateFolder& state, const Descri
   std::atomic<i64> last_member = 0;
   std::optional<Gate> gate;
   if (settings.listen) {
-    gate.emplace(
-        *settings.listen, std::move(*authority),
-        Gate::Limits{settings.workers, static_cast<double>(settings.silence_seconds)},
-        [&](const Offer& offer) { return actors::adopt_site(system, node.services(), {++last_member, offer}); });
+    gate.emplace(*settings.listen, std::move(*authority),
+                 Gate::Limits{settings.workers, static_cast<double>(settings.silence_seconds)},
+                 [&](const Offer& offer) {
+                   return actors::adopt_executor(system, node.services(), {++last_member, offer});
+                 });
     node.recheck_workers = [&] { gate->recheck(); };
     spdlog::info("workers can join on {}", settings.listen->text());
   }
@@ -58,8 +59,8 @@ void work(const Settings& settings, const Descriptor& signals) {
   const std::string coordinator = invitation.address.text();
   Config config(true);
   caf::actor_system system(config);
-  actors::LocalSite site(system, settings);
-  if (settings.builders == 0 && !settings.device && site.offer().gpus.empty())
+  actors::LocalExecutor executor(system, settings);
+  if (settings.builders == 0 && !settings.device && executor.offer().gpus.empty())
     throw InputError("a worker must offer builders, a device or both");
 
   std::minstd_rand jitter(std::random_device{}());
@@ -68,11 +69,11 @@ void work(const Settings& settings, const Descriptor& signals) {
     try {
       TlsLink link(dial(invitation.address, TlsLink::greeting_seconds, signals), TlsLink::Role::worker,
                    invitation.identity, signals);
-      introduce(link, site.offer());
+      introduce(link, executor.offer());
       spdlog::info("{} has joined {}", invitation.name, coordinator);
       pause = first_redial_seconds;
       last_fault.clear();
-      link.relay(actors::publish_site(system, site.actor()), settings.silence_seconds);
+      link.relay(actors::publish_executor(system, executor.actor()), settings.silence_seconds);
     } catch (const Refusal& refusal) {
       throw std::runtime_error(fmt::format("cannot join {}: {}", coordinator, refusal.what()));
     } catch (const std::exception& error) {
@@ -82,7 +83,7 @@ void work(const Settings& settings, const Descriptor& signals) {
       last_fault = error.what();
     }
     // The coordinator has given that work to others.
-    site.withdraw(actors::every_job);
+    executor.withdraw(actors::every_job);
     if (signals.wait_readable(pause * std::uniform_real_distribution(0.5, 1.0)(jitter))) return;
   }
 }

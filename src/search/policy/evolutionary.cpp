@@ -10,15 +10,16 @@ namespace {
 
 constexpr size_t population_size = 128;
 constexpr int members_per_niche = 4;
-constexpr size_t elite_size = 24;
+constexpr size_t kept_fastest = 24;
 constexpr int first_generations = 8;
 constexpr int first_generation_size = 200;
-/// The chance that a trial goes to a neighbour of a measured elite, though the model prefers others.
+/// The chance that a trial goes to a neighbour of one of the fastest measured candidates, though the model prefers
+/// others.
 constexpr double descent_share = 0.3;
 /// Some changes pay only together, such as a new tile and its place in the order.
 constexpr double further_mutation = 0.3;
 /// A candidate that takes twice as long to try must promise about 5% more speed.
-constexpr double thrift = 0.07;
+constexpr double cost_penalty = 0.07;
 
 struct Member {
   Candidate candidate;  ///< Without its tree, which is large, and quick to make again.
@@ -28,7 +29,7 @@ struct Member {
   double score = 0;
 };
 
-struct Elite {
+struct Measured {
   Trace trace;
   u64 niche = 0;
   double seconds = 0;
@@ -70,16 +71,16 @@ class EvolutionaryPolicy : public SearchPolicy {
     if (!started_) {
       started_ = true;
       // A kernel of many stages takes longer to sample.
-      effort_ = std::clamp(4.0 / count_of(Schedule(task_.kernel).order()), 0.02, 1.0);
-      const int size = static_cast<int>(first_generation_size * std::max(diligence_, 0.3));
+      sampling_share_ = std::clamp(4.0 / count_of(Schedule(task_.kernel).order()), 0.02, 1.0);
+      const int size = static_cast<int>(first_generation_size * std::max(effort_, 0.3));
       breed(2 * size, 1);
       for (int generation = 0; generation < first_generations; ++generation) breed(size, 0.1);
     }
     // The longer a trial takes, the more thought it deserves.
-    const double per_trial = std::clamp(elites_.empty() ? 0 : elites_[0].seconds * 4000, 16.0, 300.0);
-    breed(static_cast<int>(std::max(2.0, diligence_ * per_trial) * (count - count_of(round))), 0.1);
+    const double per_trial = std::clamp(fastest_.empty() ? 0 : fastest_[0].seconds * 4000, 16.0, 300.0);
+    breed(static_cast<int>(std::max(2.0, effort_ * per_trial) * (count - count_of(round))), 0.1);
     while (count_of(round) < count) {
-      std::optional<Candidate> next = rng_.chance(descent_share * diligence_) ? neighbour() : std::nullopt;
+      std::optional<Candidate> next = rng_.chance(descent_share * effort_) ? neighbour() : std::nullopt;
       if (!next) next = best_member();
       if (!next) next = anything_new();
       if (!next) return;
@@ -98,12 +99,12 @@ class EvolutionaryPolicy : public SearchPolicy {
       const Candidate& candidate = member.candidate;
       const double seconds = timed[samples.size()].second;
       samples.push_back({std::move(member.features), seconds});
-      if (!elites_.empty() && elites_.size() >= elite_size && seconds >= elites_.back().seconds) continue;
+      if (!fastest_.empty() && fastest_.size() >= kept_fastest && seconds >= fastest_.back().seconds) continue;
       // Running the rules again restores the options of its decisions, which mutators need.
       if (candidate.trace.decisions.empty()) continue;
       if (std::optional<Candidate> again = space_.sample(rng_, candidate.trace.decisions)) {
-        elites_.push_back({{std::move(again->trace.decisions), candidate.trace.steps}, member.niche, seconds});
-        keep_best(elites_, elite_size, [](const Elite& elite) { return -elite.seconds; });
+        fastest_.push_back({{std::move(again->trace.decisions), candidate.trace.steps}, member.niche, seconds});
+        keep_best(fastest_, kept_fastest, [](const Measured& measured) { return -measured.seconds; });
       }
     }
     if (samples.empty()) return;
@@ -113,7 +114,7 @@ class EvolutionaryPolicy : public SearchPolicy {
 
   /// Roughly the seconds of one core that building and timing take. Only its ratios matter.
   double trial_cost(double code_operations) const {
-    return 0.02 + 5e-5 * code_operations + (elites_.empty() ? 0 : 8 * elites_[0].seconds);
+    return 0.02 + 5e-5 * code_operations + (fastest_.empty() ? 0 : 8 * fastest_[0].seconds);
   }
 
   static void keep_best(auto& items, size_t most, const auto& score) {
@@ -134,10 +135,10 @@ class EvolutionaryPolicy : public SearchPolicy {
 
   /// Null stands for a fresh sample.
   const Trace* draw_parent(double fresh_share) {
-    if (rng_.chance(fresh_share) || (population_.empty() && elites_.empty())) return nullptr;
-    const bool from_elite = !elites_.empty() && (population_.empty() || rng_.chance(0.5));
-    return from_elite ? &elites_[draw_rank(elites_.size())].trace
-                      : &population_[draw_rank(population_.size())].candidate.trace;
+    if (rng_.chance(fresh_share) || (population_.empty() && fastest_.empty())) return nullptr;
+    const bool from_fastest = !fastest_.empty() && (population_.empty() || rng_.chance(0.5));
+    return from_fastest ? &fastest_[draw_rank(fastest_.size())].trace
+                        : &population_[draw_rank(population_.size())].candidate.trace;
   }
 
   /// At most one of each parent, and only new ones. `again` is the chance of each further mutation.
@@ -165,7 +166,7 @@ class EvolutionaryPolicy : public SearchPolicy {
     std::erase_if(population_, [&](const Member& member) { return !is_new(member.candidate); });
     std::unordered_set<u64> present;
     for (const Member& member : population_) present.insert(member.candidate.hash);
-    std::vector<const Trace*> parents(static_cast<size_t>(std::ceil(children * effort_)));
+    std::vector<const Trace*> parents(static_cast<size_t>(std::ceil(children * sampling_share_)));
     for (const Trace*& parent : parents) parent = draw_parent(fresh_share);
     std::vector<Candidate> born = children_of(parents, further_mutation);
     std::erase_if(born, [&](const Candidate& child) { return !present.insert(child.hash).second; });
@@ -200,21 +201,21 @@ class EvolutionaryPolicy : public SearchPolicy {
     const std::vector<double> scores = model_.predict(features);
     for (size_t at = 0; at < members.size(); ++at) {
       members[at].candidate.score = scores[at];
-      members[at].score = scores[at] - thrift * std::log(trial_cost(members[at].code_operations));
+      members[at].score = scores[at] - cost_penalty * std::log(trial_cost(members[at].code_operations));
     }
   }
 
   std::optional<Candidate> best_member() {
     std::erase_if(population_, [&](const Member& member) { return !is_new(member.candidate); });
     if (population_.empty()) return std::nullopt;
-    std::vector<double> appeal;
-    appeal.reserve(population_.size());
+    std::vector<double> priorities;
+    priorities.reserve(population_.size());
     for (const Member& member : population_) {
       const auto tried = niche_trials_.find(member.niche);
-      const double doubt = 0.08 / (1 + (tried == niche_trials_.end() ? 0 : tried->second));
-      appeal.push_back(member.score + doubt + 0.02 * rng_.unit());
+      const double exploration_bonus = 0.08 / (1 + (tried == niche_trials_.end() ? 0 : tried->second));
+      priorities.push_back(member.score + exploration_bonus + 0.02 * rng_.unit());
     }
-    const auto chosen = population_.begin() + (std::ranges::max_element(appeal) - appeal.begin());
+    const auto chosen = population_.begin() + (std::ranges::max_element(priorities) - priorities.begin());
     std::optional<Candidate> candidate = restored(std::move(*chosen));
     population_.erase(chosen);
     return candidate;
@@ -226,17 +227,17 @@ class EvolutionaryPolicy : public SearchPolicy {
     return candidate;
   }
 
-  /// One step from a leader. The model only screens out steps that are plainly bad, and those that are quick to try
-  /// come more often.
+  /// One step from one of the fastest measured candidates. The model only screens out steps that are plainly bad,
+  /// and those that are quick to try come more often.
   std::optional<Candidate> neighbour() {
-    if (elites_.empty()) return std::nullopt;
-    const Trace& leader = elites_[draw_rank(std::min<size_t>(elites_.size(), 6))].trace;
-    std::optional<Candidate> start = space_.replay(leader);
+    if (fastest_.empty()) return std::nullopt;
+    const Trace& parent = fastest_[draw_rank(std::min<size_t>(fastest_.size(), 6))].trace;
+    std::optional<Candidate> start = space_.replay(parent);
     if (!start) return std::nullopt;
     std::vector<Candidate> near;
     near.push_back(std::move(*start));
     for (int attempt = 0; attempt < 3 && near.size() < 6; ++attempt)
-      std::ranges::move(children_of(std::vector(6 - near.size(), &leader), 0), std::back_inserter(near));
+      std::ranges::move(children_of(std::vector(6 - near.size(), &parent), 0), std::back_inserter(near));
     std::vector<Member> steps = members_for(std::move(near));
     score(steps);
     std::vector<double> odds{1e-9};
@@ -248,7 +249,7 @@ class EvolutionaryPolicy : public SearchPolicy {
   }
 
   std::optional<Candidate> anything_new() {
-    for (int attempt = 0; attempt < patience; ++attempt) {
+    for (int attempt = 0; attempt < most_misses; ++attempt) {
       for (Candidate& child : children_of({draw_parent(0.5)}, further_mutation)) return std::move(child);
       if (auto drawn = refined(space_.sample_uniformly(rng_)); drawn && is_new(*drawn)) return drawn;
     }
@@ -259,9 +260,9 @@ class EvolutionaryPolicy : public SearchPolicy {
   MutatorSet mutators_;
   bool started_ = false;
   bool scores_are_stale_ = false;
-  double effort_ = 1;
+  double sampling_share_ = 1;
   std::vector<Member> population_;  ///< Best first.
-  std::vector<Elite> elites_;       ///< Fastest first.
+  std::vector<Measured> fastest_;   ///< Fastest first.
   std::unordered_map<u64, int> niche_trials_;
 };
 

@@ -16,9 +16,9 @@ class SamplingPolicy : public SearchPolicy {
 
  private:
   void propose(std::vector<Candidate>& round, int count) override {
-    for (int misses = 0; count_of(round) < count && misses < 2 * patience; ++misses) {
+    for (int misses = 0; count_of(round) < count && misses < 2 * most_misses; ++misses) {
       // Either way of drawing can be slow to find what the other finds at once.
-      const bool uniform = uniform_ == (misses < patience);
+      const bool uniform = uniform_ == (misses < most_misses);
       std::optional<Candidate> drawn = refined(uniform ? space_.sample_uniformly(rng_) : space_.sample(rng_));
       if (!drawn || !claim(*drawn)) continue;
       round.push_back(std::move(*drawn));

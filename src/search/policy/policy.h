@@ -33,7 +33,7 @@ class SearchPolicy {
   /// Likewise for the decisions of a schedule of another size of the kernel.
   void adapt(const Trace& trace);
   /// From 1, the default, down to 0: how much of its usual work a policy puts into choosing each candidate.
-  void set_diligence(double diligence) { diligence_ = diligence; }
+  void set_effort(double effort) { effort_ = effort; }
   /// They must outlive the policy.
   void extend(Extensions& extensions) { extensions_ = &extensions; }
 
@@ -55,12 +55,12 @@ class SearchPolicy {
   Extensions& extensions() { return extensions_ ? *extensions_ : no_extensions_; }
 
   /// After this many draws in a row give nothing new, the space counts as exhausted.
-  static constexpr int patience = 400;
+  static constexpr int most_misses = 400;
 
   const Task& task_;
   Space space_;
   Rng rng_;
-  double diligence_ = 1;
+  double effort_ = 1;
 
  private:
   std::unordered_set<u64> taken_;

@@ -24,7 +24,7 @@ struct Building {
     return offer.builds_cuda || !request.target.is_gpu();
   }
   /// A build may first have to wait for a run.
-  static double patience(const Request& /*request*/) { return 900; }
+  static double timeout_seconds(const Request& /*request*/) { return 900; }
   static Result dropped() { return {Outcome::dropped}; }
   static Result broken(std::string message) { return {Outcome::build, std::move(message)}; }
   static bool was_dropped(const Result& result) { return result.outcome == Outcome::dropped; }
@@ -43,7 +43,7 @@ struct Running {
   static std::vector<Offer> members_of(const Offer& offer) { return offer.devices(); }
   static void address(Request& request, const Offer& member) { request.gpu = member.gpu; }
   static bool fits(const Offer& offer, const Request& request) { return offer.meets(request.need); }
-  static double patience(const Request& request) { return 300 + patience_for(request); }
+  static double timeout_seconds(const Request& request) { return 300 + timeout_for(request); }
   static Result dropped() { return {{{Outcome::dropped}}}; }
   static Result broken(std::string message) { return {{{Outcome::crash, std::move(message)}}}; }
   static bool was_dropped(const Result& result) {

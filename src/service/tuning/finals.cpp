@@ -27,23 +27,23 @@ double Finals::budget_seconds(int task, double now) const {
   return std::clamp((all - session_.model_check_seconds(now) - now) / (count_of(tasks_) - task), 0.0, 1.5 * usual);
 }
 
-std::vector<Contender> Finals::choose_finalists(int task, double now) const {
-  const Leaderboard& board = session_.board(task);
-  if (tasks_[task].winner || !board.leader()) return {};
+std::vector<TimedCandidate> Finals::choose_finalists(int task, double now) const {
+  const Ranking& ranking = session_.ranking(task);
+  if (tasks_[task].winner || !ranking.best_so_far()) return {};
   // A finalist needs a checked call and a few timed ones. After slices, one whole call already tells the most.
-  const double calls = board.leader()->artifact.is_slice() ? 1.5 : 4;
-  const auto affordable =
-      static_cast<size_t>(std::clamp(budget_seconds(task, now) / (calls * board.leader()->seconds), 2.0, 100.0));
-  return board.finalists(std::min(tasks_[task].width, affordable));
+  const double calls = ranking.best_so_far()->artifact.is_slice() ? 1.5 : 4;
+  const auto affordable = static_cast<size_t>(
+      std::clamp(budget_seconds(task, now) / (calls * ranking.best_so_far()->seconds), 2.0, 100.0));
+  return ranking.finalists(std::min(tasks_[task].width, affordable));
 }
 
 std::variant<std::monostate, Finals::Builds, Finals::Run> Finals::next(double now) {
   for (int task = 0; task < count_of(tasks_) && session_.status().error.empty(); ++task) {
-    const std::vector<Contender>& finalists = tasks_[task].finalists = choose_finalists(task, now);
+    const std::vector<TimedCandidate>& finalists = tasks_[task].finalists = choose_finalists(task, now);
     if (finalists.empty()) continue;
     Builds builds{task};
     std::vector<Artifact> artifacts;
-    for (const Contender& finalist : finalists) {
+    for (const TimedCandidate& finalist : finalists) {
       if (!artifacts.emplace_back(finalist.whole.value_or(finalist.artifact)).is_slice()) continue;
       BuildRequest& build = builds.requests[finalist.artifact.program];
       build = session_.build_request(task, BuildRequest::Output::candidate, finalist.trace);
@@ -52,7 +52,7 @@ std::variant<std::monostate, Finals::Builds, Finals::Run> Finals::next(double no
     if (!builds.requests.empty()) return builds;
     RunRequest request = session_.run_request(task, RunRequest::Purpose::finals, std::move(artifacts));
     request.budget_seconds = budget_seconds(task, now);
-    request.first_check = std::ranges::any_of(finalists, &Artifact::is_slice, &Contender::artifact);
+    request.first_check = std::ranges::any_of(finalists, &Artifact::is_slice, &TimedCandidate::artifact);
     request.extremes = session_.plan().spec.builder.empty();
     return Run{task, std::move(request)};
   }
@@ -60,23 +60,23 @@ std::variant<std::monostate, Finals::Builds, Finals::Run> Finals::next(double no
 }
 
 void Finals::record_whole(int task, u64 program, const BuildResult& built) {
-  if (built.outcome == Outcome::ok) return session_.board(task).make_whole(built.artifact);
+  if (built.outcome == Outcome::ok) return session_.ranking(task).make_whole(built.artifact);
   if (built.outcome != Outcome::dropped) session_.disqualify(task, program, built.outcome, built.message);
 }
 
 /// Other load may have slowed the whole finals. The winner is no slower than the search's best so far, so what that
 /// did in a quiet moment of the search limits the time that is reported.
 double Finals::confirmed_seconds(int task, const Record& winner) const {
-  const Leaderboard& board = session_.board(task);
-  double seconds = std::min(winner.seconds, board.quiet_median());
+  const Ranking& ranking = session_.ranking(task);
+  double seconds = std::min(winner.seconds, ranking.quiet_median());
   // A model's task may have had too few trials for a quiet moment to be known.
-  if (session_.plan().spec.model) seconds = std::min(seconds, most_median_over_least * board.least_measured());
+  if (session_.plan().spec.model) seconds = std::min(seconds, most_median_over_least * ranking.least_measured());
   return std::max(seconds,
                   least_corrected_share * (winner.times.empty() ? winner.seconds : std::ranges::min(winner.times)));
 }
 
 std::vector<Record> Finals::record_run(int task, const RunResult& result, double now) {
-  const std::vector<Contender>& finalists = tasks_[task].finalists;
+  const std::vector<TimedCandidate>& finalists = tasks_[task].finalists;
   // One of the finalists has crashed the runner. Running them one at a time shows which.
   if (result.measurements.size() != finalists.size()) {
     tasks_[task].width = 1;
@@ -88,7 +88,7 @@ std::vector<Record> Finals::record_run(int task, const RunResult& result, double
   bool is_winner_disturbed = false;
   for (size_t at = 0; at < finalists.size(); ++at) {
     const Measurement& measurement = result.measurements[at];
-    const Contender& finalist = finalists[at];
+    const TimedCandidate& finalist = finalists[at];
     // There was no time left for it.
     if (measurement.outcome == Outcome::dropped) continue;
     Record record = session_.record_measurement(task, finalist.trace, finalist.artifact.program, measurement);
@@ -99,7 +99,7 @@ std::vector<Record> Finals::record_run(int task, const RunResult& result, double
     } else if (!winner || record.seconds < winner->seconds) {
       winner = std::move(record);
       // Its best time in the search is stored too, since a stored time must be backed by a sample.
-      if (const auto fastest = session_.board(task).fastest_of(finalist);
+      if (const auto fastest = session_.ranking(task).fastest_of(finalist);
           fastest && !finalist.artifact.is_slice() && !winner->times.empty())
         winner->times.push_back(*fastest);
       is_winner_disturbed = measurement.is_disturbed();

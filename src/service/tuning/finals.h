@@ -41,12 +41,12 @@ class Finals {
  private:
   struct TaskFinals {
     size_t width = 0;  ///< The most finalists that may take part.
-    std::vector<Contender> finalists;
+    std::vector<TimedCandidate> finalists;
     std::optional<Trace> winner;
   };
 
   double budget_seconds(int task, double now) const;
-  std::vector<Contender> choose_finalists(int task, double now) const;
+  std::vector<TimedCandidate> choose_finalists(int task, double now) const;
   double confirmed_seconds(int task, const Record& winner) const;
 
   Session& session_;

@@ -37,7 +37,7 @@ std::string JobQueue::find_device(JobPlan& plan, const JobStatus& status) const 
   const bool is_named = wanted.is_gpu() || !name.empty();
   // Times from unlike processors are never ranked together, so a job that has run stays with its kind.
   const Need need = is_named ? Need{status.processor, status.cores, plan.need.memory_bytes} : plan.need;
-  const auto appeal = [&](const Offer& device) {
+  const auto preference = [&](const Offer& device) {
     const int cores = device.machine.hardware.cores;
     return std::tuple(device.machine.processor.name == wanted.name, cores >= plan.spec.threads,
                       device.address.empty(), cores);
@@ -45,7 +45,7 @@ std::string JobQueue::find_device(JobPlan& plan, const JobStatus& status) const 
   const Offer* best = nullptr;
   for (const Offer& device : devices) {
     if (device.meets(need) && can_run(device.machine.processor, wanted) &&
-        (!best || appeal(device) > appeal(*best)))
+        (!best || preference(device) > preference(*best)))
       best = &device;
   }
   if (!best && wanted.is_gpu()) {

@@ -54,14 +54,15 @@ Seeding::Seeding(const std::vector<Task>& tasks) : borrowers_(tasks.size()) {
   }
 }
 
-std::optional<Trace> Seeding::next(int task, i64 trials, const std::function<const Contender*(int)>& leader_of) {
+std::optional<Trace> Seeding::next(int task, i64 trials, const std::function<const TimedCandidate*(int)>& best_of) {
   auto& [relatives, seeds] = borrowers_[task];
   if (trials == 0 || seeds > 1 + trials / trials_for_each_seed) return std::nullopt;
   for (auto relative = relatives.begin(); relative != relatives.end(); ++relative) {
-    const Contender* leader = leader_of(relative->task);
-    if (!leader || leader->trace.decisions.empty() || leader->artifact.program == relative->lent) continue;
-    relative->lent = leader->artifact.program;
-    Trace seed{leader->trace.decisions};
+    const TimedCandidate* best_so_far = best_of(relative->task);
+    if (!best_so_far || best_so_far->trace.decisions.empty() || best_so_far->artifact.program == relative->lent)
+      continue;
+    relative->lent = best_so_far->artifact.program;
+    Trace seed{best_so_far->trace.decisions};
     for (Decision& decision : seed.decisions) decision.key.tensor += relative->shift;
     std::erase_if(seed.decisions, [](const Decision& decision) { return decision.key.tensor < 0; });
     std::rotate(relative, relative + 1, relatives.end());

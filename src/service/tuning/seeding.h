@@ -1,7 +1,7 @@
 #pragma once
 
 #include "search/space/space.h"
-#include "service/tuning/leaderboard.h"
+#include "service/tuning/ranking.h"
 
 namespace hone {
 
@@ -10,9 +10,9 @@ class Seeding {
  public:
   explicit Seeding(const std::vector<Task>& tasks);
 
-  /// Decisions for the task to try, if a relative has a leader that it has not seen, and it has had enough trials
-  /// of its own since the last. `leader_of` gives null for a task with none.
-  std::optional<Trace> next(int task, i64 trials, const std::function<const Contender*(int)>& leader_of);
+  /// Decisions for the task to try, if a relative has a best so far that it has not seen, and it has had enough
+  /// trials of its own since the last. `best_of` gives null for a task with none.
+  std::optional<Trace> next(int task, i64 trials, const std::function<const TimedCandidate*(int)>& best_of);
 
  private:
   struct Relative {

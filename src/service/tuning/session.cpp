@@ -21,7 +21,7 @@ constexpr i64 trials_without_result = 24;
 /// In the `busy` study of benchmarks/trust.py, every job that shared its cores warned, and no quiet one did.
 constexpr double most_disturbed_share = 0.15;
 constexpr i64 fewest_disturbed_turns = 5;
-constexpr size_t resumed_contenders = 4;
+constexpr size_t resumed_candidates = 4;
 /// A winner's median is seldom further than this from the least time of any trial.
 constexpr double doubtful_win_share = 0.75;
 
@@ -78,7 +78,7 @@ double Session::search_deadline(double now) const {
 }
 
 bool Session::needs_first_result(int task) const {
-  return !tasks_[task].board.leader() && !tasks_[task].exhausted &&
+  return !tasks_[task].ranking.best_so_far() && !tasks_[task].exhausted &&
          status_.tasks[task].trials < trials_without_result;
 }
 
@@ -119,8 +119,8 @@ std::optional<Session::Round> Session::next_round(int most, double now) {
     TaskState& state = tasks_[task];
     if (needs_first_result(task) && state.in_flight == 0) return Round{task, ++state.in_flight};
     // Until there is a result, there is no deadline to hold the others to.
-    others_wait = others_wait || (!state.board.leader() && state.in_flight > 0);
-    if (state.board.leader() && !state.exhausted && !converged(task)) open.push_back(outlook_of(task));
+    others_wait = others_wait || (!state.ranking.best_so_far() && state.in_flight > 0);
+    if (state.ranking.best_so_far() && !state.exhausted && !converged(task)) open.push_back(outlook_of(task));
   }
   if (others_wait || open.empty() || trials_left <= 0 || out_of_time(now)) return std::nullopt;
   const auto count = static_cast<int>(std::min<i64>(most, trials_left));
@@ -139,7 +139,7 @@ TaskScheduler::Outlook Session::outlook_of(int task) const {
 
 std::optional<Trace> Session::take_seed(int task) {
   return seeding_.next(task, status_.tasks[task].trials,
-                       [this](int other) { return tasks_[other].board.leader(); });
+                       [this](int other) { return tasks_[other].ranking.best_so_far(); });
 }
 
 void Session::charge(int task, Activity activity, double seconds) {
@@ -179,7 +179,7 @@ StopReason Session::stop_reason(double now) const {
   bool any_open = false;
   for (int task = 0; task < count_of(tasks_); ++task) {
     if (needs_first_result(task)) return StopReason::none;
-    if (tasks_[task].exhausted || !tasks_[task].board.leader()) continue;
+    if (tasks_[task].exhausted || !tasks_[task].ranking.best_so_far()) continue;
     (converged(task) ? any_converged : any_open) = true;
   }
   if (out_of_trials) return StopReason::trials;
@@ -216,14 +216,14 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
   // A model's tasks have no baseline.
   const TaskStatus& shown = status_.tasks[task];
   request.deadline_seconds = 5 + 4 * (plan_.spec.model ? shown.flop / slowest_plain_flops : shown.baseline_seconds);
-  const Contender* leader = tasks_[task].board.leader();
-  if (purpose == RunRequest::Purpose::trial && leader) {
-    request.artifacts.push_back(leader->artifact);
-    request.rival_seconds = leader->is_remembered ? 0 : leader->seconds;
+  const TimedCandidate* best_so_far = tasks_[task].ranking.best_so_far();
+  if (purpose == RunRequest::Purpose::trial && best_so_far) {
+    request.artifacts.push_back(best_so_far->artifact);
+    request.best_so_far_seconds = best_so_far->is_remembered ? 0 : best_so_far->seconds;
     // Passing it costs a new runner and a new reference, so it is worth waiting about as long as those take.
-    request.deadline_seconds = 0.3 + 6 * leader->seconds * request.artifacts[0].fraction;
-  } else if (leader) {
-    request.deadline_seconds += 6 * leader->seconds;
+    request.deadline_seconds = 0.3 + 6 * best_so_far->seconds * request.artifacts[0].fraction;
+  } else if (best_so_far) {
+    request.deadline_seconds += 6 * best_so_far->seconds;
   }
   return request;
 }
@@ -237,8 +237,8 @@ void Session::record_peak(double operations_per_second) {
 }
 
 std::vector<const Record*> Session::worth_rebuilding(int task, const std::vector<Record>& records) const {
-  // A job that was interrupted has contenders of its own, which no finals have ranked yet.
-  const size_t wanted = status_.tasks[task].trials > 0 ? resumed_contenders : 1;
+  // A job that was interrupted has candidates of its own, which no finals have ranked yet.
+  const size_t wanted = status_.tasks[task].trials > 0 ? resumed_candidates : 1;
   std::vector<const Record*> chosen;
   for (const Record& record : records) {
     if (record.codegen != plan_.codegen() || record.outcome != Outcome::ok) continue;
@@ -251,19 +251,19 @@ std::vector<const Record*> Session::worth_rebuilding(int task, const std::vector
   return chosen;
 }
 
-void Session::record_earlier(int task, Contender contender, bool is_champion, double now) {
-  contender.is_remembered = true;
-  if (is_champion) {
-    tasks_[task].board.enter_champion(std::move(contender));
+void Session::record_earlier(int task, TimedCandidate candidate, bool is_stored_best, double now) {
+  candidate.is_remembered = true;
+  if (is_stored_best) {
+    tasks_[task].ranking.enter_stored_best(std::move(candidate));
   } else {
-    tasks_[task].board.enter(std::move(contender), 0, 0);
+    tasks_[task].ranking.enter(std::move(candidate), 0, 0);
   }
   update_best(task, now);
 }
 
 void Session::update_best(int task, double now) {
   TaskState& state = tasks_[task];
-  const double best = state.board.leader() ? state.board.leader()->seconds : 0;
+  const double best = state.ranking.best_so_far() ? state.ranking.best_so_far()->seconds : 0;
   status_.tasks[task].set_best(now, best);
   if (state.settled_seconds > 0 && best > gain_that_matters * state.settled_seconds) return;
   state.settled_seconds = best;
@@ -286,11 +286,11 @@ Record Session::record_measurement(int task, const Trace& trace, u64 program, co
 
 bool Session::turn_away(int task, const Proposal& proposal, const Artifact& artifact) {
   TaskState& state = tasks_[task];
-  const Contender* leader = state.board.leader();
-  if (!leader || artifact.spill_bytes <= leader->artifact.spill_bytes) return false;
+  const TimedCandidate* best_so_far = state.ranking.best_so_far();
+  if (!best_so_far || artifact.spill_bytes <= best_so_far->artifact.spill_bytes) return false;
   ++status_.tasks[task].rejected["spills"];
   // Told nothing, the model would go on favouring its like.
-  state.untold.push_back({proposal.trace, Outcome::cut, 2 * leader->seconds, "", false});
+  state.untold.push_back({proposal.trace, Outcome::cut, 2 * best_so_far->seconds, "", false});
   return true;
 }
 
@@ -308,7 +308,7 @@ double Session::predicted_seconds(int task, std::optional<double> score, const R
 
 void Session::disqualify(int task, u64 program, Outcome outcome, const std::string& message) {
   tasks_[task].last_failure = fmt::format("{}: {}", name_of(outcome), message);
-  tasks_[task].board.disqualify(program);
+  tasks_[task].ranking.disqualify(program);
 }
 
 Record Session::record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
@@ -320,10 +320,10 @@ Record Session::record_trial(int task, const Proposal& proposal, const std::vect
 
   Record record = record_measurement(task, proposal.trace, proposal.program, measurement);
   if (measurement.outcome == Outcome::ok) {
-    const u64 rival = artifacts.size() > 1 ? artifacts[1].program : 0;
-    record.seconds =
-        state.board.enter({proposal.trace, artifacts[0], measurement.seconds}, rival, measurement.rival_seconds);
-    state.board.note_pace(rival, measurement.rival_median);
+    const u64 best_so_far = artifacts.size() > 1 ? artifacts[1].program : 0;
+    record.seconds = state.ranking.enter({proposal.trace, artifacts[0], measurement.seconds}, best_so_far,
+                                         measurement.best_so_far_seconds);
+    state.ranking.note_pace(best_so_far, measurement.best_so_far_median);
     update_best(task, now);
     if (!measurement.checked) ++(artifacts[0].is_slice() ? shown.sliced : shown.unchecked);
   } else if (measurement.outcome == Outcome::cut) {

@@ -3,7 +3,7 @@
 #include "search/policy/policy.h"
 #include "service/tuning/claims.h"
 #include "service/tuning/job_plan.h"
-#include "service/tuning/leaderboard.h"
+#include "service/tuning/ranking.h"
 #include "service/tuning/seeding.h"
 #include "service/tuning/task_scheduler.h"
 #include "trial/requests/model_work.h"
@@ -59,7 +59,7 @@ class Session {
   /// Of the stored records, which are best first, those that are to contend again.
   std::vector<const Record*> worth_rebuilding(int task, const std::vector<Record>& records) const;
   /// From the store: the best of earlier jobs, or one of this job's own best from before it was interrupted.
-  void record_earlier(int task, Contender contender, bool is_champion, double now);
+  void record_earlier(int task, TimedCandidate candidate, bool is_stored_best, double now);
   /// Turns a build away if it spills more registers than the best so far. That is no trial, and is for `release`.
   bool turn_away(int task, const Proposal& proposal, const Artifact& artifact);
   /// `artifacts` are those of the run's request, and empty if the build failed.
@@ -71,7 +71,7 @@ class Session {
   int in_flight() const;
 
   // For the finals.
-  Leaderboard& board(int task) { return tasks_[task].board; }
+  Ranking& ranking(int task) { return tasks_[task].ranking; }
   Record record_measurement(int task, const Trace& trace, u64 program, const Measurement& measurement);
   void disqualify(int task, u64 program, Outcome outcome, const std::string& message);
   const std::string& last_failure(int task) const { return tasks_[task].last_failure; }
@@ -87,7 +87,7 @@ class Session {
  private:
   struct TaskState {
     Record blank;
-    Leaderboard board;
+    Ranking ranking;
     std::vector<Observation> untold;
     int in_flight = 0;
     bool exhausted = false;

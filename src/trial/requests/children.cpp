@@ -43,14 +43,14 @@ RunnerProcess::RunnerProcess(const std::filesystem::path& program, bool for_gpu)
 
 RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) {
   const Stopwatch watch;
-  const ChildProcess::Reply reply = call(child_, encode(request), patience_for(request), abandon);
+  const ChildProcess::Reply reply = call(child_, encode(request), timeout_for(request), abandon);
   RunResult result;
   if (reply.kind == Ending::answered) {
     result = decode<RunResult>(reply.text);
     if (result.spoils_runner) child_.end();
   } else if (reply.signal == SIGALRM) {
-    const bool has_rival = request.purpose == RunRequest::Purpose::trial && request.artifacts.size() > 1;
-    result.measurements = {{has_rival ? Outcome::cut : Outcome::timeout,
+    const bool has_best_so_far = request.purpose == RunRequest::Purpose::trial && request.artifacts.size() > 1;
+    result.measurements = {{has_best_so_far ? Outcome::cut : Outcome::timeout,
                             fmt::format("stopped after {:.3g} s", request.deadline_seconds),
                             request.deadline_seconds / request.artifacts.at(0).fraction}};
   } else if (reply.kind == Ending::abandoned) {

@@ -75,9 +75,9 @@ struct RunRequest {
   int threads = 1;
   bool cold_cache = false;
   std::vector<Artifact> artifacts;
-  double rival_seconds = 0;      ///< What the best so far is known to take, or 0.
-  double deadline_seconds = 10;  ///< For one call.
-  double budget_seconds = 0;     ///< For the finals.
+  double best_so_far_seconds = 0;  ///< What the best so far is known to take, or 0.
+  double deadline_seconds = 10;    ///< For one call.
+  double budget_seconds = 0;       ///< For the finals.
   Need need;
   int gpu = -1;  ///< Which of the node's, or else its CPU.
   /// Only check the artifacts, which are for `processor`, and answer with their estimates.
@@ -94,8 +94,8 @@ struct Measurement {
   std::string message;
   double seconds = 0;  ///< In the finals the lower quartile of its turns' medians, and otherwise the least.
   std::vector<double> times;
-  double rival_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
-  double rival_median = 0;   ///< Its median, if it had turns in this very run.
+  double best_so_far_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
+  double best_so_far_median = 0;   ///< Its median, if it had turns in this very run.
   bool checked = true;  ///< False for a slice, if a plug-in returned no outputs, or if nothing here can run it.
   int turns = 0;
   int disturbed_turns = 0;  ///< In which other programs took its cores.
@@ -113,7 +113,7 @@ struct RunResult {
 };
 
 /// The runner enforces each call's deadline itself. This is for the reference, and for a runner that is stuck.
-inline double patience_for(const RunRequest& request) {
+inline double timeout_for(const RunRequest& request) {
   return 600 + request.budget_seconds + 20 * request.deadline_seconds;
 }
 

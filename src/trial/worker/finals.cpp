@@ -10,7 +10,7 @@ constexpr int fewest_rounds = 3;
 constexpr double grace_seconds = 0.3;
 
 struct Finalist {
-  std::unique_ptr<Contestant> contestant;
+  std::unique_ptr<LoadedCandidate> loaded;
   Measurement measurement{Outcome::dropped};
 
   bool is_in() const { return measurement.outcome == Outcome::ok; }
@@ -21,15 +21,15 @@ class FinalRounds {
   FinalRounds(const RunRequest& request, Bench& bench, const Stopwatch& watch)
       : request_(request), bench_(bench), watch_(watch), finalists_(request.artifacts.size()) {}
 
-  void admit(const std::function<std::unique_ptr<Contestant>()>& make_contestant) {
+  void admit(const std::function<std::unique_ptr<LoadedCandidate>()>& make_loaded) {
     double entry_seconds = 0;
     for (size_t at = 0; at < finalists_.size(); ++at) {
       if (has_long_calls() && !has_time_for(entry_seconds, at == 1)) return;
       const Stopwatch entry;
-      auto& [contestant, measurement] = finalists_[at];
-      contestant = make_contestant();
-      contestant->enter(request_.artifacts[at], bench_, request_);
-      measurement = contestant->checked_call();
+      auto& [loaded, measurement] = finalists_[at];
+      loaded = make_loaded();
+      loaded->enter(request_.artifacts[at], bench_, request_);
+      measurement = loaded->checked_call();
       entry_seconds = entry.seconds();
       if (measurement.seconds > long_call_seconds && !measurement.is_disturbed()) {
         measurement.times = {measurement.seconds};
@@ -58,7 +58,7 @@ class FinalRounds {
     }
     std::ranges::stable_sort(order, {}, [](const Finalist* finalist) { return finalist->measurement.seconds; });
     for (Finalist* finalist : order) {
-      const Measurement result = finalist->contestant->checked_call();
+      const Measurement result = finalist->loaded->checked_call();
       if (result.outcome != Outcome::ok)
         finalist->measurement = {result.outcome, "with extreme values, " + result.message};
       if (finalist->is_in() && has_long_calls()) return;
@@ -93,7 +93,7 @@ class FinalRounds {
     if (!finalist.is_in()) return;
     Measurement& all = finalist.measurement;
     Measurement turn;
-    finalist.contestant->time_for(std::min(4 * all.seconds, long_call_seconds) + 2e-3, turn);
+    finalist.loaded->time_for(std::min(4 * all.seconds, long_call_seconds) + 2e-3, turn);
     all.turns += turn.turns;
     all.disturbed_turns += turn.disturbed_turns;
     all.times.push_back(median_of(std::move(turn.times)));
@@ -111,10 +111,10 @@ class FinalRounds {
 }  // namespace
 
 std::vector<Measurement> hold_finals(const RunRequest& request, Bench& bench,
-                                     const std::function<std::unique_ptr<Contestant>()>& make_contestant,
+                                     const std::function<std::unique_ptr<LoadedCandidate>()>& make_loaded,
                                      const Stopwatch& watch) {
   FinalRounds finals(request, bench, watch);
-  finals.admit(make_contestant);
+  finals.admit(make_loaded);
   finals.take_rounds();
   finals.try_extremes();
   return finals.measurements();

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "support/stopwatch.h"
-#include "trial/worker/contestant.h"
+#include "trial/worker/loaded_candidate.h"
 
 namespace hone {
 
@@ -9,7 +9,7 @@ namespace hone {
 /// extreme values, which spoils the bench. One for which no time is left comes back as dropped, but never the
 /// first.
 std::vector<Measurement> hold_finals(const RunRequest& request, Bench& bench,
-                                     const std::function<std::unique_ptr<Contestant>()>& make_contestant,
+                                     const std::function<std::unique_ptr<LoadedCandidate>()>& make_loaded,
                                      const Stopwatch& watch);
 
 }  // namespace hone

@@ -25,9 +25,9 @@ constexpr int most_turns = 3;
 RunResult Runner::run(const RunRequest& request) {
   RunResult result;
   try {
-    if (!rival_) {
-      candidate_ = make_contestant(request);
-      rival_ = make_contestant(request);
+    if (!best_so_far_) {
+      candidate_ = make_loaded(request);
+      best_so_far_ = make_loaded(request);
     }
     if (request.estimated) {
       result.measurements = estimates(request);
@@ -50,9 +50,9 @@ RunResult Runner::run(const RunRequest& request) {
   return result;
 }
 
-std::unique_ptr<Contestant> Runner::make_contestant(const RunRequest& request) {
-  if (request.gpu < 0) return make_cpu_contestant(loader_ ? *loader_ : loader_.emplace());
-  return make_gpu_contestant(device_ ? *device_ : device_.emplace(request.gpu));
+std::unique_ptr<LoadedCandidate> Runner::make_loaded(const RunRequest& request) {
+  if (request.gpu < 0) return make_cpu_candidate(loader_ ? *loader_ : loader_.emplace());
+  return make_gpu_candidate(device_ ? *device_ : device_.emplace(request.gpu));
 }
 
 Bench& Runner::bench_for(const RunRequest& request, bool real_values) {
@@ -70,7 +70,7 @@ Bench& Runner::bench_for(const RunRequest& request, bool real_values) {
                              count < benches_of_a_job;
       return bench.real_values || ++count > kept_benches || (bytes > kept_bench_bytes && !is_in_use);
     });
-    rival_identity_.reset();
+    best_so_far_identity_.reset();
     benches_.emplace_front(request.source, real_values, request.threads);
   }
   benches_.front().owner = request.owner;
@@ -91,29 +91,28 @@ std::vector<Measurement> Runner::estimates(const RunRequest& request) {
   for (const Artifact& artifact : request.artifacts) {
     Measurement& measurement = measurements.emplace_back(Measurement{.checked = false});
     if (is_checkable(request.processor)) {
-      const auto contestant =
-          is_native ? make_contestant(request) : make_emulated_contestant(compiler_, request.processor);
-      contestant->enter(artifact, bench_for(request, request.purpose == RunRequest::Purpose::finals), request);
-      measurement = contestant->checked_call();
+      const auto loaded = is_native ? make_loaded(request) : make_emulated_candidate(compiler_, request.processor);
+      loaded->enter(artifact, bench_for(request, request.purpose == RunRequest::Purpose::finals), request);
+      measurement = loaded->checked_call();
     }
     if (measurement.outcome == Outcome::ok) measurement.seconds = artifact.estimated_seconds;
   }
   return measurements;
 }
 
-void Runner::refresh_rival(const RunRequest& request, Bench& bench, Measurement& rival) {
+void Runner::refresh_best_so_far(const RunRequest& request, Bench& bench, Measurement& best_so_far) {
   const std::tuple<i64, const Bench*, u64> identity{request.owner, &bench, request.artifacts[1].program};
-  const bool is_new = rival_identity_ != identity;
+  const bool is_new = best_so_far_identity_ != identity;
   if (is_new) {
-    rival_identity_.reset();
-    rival_->enter(request.artifacts[1], bench, request);
-    rival_identity_ = identity;
+    best_so_far_identity_.reset();
+    best_so_far_->enter(request.artifacts[1], bench, request);
+    best_so_far_identity_ = identity;
   }
-  if (!is_new && !is_rival_disturbed_ &&
-      since_rival_timed_.seconds() < 0.08 + 8 * rival_seconds_ * request.artifacts[1].fraction)
+  if (!is_new && !is_best_so_far_disturbed_ &&
+      since_best_so_far_timed_.seconds() < 0.08 + 8 * best_so_far_seconds_ * request.artifacts[1].fraction)
     return;
-  rival_seconds_ = rival_->time_for(2 * turn_seconds, rival);
-  since_rival_timed_ = {};
+  best_so_far_seconds_ = best_so_far_->time_for(2 * turn_seconds, best_so_far);
+  since_best_so_far_timed_ = {};
 }
 
 Measurement Runner::trial(const RunRequest& request) {
@@ -127,8 +126,8 @@ Measurement Runner::trial(const RunRequest& request) {
   const double fraction = request.artifacts[0].fraction;
   const bool is_long = first * fraction > long_call_seconds;
   const bool is_telling = !measurement.is_disturbed();
-  const bool far_behind = is_telling && request.rival_seconds > 0 &&
-                          first > 2e-3 / fraction + (is_long ? 2 : 4) * request.rival_seconds;
+  const bool far_behind = is_telling && request.best_so_far_seconds > 0 &&
+                          first > 2e-3 / fraction + (is_long ? 2 : 4) * request.best_so_far_seconds;
   // The first call of a slice may be the first to touch its pages.
   if (far_behind || (is_long && is_telling && measurement.checked)) {
     measurement.times = {first};
@@ -137,26 +136,26 @@ Measurement Runner::trial(const RunRequest& request) {
     measurement.seconds = candidate_->time_for(turn_seconds, measurement);
   }
   if (request.artifacts.size() == 1 || far_behind) return measurement;
-  const bool far_ahead = request.rival_seconds * request.artifacts[1].fraction > long_call_seconds &&
-                         measurement.seconds < 0.5 * request.rival_seconds;
+  const bool far_ahead = request.best_so_far_seconds * request.artifacts[1].fraction > long_call_seconds &&
+                         measurement.seconds < 0.5 * request.best_so_far_seconds;
   if (far_ahead) return measurement;
 
-  Measurement rival;
-  refresh_rival(request, bench, rival);
+  Measurement best_so_far;
+  refresh_best_so_far(request, bench, best_so_far);
   for (int turn = 0; turn < most_turns; ++turn) {
     // The fewer its samples, the further behind a good candidate may seem.
     const double doubt = turn + 1 == most_turns ? 0 : 0.12 / std::sqrt(measurement.times.size()) / (turn + 1);
-    if (measurement.seconds > (1 + doubt) * rival_seconds_) break;
-    // One disturbed turn of the rival must not flatter the candidate, so its recent best counts too.
-    rival_seconds_ = std::min(rival_seconds_, rival_->time_for(turn_seconds, rival));
+    if (measurement.seconds > (1 + doubt) * best_so_far_seconds_) break;
+    // One disturbed turn of the best so far must not flatter the candidate, so its recent best counts too.
+    best_so_far_seconds_ = std::min(best_so_far_seconds_, best_so_far_->time_for(turn_seconds, best_so_far));
     measurement.seconds = std::min(measurement.seconds, candidate_->time_for(turn_seconds, measurement));
     if (is_long) break;
   }
-  // A rival that lost its cores says nothing of the machine's pace.
-  is_rival_disturbed_ = rival.is_disturbed();
-  if (is_rival_disturbed_) return measurement;
-  measurement.rival_seconds = rival_seconds_;
-  if (!rival.times.empty()) measurement.rival_median = median_of(std::move(rival.times));
+  // A best so far that lost its cores says nothing of the machine's pace.
+  is_best_so_far_disturbed_ = best_so_far.is_disturbed();
+  if (is_best_so_far_disturbed_) return measurement;
+  measurement.best_so_far_seconds = best_so_far_seconds_;
+  if (!best_so_far.times.empty()) measurement.best_so_far_median = median_of(std::move(best_so_far.times));
   return measurement;
 }
 
@@ -165,10 +164,10 @@ std::vector<Measurement> Runner::finals(const RunRequest& request) {
   Bench& bench = bench_for(request, !request.first_check);
   // Extreme values are written over its inputs.
   const auto discard = llvm::make_scope_exit([&] {
-    rival_identity_.reset();
+    best_so_far_identity_.reset();
     benches_.pop_front();
   });
-  return hold_finals(request, bench, [&] { return make_contestant(request); }, watch);
+  return hold_finals(request, bench, [&] { return make_loaded(request); }, watch);
 }
 
 }  // namespace hone

@@ -4,7 +4,7 @@
 
 #include "backend/cpu/compiler.h"
 #include "support/stopwatch.h"
-#include "trial/worker/contestant.h"
+#include "trial/worker/loaded_candidate.h"
 #include "trial/worker/loader.h"
 
 namespace hone {
@@ -16,25 +16,25 @@ class Runner {
   RunResult run(const RunRequest& request);
 
  private:
-  std::unique_ptr<Contestant> make_contestant(const RunRequest& request);
+  std::unique_ptr<LoadedCandidate> make_loaded(const RunRequest& request);
   Bench& bench_for(const RunRequest& request, bool real_values);
   Measurement baseline(const RunRequest& request);
   Measurement trial(const RunRequest& request);
   std::vector<Measurement> finals(const RunRequest& request);
   std::vector<Measurement> estimates(const RunRequest& request);
   /// Loads the best so far unless it is loaded, and times it unless that was done a moment ago.
-  void refresh_rival(const RunRequest& request, Bench& bench, Measurement& rival);
+  void refresh_best_so_far(const RunRequest& request, Bench& bench, Measurement& best_so_far);
 
   std::optional<Loader> loader_;
   Compiler compiler_;
   std::optional<cuda::Device> device_;
   std::list<Bench> benches_;  ///< Most recently used first.
-  std::unique_ptr<Contestant> candidate_;
-  std::unique_ptr<Contestant> rival_;
-  std::optional<std::tuple<i64, const Bench*, u64>> rival_identity_;
-  double rival_seconds_ = 0;
-  bool is_rival_disturbed_ = false;
-  Stopwatch since_rival_timed_;
+  std::unique_ptr<LoadedCandidate> candidate_;
+  std::unique_ptr<LoadedCandidate> best_so_far_;
+  std::optional<std::tuple<i64, const Bench*, u64>> best_so_far_identity_;
+  double best_so_far_seconds_ = 0;
+  bool is_best_so_far_disturbed_ = false;
+  Stopwatch since_best_so_far_timed_;
 };
 
 }  // namespace hone

@@ -7,17 +7,17 @@
 namespace hone::rule {
 namespace {
 
-double appeal_of(const Schedule& schedule, const std::array<DotOperand, 2>& operands,
-                 const DotInstruction& instruction, i64 extent) {
+double odds_of(const Schedule& schedule, const std::array<DotOperand, 2>& operands,
+               const DotInstruction& instruction, i64 extent) {
   const i64 words = ceil_div(extent, word_bytes / bytes_of(instruction.types[0]));
-  double appeal = std::pow(static_cast<double>(extent) / static_cast<double>(words * instruction.operations), 3);
+  double odds = std::pow(static_cast<double>(extent) / static_cast<double>(words * instruction.operations), 3);
   for (const int side : {0, 1}) {
     const DotOperand& operand = operands[side];
-    if (operand.shift != 0) appeal *= schedule.is_known_ahead_of_time(operands[1 - side].load->tensor) ? 0.7 : 0.2;
+    if (operand.shift != 0) odds *= schedule.is_known_ahead_of_time(operands[1 - side].load->tensor) ? 0.7 : 0.2;
     const bool is_contiguous = operand.dimension + 1 == count_of(operand.load->indices) && !operand.slides;
-    if (!is_contiguous && !schedule.is_known_ahead_of_time(operand.load->tensor)) appeal *= 0.3;
+    if (!is_contiguous && !schedule.is_known_ahead_of_time(operand.load->tensor)) odds *= 0.3;
   }
-  return appeal;
+  return odds;
 }
 
 }  // namespace
@@ -35,7 +35,7 @@ void dot_products(Sampler& sampler) {
           const i64 code = DotChoice{axis, types}.number();
           if (std::ranges::count(options, code, &Sampler::Option::value) > 0) continue;
           if (const auto operands = dot_operands(schedule, tensor, axis, types))
-            options.push_back({code, appeal_of(schedule, *operands, *instruction, stage.axes[axis].extent)});
+            options.push_back({code, odds_of(schedule, *operands, *instruction, stage.axes[axis].extent)});
         }
       }
     }

@@ -21,29 +21,29 @@ struct MemberStatus {
 /// Hands requests to the nodes that can serve them, and sees that each is answered exactly once. Every handing out
 /// has a new ticket, so a reply that comes late or twice matches nothing. It has no clock and does no I/O.
 template <class Work>
-class Ledger {
+class Dispatcher {
  public:
   using Request = typename Work::Request;
   using Result = typename Work::Result;
 
-  struct Couriers {
+  struct Callbacks {
     std::function<void(i64 node, i64 ticket, const Request&)> hand_out;
     /// The node is to give up an owner's work, or with no owner all of it.
     std::function<void(i64 node, std::optional<i64> owner)> withdraw;
     std::function<void()> members_changed;
   };
 
-  explicit Ledger(Couriers couriers) : couriers_(std::move(couriers)) {}
+  explicit Dispatcher(Callbacks callbacks) : callbacks_(std::move(callbacks)) {}
 
   void enrol(i64 node, const Offer& offer) {
     if (Work::capacity(offer) == 0) return;
     members_[node].status.offer = offer;
-    couriers_.members_changed();
+    callbacks_.members_changed();
   }
 
   void leave(i64 node) {
     take_back(node);
-    if (members_.erase(node) > 0) couriers_.members_changed();
+    if (members_.erase(node) > 0) callbacks_.members_changed();
   }
 
   void submit(Request request, std::function<void(Result)> answer) {
@@ -64,7 +64,7 @@ class Ledger {
         std::exchange(entry.answer, nullptr)(Work::dropped());
         holds_any = true;
       }
-      if (holds_any) couriers_.withdraw(node, owner);
+      if (holds_any) callbacks_.withdraw(node, owner);
     }
   }
 
@@ -96,7 +96,7 @@ class Ledger {
     for (auto& [node, member] : members_) {
       if (!member.usable() && now >= member.aside_until) {
         member.status.set_aside.clear();
-        couriers_.members_changed();
+        callbacks_.members_changed();
       }
       if (std::ranges::any_of(member.tickets, [&](auto& each) { return each.second.due < now; }))
         set_aside(node, "it did not answer", now);
@@ -163,9 +163,9 @@ class Ledger {
     } else if (chosen) {
       auto& tickets = chosen->second.tickets;
       ++entry.handouts;
-      entry.due = now + (count_of(tickets) + 1) * Work::patience(entry.request);
+      entry.due = now + (count_of(tickets) + 1) * Work::timeout_seconds(entry.request);
       Work::address(entry.request, chosen->second.status.offer);
-      couriers_.hand_out(chosen->first, ++last_ticket_, entry.request);
+      callbacks_.hand_out(chosen->first, ++last_ticket_, entry.request);
       tickets.emplace(last_ticket_, std::move(entry));
     } else {
       return false;
@@ -190,11 +190,11 @@ class Ledger {
     member.status.set_aside = std::move(why);
     member.aside_until = now + std::ldexp(60.0, std::min(member.strikes++, 6));
     take_back(node);
-    couriers_.withdraw(node, std::nullopt);
-    couriers_.members_changed();
+    callbacks_.withdraw(node, std::nullopt);
+    callbacks_.members_changed();
   }
 
-  Couriers couriers_;
+  Callbacks callbacks_;
   std::map<i64, Member> members_;
   std::list<Entry> queue_;
   i64 last_ticket_ = 0;

@@ -9,14 +9,14 @@ namespace hone::actors {
 
 /// Cores that have been acquired for plug-ins. They go back with this, or sooner if it lasts long, so that a
 /// plug-in that hangs does not keep other jobs from being timed.
-class Lease {
+class CoreLease {
  public:
-  explicit Lease(const SiteActor& site)
-      : timer_([site](const std::stop_token& ended) {
+  explicit CoreLease(const ExecutorActor& executor)
+      : timer_([executor](const std::stop_token& ended) {
           std::mutex mutex;
           std::unique_lock lock(mutex);
           std::condition_variable_any().wait_for(lock, ended, longest, [] { return false; });
-          caf::anon_send(site, ReleaseCores{});
+          caf::anon_send(executor, ReleaseCores{});
         }) {}
 
  private:

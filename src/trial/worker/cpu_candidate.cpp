@@ -4,7 +4,7 @@
 
 #include "support/poison.h"
 #include "support/stopwatch.h"
-#include "trial/worker/contestant.h"
+#include "trial/worker/loaded_candidate.h"
 #include "trial/worker/loader.h"
 
 namespace hone {
@@ -13,9 +13,9 @@ namespace {
 /// A sample this long makes the clock's own cost and resolution vanish.
 constexpr double sample_seconds = 50e-6;
 
-class CpuContestant : public Contestant {
+class CpuCandidate : public LoadedCandidate {
  public:
-  explicit CpuContestant(Loader& loader) : loader_(loader) {}
+  explicit CpuCandidate(Loader& loader) : loader_(loader) {}
 
  private:
   void prepare(const Artifact& artifact) override {
@@ -47,6 +47,8 @@ class CpuContestant : public Contestant {
 
 }  // namespace
 
-std::unique_ptr<Contestant> make_cpu_contestant(Loader& loader) { return std::make_unique<CpuContestant>(loader); }
+std::unique_ptr<LoadedCandidate> make_cpu_candidate(Loader& loader) {
+  return std::make_unique<CpuCandidate>(loader);
+}
 
 }  // namespace hone

@@ -12,9 +12,9 @@ class Loader;
 constexpr double long_call_seconds = 20e-3;
 
 /// A loaded artifact with its plan and workspace. A call that passes the deadline kills the process with SIGALRM.
-class Contestant {
+class LoadedCandidate {
  public:
-  virtual ~Contestant() = default;
+  virtual ~LoadedCandidate() = default;
 
   /// Loads and prepares it, reusing the memory of the last one.
   void enter(const Artifact& artifact, Bench& bench, const RunRequest& request);
@@ -49,8 +49,8 @@ class Contestant {
   WaitMeter meter_;
 };
 
-std::unique_ptr<Contestant> make_cpu_contestant(Loader& loader);
-std::unique_ptr<Contestant> make_gpu_contestant(const cuda::Device& device);
-std::unique_ptr<Contestant> make_emulated_contestant(Compiler& compiler, const Processor& processor);
+std::unique_ptr<LoadedCandidate> make_cpu_candidate(Loader& loader);
+std::unique_ptr<LoadedCandidate> make_gpu_candidate(const cuda::Device& device);
+std::unique_ptr<LoadedCandidate> make_emulated_candidate(Compiler& compiler, const Processor& processor);
 
 }  // namespace hone

@@ -4,9 +4,9 @@ namespace hone {
 
 /// Keeps timing apart from a node's other work. A side keeps the cores while it has work, which makes batches, but
 /// for no more than `length` starts while the other side waits.
-class Turns {
+class TimingLock {
  public:
-  explicit Turns(int length) : length_(length) {}
+  explicit TimingLock(int length) : length_(length) {}
 
   /// Whether a piece of work may start. If so, it counts as under way until `finish`.
   bool try_start(bool timing, bool other_side_waits) {

@@ -1,4 +1,4 @@
-#include "trial/worker/contestant.h"
+#include "trial/worker/loaded_candidate.h"
 
 #include <sys/time.h>
 
@@ -34,7 +34,7 @@ class Deadline {
 
 }  // namespace
 
-void Contestant::enter(const Artifact& artifact, Bench& bench, const RunRequest& request) {
+void LoadedCandidate::enter(const Artifact& artifact, Bench& bench, const RunRequest& request) {
   bench_ = &bench;
   threads_ = request.threads;
   cold_cache_ = request.cold_cache;
@@ -46,13 +46,13 @@ void Contestant::enter(const Artifact& artifact, Bench& bench, const RunRequest&
   prepare(artifact);
 }
 
-void Contestant::count_turn(Measurement& measurement, const std::function<void()>& turn) {
+void LoadedCandidate::count_turn(Measurement& measurement, const std::function<void()>& turn) {
   if (!is_timed_on_the_cores()) return turn();
   ++measurement.turns;
   if (meter_.is_disturbed(turn)) ++measurement.disturbed_turns;
 }
 
-Measurement Contestant::checked_call() {
+Measurement LoadedCandidate::checked_call() {
   Measurement measurement{.checked = fraction_ >= 1};
   if (measurement.checked) poison_outputs();
   count_turn(measurement, [&] {
@@ -64,7 +64,7 @@ Measurement Contestant::checked_call() {
   return measurement;
 }
 
-void Contestant::take_turn(double seconds, std::vector<double>& times) {
+void LoadedCandidate::take_turn(double seconds, std::vector<double>& times) {
   const Deadline deadline(5 + seconds + 3 * deadline_seconds_);
   const Stopwatch watch;
   double least = sample(INFINITY);
@@ -77,7 +77,7 @@ void Contestant::take_turn(double seconds, std::vector<double>& times) {
   }
 }
 
-double Contestant::time_for(double seconds, Measurement& measurement) {
+double LoadedCandidate::time_for(double seconds, Measurement& measurement) {
   const auto before = static_cast<i64>(measurement.times.size());
   const Stopwatch watch;
   for (int retakes = 0;; ++retakes) {

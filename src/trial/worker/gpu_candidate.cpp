@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "trial/worker/contestant.h"
+#include "trial/worker/loaded_candidate.h"
 
 namespace hone {
 namespace {
@@ -12,9 +12,9 @@ constexpr double graph_seconds = 200e-6;
 constexpr double needs_graph_seconds = 2e-3;
 constexpr double most_graph_calls = 64;
 
-class GpuContestant : public Contestant {
+class GpuCandidate : public LoadedCandidate {
  public:
-  explicit GpuContestant(const cuda::Device& device) : device_(device) {}
+  explicit GpuCandidate(const cuda::Device& device) : device_(device) {}
 
  private:
   void reserve(cuda::DeviceBuffer& buffer, size_t bytes) {
@@ -87,8 +87,8 @@ class GpuContestant : public Contestant {
 
 }  // namespace
 
-std::unique_ptr<Contestant> make_gpu_contestant(const cuda::Device& device) {
-  return std::make_unique<GpuContestant>(device);
+std::unique_ptr<LoadedCandidate> make_gpu_candidate(const cuda::Device& device) {
+  return std::make_unique<GpuCandidate>(device);
 }
 
 }  // namespace hone

@@ -5,16 +5,16 @@
 
 namespace hone::actors {
 
-/// This machine's site, with its child processes.
-class LocalSite {
+/// This machine's executor, with its child processes.
+class LocalExecutor {
  public:
   /// Throws std::runtime_error if no builder works.
-  LocalSite(caf::actor_system& system, const Settings& settings);
-  ~LocalSite();
-  LocalSite(const LocalSite&) = delete;
-  LocalSite& operator=(const LocalSite&) = delete;
+  LocalExecutor(caf::actor_system& system, const Settings& settings);
+  ~LocalExecutor();
+  LocalExecutor(const LocalExecutor&) = delete;
+  LocalExecutor& operator=(const LocalExecutor&) = delete;
 
-  const SiteActor& actor() const { return actor_; }
+  const ExecutorActor& actor() const { return actor_; }
   const Offer& offer() const { return offer_; }
   const std::filesystem::path& programs() const { return programs_; }
   const CudaSupport& cuda() const { return cuda_; }
@@ -28,7 +28,7 @@ class LocalSite {
  private:
   caf::actor_system& system_;
   std::filesystem::path programs_;
-  SiteActor actor_;
+  ExecutorActor actor_;
   Offer offer_;
   CudaSupport cuda_;
   std::mutex mutex_;

@@ -1,4 +1,4 @@
-#include "actors/local_site.h"
+#include "actors/local_executor.h"
 
 #include <unistd.h>
 
@@ -20,7 +20,7 @@ std::string host_name() {
 
 }  // namespace
 
-LocalSite::LocalSite(caf::actor_system& system, const Settings& settings)
+LocalExecutor::LocalExecutor(caf::actor_system& system, const Settings& settings)
     : system_(system),
       programs_(settings.programs.empty() ? sibling_program("") : std::filesystem::path(settings.programs)) {
   const Hardware hardware = detect_hardware();
@@ -52,14 +52,14 @@ LocalSite::LocalSite(caf::actor_system& system, const Settings& settings)
       return result;
     });
   }
-  actor_ = spawn_site(system, builders, settings.device ? runners[0] : nullptr, settings.credits,
-                      {runners.begin() + 1, runners.end()});
+  actor_ = spawn_executor(system, builders, settings.device ? runners[0] : nullptr, settings.credits,
+                          {runners.begin() + 1, runners.end()});
   offer_.machine = make_machine(processor(""), hardware);
 }
 
-LocalSite::~LocalSite() { caf::anon_send_exit(actor_, caf::exit_reason::user_shutdown); }
+LocalExecutor::~LocalExecutor() { caf::anon_send_exit(actor_, caf::exit_reason::user_shutdown); }
 
-BuildResult LocalSite::build(BuildRequest request) {
+BuildResult LocalExecutor::build(BuildRequest request) {
   request.owner = no_job;
   BuildResult result = ask<BuildReport>(system_, actor_, BuildOrder{0, std::move(request)}).result;
   if (result.input_at_fault) throw InputError(result.message);
@@ -68,7 +68,7 @@ BuildResult LocalSite::build(BuildRequest request) {
   return result;
 }
 
-Processor LocalSite::processor(const std::string& name, const std::string& triple) {
+Processor LocalExecutor::processor(const std::string& name, const std::string& triple) {
   {
     const std::scoped_lock lock(mutex_);
     if (processors_.contains({name, triple})) return processors_[{name, triple}];
@@ -79,7 +79,7 @@ Processor LocalSite::processor(const std::string& name, const std::string& tripl
   return processors_[{name, triple}] = std::move(described);
 }
 
-void LocalSite::withdraw(i64 owner) {
+void LocalExecutor::withdraw(i64 owner) {
   caf::anon_send(actor_, Withdraw{owner, false});
   for (const Offer& device : offer_.devices()) caf::anon_send(actor_, Withdraw{owner, true, device.gpu});
 }

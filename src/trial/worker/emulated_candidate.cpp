@@ -3,9 +3,9 @@
 
 #include "support/poison.h"
 #include "support/process.h"
-#include "trial/worker/contestant.h"
 #include "trial/worker/guest.h"
 #include "trial/worker/guest_helpers.h"
+#include "trial/worker/loaded_candidate.h"
 
 namespace hone {
 namespace {
@@ -22,9 +22,9 @@ std::vector<std::string> emulator_for(const Processor& processor) {
 }
 
 /// Runs each call in a new qemu. How long that takes means nothing.
-class EmulatedContestant : public Contestant {
+class EmulatedCandidate : public LoadedCandidate {
  public:
-  EmulatedContestant(Compiler& compiler, Processor processor)
+  EmulatedCandidate(Compiler& compiler, Processor processor)
       : compiler_(compiler), processor_(std::move(processor)) {}
 
  private:
@@ -77,8 +77,8 @@ class EmulatedContestant : public Contestant {
 
 }  // namespace
 
-std::unique_ptr<Contestant> make_emulated_contestant(Compiler& compiler, const Processor& processor) {
-  return std::make_unique<EmulatedContestant>(compiler, processor);
+std::unique_ptr<LoadedCandidate> make_emulated_candidate(Compiler& compiler, const Processor& processor) {
+  return std::make_unique<EmulatedCandidate>(compiler, processor);
 }
 
 }  // namespace hone
