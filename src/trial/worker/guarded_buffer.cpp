@@ -22,7 +22,7 @@ void GuardedBuffer::reset(size_t bytes, Edge edge, bool huge_pages) {
   if (!mapping_ || bytes > capacity_ || huge_pages != huge_pages_) {
     mapping_.reset();
     huge_pages_ = huge_pages;
-    const i64 page = huge_pages ? huge_page_bytes : sysconf(_SC_PAGESIZE);
+    const i64 page = huge_pages ? i64{huge_page_bytes} : sysconf(_SC_PAGESIZE);
     capacity_ = round_up(static_cast<i64>(bytes), page);
     const size_t length = capacity_ + 2 * guard_bytes + page;
     void* pages = mmap(nullptr, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
