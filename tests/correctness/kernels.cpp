@@ -62,6 +62,7 @@ TEST_CASE("candidates for other kinds of kernel are right") {
       "input X: f32[9, 77]\noutput Y[i < 9] = sum(k < 77) log(X[i, k])",
       "input X: f32[33, 65]\noutput Y[i < 33, j < 65] = 0.5 * X[i, j] * (1 + erf(X[i, j] / sqrt(2))) - tanh(X[i, "
       "j])",
+      "input X: f32[9, 37]\noutput Y[i < 9, j < 37] = sin(X[i, j] * 7) * cos(f32(i * j)) + cos(f32(j * 99991))",
       "input X: f64[5, 31]\noutput Y[i < 5, j < 31] = exp(X[i, j]) + pow(abs(X[i, j]), 1.5)",
       "input X: f32[11, 97]\nlet Top[i < 11] = max(k < 97) X[i, k]\noutput At[i < 11] = min(k < 97) select(X[i, k] "
       "== Top[i], k, 97)",

@@ -52,7 +52,7 @@ TEST_CASE("random GPU schedules of random kernels agree with the reference in em
 TEST_CASE("every function and conversion agrees with the reference in emulation") {
   for (const char* type : {"f16", "bf16", "f32", "f64"}) {
     const std::string text = fmt::format(R"(input X: {0}[40]
-output A[i < 40] = sqrt(abs(X[i])) + exp(X[i]) * log(X[i] + 4) - tanh(X[i]) + erf(X[i]) / 3
+output A[i < 40] = sqrt(abs(X[i])) + exp(X[i]) * log(X[i] + 4) - tanh(X[i]) + erf(X[i]) / 3 + sin(X[i]) * cos(X[i])
 output B[i < 40] = sigmoid(-X[i]) + floor(X[i] * 2) + round(X[i] * 2.5) + X[i] % -0.75 + pow(X[i] + 4, 1.5)
 output C[i < 40] = i8(X[i] * 100) / i8(X[39 - i] * 3) + i8(u8(X[i] * 90)) % -7 + i8(i64(X[i] < 0.5))
 output D[i < 40] = {0}(tf32(f32(X[i]) / 3)) + {0}(i)

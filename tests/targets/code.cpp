@@ -145,6 +145,7 @@ TEST_CASE("half floats and the functions of the language are right in emulation"
         "input X: {0}[5, 19]\nlet E[i < 5, j < 19] = exp(X[i, j]) + tanh(X[i, j]) * erf(X[i, j]) + log(2 + X[i, "
         "j])\n"
         "output Y[i < 5] = sum(j < 19) E[i, j] * X[i, j]\n"
+        "output W[i < 5, j < 19] = sin(5 * X[i, j]) - cos(9 * X[i, j])\n"
         "output Z[i < 5, j < 19] = round(9 * X[i, j]) + floor(X[i, j]) + sqrt(abs(X[i, j])) / pow(2, X[i, j])\n",
         type));
     check_candidate(source, good_candidate({parse_kernel(source), target}, false), target, true);

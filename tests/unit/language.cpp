@@ -52,6 +52,11 @@ TEST_CASE("a kernel is named after its file") {
 
 TEST_CASE("a multiply-add counts as two operations") { CHECK(kernel_of(matmul(4, 6, 8)).flop() == 2 * 4 * 6 * 8); }
 
+TEST_CASE("sin and cos are still free as names") {
+  CHECK(kernel_of("size cos = 4\ninput sin: f32[cos]\noutput Y[i < cos] = cos(sin[i]) * cos").key() ==
+        kernel_of("input X: f32[4]\noutput Y[i < 4] = cos(X[i]) * 4").key());
+}
+
 TEST_CASE("maximum and minimum are still free as names, and share the records of max and min") {
   const auto key_of = [](const std::string& value) {
     return kernel_of("input maximum: f32[4]\noutput Y[minimum < 4] = " + value).key();

@@ -149,6 +149,8 @@ std::string Printer::operation(Op op, Type type, const std::string& a, const std
     case Op::log:
     case Op::tanh:
     case Op::erf:
+    case Op::sin:
+    case Op::cos:
     case Op::pow: return math(name_of(op));
     case Op::sigmoid: return fmt::format("(1 / (1 + {}))", operation(Op::exp, type, "-" + a));
     case Op::tf32: return call("to_tf32");

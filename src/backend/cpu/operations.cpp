@@ -18,6 +18,20 @@ Value* libm_by_lane(Builder& b, const std::string& name, Value* x) {
   return result;
 }
 
+/// `sin` or `cos` in f32. A vector goes to libm only if one of its angles is too large for the vector code.
+Value* sine_of_any_angle(Builder& b, Op op, Value* x) {
+  // Lanes beyond a tail may be poison, and branching on poison is undefined.
+  x = b.CreateFreeze(x);
+  Value* is_large = b.CreateFCmpOGT(b.CreateUnaryIntrinsic(Intrinsic::fabs, x),
+                                    llvm::ConstantFP::get(x->getType(), f32::largest_angle));
+  Value* result = b.variable(x->getType());
+  b.branch(
+      Builder::width_of(x) > 1 ? b.CreateOrReduce(is_large) : is_large,
+      [&] { b.CreateStore(libm_by_lane(b, std::string(name_of(op)) + "f", x), result); },
+      [&] { b.CreateStore(f32::sine(b, x, op == Op::cos ? 0.5 : 0), result); }, 0);
+  return b.CreateLoad(x->getType(), result);
+}
+
 Value* fusable(Value* value) {
   if (auto* instruction = llvm::dyn_cast<llvm::Instruction>(value)) instruction->setHasAllowContract(true);
   return value;
@@ -137,6 +151,8 @@ Value* instructions_for(Builder& b, Op op, Type type, Value* x, Value* y, Value*
     case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);
     case Op::tanh: return single ? f32::tanh(b, x) : libm_by_lane(b, "tanh", x);
     case Op::erf: return single ? f32::erf(b, x) : libm_by_lane(b, "erf", x);
+    case Op::sin:
+    case Op::cos: return single ? sine_of_any_angle(b, op, x) : libm_by_lane(b, std::string(name_of(op)), x);
     case Op::sigmoid: {
       Value* one = llvm::ConstantFP::get(x->getType(), 1);
       return b.CreateFDiv(one, b.CreateFAdd(one, instructions_for(b, Op::exp, type, b.CreateFNeg(x), y)));

@@ -107,4 +107,26 @@ Value* erf(Builder& b, Value* x) {
   return m.with_sign_of(b.CreateSelect(b.CreateFCmpOLT(size, m.real(1)), b.CreateFMul(size, slope), far), x);
 }
 
+Value* sine(Builder& b, Value* x, double phase) {
+  // Whole half turns are taken off in f64, with pi in two parts. The first part's product with their count is
+  // exact.
+  Value* angle = b.CreateFPExt(x, x->getType()->getWithNewType(b.getDoubleTy()));
+  const Math wide(b, angle);
+  // Adding 1.5 * 2^52 rounds to an integer, and leaves it in the low bits.
+  Value* rounder = wide.real(0x1.8p52);
+  Value* shifted = b.CreateFAdd(wide.mul_add(angle, wide.real(std::numbers::inv_pi), wide.real(phase)), rounder);
+  Value* turns = b.CreateFSub(b.CreateFSub(shifted, rounder), wide.real(phase));
+  for (const double part : {0x1.921fb544p1, 0x1.0b4611a626331p-33})
+    angle = wide.mul_add(turns, wide.real(-part), angle);
+  const Math m(b, x);
+  Value* rest = b.CreateFPTrunc(angle, x->getType());
+  // sin(r) / r for |r| <= pi / 2, by its Taylor series in r^2.
+  Value* ratio = m.polynomial(b.CreateFMul(rest, rest),
+                              {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800, 1. / 6227020800});
+  Value* bits = m.bits(b.CreateFMul(rest, ratio));
+  // An odd count of half turns flips the sign.
+  Value* count = b.CreateTrunc(b.CreateBitCast(shifted, bits->getType()->getWithNewBitWidth(64)), bits->getType());
+  return m.from_bits(b.CreateXor(bits, b.CreateShl(count, 31)));
+}
+
 }  // namespace hone::codegen::f32

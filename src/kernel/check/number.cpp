@@ -85,7 +85,8 @@ Number operate_real(Op op, Type type, const Number& a, const Number& b) {
   if (op_class == OpClass::addition) return rounded(type, value, a.error + b.error, once);
   if (op_class == OpClass::multiplication)
     return rounded(type, value, (std::abs(a.real) + a.error) * b.error + std::abs(b.real) * a.error, once);
-  const double moved = certain ? 0 : spread(op, a, b, value);
+  // These two are not monotonic, but their slope is at most 1.
+  const double moved = certain ? 0 : op == Op::sin || op == Op::cos ? a.error : spread(op, a, b, value);
   if (op == Op::floor || op == Op::round) return rounded(type, value, moved, 0);
   if (op_class == OpClass::division && std::abs(b.real) <= b.error) return {value, 0, unknown};
   if (op == Op::mod && !certain) {

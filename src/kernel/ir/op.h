@@ -23,6 +23,8 @@ enum class Op : std::uint8_t {
   log = 11,
   tanh = 12,
   erf = 13,
+  sin = 38,
+  cos = 39,
   sigmoid = 14,
   floor = 15,
   round = 16,

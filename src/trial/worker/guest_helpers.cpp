@@ -37,6 +37,8 @@ void add_math(std::vector<GuestHelper>& all, const std::string& suffix) {
                          unary<T>("log" + suffix, [](T x) { return std::log(x); }),
                          unary<T>("tanh" + suffix, [](T x) { return std::tanh(x); }),
                          unary<T>("erf" + suffix, [](T x) { return std::erf(x); }),
+                         unary<T>("sin" + suffix, [](T x) { return std::sin(x); }),
+                         unary<T>("cos" + suffix, [](T x) { return std::cos(x); }),
                          unary<T>("floor" + suffix, [](T x) { return std::floor(x); }),
                          unary<T>("rint" + suffix, [](T x) { return std::rint(x); }),
                          unary<T>("sqrt" + suffix, [](T x) { return std::sqrt(x); }),
