@@ -54,11 +54,6 @@ llvm::Function* Builder::begin_function(const std::string& name, llvm::Type* res
   return function;
 }
 
-llvm::GlobalVariable* Builder::global(llvm::Type* type, const char* name) {
-  return new llvm::GlobalVariable(module_, type, false, llvm::GlobalValue::InternalLinkage,
-                                  llvm::Constant::getNullValue(type), name);
-}
-
 llvm::AllocaInst* Builder::variable(llvm::Type* type) {
   llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
   return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);

@@ -43,8 +43,6 @@ class Builder : public llvm::IRBuilder<> {
   /// Adds a function, and moves to its start.
   llvm::Function* begin_function(const std::string& name, llvm::Type* result,
                                  llvm::ArrayRef<llvm::Type*> parameters, bool exported);
-  /// Private to the module, and 0 at first.
-  llvm::GlobalVariable* global(llvm::Type* type, const char* name);
   llvm::AllocaInst* variable(llvm::Type* type);
   void branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {},
               double likelihood = 0.5);

@@ -7,6 +7,13 @@
 /// The memory in which a call finds one of its arguments.
 enum hone_region { hone_port, hone_workspace, hone_weights_file, hone_prepacked };
 
+/// What code may need of a processor, by LLVM's names, with `_` for `-`. A set of these is a word with a bit for
+/// each.
+#define HONE_FEATURES(F) \
+  F(x86_64_v2) F(x86_64_v3) F(x86_64_v4) F(avx512vnni) F(avxvnni) F(avx512bf16) F(dotprod) F(fullfp16) F(i8mm)
+#define HONE_FEATURE_NUMBER(name) feature_##name,
+enum { HONE_FEATURES(HONE_FEATURE_NUMBER) };
+
 enum {
   huge_page_bytes = 2 << 20,
   /// Prepacked weights or a workspace this large ask for huge pages. In small pages they would crowd whichever sets

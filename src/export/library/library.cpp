@@ -1,10 +1,7 @@
 #include "export/library/library.h"
 
-#include <set>
-
 #include "backend/cpu/dot.h"
 #include "backend/cpu/entry_points.h"
-#include "backend/cpu/processor_check.h"
 #include "backend/cpu/processors.h"
 #include "backend/cuda/nvrtc.h"
 #include "backend/cuda/program.h"
@@ -15,6 +12,16 @@
 
 namespace hone {
 namespace {
+
+/// The bit of an instruction set or an extension, or 0 if every processor of its architecture has it.
+i64 feature_bit(std::string name) {
+  std::ranges::replace(name, '-', '_');
+#define FIND(feature) \
+  if (name == #feature) return i64{1} << feature_##feature;
+  HONE_FEATURES(FIND)
+#undef FIND
+  return 0;
+}
 
 /// Emits a library as one module: the runtime, its tables, the kernels, and the public functions.
 class LibraryEmitter {
@@ -66,25 +73,21 @@ class LibraryEmitter {
 
   void add_cpu_calls() {
     std::vector<codegen::EntryPoints> entries;
-    std::set<std::string> extensions;
+    i64 features = feature_bit(target_.processor.instruction_set);
     for (const LoopTree& tree : library_.trees) {
       const auto [prepare, run] = entries.emplace_back(emit_kernel(b_, tree, target_));
       for (llvm::Function* entry : {prepare, run}) {
         entry->setLinkage(llvm::Function::InternalLinkage);
         entry->setName("entry." + entry->getName());
       }
-      for (std::string& name : codegen::extensions_used(tree, target_)) extensions.insert(std::move(name));
+      for (const std::string& name : codegen::extensions_used(tree, target_)) features |= feature_bit(name);
     }
     for (int at = 0; const KernelCall& call : library_.calls) {
       const bool packs = call.prepacker == at && library_.trees[call.task].prepacked_bytes > 0;
       add_call({packs ? entries[call.task].prepare : nullptr, entries[call.task].run, prepacked_offsets_[at++]},
                call.arguments);
     }
-    llvm::Function* supported =
-        codegen::emit_processor_check(b_, target_.processor, {extensions.begin(), extensions.end()});
-    // C expects a whole byte.
-    supported->addRetAttr(llvm::Attribute::ZExt);
-    runtime_.define("is_supported", supported);
+    runtime_.define("needed_features", features);
     llvm::Value* max_threads =
         std::ranges::any_of(library_.trees, &LoopTree::is_parallel)
             ? b_.module().getOrInsertFunction("omp_get_max_threads", b_.getInt32Ty()).getCallee()

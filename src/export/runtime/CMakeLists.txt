@@ -7,7 +7,7 @@ foreach(part IN LISTS parts)
   cmake_path(GET part FILENAME name)
   set(bitcode ${CMAKE_CURRENT_BINARY_DIR}/${architecture}_${name}.bc)
   add_custom_command(
-    OUTPUT ${bitcode} DEPENDS ${name}.c runtime.h ../library/constants.h
+    OUTPUT ${bitcode} DEPENDS ${name}.c features.h runtime.h ../library/constants.h
     COMMAND ${HONE_CLANG} --target=${architecture}-unknown-linux -std=gnu17 -O2 -fno-vectorize -fno-slp-vectorize
             -fno-unroll-loops -fPIC -ffreestanding -Wall -Wextra $<$<BOOL:${HONE_WERROR}>:-Werror> -emit-llvm
             -c ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c -o ${bitcode}

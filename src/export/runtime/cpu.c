@@ -1,4 +1,5 @@
 // Makes a library's calls on the CPU.
+#include "features.h"
 #include "runtime.h"
 
 /// One kernel's entry points, with what to call them on.
@@ -13,8 +14,7 @@ struct call {
 extern const struct call calls[];
 /// The workspace holds a model's intermediate tensors, and from this offset on the kernels' own buffers.
 extern const size_t scratch_offset;
-extern const size_t thread_count;
-extern bool (*const is_supported)(void);
+extern const size_t thread_count, needed_features;
 /// OpenMP's limit. It is null if nothing runs in parallel, so that such a library needs no OpenMP.
 extern int (*const max_threads)(void);
 
@@ -65,7 +65,12 @@ static int make_calls(char* plan, void* const* pointers, int threads) {
   return success;
 }
 
-int check_processor(void) { return is_supported() ? success : unsupported_processor; }
+int check_processor(void) {
+  // Asking costs tens of microseconds in a virtual machine, so a yes is remembered.
+  static _Atomic bool is_supported;
+  if (!is_supported) is_supported = (needed_features & ~processor_features()) == 0;
+  return is_supported ? success : unsupported_processor;
+}
 
 int find_context(void* const* pointers, void** context) {
   (void)pointers;
