@@ -79,7 +79,7 @@ TEST_CASE("each mistake is refused with its cause") {
       {"output Y[i < N] = Y[i]", "'Y' is not defined"},
       {"output X[i < N] = 1", "'X' is already defined"},
       {"output Y[i < N] = max(X[i])", "max takes 2 arguments, not 1"},
-      {"output Y[i < N] = sin(X[i])", "'sin' is not a function"},
+      {"output Y[i < N] = tan(X[i])", "'tan' is not a function"},
       {"output Y[i < N] = (X[i]", "this '(' is never closed"},
       {"output Y[i < N] = X[i] +\n X[i]", "expected a value but found the end of the line"},
       {"output Y[i < N - 8] = 1", "an extent is at least 1, but this is 0"},
