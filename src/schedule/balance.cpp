@@ -1,7 +1,5 @@
 #include "schedule/balance.h"
 
-#include <algorithm>
-
 namespace hone {
 namespace {
 
@@ -25,8 +23,7 @@ double work_before(i64 iteration, i64 iterations, std::span<const Loop> loops, s
 }  // namespace
 
 double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int chunks) {
-  i64 iterations = 1;
-  for (const Loop& loop : parallel_loops) iterations = checked_mul(iterations, loop.trips);
+  const i64 iterations = product_of(parallel_loops, &Loop::trips);
   double largest = 0;
   double start = 0;
   for (int chunk = 1; chunk <= chunks; ++chunk) {
@@ -40,9 +37,7 @@ double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& e
 }
 
 int loops_to_share(const Stage& stage, int chunks) {
-  std::vector<i64> extents;
-  extents.reserve(stage.axes.size());
-  for (const StageAxis& axis : stage.axes) extents.push_back(axis.extent);
+  const std::vector<i64> extents = mapped(stage.axes, &StageAxis::extent);
   std::vector<Loop> shared;
   int best = 0;
   double least = 1e300;

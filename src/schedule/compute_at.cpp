@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "schedule/primitives.h"
 
 namespace hone {
@@ -61,19 +59,16 @@ std::vector<Range> box_read(const Schedule& schedule, int tensor, int parent, in
   for (const int id : schedule.consumers_of(tensor)) {
     const Stage& consumer = schedule.stages[id];
     const std::vector<Index> values = axis_values(consumer, id);
-    const auto cover = [&](const Node& node) {
-      if (node.kind != Node::Kind::load || node.tensor != tensor) return;
+    for (const Node* load : consumer.loads_of(tensor)) {
       for (size_t dim = 0; dim < shape.size(); ++dim) {
-        Range range = range_of(node.indices[dim].substitute([&](Var axis) { return values[axis.id]; }), is_fixed);
+        Range range = range_of(load->indices[dim].substitute([&](Var axis) { return values[axis.id]; }), is_fixed);
         if (dim == box.size()) {
           box.push_back(std::move(range));
         } else {
           box[dim] = unite(box[dim], range, shape[dim]);
         }
       }
-    };
-    for_each_node(consumer.body, cover);
-    for_each_node(consumer.epilogue, cover);
+    }
   }
   for (size_t dim = 0; dim < box.size(); ++dim) box[dim] = trim(box[dim], shape[dim]);
   return box;

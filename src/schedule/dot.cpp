@@ -1,7 +1,5 @@
 #include "schedule/dot.h"
 
-#include <algorithm>
-
 #include "schedule/primitives.h"
 
 namespace hone {
@@ -67,7 +65,7 @@ bool fit_axis(DotOperand& operand, const std::vector<i64>& shape, Var axis, int 
   if (!operand.filler) operand.filler = zero ? zero : make_integer(operand.load->type, 0);
   // The copy takes over the tests of the tensor's bounds.
   const std::vector<Condition> bounds = inside(indices, shape);
-  std::erase_if(operand.conditions, [&](const Condition& each) { return std::ranges::count(bounds, each) > 0; });
+  std::erase_if(operand.conditions, [&](const Condition& each) { return contains(bounds, each); });
   return std::ranges::none_of(operand.conditions, [&](const Condition& each) { return moves(each.value); });
 }
 
@@ -126,7 +124,7 @@ Expr add_compensation(Schedule& schedule, int tensor, const Expr& term) {
   }
   Stage compensation = new_stage(whole.name + ".excess", Type::i32, std::move(axes));
   compensation.reducer = Reducer::sum;
-  compensation.body = substitute(term, [&](Var axis) { return renamed[axis.id]; });
+  compensation.body = substitute(term, renamed);
   return make_load(Type::i32, add_stage(schedule, std::move(compensation)), std::move(read));
 }
 
@@ -138,7 +136,7 @@ std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, 
   const int bytes = bytes_of(types[0]);
   if (stage.reducer != Reducer::sum || stage.body->op != Op::mul || !stage.axes[axis].reduce || bytes > 2 ||
       bytes != bytes_of(types[1]) || stage.body->type != sum_type_of(types[0]) ||
-      is_float(types[0]) != is_float(types[1]) || std::ranges::count(types, Type::f16) > 0)
+      is_float(types[0]) != is_float(types[1]) || contains(types, Type::f16))
     return std::nullopt;
   const int group = word_bytes / bytes;
   const Var grouped{axis, stage.axes[axis].extent};
@@ -179,9 +177,7 @@ Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64
     words[side] = make_word(types[side], (*operands)[side].shift, std::vector(group, make_integer(types[side], 0)));
     const Expr compensation = add_compensation(schedule, tensor, make_dot(types, words[0], words[1]));
     const Expr exact = make_op(Op::sub, {make_accumulator(Type::i32), compensation});
-    Expr& epilogue = schedule.stages[tensor].epilogue;
-    const auto correct = [&](const Expr& node) { return node->kind == Node::Kind::accumulator ? exact : nullptr; };
-    epilogue = epilogue ? rewrite(epilogue, correct) : exact;
+    schedule.stages[tensor].epilogue = with_accumulator(schedule.stages[tensor].epilogue, exact);
   }
   refresh_stage(schedule, tensor);
   return Rejection::none;

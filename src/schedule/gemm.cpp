@@ -1,6 +1,5 @@
 #include "schedule/gemm.h"
 
-#include <algorithm>
 #include <bit>
 
 #include "kernel/ir/lanes.h"
@@ -59,18 +58,12 @@ class GemmMatcher {
     const Type written = stage_.body->type;
     gemm_.sum_type = is_half(written) ? Type::f32 : written;
     const Expr sum = make_cast(written, make_accumulator(gemm_.sum_type));
-    const auto put_sum = [&](const Expr& node) { return node->kind == Node::Kind::accumulator ? sum : nullptr; };
-    gemm_.epilogue = stage_.epilogue ? reindexed(rewrite(stage_.epilogue, put_sum)) : sum;
-    gemm_.result = reindexed(make_load(stage_.type, tensor_, stage_.element));
+    gemm_.epilogue = substitute(with_accumulator(stage_.epilogue, sum), values_);
+    gemm_.result = substitute(make_load(stage_.type, tensor_, stage_.element), values_);
     return std::make_shared<const Gemm>(std::move(gemm_));
   }
 
  private:
-  Index address_of(const Node& load) const { return flatten(load.indices, schedule_.stages[load.tensor].shape); }
-  Expr reindexed(const Expr& expr) const {
-    return substitute(expr, [&](Var axis) { return values_[axis.id]; });
-  }
-
   /// The columns get the result's most contiguous axis, so that stores coalesce.
   void classify(std::array<Expr, 2>& operands) {
     for (const int axis : spatial_axes_by_stride(stage_)) {
@@ -89,8 +82,8 @@ class GemmMatcher {
 
   void reindex() {
     for (int variable = 0; variable < count_of(classes_); ++variable) {
-      i64& extent = gemm_.extents[variable];
-      for (const int axis : classes_[variable]) extent *= stage_.axes[axis].extent;
+      const i64 extent = product_of(classes_[variable], [&](int axis) { return stage_.axes[axis].extent; });
+      gemm_.extents[variable] = extent;
       i64 inside = extent;
       for (const int axis : classes_[variable]) {
         inside /= stage_.axes[axis].extent;
@@ -111,19 +104,19 @@ class GemmMatcher {
 
   i64 stride_along(const Expr& operand, int variable) const {
     i64 least = no_stride;
-    for_each_node(operand, [&](const Node& node) {
-      if (node.kind != Node::Kind::load || classes_[variable].empty()) return;
-      const Index address = address_of(node);
+    if (classes_[variable].empty()) return least;
+    for (const Node* load : loads_in(operand)) {
+      const Index address = schedule_.address_of(*load);
       const i64 stride = std::abs(address.stride_of(classes_[variable].back()).value_or(warp_size));
       if (stride > 0 && address.uses(classes_[variable].back())) least = std::min(least, stride);
-    });
+    }
     return least;
   }
 
   Gemm::Operand describe(const Expr& written, int side) const {
     const i64 across = stride_along(written, side);
     const i64 along = stride_along(written, Gemm::k);
-    Gemm::Operand operand{reindexed(written), along <= across, std::min(along, across)};
+    Gemm::Operand operand{substitute(written, values_), along <= across, std::min(along, across)};
     operand.is_copy =
         (is_zero_guard(operand.value) ? operand.value->args[0] : operand.value)->kind == Node::Kind::load;
     operand.widest = widest_access_bytes / bytes_of(written->type);
@@ -137,13 +130,11 @@ class GemmMatcher {
     const Expr by_lane = substitute(operand.value, [&](Var var) {
       return var.id == variable ? Index(Var{var.id, var.extent / lane.extent}) * lane.extent + lane : Index(var);
     });
-    bool aligned = false;
-    bool uniform = true;
-    for_each_node(by_lane, [&](const Node& node) {
-      aligned = aligned || (node.kind == Node::Kind::load && is_aligned_run(address_of(node), lane));
-      for (const Condition& condition : node.conditions) uniform = uniform && is_uniform(condition, lane);
-    });
-    return aligned && uniform;
+    const auto is_aligned = [&](const Node* load) { return is_aligned_run(schedule_.address_of(*load), lane); };
+    const auto diverges = [&](const Node& node) {
+      return !std::ranges::all_of(node.conditions, [&](const Condition& each) { return is_uniform(each, lane); });
+    };
+    return std::ranges::any_of(loads_in(by_lane), is_aligned) && !any_node(by_lane, diverges);
   }
 
   const Schedule& schedule_;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <bit>
 
 #include "schedule/gemm.h"
@@ -17,16 +16,6 @@ bool is_power_of_two(i64 value, i64 most) {
 }
 bool is_unbound(const Stage& stage) { return !stage.is_mapped() && stage.parent < 0; }
 
-bool reads_only_at(const Stage& consumer, int tensor, const std::vector<Index>& row) {
-  bool only = true;
-  for (const Expr& expr : {consumer.body, consumer.epilogue}) {
-    for_each_node(expr, [&](const Node& node) {
-      only = only && (node.kind != Node::Kind::load || node.tensor != tensor || node.indices == row);
-    });
-  }
-  return only;
-}
-
 }  // namespace
 
 std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank) {
@@ -44,8 +33,9 @@ std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank) {
         stage.shape != shape)
       continue;
     const auto is_inside = [&](int consumer) {
-      return (consumer == tensor || std::ranges::count(fused, consumer) > 0) &&
-             reads_only_at(schedule.stages[consumer], *id, row);
+      return (consumer == tensor || contains(fused, consumer)) &&
+             std::ranges::all_of(schedule.stages[consumer].loads_of(*id),
+                                 [&](auto* load) { return load->indices == row; });
     };
     if (std::ranges::all_of(schedule.consumers_of(*id), is_inside)) fused.push_back(*id);
   }

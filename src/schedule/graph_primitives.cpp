@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "schedule/primitives.h"
 
 namespace hone::primitive {
@@ -7,22 +5,6 @@ namespace {
 
 /// Inlining a chain of stages that each read the last one twice would double the code at every link.
 constexpr i64 max_merged_nodes = 2000;
-
-i64 reads_of(const Stage& stage, int tensor) {
-  i64 count = 0;
-  const auto note = [&](const Node& node) {
-    count += node.kind == Node::Kind::load && node.tensor == tensor ? 1 : 0;
-  };
-  for_each_node(stage.body, note);
-  for_each_node(stage.epilogue, note);
-  return count;
-}
-
-Expr replace_reads(const Expr& expr, int tensor, const std::function<Expr(const Node&)>& replacement) {
-  return rewrite(expr, [&](const Expr& node) {
-    return node->kind == Node::Kind::load && node->tensor == tensor ? replacement(*node) : nullptr;
-  });
-}
 
 /// A read with a guard that tests its bounds and nothing else.
 bool is_padded_read(const Node& node, int source, const std::vector<i64>& shape) {
@@ -40,15 +22,14 @@ Rejection inline_stage(Schedule& schedule, int tensor) {
   for (const int id : consumers) {
     const Stage& consumer = schedule.stages[id];
     const i64 size = consumer.body->size + (consumer.epilogue ? consumer.epilogue->size : 0);
-    if (size + reads_of(consumer, tensor) * stage.body->size > max_merged_nodes) return Rejection::code_size;
+    if (size + count_of(consumer.loads_of(tensor)) * stage.body->size > max_merged_nodes)
+      return Rejection::code_size;
   }
-  const auto expand = [body = stage.body](const Node& read) {
-    return substitute(body, [&](Var axis) { return read.indices[axis.id]; });
-  };
+  const auto expand = [body = stage.body](const std::vector<Index>& at) { return substitute(body, at); };
   for (const int id : consumers) {
     Stage& consumer = schedule.stages[id];
-    consumer.body = replace_reads(consumer.body, tensor, expand);
-    consumer.epilogue = replace_reads(consumer.epilogue, tensor, expand);
+    consumer.body = replace_loads(consumer.body, tensor, expand);
+    consumer.epilogue = replace_loads(consumer.epilogue, tensor, expand);
     refresh_stage(schedule, id);
   }
   return Rejection::none;
@@ -60,18 +41,16 @@ Rejection fuse_epilogue(Schedule& schedule, int tensor, i64 producer) {
   Stage& consumer = schedule.stages[tensor];
   const Stage& reduction = schedule.stages[source];
   if (!reduction.body || reduction.reducer == Reducer::none) return Rejection::not_a_reduction;
-  bool elementwise = reduction.role == Role::intermediate && consumer.reducer == Reducer::none &&
-                     reduction.shape == consumer.shape && schedule.consumers_of(source) == std::vector{tensor};
-  for_each_node(consumer.body, [&](const Node& node) {
-    if (node.kind == Node::Kind::load && node.tensor == source && node.indices != consumer.element)
-      elementwise = false;
-  });
-  if (!elementwise) return Rejection::not_an_epilogue;
+  const auto is_elementwise = [&](const Node* load) { return load->indices == consumer.element; };
+  if (reduction.role != Role::intermediate || consumer.reducer != Reducer::none ||
+      reduction.shape != consumer.shape || schedule.consumers_of(source) != std::vector{tensor} ||
+      !std::ranges::all_of(loads_in(consumer.body, source), is_elementwise))
+    return Rejection::not_an_epilogue;
   const Expr result = reduction.epilogue ? reduction.epilogue : make_accumulator(reduction.type);
-  if (consumer.body->size + reads_of(consumer, source) * result->size > max_merged_nodes)
+  if (consumer.body->size + count_of(consumer.loads_of(source)) * result->size > max_merged_nodes)
     return Rejection::code_size;
 
-  consumer.epilogue = replace_reads(consumer.body, source, [&](const Node&) { return Expr(result); });
+  consumer.epilogue = replace_loads(consumer.body, source, [&](const auto&) { return Expr(result); });
   consumer.body = reduction.body;
   consumer.reducer = reduction.reducer;
   consumer.axes = reduction.axes;
@@ -127,10 +106,9 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
   });
   if (!filler) return Rejection::not_padded;
 
-  std::vector<StageAxis> axes;
-  axes.reserve(box.size());
-  for (const auto& [low, high] : box)
-    axes.push_back({.name = "d" + std::to_string(axes.size()), .extent = high - low + 1});
+  std::vector<StageAxis> axes = mapped(numbers_below(count_of(box)), [&](int dim) {
+    return StageAxis{.name = "d" + std::to_string(dim), .extent = box[dim].high - box[dim].low + 1};
+  });
   Stage padded = new_stage(schedule.stages[from].name + ".padded", filler->type, std::move(axes));
   std::vector<Index> original = padded.element;
   for (size_t dim = 0; dim < shape.size(); ++dim) original[dim] = original[dim] + box[dim].low;

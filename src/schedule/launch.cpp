@@ -1,7 +1,5 @@
 #include "schedule/launch.h"
 
-#include <algorithm>
-
 #include "schedule/loop_tree.h"
 
 namespace hone {
@@ -49,37 +47,18 @@ Launch launch_of(const Schedule& schedule, int tensor) {
   return launch;
 }
 
-void for_each_expr(const Launch& launch, const std::function<void(const Expr&)>& visit) {
+std::vector<Expr> expressions_of(const Launch& launch) {
   if (const auto* tiled = std::get_if<TiledGemm>(&launch.work)) {
     const Gemm& gemm = *tiled->gemm;
-    for (const Expr& expr : {gemm.operands[0].value, gemm.operands[1].value, gemm.epilogue, gemm.result})
-      visit(expr);
-    return;
+    return {gemm.operands[0].value, gemm.operands[1].value, gemm.epilogue, gemm.result};
   }
-  for (const Pass& pass : std::get<TeamWork>(launch.work).passes) {
-    for (const Expr& expr : {pass.value, pass.epilogue, pass.result}) visit(expr);
-  }
+  std::vector<Expr> all;
+  for (const Pass& pass : std::get<TeamWork>(launch.work).passes)
+    all.insert(all.end(), {pass.value, pass.epilogue, pass.result});
+  return all;
 }
 
 }  // namespace
-
-i64 Pass::inner_points() const {
-  i64 points = 1;
-  for (const Var& var : inner) points *= var.extent;
-  return points;
-}
-
-i64 TeamWork::tile_points() const {
-  i64 points = 1;
-  for (const RowAxis& axis : rows) points *= axis.tile;
-  return points;
-}
-
-i64 TeamWork::row_count() const {
-  i64 count = 1;
-  for (const RowAxis& axis : rows) count *= axis.tiles();
-  return count;
-}
 
 i64 TeamWork::shared_bytes_per_pass() const {
   return teams.team > warp_size ? tile_points() * (teams.threads / warp_size) * bytes_of(Type::i64) : 0;
@@ -106,7 +85,7 @@ void Launch::append_to(Words& words) const {
                                tile.vector, tile.async});
   }
   for (const RowAxis& axis : rows) words.insert(words.end(), {axis.var.extent, axis.tile});
-  for_each_expr(*this, [&](const Expr& expr) { hone::append_to(words, expr); });
+  for (const Expr& expr : expressions_of(*this)) hone::append_to(words, expr);
 }
 
 TeamWork outline_teams(const Schedule& schedule, int tensor) {
@@ -138,13 +117,12 @@ Rejection resolve_launches(const Schedule& schedule, LoopTree& tree) {
     Launch& launch = program.launches.emplace_back(launch_of(schedule, tensor));
     if (launch.blocks > INT32_MAX) return Rejection::overflow;
     if (launch.teams_or_default().tile_points() > most_tile_points) return Rejection::code_size;
-    for_each_expr(launch, [&](const Expr& expr) {
-      for_each_node(expr, [&](const Node& node) {
-        if (is_read(node) && tree.buffers[node.tensor].storage != Storage::local &&
-            std::ranges::count(launch.buffers, node.tensor) == 0)
-          launch.buffers.push_back(node.tensor);
-      });
-    });
+    for (const Expr& expr : expressions_of(launch)) {
+      for (const int id : tensors_read(expr)) {
+        if (tree.buffers[id].storage != Storage::local && !contains(launch.buffers, id))
+          launch.buffers.push_back(id);
+      }
+    }
     Buffer& written = tree.buffers[tensor];
     launch.ahead_of_time = written.storage == Storage::prepacked;
     if (written.storage == Storage::argument) continue;

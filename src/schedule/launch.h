@@ -13,7 +13,7 @@ struct Pass {
   Expr result;             ///< A load that names where the element goes. A local buffer is a register.
   std::vector<Var> inner;  ///< The axes that the team shares.
 
-  i64 inner_points() const;
+  i64 inner_points() const { return product_of(inner, &Var::extent); }
 };
 
 struct RowAxis {
@@ -30,8 +30,8 @@ struct TeamWork {
   std::vector<RowAxis> rows;
   std::vector<Pass> passes;
 
-  i64 tile_points() const;
-  i64 row_count() const;
+  i64 tile_points() const { return product_of(rows, &RowAxis::tile); }
+  i64 row_count() const { return product_of(rows, &RowAxis::tiles); }
   /// Each pass has so much shared memory to combine the results of a team's warps.
   i64 shared_bytes_per_pass() const;
 };

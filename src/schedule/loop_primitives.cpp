@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <bit>
 
 #include "schedule/primitives.h"
@@ -156,14 +155,12 @@ bool hone::can_fuse_axes(const Schedule& schedule, int tensor, int outer, int in
     const std::optional<i64> step = index.stride_of(inner);
     return step && index.stride_of(outer) == checked_mul(*step, length);
   };
-  bool fusable = outer != inner && length > 1 && stage.axes[outer].reduce == stage.axes[inner].reduce &&
-                 continues(flatten(stage.element, stage.shape));
-  const auto check = [&](const Node& node) {
-    if (is_read(node)) fusable = fusable && continues(flatten(node.indices, schedule.stages[node.tensor].shape));
-    if (node.kind == Node::Kind::index) fusable = fusable && continues(node.indices[0]);
-    for (const Condition& condition : node.conditions) fusable = fusable && continues(condition.value);
+  const auto breaks = [&](const Node& node) {
+    if (is_read(node) && !continues(schedule.address_of(node))) return true;
+    if (node.kind == Node::Kind::index && !continues(node.indices[0])) return true;
+    return !std::ranges::all_of(node.conditions, continues, &Condition::value);
   };
-  for_each_node(stage.body, check);
-  for_each_node(stage.epilogue, check);
-  return fusable;
+  return outer != inner && length > 1 && stage.axes[outer].reduce == stage.axes[inner].reduce &&
+         continues(flatten(stage.element, stage.shape)) && !any_node(stage.body, breaks) &&
+         !any_node(stage.epilogue, breaks);
 }

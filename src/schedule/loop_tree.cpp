@@ -1,14 +1,6 @@
 #include "schedule/loop_tree.h"
 
-#include <algorithm>
-
 namespace hone {
-
-i64 Buffer::bytes() const {
-  i64 product = bytes_of(type);
-  for (const i64 extent : shape) product = checked_mul(product, extent);
-  return product;
-}
 
 Index Nest::position(int axis, int loop_count) const {
   Index sum = axes[axis].start;
@@ -33,10 +25,8 @@ double Nest::iterations(int loop_count) const {
 }
 
 i64 Nest::parallel_iterations(int first_loop) const {
-  i64 product = 1;
-  for (const NestLoop& loop : std::span(loops).subspan(first_loop))
-    product = checked_mul(product, loop.parallel ? loop.counter.extent : 1);
-  return product;
+  return product_of(std::span(loops).subspan(first_loop),
+                    [](const NestLoop& loop) { return loop.parallel ? loop.counter.extent : 1; });
 }
 
 const Nest& LoopTree::root_of(const Nest& nest) const {

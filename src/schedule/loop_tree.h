@@ -1,12 +1,6 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "schedule/launch.h"
-#include "schedule/rejection.h"
-#include "schedule/schedule.h"
-#include "schedule/trace.h"
 
 namespace hone {
 
@@ -27,7 +21,7 @@ struct Buffer {
       -1;          ///< Its place among the arguments. A buffer of the plan that has one is a copy of that weight.
   i64 offset = 0;  ///< In bytes, within its storage.
 
-  i64 bytes() const;
+  i64 bytes() const { return checked_mul(product_of(shape), bytes_of(type)); }
 };
 
 struct NestAxis {

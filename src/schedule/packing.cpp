@@ -1,7 +1,5 @@
 #include "schedule/packing.h"
 
-#include <algorithm>
-
 namespace hone {
 namespace {
 
@@ -101,9 +99,7 @@ void order_by_source(Nest& nest, const Index& address) {
 }  // namespace
 
 Expr add_dense_buffer(LoopTree& tree, std::string name, Type type, Storage storage, const std::vector<Var>& vars) {
-  Buffer buffer{.name = std::move(name), .type = type, .storage = storage};
-  for (const Var& var : vars) buffer.shape.push_back(var.extent);
-  tree.buffers.push_back(std::move(buffer));
+  tree.buffers.push_back({std::move(name), type, mapped(vars, &Var::extent), storage});
   return make_load(type, count_of(tree.buffers) - 1, {vars.begin(), vars.end()});
 }
 

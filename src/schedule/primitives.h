@@ -1,10 +1,7 @@
 #pragma once
 
-#include <span>
-
 #include "schedule/rejection.h"
 #include "schedule/schedule.h"
-#include "schedule/trace.h"
 
 namespace hone {
 
@@ -100,9 +97,5 @@ Rejection pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 re
 std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank);
 bool can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner);
 bool can_compute_at(const Schedule& schedule, int tensor, int parent, int depth);
-
-constexpr bool is_position(i64 position, const auto& container) {
-  return position >= 0 && position < count_of(container);
-}
 
 }  // namespace hone

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "schedule/loop_tree.h"
 #include "schedule/packing.h"
 #include "schedule/primitives.h"
@@ -18,31 +16,22 @@ class Localizer {
       : schedule_(schedule), stage_(schedule.stages[tensor]), values_(axis_values(stage_, tensor)) {}
 
   Expr operator()(const Expr& expr) const {
-    return rewrite(stage_.parent < 0 ? over_loops(expr) : over_box(expr),
+    return rewrite(stage_.parent < 0 ? substitute(expr, values_) : over_box(expr),
                    [&](const Expr& node) { return node->kind == Node::Kind::load ? within_box(*node) : nullptr; });
   }
 
   Expr result(int tensor) const {
-    std::vector<Index> indices;
-    indices.reserve(stage_.shape.size());
-    for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
-      indices.push_back(stage_.parent >= 0
-                            ? values_[dim] - stage_.axes[dim].origin
-                            : stage_.element[dim].substitute([&](Var axis) { return values_[axis.id]; }));
-    }
-    return make_load(stage_.type, tensor, std::move(indices));
+    if (stage_.parent < 0) return substitute(make_load(stage_.type, tensor, stage_.element), values_);
+    const auto in_box = [&](int dim) { return values_[dim] - stage_.axes[dim].origin; };
+    return make_load(stage_.type, tensor, mapped(numbers_below(count_of(stage_.shape)), in_box));
   }
 
  private:
-  Expr over_loops(const Expr& expr) const {
-    return substitute(expr, [&](Var axis) { return values_[axis.id]; });
-  }
-
   /// An attached stage always computes its whole box, which may stick out of the tensor. Nothing uses those
   /// elements, but computing them must not read out of bounds.
   Expr over_box(const Expr& expr) const {
     return rewrite(expr, [&](const Expr& node) -> Expr {
-      if (node->kind == Node::Kind::index) return over_loops(node);
+      if (node->kind == Node::Kind::index) return substitute(node, values_);
       if (!is_read(*node) && node->kind != Node::Kind::guarded) return nullptr;
       std::vector<Condition> conditions;
       for (int dim = 0; dim < count_of(stage_.shape); ++dim) {
@@ -52,7 +41,7 @@ class Localizer {
         if (origin.low < 0) conditions.push_back({values_[dim]});
         if (origin.high + stage_.axes[dim].extent - 1 > last) conditions.push_back({last - values_[dim]});
       }
-      return make_guarded(std::move(conditions), over_loops(node), make_integer(node->type, 0));
+      return make_guarded(std::move(conditions), substitute(node, values_), make_integer(node->type, 0));
     });
   }
 
@@ -69,12 +58,6 @@ class Localizer {
   std::vector<Index> values_;
 };
 
-bool has_guards(const Nest& nest) {
-  bool found = false;
-  for_each_node(nest.value, [&](const Node& node) { found = found || node.kind == Node::Kind::guarded; });
-  return found;
-}
-
 class Resolver {
  public:
   Resolver(const Schedule& schedule, LoopTree& tree)
@@ -83,15 +66,21 @@ class Resolver {
   Rejection run() {
     tree_ = {.tensor_bytes = schedule_.tensor_bytes};
     add_buffers();
-    if (is_for_gpu(schedule_)) return has_words() ? Rejection::wrong_target : resolve_launches(schedule_, tree_);
+    if (is_for_gpu(schedule_)) {
+      const auto has_dot = [&](int tensor) { return has_node(schedule_.stages[tensor].body, Node::Kind::dot); };
+      return std::ranges::any_of(order_, has_dot) ? Rejection::wrong_target : resolve_launches(schedule_, tree_);
+    }
     for (const int tensor : order_) add_nest(tensor);
-    for (const int tensor : order_) attach(tensor);
+    for (const int tensor : order_) {
+      if (const int parent = schedule_.stages[tensor].parent; parent >= 0)
+        attach(nest_of_[tensor], nest_of_[parent]);
+    }
     for (const int tensor : order_) {
       if (const Rejection verdict = add_packs(tensor); verdict != Rejection::none) return verdict;
       if (schedule_.stages[tensor].parent < 0) add_outermost(nest_of_[tensor]);
     }
-    for (Nest& nest : tree_.cpu().nests) {
-      if (!has_guards(nest)) nest.border = Border::predicate;
+    for (Nest& nest : nests()) {
+      if (!has_node(nest.value, Node::Kind::guarded)) nest.border = Border::predicate;
       if (nest.parent < 0) count_runs(nest);
     }
     place_buffers();
@@ -99,13 +88,7 @@ class Resolver {
   }
 
  private:
-  bool has_words() const {
-    bool found = false;
-    for (const int tensor : order_)
-      for_each_node(schedule_.stages[tensor].body,
-                    [&](const Node& node) { found = found || node.kind == Node::Kind::dot; });
-    return found;
-  }
+  std::vector<Nest>& nests() { return tree_.cpu().nests; }
 
   void add_buffers() {
     for (const Stage& stage : schedule_.stages) {
@@ -154,8 +137,8 @@ class Resolver {
       const bool fits_tensor = stage.body->type == stage.type;
       nest.partial = fits_tensor && !stage.cache_write ? nest.result : add_write_cache(stage, nest);
     }
-    nest_of_[tensor] = count_of(tree_.cpu().nests);
-    tree_.cpu().nests.push_back(std::move(nest));
+    nest_of_[tensor] = count_of(nests());
+    nests().push_back(std::move(nest));
   }
 
   Expr add_write_cache(const Stage& stage, const Nest& nest) {
@@ -174,11 +157,9 @@ class Resolver {
     return add_dense_buffer(tree_, stage.name + ".partial", stage.body->type, Storage::local, vars);
   }
 
-  void attach(int tensor) {
-    const int parent = schedule_.stages[tensor].parent;
-    if (parent < 0) return;
-    tree_.cpu().nests[nest_of_[tensor]].parent = nest_of_[parent];
-    tree_.cpu().nests[nest_of_[parent]].children.push_back(nest_of_[tensor]);
+  void attach(int child, int parent) {
+    nests()[child].parent = parent;
+    nests()[parent].children.push_back(child);
   }
 
   bool can_pack(int tensor, const Expr& operand, int depth) const {
@@ -206,21 +187,16 @@ class Resolver {
       if (depth == hoisted_depth)
         storage =
             schedule_.is_known_ahead_of_time(load_of(operand).tensor) ? Storage::prepacked : Storage::workspace;
-      Nest copy = make_pack_nest(tree_, tree_.cpu().nests[reader], operand, std::max(depth, 0), storage);
-      Expr& value = tree_.cpu().nests[reader].value;
+      Nest copy = make_pack_nest(tree_, nests()[reader], operand, std::max(depth, 0), storage);
+      Expr& value = nests()[reader].value;
       value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
-      if (prefetched) add_prefetches(tree_, tree_.cpu().nests[reader], *copy.result);
+      if (prefetched) add_prefetches(tree_, nests()[reader], *copy.result);
       arrange_copy(tree_, copy);
 
-      const int added = count_of(tree_.cpu().nests);
-      if (depth != hoisted_depth) {
-        copy.parent = reader;
-        tree_.cpu().nests[reader].children.push_back(added);
-      } else if (tree_.root_of(tree_.cpu().nests[reader]).chunks_per_thread > 0) {
-        share_among_threads(copy);
-      }
-      tree_.cpu().nests.push_back(std::move(copy));
-      if (depth == hoisted_depth) add_outermost(added);
+      const int added = count_of(nests());
+      if (depth == hoisted_depth && tree_.root_of(nests()[reader]).chunks_per_thread > 0) share_among_threads(copy);
+      nests().push_back(std::move(copy));
+      depth == hoisted_depth ? add_outermost(added) : attach(added, reader);
     }
     return Rejection::none;
   }
@@ -237,7 +213,7 @@ class Resolver {
   }
 
   void add_outermost(int index) {
-    Nest& nest = tree_.cpu().nests[index];
+    Nest& nest = nests()[index];
     const bool ahead_of_time = tree_.runs_ahead_of_time(nest);
     (ahead_of_time ? tree_.cpu().prepare : tree_.cpu().phases).push_back(index);
     if (!ahead_of_time) return;
@@ -247,7 +223,7 @@ class Resolver {
 
   void count_runs(const Nest& nest) {
     for (const int index : nest.children) {
-      Nest& child = tree_.cpu().nests[index];
+      Nest& child = nests()[index];
       child.runs = nest.runs * nest.iterations(child.depth);
       for (int at = 0; child.is_pack && at < count_of(child.axes); ++at) {
         const auto loop = std::ranges::find(child.loops, at, &NestLoop::axis);
@@ -262,13 +238,13 @@ class Resolver {
 
   void place_buffers() {
     // Phases run one after another, so their local buffers can share memory.
-    std::vector<i64> local_used(tree_.cpu().nests.size());
+    std::vector<i64> local_used(nests().size());
     const auto place = [](Buffer& buffer, i64& used) {
       buffer.offset = used;
       used = checked_add(used, round_up(buffer.bytes(), cache_line));
     };
-    for (const Nest& nest : tree_.cpu().nests) {
-      i64& used = local_used[&tree_.root_of(nest) - tree_.cpu().nests.data()];
+    for (const Nest& nest : nests()) {
+      i64& used = local_used[&tree_.root_of(nest) - nests().data()];
       for (const Expr& place_written : {nest.result, nest.partial == nest.result ? nullptr : nest.partial}) {
         if (place_written && tree_.buffers[place_written->tensor].storage == Storage::local) {
           place(tree_.buffers[place_written->tensor], used);
@@ -276,14 +252,12 @@ class Resolver {
       }
       tree_.local_bytes = std::max(tree_.local_bytes, used);
       if (tree_.runs_ahead_of_time(nest)) continue;
-      const auto keep_weight = [&](const Node& node) {
-        if (is_read(node) && is_position(node.tensor, schedule_.stages) &&
-            schedule_.stages[node.tensor].role == Role::weight) {
-          tree_.buffers[node.tensor].storage = Storage::prepacked;
+      for (const Expr& expr : {nest.value, nest.epilogue}) {
+        for (const int id : tensors_read(expr)) {
+          if (is_position(id, schedule_.stages) && schedule_.stages[id].role == Role::weight)
+            tree_.buffers[id].storage = Storage::prepacked;
         }
-      };
-      for_each_node(nest.value, keep_weight);
-      for_each_node(nest.epilogue, keep_weight);
+      }
     }
     for (Buffer& buffer : tree_.buffers) {
       if (buffer.storage == Storage::prepacked) place(buffer, tree_.prepacked_bytes);

@@ -1,6 +1,5 @@
 #include "schedule/schedule.h"
 
-#include <algorithm>
 #include <utility>
 
 namespace hone {
@@ -64,8 +63,14 @@ void Stage::reset_loops() {
 void Stage::find_reads() {
   reads = tensors_read(body);
   for (const int tensor : tensors_read(epilogue)) {
-    if (std::ranges::count(reads, tensor) == 0) reads.push_back(tensor);
+    if (!contains(reads, tensor)) reads.push_back(tensor);
   }
+}
+
+std::vector<const Node*> Stage::loads_of(int tensor) const {
+  std::vector<const Node*> loads = loads_in(body, tensor);
+  std::ranges::copy(loads_in(epilogue, tensor), std::back_inserter(loads));
+  return loads;
 }
 
 Schedule::Schedule(const Kernel& kernel) : has_weights(kernel.has_weights()) {
@@ -84,7 +89,7 @@ Schedule::Schedule(const Kernel& kernel) : has_weights(kernel.has_weights()) {
   }
   const std::vector<int> needed = order();
   for (int tensor = 0; tensor < count_of(stages); ++tensor) {
-    if (std::ranges::find(needed, tensor) != needed.end()) continue;
+    if (contains(needed, tensor)) continue;
     stages[tensor].body = nullptr;
     stages[tensor].reads.clear();
   }
@@ -106,11 +111,7 @@ std::vector<int> Schedule::order() const {
 }
 
 std::vector<int> Schedule::consumers_of(int tensor) const {
-  std::vector<int> consumers;
-  for (int id = 0; id < count_of(stages); ++id) {
-    if (std::ranges::find(stages[id].reads, tensor) != stages[id].reads.end()) consumers.push_back(id);
-  }
-  return consumers;
+  return filtered(numbers_below(count_of(stages)), [&](int id) { return contains(stages[id].reads, tensor); });
 }
 
 bool Schedule::is_known_ahead_of_time(int tensor) const {
@@ -149,11 +150,9 @@ int add_stage(Schedule& schedule, Stage stage) {
 }
 
 std::vector<Index> axis_values(const Stage& stage, int tensor) {
-  std::vector<Index> values;
-  values.reserve(stage.axes.size());
-  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
-    values.push_back(stage.axes[axis].origin + Var{offset_id(tensor, axis), stage.axes[axis].register_tile()});
-  }
+  std::vector<Index> values = mapped(numbers_below(count_of(stage.axes)), [&](int axis) {
+    return stage.axes[axis].origin + Var{offset_id(tensor, axis), stage.axes[axis].register_tile()};
+  });
   for (int position = 0; position < count_of(stage.loops); ++position) {
     const Loop& loop = stage.loops[position];
     values[loop.axis].add(Var{counter_id(tensor, position), loop.trips}, loop.step);
@@ -162,10 +161,9 @@ std::vector<Index> axis_values(const Stage& stage, int tensor) {
 }
 
 std::vector<int> spatial_axes_by_stride(const Stage& stage) {
-  std::vector<int> axes;
-  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
-    if (!stage.axes[axis].reduce && stage.axes[axis].extent > 1) axes.push_back(axis);
-  }
+  std::vector<int> axes = filtered(numbers_below(count_of(stage.axes)), [&](int axis) {
+    return !stage.axes[axis].reduce && stage.axes[axis].extent > 1;
+  });
   const Index address = flatten(stage.element, stage.shape);
   std::ranges::sort(axes, std::greater(), [&](int axis) { return address.stride_of(axis); });
   return axes;
@@ -186,6 +184,48 @@ bool same_operand(const Expr& a, const Expr& b) {
 
 const Node& load_of(const Expr& operand) {
   return operand->kind == Node::Kind::load ? *operand : load_of(operand->args[0]);
+}
+
+bool any_node(const Expr& expr, const std::function<bool(const Node&)>& holds) {
+  return expr && (holds(*expr) || std::ranges::any_of(expr->args, [&](auto& arg) { return any_node(arg, holds); }));
+}
+
+bool has_node(const Expr& expr, Node::Kind kind) {
+  return any_node(expr, [&](const Node& node) { return node.kind == kind; });
+}
+
+std::vector<const Node*> loads_in(const Expr& expr, int tensor) {
+  std::vector<const Node*> loads;
+  for_each_node(expr, [&](const Node& node) {
+    if (node.kind == Node::Kind::load && (tensor < 0 || node.tensor == tensor)) loads.push_back(&node);
+  });
+  return loads;
+}
+
+int operations_in(const Expr& expr, int slow_cost) {
+  int operations = 0;
+  for_each_node(expr, [&](const Node& node) {
+    const bool is_slow = is_transcendental(node.op) || node.op == Op::div || node.op == Op::sqrt;
+    if (computes(node)) operations += is_slow ? slow_cost : 1;
+  });
+  return operations;
+}
+
+Expr substitute(const Expr& expr, std::span<const Index> values) {
+  return substitute(expr, [&](Var var) { return values[var.id]; });
+}
+
+Expr replace_loads(const Expr& expr, int tensor,
+                   const std::function<Expr(const std::vector<Index>&)>& replacement) {
+  return rewrite(expr, [&](const Expr& node) {
+    return node->kind == Node::Kind::load && node->tensor == tensor ? replacement(node->indices) : nullptr;
+  });
+}
+
+Expr with_accumulator(const Expr& epilogue, const Expr& value) {
+  if (!epilogue) return value;
+  return rewrite(epilogue,
+                 [&](const Expr& node) { return node->kind == Node::Kind::accumulator ? value : nullptr; });
 }
 
 }  // namespace hone

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <string>
+#include <span>
 #include <variant>
-#include <vector>
 
 #include "kernel/ir/kernel.h"
 #include "schedule/mapping.h"
 #include "schedule/trace.h"
+#include "support/ranges.h"
 
 namespace hone {
 
@@ -79,6 +79,8 @@ struct Stage {
   /// Derives the loops from the tiles: spatial ones first, level by level.
   void reset_loops();
   void find_reads();
+  /// The loads of a tensor in the body, and then those in the epilogue.
+  std::vector<const Node*> loads_of(int tensor) const;
 };
 
 /// A kernel in the course of being scheduled. Stages keep their tensors' ids, and new ones go at the end.
@@ -90,6 +92,7 @@ struct Schedule {
   std::vector<int> consumers_of(int tensor) const;
   /// A kernel with no weights has no step ahead of time, so even its constants are computed in each call.
   bool is_known_ahead_of_time(int tensor) const;
+  Index address_of(const Node& read) const { return flatten(read.indices, stages[read.tensor].shape); }
 
   std::vector<Stage> stages;
   bool has_weights = false;
@@ -121,5 +124,18 @@ std::vector<int> spatial_axes_by_stride(const Stage& stage);
 std::vector<Expr> operands_of(const Expr& body);
 bool same_operand(const Expr& a, const Expr& b);
 const Node& load_of(const Expr& operand);
+
+bool any_node(const Expr& expr, const std::function<bool(const Node&)>& holds);
+bool has_node(const Expr& expr, Node::Kind kind);
+/// All loads, or those of one tensor. Gathers do not count.
+std::vector<const Node*> loads_in(const Expr& expr, int tensor = -1);
+/// Counts arithmetic. A division, a square root or a transcendental function counts as `slow_cost` operations.
+int operations_in(const Expr& expr, int slow_cost);
+/// Replaces variable n by `values[n]`.
+Expr substitute(const Expr& expr, std::span<const Index> values);
+/// Replaces each load of a tensor, but no gather, by an expression of its indices.
+Expr replace_loads(const Expr& expr, int tensor, const std::function<Expr(const std::vector<Index>&)>& replacement);
+/// The epilogue applied to `value` in place of the accumulator. A null epilogue gives `value`.
+Expr with_accumulator(const Expr& epilogue, const Expr& value);
 
 }  // namespace hone

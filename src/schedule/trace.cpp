@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <charconv>
 #include <sstream>
 
 #include "hone/error.h"
+#include "support/ranges.h"
 
 namespace hone {
 namespace {
@@ -175,12 +175,8 @@ DotChoice DotChoice::numbered(i64 number) {
 }
 
 const StepInfo& info_of(Step::Kind kind) {
-  static const std::vector<StepInfo> table = [] {
-    std::vector<StepInfo> rows(UINT8_MAX + 1);
-    for (size_t number = 0; number < rows.size(); ++number)
-      rows[number] = describe(static_cast<Step::Kind>(number));
-    return rows;
-  }();
+  static const std::vector<StepInfo> table =
+      mapped(numbers_below(UINT8_MAX + 1), [](int number) { return describe(static_cast<Step::Kind>(number)); });
   return table[static_cast<size_t>(kind)];
 }
 

@@ -1,9 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "kernel/ir/expr.h"
 #include "kernel/ir/kernel.h"
 
 namespace hone {

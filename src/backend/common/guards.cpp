@@ -1,6 +1,5 @@
 #include "backend/common/guards.h"
 
-#include <algorithm>
 #include <set>
 
 namespace hone {
@@ -158,7 +157,7 @@ std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TileP
       if (!open) break;
     }
     if (!answer && all == true) all = std::nullopt;
-    if (answer != true && open && std::ranges::find(*open, &condition) == open->end()) open->push_back(&condition);
+    if (answer != true && open && !contains(*open, &condition)) open->push_back(&condition);
   }
   return all;
 }

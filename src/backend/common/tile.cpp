@@ -1,6 +1,5 @@
 #include "backend/common/tile.h"
 
-#include <algorithm>
 #include <map>
 
 namespace hone {
@@ -15,12 +14,6 @@ Index with_offsets(const Index& index, const Nest& nest, const TilePoint& point,
 }
 
 }  // namespace
-
-TileShape full_shape(const Nest& nest) {
-  TileShape shape;
-  for (const NestAxis& axis : nest.axes) shape.push_back(axis.tile());
-  return shape;
-}
 
 std::vector<TilePoint> points_of(const Nest& nest, const TileShape& shape) {
   std::vector<TilePoint> points{{std::vector<i64>(shape.size())}};
@@ -51,20 +44,15 @@ void order_for_reuse(const LoopTree& tree, const Nest& nest, std::vector<TilePoi
   for (const Expr& operand : operands_of(nest.value)) {
     const Index address = tree.address_of(load_of(operand));
     std::map<Index, int> first_use;
-    std::vector<std::pair<int, int>> order;
-    order.reserve(points.size());
-    for (int at = 0; at < count_of(points); ++at) {
-      order.emplace_back(first_use.emplace(at_lane(address, nest, points[at], 0), at).first->second, at);
-    }
+    auto order = mapped(numbers_below(count_of(points)), [&](int at) {
+      return std::pair(first_use.emplace(at_lane(address, nest, points[at], 0), at).first->second, at);
+    });
     if (first_use.size() > most_loads) best = std::move(order);
     most_loads = std::max(most_loads, first_use.size());
   }
   if (best.empty()) return;
   std::ranges::sort(best);
-  std::vector<TilePoint> ordered;
-  ordered.reserve(best.size());
-  for (const auto& [first_use, at] : best) ordered.push_back(std::move(points[at]));
-  points = std::move(ordered);
+  points = mapped(best, [&](const auto& each) { return std::move(points[each.second]); });
 }
 
 Index at_point(const Index& index, const Nest& nest, const TilePoint& point) {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "schedule/loop_tree.h"
 
 namespace hone {
@@ -24,7 +22,7 @@ constexpr VarId written_lane_id = 2;
 /// Lanes this close together are loaded as whole vectors and then picked out, which beats loading each one.
 constexpr bool is_picked_from_a_run(i64 stride) { return stride == -1 || (stride >= 2 && stride <= 4); }
 
-TileShape full_shape(const Nest& nest);
+inline TileShape full_shape(const Nest& nest) { return mapped(nest.axes, &NestAxis::tile); }
 
 /// Reduction offsets move slowest, and the vector axis fastest.
 std::vector<TilePoint> points_of(const Nest& nest, const TileShape& shape);

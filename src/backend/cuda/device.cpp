@@ -1,8 +1,6 @@
 #include "backend/cuda/device.h"
 #include "support/poison.h"
 
-#include <algorithm>
-
 namespace hone::cuda {
 
 Device::Device(int ordinal, const std::string& library) : driver(library), machine(driver.devices().at(ordinal)) {

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "backend/cuda/source.h"
 #include "kernel/ir/lanes.h"
 
@@ -75,9 +73,7 @@ class GemmWriter {
     lane_id_ = w_.define("member", thread_ % warp_size);
   }
 
-  Expr placed(const Expr& expr) const {
-    return substitute(expr, [&](Var var) { return values_[var.id]; });
-  }
+  Expr placed(const Expr& expr) const { return substitute(expr, values_); }
   Condition is_inside(int variable) const { return {gemm_.extents[variable] - 1 - values_[variable]}; }
 
   void name_tile(int side, const Index& slot) {

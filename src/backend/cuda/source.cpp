@@ -10,12 +10,10 @@ std::string kernels_of(const LoopTree& tree, const std::string& suffix) {
   for (const Launch& launch : tree.gpu().launches) {
     Writer writer(tree);
     std::visit([&](const auto& work) { write_body(writer, launch, work); }, launch.work);
-    std::vector<std::string> parameters;
-    parameters.reserve(launch.buffers.size());
-    for (const int id : launch.buffers) {
-      parameters.push_back(fmt::format("{}{}* __restrict__ {}", id == launch.tensor ? "" : "const ",
-                                       name_of(tree.buffers[id].type), writer.buffer(id)));
-    }
+    const auto parameters = mapped(launch.buffers, [&](int id) {
+      return fmt::format("{}{}* __restrict__ {}", id == launch.tensor ? "" : "const ",
+                         name_of(tree.buffers[id].type), writer.buffer(id));
+    });
     code += fmt::format(
         "\n// {} block(s) of {} threads, with {} bytes of dynamic shared memory.{}\n"
         "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(\n    {}) {{\n{}}}\n",

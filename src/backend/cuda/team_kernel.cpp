@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "backend/cuda/source.h"
 
 namespace hone::cuda {
@@ -25,9 +23,7 @@ class TeamWriter {
 
  private:
   bool is_last(const Pass& pass) const { return &pass == &work_.passes.back(); }
-  Expr placed(const Expr& expr) const {
-    return substitute(expr, [&](Var axis) { return values_[axis.id]; });
-  }
+  Expr placed(const Expr& expr) const { return substitute(expr, values_); }
 
   /// A team beyond the last row repeats that row and stores nothing, since its warp or block waits for it.
   void place_team() {

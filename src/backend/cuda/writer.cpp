@@ -1,7 +1,5 @@
 #include "backend/cuda/writer.h"
 
-#include <algorithm>
-
 #include "kernel/ir/lanes.h"
 
 namespace hone::cuda {
