@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "search/cost/launch_cost.h"
@@ -15,12 +14,8 @@ constexpr int most_modelled_loads = 12;
 double real(i64 count) { return static_cast<double>(count); }
 
 double arithmetic_in(const Expr& expr) {
-  double instructions = 0;
-  for_each_node(expr, [&](const Node& node) {
-    if (computes(node))
-      instructions += is_transcendental(node.op) || node.op == Op::div || node.op == Op::sqrt ? 10 : 1;
-    instructions += count_of(node.conditions);
-  });
+  double instructions = operations_in(expr, 10);
+  for_each_node(expr, [&](const Node& node) { instructions += count_of(node.conditions); });
   return instructions;
 }
 
@@ -112,11 +107,10 @@ class TeamDemand {
     demand_.instructions +=
         steps * (points * shared_lanes * std::max(1.0, arithmetic_in(pass.value)) + 4 / unrolled);
     int loads = 0;
-    for_each_node(pass.value, [&](const Node& node) {
-      if (node.kind == Node::Kind::load && tree_.buffers[node.tensor].storage != Storage::local &&
-          ++loads <= most_modelled_loads)
-        access(pass, node, steps);
-    });
+    for (const Node* load : loads_in(pass.value)) {
+      if (tree_.buffers[load->tensor].storage != Storage::local && ++loads <= most_modelled_loads)
+        access(pass, *load, steps);
+    }
     demand_.code_operations += (demand_.instructions - before) * unrolled / steps;
     demand_.waits +=
         (work_.passes.size() > 1 && &pass != work_.passes.data() ? 0.3 : 1) * std::ceil(steps / unrolled);

@@ -16,9 +16,7 @@ class FixedModel : public CostModel {
   explicit FixedModel(std::function<double(const Features&)> score) : score_(std::move(score)) {}
 
   std::vector<double> predict(const std::vector<Features>& candidates) override {
-    std::vector<double> scores(candidates.size());
-    std::ranges::transform(candidates, scores.begin(), std::ref(score_));
-    return scores;
+    return mapped(candidates, score_);
   }
   void update(std::vector<Sample> /*samples*/) override {}
 
@@ -32,9 +30,7 @@ class WithoutPrior : public CostModel {
   explicit WithoutPrior(std::unique_ptr<CostModel> model) : model_(std::move(model)) {}
 
   std::vector<double> predict(const std::vector<Features>& candidates) override {
-    std::vector<Features> rows(candidates.size());
-    std::ranges::transform(candidates, rows.begin(), blind);
-    return model_->predict(rows);
+    return model_->predict(mapped(candidates, blind));
   }
   void update(std::vector<Sample> samples) override { model_->update(blinded(std::move(samples))); }
   Training begin_update(std::vector<Sample> samples) override {

@@ -1,6 +1,5 @@
 #include "search/cost/launch_cost.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "target/gpu.h"
@@ -46,8 +45,7 @@ LaunchCost launch_cost(const LoopTree& tree, const Launch& launch, const Hardwar
   const double busiest_unit = 0.85 * std::ranges::max(units) + 0.15 * (units[0] + units[1] + units[2]);
   cost.compute_cycles = on_busiest * (block_start_cycles + busiest_unit / efficiency);
 
-  double footprint = 0;
-  for (const int buffer : launch.buffers) footprint += static_cast<double>(tree.buffers[buffer].bytes());
+  const double footprint = sum_of(launch.buffers, [&](int id) { return tree.buffers[id].bytes(); });
   const auto cache_bytes = static_cast<double>(device.l2_bytes);
   const double held = cost.resident_blocks * demand.held_bytes;
   const double from_l2 =

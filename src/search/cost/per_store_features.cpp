@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "search/cost/features.h"
 
@@ -42,9 +40,7 @@ class StoreExtractor {
     for (int level = count_of(levels_) - 1; level >= 0; --level)
       inside_[level] = inside_[level + 1] * levels_[level].extent;
 
-    for_each_node(nest.value, [&](const Node& node) {
-      if (node.kind == Node::Kind::load) note_access(node, true, false);
-    });
+    for (const Node* load : loads_in(nest.value)) note_access(*load, true, false);
     note_access(*stored(), nest.reducer != Reducer::none, true);
     for (Accessed& accessed : accessed_) measure(accessed);
   }
@@ -136,9 +132,7 @@ class StoreExtractor {
   }
 
   double bytes_inside(int level) const {
-    double bytes = 0;
-    for (const Accessed& accessed : accessed_) bytes += accessed.elements[level] * element_bytes(accessed);
-    return bytes;
+    return sum_of(accessed_, [&](const Accessed& each) { return each.elements[level] * element_bytes(each); });
   }
 
   /// Gives the float operations of one iteration.
@@ -267,12 +261,7 @@ class StoreExtractor {
   /// MetaSchedule takes these from the names of blocks. Hone's search never sees names, so they come from the
   /// structure.
   void workload() {
-    bool exponential = false;
-    bool adds = false;
-    for_each_node(nest_.value, [&](const Node& node) {
-      exponential = exponential || node.op == Op::exp;
-      adds = adds || node.op == Op::add;
-    });
+    const auto has = [&](Op op) { return any_node(nest_.value, [&](const Node& node) { return node.op == op; }); };
     const auto axis_of = [&](VarId id) {
       const auto loop =
           std::ranges::find_if(nest_.loops, [&](const NestLoop& each) { return each.counter.id == id; });
@@ -280,27 +269,26 @@ class StoreExtractor {
     };
     std::vector<int> readers(nest_.axes.size());
     bool windowed = false;
-    int operands = 0;
-    for_each_node(nest_.value, [&](const Node& node) {
-      if (node.kind != Node::Kind::load || nest_.axes.empty()) return;
-      ++operands;
+    const std::vector<const Node*> loads = loads_in(nest_.axes.empty() ? nullptr : nest_.value);
+    const int operands = count_of(loads);
+    for (const Node* load : loads) {
       std::vector<bool> used(nest_.axes.size());
-      for (const Index& index : node.indices) {
+      for (const Index& index : load->indices) {
         std::array<bool, 2> kinds{};
         index.for_each_var([&](Var var) {
-          if (const int axis = axis_of(var.id); is_axis(axis))
+          if (const int axis = axis_of(var.id); is_position(axis, nest_.axes))
             used[axis] = kinds[nest_.axes[axis].reduce ? 1 : 0] = true;
         });
         windowed = windowed || (kinds[0] && kinds[1]);
       }
       for (size_t axis = 0; axis < used.size(); ++axis)
         readers[axis] += used[axis] && !nest_.axes[axis].reduce ? 1 : 0;
-    });
+    }
     const bool contraction = nest_.reducer == Reducer::sum && operands > 1;
-    const bool batched = std::ranges::count(readers, operands) > 0;
-    const std::array kinds{exponential,
+    const bool batched = contains(readers, operands);
+    const std::array kinds{has(Op::exp),
                            is_extremum(nest_.reducer),
-                           adds && !contraction,
+                           has(Op::add) && !contraction,
                            contraction && !windowed && batched,
                            contraction && !windowed,
                            contraction && batched,
@@ -309,8 +297,6 @@ class StoreExtractor {
     const auto* first = std::ranges::find(kinds, true);
     for (const bool& kind : kinds) flag(&kind == first);
   }
-
-  bool is_axis(int axis) const { return axis >= 0 && axis < count_of(nest_.axes); }
 
   const LoopTree& tree_;
   const Nest& nest_;

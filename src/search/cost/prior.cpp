@@ -1,6 +1,5 @@
 #include "search/cost/prior.h"
 
-#include <algorithm>
 #include <cmath>
 
 #include "schedule/balance.h"
@@ -24,14 +23,11 @@ double overlapped(double compute, double memory) {
 double imbalance_of(const Nest& nest, int threads) {
   if (nest.chunks_per_thread == 0) return 1;
   std::vector<Loop> loops;
-  std::vector<i64> extents;
-  extents.reserve(nest.axes.size());
-  for (const NestAxis& axis : nest.axes) extents.push_back(axis.extent);
   for (const NestLoop& loop : nest.loops) {
     if (loop.parallel) loops.push_back({loop.axis, loop.step, loop.counter.extent});
   }
   // Chunks taken on demand even out, but for the last one.
-  const double uneven = imbalance(loops, extents, threads * nest.chunks_per_thread);
+  const double uneven = imbalance(loops, mapped(nest.axes, &NestAxis::extent), threads * nest.chunks_per_thread);
   return nest.chunks_per_thread == 1 ? uneven
                                      : std::min<double>(threads, 1.005 + (uneven - 1) / nest.chunks_per_thread);
 }

@@ -1,19 +1,12 @@
 #include "search/cost/roofline.h"
 
-#include <algorithm>
-
+#include "schedule/schedule.h"
 #include "support/rng.h"
 
 namespace hone {
 namespace {
 
 constexpr int sampled_points = 4096;
-
-bool has_guard(const Expr& body) {
-  bool found = false;
-  for_each_node(body, [&](const Node& node) { found = found || node.kind == Node::Kind::guarded; });
-  return found;
-}
 
 /// The share of a stage's points at which all guards hold. At the others, a term may be skipped.
 double unguarded_share(const Tensor& tensor) {
@@ -22,13 +15,11 @@ double unguarded_share(const Tensor& tensor) {
   int inside = 0;
   for (int sample = 0; sample < sampled_points; ++sample) {
     for (size_t axis = 0; axis < point.size(); ++axis) point[axis] = rng.between(0, tensor.axes[axis].extent - 1);
-    bool holds = true;
-    for_each_node(tensor.body, [&](const Node& node) {
-      for (const Condition& condition : node.conditions) {
-        holds = holds && condition.holds_for(condition.value.evaluate([&](VarId axis) { return point[axis]; }));
-      }
-    });
-    inside += holds ? 1 : 0;
+    const auto holds = [&](const Condition& condition) {
+      return condition.holds_for(condition.value.evaluate([&](VarId axis) { return point[axis]; }));
+    };
+    if (!any_node(tensor.body, [&](const Node& node) { return !std::ranges::all_of(node.conditions, holds); }))
+      ++inside;
   }
   return static_cast<double>(inside) / sampled_points;
 }
@@ -82,9 +73,7 @@ double least_operations(const Kernel& kernel) {
   std::vector<bool> needed(count);
   for (int id = count - 1; id >= 0; --id) {
     needed[id] = needed[id] || kernel.tensors[id].role == Role::output;
-    for_each_node(kernel.tensors[id].body, [&](const Node& node) {
-      if (is_read(node) && needed[id]) needed[node.tensor] = true;
-    });
+    for (const int read : tensors_read(kernel.tensors[id].body)) needed[read] = needed[read] || needed[id];
   }
   std::vector<bool> known(count);        // Ahead of time.
   std::vector<bool> hides_zeros(count);  // Inlined, its guards would let a consumer skip terms.
@@ -94,15 +83,12 @@ double least_operations(const Kernel& kernel) {
     // A schedule can move the work of an output into an intermediate.
     known[id] = is_known_ahead_of_time(tensor.body ? Role::intermediate : tensor.role, tensors_read(tensor.body),
                                        [&](int read) -> bool { return known[read]; });
-    bool reads_zeros = false;
-    bool reads_halves = false;  // Some processors multiply two at a time.
-    for_each_node(tensor.body, [&](const Node& node) {
-      if (!is_read(node)) return;
-
-      reads_zeros = reads_zeros || hides_zeros[node.tensor];
-      reads_halves = reads_halves || is_half(node.type);
-    });
-    hides_zeros[id] = tensor.reducer == Reducer::none && (reads_zeros || has_guard(tensor.body));
+    const bool reads_zeros =
+        any_node(tensor.body, [&](auto& node) { return is_read(node) && hides_zeros[node.tensor]; });
+    // Some processors multiply two 16-bit floats at a time.
+    const bool reads_halves = any_node(tensor.body, [](auto& node) { return is_read(node) && is_half(node.type); });
+    hides_zeros[id] =
+        tensor.reducer == Reducer::none && (reads_zeros || has_node(tensor.body, Node::Kind::guarded));
     if (tensor.reducer == Reducer::sum && is_float(tensor.type) && needed[id] && !known[id] && !reads_zeros) {
       operations += tensor.points() * unguarded_share(tensor) * (reads_halves ? 2 : bytes_of(tensor.type)) /
                     bytes_of(Type::f32);
@@ -115,9 +101,8 @@ double least_possible_seconds(const Kernel& kernel, const Target& target) {
   // No core is faster than this, or has more units for arithmetic or for stores.
   constexpr double most_hertz = 6.5e9;
   constexpr double most_vectors_a_cycle = 4;
-  double stored_bytes = 0;
-  for (const Tensor& tensor : kernel.tensors)
-    stored_bytes += tensor.role == Role::output ? static_cast<double>(tensor.bytes()) : 0;
+  const double stored_bytes =
+      sum_of(kernel.tensors, [](const Tensor& tensor) { return tensor.role == Role::output ? tensor.bytes() : 0; });
   const double vectors =
       std::max(least_operations(kernel) * bytes_of(Type::f32), stored_bytes) / target.vector_bytes;
   return std::max(1.0, vectors / most_vectors_a_cycle / target.threads) / most_hertz;

@@ -1,6 +1,5 @@
 #include "search/cost/tile_cost.h"
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <map>
@@ -23,13 +22,6 @@ using AxisSet = u64;
 /// Something that is done once for each distinct point along some axes of the tile.
 struct Work {
   AxisSet axes = 0;
-  double arithmetic = 0;
-  double loads = 0;
-  double stores = 0;
-  double scalar = 0;
-};
-
-struct Totals {
   double arithmetic = 0;
   double loads = 0;
   double stores = 0;
@@ -75,9 +67,7 @@ class TileModel {
       const double entries = nest_.iterations(depth) / nest_.iterations(nest_.accumulate_depth);
       loop_cycles_ += entries * (3 + (conditions_.empty() ? 0 : 3) + exit_cycles(depth));
     }
-    std::vector<i64> shape;
-    shape.reserve(nest_.axes.size());
-    for (const NestAxis& axis : nest_.axes) shape.push_back(axis.tile());
+    TileShape shape = full_shape(nest_);
     add_shapes(0, shape, nest_.iterations(nest_.accumulate_depth), true);
     for (int depth = 0; depth < nest_.accumulate_depth; ++depth) {
       add_overhead(nest_.iterations(depth) * (6 + exit_cycles(depth)));
@@ -243,8 +233,8 @@ class TileModel {
     return static_cast<double>(product);
   }
 
-  Totals total(const std::vector<Work>& works, const std::vector<i64>& shape) const {
-    Totals sum;
+  Work total(const std::vector<Work>& works, const std::vector<i64>& shape) const {
+    Work sum;
     for (const Work& work : works) {
       const double count = points(work.axes, shape);
       sum.arithmetic += count * work.arithmetic;
@@ -272,7 +262,7 @@ class TileModel {
   }
 
   void add_shape(const std::vector<i64>& shape, double tiles, bool full) {
-    Totals step = total(step_, shape);
+    Work step = total(step_, shape);
     cost_.code_operations += step.arithmetic + step.loads + step.stores;
     step.scalar += 3;
     double cycles = step.cycles();
@@ -296,7 +286,7 @@ class TileModel {
           (is_float(nest_.value->type) || nest_.value->kind == Node::Kind::dot ? accumulate_latency : 1) *
           std::min(1.0, cost_.steps * unrolled / 24);
       cycles = std::pow(std::pow(step.cycles(), 12) + std::pow(chain, 12), 1.0 / 12) * (1 + 0.05 * spills);
-      const Totals finish = total(finish_, shape);
+      const Work finish = total(finish_, shape);
       cost_.code_operations += (finish.arithmetic + finish.loads + finish.stores) / copies();
       add_overhead(tiles * (finish.cycles() + 8 + loop_cycles_ * cost_.live));
     }

@@ -1,7 +1,6 @@
 #include "search/cost/timing_slice.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "search/cost/prior.h"
 
@@ -11,44 +10,30 @@ namespace {
 /// A share this close to the wanted one is not worth cutting a loop further in, which would disturb its reuse.
 constexpr double near_enough = 1.5;
 
-class Slicer {
- public:
-  Slicer(LoopTree& tree, const Target& target, double wanted)
-      : tree_(tree), threads_(target.threads), wanted_(wanted), shares_(tree.cpu().nests.size(), 1) {}
+/// Rounds a parallel loop's trips up, so that all threads get equal parts of the slice.
+i64 evenly_shared(const Nest& nest, int depth, i64 trips, i64 threads) {
+  const i64 others = nest.parallel_iterations(0) / nest.loops[depth].counter.extent;
+  return round_up(trips, threads / std::gcd(threads, others));
+}
 
-  /// `outer` is the share of the nest's runs that is left.
-  void cut(int index, double outer) {
-    Nest& nest = tree_.cpu().nests[index];
-    const Nest whole = nest;
-    const auto share_within = [&](int depth) { return outer * nest.iterations(depth) / whole.iterations(depth); };
-    const int depth_count = count_of(nest.loops);
-    for (int depth = 0; depth < depth_count && share_within(depth_count) > near_enough * wanted_; ++depth) {
-      const double trips = nest.iterations(depth + 1) / nest.iterations(depth);
-      const auto kept = static_cast<i64>(std::ceil(trips * wanted_ / share_within(depth_count)));
-      i64& extent = nest.loops[depth].counter.extent;
-      extent = std::min(extent, nest.loops[depth].parallel ? evenly_shared(nest, depth, kept) : kept);
-    }
-    shares_[index] = share_within(depth_count);
-    for (const int child : nest.children) cut(child, share_within(tree_.cpu().nests[child].depth));
+/// Shortens a nest's loops and its children's to about the `wanted` share of their work, and notes in `shares` what
+/// is left of each. `outer` is the share that the loops around the nest have left.
+void cut_nest(CpuProgram& program, int index, double outer, double wanted, int threads,
+              std::vector<double>& shares) {
+  Nest& nest = program.nests[index];
+  const Nest whole = nest;
+  const auto share_within = [&](int depth) { return outer * nest.iterations(depth) / whole.iterations(depth); };
+  const int depth_count = count_of(nest.loops);
+  for (int depth = 0; depth < depth_count && share_within(depth_count) > near_enough * wanted; ++depth) {
+    const double trips = nest.iterations(depth + 1) / nest.iterations(depth);
+    const auto kept = static_cast<i64>(std::ceil(trips * wanted / share_within(depth_count)));
+    i64& extent = nest.loops[depth].counter.extent;
+    extent = std::min(extent, nest.loops[depth].parallel ? evenly_shared(nest, depth, kept, threads) : kept);
   }
-
-  double share_of(int index) const { return shares_[index]; }
-
- private:
-  /// Each thread must get as much of the slice as any other.
-  i64 evenly_shared(const Nest& nest, int depth, i64 trips) const {
-    i64 others = 1;
-    for (int at = 0; at < count_of(nest.loops); ++at) {
-      if (at != depth && nest.loops[at].parallel) others *= nest.loops[at].counter.extent;
-    }
-    return round_up(trips, threads_ / std::gcd<i64>(threads_, others));
-  }
-
-  LoopTree& tree_;
-  int threads_;
-  double wanted_;
-  std::vector<double> shares_;
-};
+  shares[index] = share_within(depth_count);
+  for (const int child : nest.children)
+    cut_nest(program, child, share_within(program.nests[child].depth), wanted, threads, shares);
+}
 
 }  // namespace
 
@@ -59,11 +44,11 @@ double rough_seconds(const LoopTree& tree, const Target& target) {
 double cut_to_slice(LoopTree& tree, const Target& target, double seconds) {
   const Estimate whole = estimate(tree, target);
   const LoopTree before = tree;
-  Slicer slicer(tree, target, seconds * 1e6 * target.hardware.megahertz / whole.cycles);
+  const double wanted = seconds * 1e6 * target.hardware.megahertz / whole.cycles;
+  std::vector<double> shares(tree.cpu().nests.size(), 1);
   for (const std::vector<int>* roots : {&tree.cpu().prepare, &tree.cpu().phases}) {
-    for (const int root : *roots) slicer.cut(root, 1);
+    for (const int root : *roots) cut_nest(tree.cpu(), root, 1, wanted, target.threads, shares);
   }
-  double all = 0;
   double left = 0;
   for (int index = 0; index < count_of(tree.cpu().nests); ++index) {
     const auto root = &tree.root_of(tree.cpu().nests[index]) - tree.cpu().nests.data();
@@ -71,10 +56,9 @@ double cut_to_slice(LoopTree& tree, const Target& target, double seconds) {
                                                [](const NestLoop& now, const NestLoop& then) {
                                                  return !now.parallel || now.counter.extent == then.counter.extent;
                                                });
-    all += whole.nests[index].cycles;
-    left += whole.nests[index].cycles * slicer.share_of(index) / (is_evened ? whole.nests[root].imbalance : 1);
+    left += whole.nests[index].cycles * shares[index] / (is_evened ? whole.nests[root].imbalance : 1);
   }
-  return left / all;
+  return left / sum_of(whole.nests, &NestEstimate::cycles);
 }
 
 }  // namespace hone

@@ -1,8 +1,6 @@
 #include "search/cost/traffic.h"
 
-#include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace hone {
 namespace {
@@ -77,9 +75,7 @@ class TrafficModel {
       trips_.push_back(trips / split);
     }
     for (const Expr& expr : {nest.value, nest.epilogue}) {
-      for_each_node(expr, [&](const Node& node) {
-        if (node.kind == Node::Kind::load) add_stream(node, false);
-      });
+      for (const Node* load : loads_in(expr)) add_stream(*load, false);
     }
     add_stream(*nest.result, true);
     if (nest.partial) add_stream(*nest.partial, true);
@@ -134,9 +130,7 @@ class TrafficModel {
   }
 
   double crowded_bytes(int depth) const {
-    double bytes = 0;
-    for (const Stream& stream : streams_) bytes += stream.inside[depth].crowded_bytes;
-    return bytes;
+    return sum_of(streams_, [&](const Stream& stream) { return stream.inside[depth].crowded_bytes; });
   }
 
   /// The outermost loop whose body fits brings each line in once, every time it runs.

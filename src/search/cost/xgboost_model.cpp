@@ -1,8 +1,6 @@
 #include <xgboost/c_api.h>
 
-#include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "search/cost/cost_model.h"
 
@@ -69,9 +67,7 @@ class Trees {
 
   std::vector<double> corrections(const std::vector<Features>& candidates) const {
     if (!booster_ || candidates.empty()) return std::vector<double>(candidates.size());
-    std::vector<const Features*> all;
-    all.reserve(candidates.size());
-    for (const Features& features : candidates) all.push_back(&features);
+    const auto all = mapped(candidates, [](const Features& features) { return &features; });
     return Batch(all, columns_).pack_sums(booster_.get());
   }
 
@@ -84,8 +80,7 @@ class Trees {
       for (const auto& sample : samples) {
         for (int row = 0; row < sample->features.rows(); ++row) values.push_back(sample->features.row(row)[column]);
       }
-      if (std::ranges::count(values, values[0]) == count_of(values) || std::ranges::count(kept, values) > 0)
-        continue;
+      if (std::ranges::count(values, values[0]) == count_of(values) || contains(kept, values)) continue;
       columns_.push_back(column);
       kept.push_back(std::move(values));
     }

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 #include <unordered_map>
 
@@ -92,14 +91,11 @@ class EvolutionaryPolicy : public SearchPolicy {
 
   void learn(std::vector<std::pair<Candidate, double>>&& timed) override {
     std::vector<Sample> samples;
-    std::vector<Candidate> candidates;
-    candidates.reserve(timed.size());
-    for (auto& each : timed) candidates.push_back(std::move(each.first));
-    for (Member& member : members_for(std::move(candidates))) {
+    for (Member& member : members_for(mapped(timed, [](auto& each) { return std::move(each.first); }))) {
       const Candidate& candidate = member.candidate;
       const double seconds = timed[samples.size()].second;
       samples.push_back({std::move(member.features), seconds});
-      if (!fastest_.empty() && fastest_.size() >= kept_fastest && seconds >= fastest_.back().seconds) continue;
+      if (fastest_.size() >= kept_fastest && seconds >= fastest_.back().seconds) continue;
       // Running the rules again restores the options of its decisions, which mutators need.
       if (candidate.trace.decisions.empty()) continue;
       if (std::optional<Candidate> again = space_.sample(rng_, candidate.trace.decisions)) {
@@ -177,28 +173,19 @@ class EvolutionaryPolicy : public SearchPolicy {
   }
 
   std::vector<Member> members_for(std::vector<Candidate> candidates) {
-    std::vector<Member> members(candidates.size());
-    std::vector<const Trace*> traces;
-    std::vector<Features*> all_features;
-    for (Candidate& candidate : candidates) {
-      const Estimate prior = estimate(candidate.tree, task_.target);
-      Features features = extract_features(candidate.tree, prior, task_.target);
-      const u64 niche = niche_of(candidate.tree);
-      candidate.tree = {};
-      Member& member =
-          members[traces.size()] = {std::move(candidate), std::move(features), niche, prior.code_operations};
-      traces.push_back(&member.candidate.trace);
-      all_features.push_back(&member.features);
-    }
-    extensions().describe(traces, all_features);
+    std::vector<Member> members = mapped(candidates, [&](Candidate& candidate) {
+      const LoopTree tree = std::exchange(candidate.tree, {});
+      const Estimate prior = estimate(tree, task_.target);
+      return Member{std::move(candidate), extract_features(tree, prior, task_.target), niche_of(tree),
+                    prior.code_operations};
+    });
+    extensions().describe(mapped(members, [](const Member& member) { return &member.candidate.trace; }),
+                          mapped(members, [](Member& member) { return &member.features; }));
     return members;
   }
 
   void score(std::span<Member> members) {
-    std::vector<Features> features;
-    features.reserve(members.size());
-    for (const Member& member : members) features.push_back(member.features);
-    const std::vector<double> scores = model_.predict(features);
+    const std::vector<double> scores = model_.predict(mapped(members, &Member::features));
     for (size_t at = 0; at < members.size(); ++at) {
       members[at].candidate.score = scores[at];
       members[at].score = scores[at] - cost_penalty * std::log(trial_cost(members[at].code_operations));
@@ -208,13 +195,11 @@ class EvolutionaryPolicy : public SearchPolicy {
   std::optional<Candidate> best_member() {
     std::erase_if(population_, [&](const Member& member) { return !is_new(member.candidate); });
     if (population_.empty()) return std::nullopt;
-    std::vector<double> priorities;
-    priorities.reserve(population_.size());
-    for (const Member& member : population_) {
+    const std::vector<double> priorities = mapped(population_, [&](const Member& member) {
       const auto tried = niche_trials_.find(member.niche);
       const double exploration_bonus = 0.08 / (1 + (tried == niche_trials_.end() ? 0 : tried->second));
-      priorities.push_back(member.score + exploration_bonus + 0.02 * rng_.unit());
-    }
+      return member.score + exploration_bonus + 0.02 * rng_.unit();
+    });
     const auto chosen = population_.begin() + (std::ranges::max_element(priorities) - priorities.begin());
     std::optional<Candidate> candidate = restored(std::move(*chosen));
     population_.erase(chosen);

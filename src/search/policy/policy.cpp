@@ -63,16 +63,11 @@ void SearchPolicy::suggest(const Trace& trace) {
   std::ranges::move(alone, std::back_inserter(suggested_));
 }
 
-std::vector<Candidate> SearchPolicy::refined(std::vector<Candidate> sampled) {
-  extensions().apply_rules(sampled, rng_);
-  extensions().postprocess(sampled);
-  return sampled;
-}
-
 std::optional<Candidate> SearchPolicy::refined(std::optional<Candidate> sampled) {
   std::vector<Candidate> alone;
   if (sampled) alone.push_back(std::move(*sampled));
-  alone = refined(std::move(alone));
+  extensions().apply_rules(alone, rng_);
+  extensions().postprocess(alone);
   return alone.empty() ? std::nullopt : std::optional(std::move(alone[0]));
 }
 

@@ -50,7 +50,6 @@ class SearchPolicy {
   bool claim(const Candidate& candidate) { return taken_.insert(candidate.hash).second; }
 
   /// Has plug-ins finish candidates that come from the rules.
-  std::vector<Candidate> refined(std::vector<Candidate> sampled);
   std::optional<Candidate> refined(std::optional<Candidate> sampled);
   Extensions& extensions() { return extensions_ ? *extensions_ : no_extensions_; }
 

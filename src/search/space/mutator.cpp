@@ -1,8 +1,16 @@
 #include "search/space/mutator.h"
 
-#include <algorithm>
-
 namespace hone {
+
+std::unique_ptr<Mutator> mutator_from(Mutation mutation) {
+  struct Stateless : Mutator {
+    explicit Stateless(Mutation given) : mutation(std::move(given)) {}
+    std::optional<Decisions> apply(const Trace& trace, Rng& rng) const override { return mutation(trace, rng); }
+    std::unique_ptr<Mutator> clone() const override { return mutator_from(mutation); }
+    Mutation mutation;
+  };
+  return std::make_unique<Stateless>(std::move(mutation));
+}
 
 std::unique_ptr<Mutator> make_mutator(std::string_view name) {
   using enum Decision::Kind;
@@ -55,17 +63,19 @@ std::optional<Decisions> MutatorSet::apply(const Trace& trace, Rng& rng) const {
 }
 
 Decisions values_of(const Trace& trace) {
-  Decisions values;
-  values.reserve(trace.decisions.size());
-  for (const Decision& decision : trace.decisions) values.push_back({decision.key, decision.value});
-  return values;
+  return mapped(trace.decisions, [](const Decision& decision) { return Decision{decision.key, decision.value}; });
+}
+
+std::optional<Decisions> with_value(const Trace& trace, int position, std::optional<i64> value) {
+  if (!value) return std::nullopt;
+  Decisions decisions = values_of(trace);
+  decisions[position].value = *value;
+  return decisions;
 }
 
 int pick_decision(const Trace& trace, Decision::Kind kind, Rng& rng) {
-  std::vector<int> positions;
-  for (int at = 0; at < count_of(trace.decisions); ++at) {
-    if (trace.decisions[at].key.kind == kind) positions.push_back(at);
-  }
+  const std::vector<int> positions = filtered(numbers_below(count_of(trace.decisions)),
+                                              [&](int at) { return trace.decisions[at].key.kind == kind; });
   return positions.empty() ? -1 : rng.pick(positions);
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "search/space/space.h"
 
 namespace hone {
@@ -19,17 +17,9 @@ class Mutator {
   virtual std::optional<Decisions> apply(const Trace& trace, Rng& rng) const = 0;
 };
 
-template <class Self>
-class CopyableMutator : public Mutator {
- public:
-  std::unique_ptr<Mutator> clone() const override {
-    return std::make_unique<Self>(static_cast<const Self&>(*this));
-  }
-
- private:
-  CopyableMutator() = default;
-  friend Self;
-};
+/// A mutator that needs nothing from the task is just its `apply`.
+using Mutation = std::function<std::optional<Decisions>(const Trace&, Rng&)>;
+std::unique_ptr<Mutator> mutator_from(Mutation mutation);
 
 /// Throws std::invalid_argument for an unknown name.
 std::unique_ptr<Mutator> make_mutator(std::string_view name);
@@ -48,6 +38,8 @@ class MutatorSet {
 
 /// A trace's decisions without their options, to be changed.
 Decisions values_of(const Trace& trace);
+/// The same with one of them set to `value`. Empty if there is no value.
+std::optional<Decisions> with_value(const Trace& trace, int position, std::optional<i64> value);
 /// The position of one of the decisions of a kind, or -1.
 int pick_decision(const Trace& trace, Decision::Kind kind, Rng& rng);
 /// Another option: with probability `locality` a neighbouring one, and otherwise any.
@@ -57,8 +49,12 @@ std::optional<i64> other_value(const Decision& decision, Rng& rng, double locali
 std::unique_ptr<Mutator> make_choice_mutator(Decision::Kind kind, std::vector<Decision::Kind> dependent = {});
 /// Moves one decision of a kind, most often to the next size up or down.
 std::unique_ptr<Mutator> make_neighbour_mutator(Decision::Kind kind);
+/// Adds, removes or resizes one cache tile.
 std::unique_ptr<Mutator> make_tile_size_mutator();
+/// Resizes one side of a register tile, or has the whole tile drawn afresh: good tiles fill the registers, so they
+/// mostly differ in two sides at once.
 std::unique_ptr<Mutator> make_register_tile_mutator();
+/// Moves one loop to the other side of another in its band.
 std::unique_ptr<Mutator> make_loop_order_mutator();
 /// Hands out at most this many chunks to a core. 0 takes the target's limit.
 std::unique_ptr<Mutator> make_parallel_mutator(int max_chunks_per_core = 0);

@@ -5,6 +5,8 @@
 /// The rules that span a search space. A target lists them by name. None looks at names or at particular sizes.
 namespace hone::rule {
 
+using Kind = Decision::Kind;
+
 // Graph rules run first, each once, over all stages.
 using GraphRule = void (*)(Sampler&);
 

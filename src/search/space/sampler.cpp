@@ -1,6 +1,5 @@
 #include "search/space/sampler.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace hone {
@@ -12,14 +11,11 @@ const Decision* Sampler::earlier(Decision::Key key) const {
 
 i64 Sampler::choose(Decision::Key key, const std::vector<Option>& options) {
   if (options.size() == 1) return options[0].value;
-  std::vector<i64> values;
-  std::vector<double> all_odds;
-  for (const auto& [value, odds] : options) {
-    values.push_back(value);
-    all_odds.push_back(uniform_ ? 1 : odds);
-  }
+  std::vector<i64> values = mapped(options, &Option::value);
+  const std::vector<double> all_odds =
+      mapped(options, [&](const Option& each) { return uniform_ ? 1 : each.odds; });
   const Decision* before = earlier(key);
-  const bool keep = before && std::ranges::find(values, before->value) != values.end();
+  const bool keep = before && contains(values, before->value);
   const i64 value = keep ? before->value : values[rng.weighted(all_odds)];
   trace.decisions.push_back({key, value, std::move(values)});
   return value;
@@ -30,13 +26,11 @@ bool Sampler::choose_whether(Decision::Key key, double probability) {
 }
 
 i64 Sampler::choose_near(Decision::Key key, const std::vector<i64>& options, double ideal) {
-  std::vector<Option> weighted;
-  weighted.reserve(options.size());
-  for (const i64 value : options) {
+  const auto weighted = [&](i64 value) {
     const double ratio = static_cast<double>(value) / ideal;
-    weighted.push_back({value, std::pow(std::min(ratio, 1 / ratio), 1.5)});
-  }
-  return choose(key, weighted);
+    return Option{value, std::pow(std::min(ratio, 1 / ratio), 1.5)};
+  };
+  return choose(key, mapped(options, weighted));
 }
 
 i64 Sampler::choose_size(Decision::Key key, std::vector<i64> options, i64 preferred) {

@@ -7,12 +7,10 @@ namespace {
 
 template <class Function>
 std::vector<Function> look_up(const std::vector<std::string>& names, const std::map<std::string, Function>& known) {
-  std::vector<Function> functions;
-  for (const std::string& name : names) {
+  return mapped(names, [&](const std::string& name) {
     if (!known.contains(name)) throw std::invalid_argument("the target names an unknown rule: " + name);
-    functions.push_back(known.at(name));
-  }
-  return functions;
+    return known.at(name);
+  });
 }
 
 /// A thread for each element, or a team where the elements are too few to fill the device.

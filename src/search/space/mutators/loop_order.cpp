@@ -1,12 +1,9 @@
 #include "search/space/mutator.h"
 
 namespace hone {
-namespace {
 
-/// Moves one loop to the other side of another in its band.
-class LoopOrderMutator : public CopyableMutator<LoopOrderMutator> {
- public:
-  std::optional<Decisions> apply(const Trace& trace, Rng& rng) const override {
+std::unique_ptr<Mutator> make_loop_order_mutator() {
+  return mutator_from([](const Trace& trace, Rng& rng) -> std::optional<Decisions> {
     std::vector<std::pair<int, int>> pairs;
     const auto band = [](const Decision& loop) {
       return std::pair(loop.key.tensor, loop.key.slot >= rule::inner_order_slot);
@@ -22,15 +19,9 @@ class LoopOrderMutator : public CopyableMutator<LoopOrderMutator> {
     if (pairs.empty()) return std::nullopt;
     auto [moved, passed] = rng.pick(pairs);
     if (rng.chance(0.5)) std::swap(moved, passed);
-    Decisions decisions = values_of(trace);
     const i64 direction = all[moved].value <= all[passed].value ? 1 : -1;
-    decisions[moved].value = all[passed].value + direction * rng.between(1, 2000);
-    return decisions;
-  }
-};
-
-}  // namespace
-
-std::unique_ptr<Mutator> make_loop_order_mutator() { return std::make_unique<LoopOrderMutator>(); }
+    return with_value(trace, moved, all[passed].value + direction * rng.between(1, 2000));
+  });
+}
 
 }  // namespace hone

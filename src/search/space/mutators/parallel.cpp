@@ -4,10 +4,11 @@ namespace hone {
 namespace {
 
 /// Changes how many chunks each core gets of one stage.
-class ParallelMutator : public CopyableMutator<ParallelMutator> {
+class ParallelMutator : public Mutator {
  public:
   explicit ParallelMutator(int max_chunks_per_core) : max_chunks_per_core_(max_chunks_per_core) {}
 
+  std::unique_ptr<Mutator> clone() const override { return make_parallel_mutator(max_chunks_per_core_); }
   void initialize(const Task& task) override {
     if (max_chunks_per_core_ == 0) max_chunks_per_core_ = task.target.max_chunks_per_core;
   }
@@ -17,11 +18,7 @@ class ParallelMutator : public CopyableMutator<ParallelMutator> {
     if (chosen < 0) return std::nullopt;
     Decision allowed = trace.decisions[chosen];
     std::erase_if(allowed.options, [&](i64 chunks) { return chunks > max_chunks_per_core_; });
-    const std::optional<i64> chunks = other_value(allowed, rng);
-    if (!chunks) return std::nullopt;
-    Decisions decisions = values_of(trace);
-    decisions[chosen].value = *chunks;
-    return decisions;
+    return with_value(trace, chosen, other_value(allowed, rng));
   }
 
  private:

@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "schedule/launch.h"
 #include "search/space/rules.h"
 #include "target/gpu.h"
@@ -23,15 +21,13 @@ class TeamBinder {
     for (const Pass& pass : work_.passes) {
       shared_points_ = std::max(shared_points_, pass.inner_points());
       operations_ += pass.value->size + (pass.epilogue ? pass.epilogue->size : 0);
-      for_each_node(pass.value, [&](const Node& node) {
-        if (node.kind != Node::Kind::load) return;
-        narrowest = std::min(narrowest, bytes_of(node.type));
-        const std::vector<i64>& shape = sampler.schedule.stages[node.tensor].shape;
-        const i64 elements = std::reduce(shape.begin(), shape.end(), i64{1}, std::multiplies());
-        if (pass.inner.empty() || elements <= largest_read) return;
-        largest_read = elements;
-        reads_along_rows_ = flatten(node.indices, shape).stride_of(pass.inner.back().id) == 1;
-      });
+      for (const Node* load : loads_in(pass.value)) {
+        narrowest = std::min(narrowest, bytes_of(load->type));
+        const std::vector<i64>& shape = sampler.schedule.stages[load->tensor].shape;
+        if (pass.inner.empty() || product_of(shape) <= largest_read) continue;
+        largest_read = product_of(shape);
+        reads_along_rows_ = flatten(load->indices, shape).stride_of(pass.inner.back().id) == 1;
+      }
     }
     widest_ = widest_access_bytes / narrowest;
   }
@@ -39,24 +35,24 @@ class TeamBinder {
   void run() {
     const i64 team = choose_team();
     const i64 threads = sampler_.choose_near(
-        key(Decision::Kind::threads, 0),
+        key(Kind::threads, 0),
         powers_of_two(std::max<i64>(team, warp_size), team * work_.row_count(), most_block_threads), 180);
     choose_tile(team, threads);
     i64 vector = work_.rows.empty() ? 1 : std::gcd(work_.rows.back().tile, widest_);
     if (team > 1) {
-      vector = sampler_.choose_near(key(Decision::Kind::vector, 0),
+      vector = sampler_.choose_near(key(Kind::vector, 0),
                                     powers_of_two(1, shared_points_ / team, std::gcd(shared_points_, widest_)),
                                     static_cast<double>(reads_along_rows_ ? widest_ : 1));
     }
     const i64 each_step = work_.tile_points() * (team > 1 ? vector : 1);
     const i64 steps = team > 1 ? ceil_div(shared_points_, team * vector) : shared_points_;
     const i64 most = std::min<i64>(64, sampler_.target.max_tile_operations / (each_step * operations_));
-    const i64 unroll = sampler_.choose_near(key(Decision::Kind::unroll, 0), powers_of_two(1, steps, most), 12);
+    const i64 unroll = sampler_.choose_near(key(Kind::unroll, 0), powers_of_two(1, steps, most), 12);
     sampler_.apply(Step::Kind::bind, tensor_, {threads, team, vector, unroll});
   }
 
  private:
-  Decision::Key key(Decision::Kind kind, int slot) const { return {kind, tensor_, slot}; }
+  Decision::Key key(Kind kind, int slot) const { return {kind, tensor_, slot}; }
 
   /// A team makes reads along a row coalesce, and fills the device when rows are few.
   i64 choose_team() {
@@ -65,8 +61,8 @@ class TeamBinder {
     const double to_fill = device.cores * device.resident_threads / 8.0 / static_cast<double>(work_.row_count());
     const double ideal =
         std::max(std::min(to_fill, points / 8), reads_along_rows_ ? std::min(points / 16, 256.0) : 1);
-    return sampler_.choose_near(key(Decision::Kind::threads, 1),
-                                powers_of_two(1, shared_points_, most_block_threads), std::max(ideal, 1.0));
+    return sampler_.choose_near(key(Kind::threads, 1), powers_of_two(1, shared_points_, most_block_threads),
+                                std::max(ideal, 1.0));
   }
 
   void choose_tile(i64 team, i64 threads) {
@@ -84,7 +80,7 @@ class TeamBinder {
             size == ideal ? 3 : (stage.reducer == Reducer::none ? 0.6 : 2) / static_cast<double>(size);
         options.push_back({size, axis->var.extent % size == 0 ? odds : odds / 8});
       }
-      axis->tile = sampler_.choose(key(Decision::Kind::register_tile, axis->var.id), options);
+      axis->tile = sampler_.choose(key(Kind::register_tile, axis->var.id), options);
       room /= axis->tile;
       if (axis->tile > 1) sampler_.apply(Step::Kind::tile, tensor_, {axis->var.id, axis->tile});
     }

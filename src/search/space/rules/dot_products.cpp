@@ -39,7 +39,7 @@ void dot_products(Sampler& sampler) {
         }
       }
     }
-    if (const i64 code = sampler.choose({Decision::Kind::dot, tensor}, options); code != 0) {
+    if (const i64 code = sampler.choose({Kind::dot, tensor}, options); code != 0) {
       const auto [axis, types] = DotChoice::numbered(code);
       sampler.apply(Step::Kind::dot, tensor, {axis, static_cast<i64>(types[0]), static_cast<i64>(types[1])});
     }

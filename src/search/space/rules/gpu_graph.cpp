@@ -1,5 +1,3 @@
-#include <algorithm>
-
 #include "schedule/gemm.h"
 #include "search/space/rules.h"
 
@@ -32,7 +30,7 @@ void split_k(Sampler& sampler) {
     std::vector<Sampler::Option> options{{1, 1}};
     for (i64 parts = 2; static_cast<double>(parts) <= most; parts *= 2)
       options.push_back({parts, results < multiprocessors ? 0.4 : 0.1});
-    const i64 parts = sampler.choose({Decision::Kind::factor_reduction, tensor}, options);
+    const i64 parts = sampler.choose({Kind::factor_reduction, tensor}, options);
     if (parts > 1) sampler.apply(Step::Kind::factor_reduction, tensor, {longest - stage.axes.begin(), parts});
   }
 }
@@ -47,7 +45,7 @@ void fuse_rows(Sampler& sampler, Draft& draft) {
     if (std::ranges::none_of(stages, [&](int id) { return is_broad_gemm(schedule, id); }))
       options.push_back({rank, 4});
   }
-  const i64 rank = sampler.choose({Decision::Kind::location, draft.tensor}, options);
+  const i64 rank = sampler.choose({Kind::location, draft.tensor}, options);
   if (rank >= 0) sampler.apply(Step::Kind::fuse_rows, draft.tensor, {rank});
 }
 

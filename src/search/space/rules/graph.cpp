@@ -1,33 +1,17 @@
-#include <algorithm>
-
 #include "search/space/rules.h"
 
 namespace hone::rule {
 namespace {
-
-using Kind = Decision::Kind;
 
 /// How often each element of a stage would be computed if it were inlined.
 double recomputation(const Schedule& schedule, int tensor) {
   double reads = 0;
   for (const int id : schedule.consumers_of(tensor)) {
     const Stage& consumer = schedule.stages[id];
-    for (const bool in_epilogue : {false, true}) {
-      for_each_node(in_epilogue ? consumer.epilogue : consumer.body, [&](const Node& node) {
-        if (node.kind == Node::Kind::load && node.tensor == tensor) reads += points_of(consumer, in_epilogue);
-      });
-    }
+    reads += count_of(loads_in(consumer.body, tensor)) * points_of(consumer) +
+             count_of(loads_in(consumer.epilogue, tensor)) * points_of(consumer, true);
   }
   return reads / points_of(schedule.stages[tensor]);
-}
-
-int operations_in(const Expr& body) {
-  int operations = 0;
-  for_each_node(body, [&](const Node& node) {
-    if (computes(node))
-      operations += is_transcendental(node.op) || node.op == Op::div || node.op == Op::sqrt ? 8 : 1;
-  });
-  return operations;
 }
 
 bool fuse_with_a_reduction(Sampler& sampler, int tensor) {
@@ -51,7 +35,7 @@ void inline_stages(Sampler& sampler) {
     if (!stage.body || stage.reducer != Reducer::none || fuse_with_a_reduction(sampler, tensor)) continue;
     if (stage.role == Role::output) continue;
     const double repeats = recomputation(sampler.schedule, tensor);
-    const double wasted = (repeats - 1) * operations_in(stage.body);
+    const double wasted = (repeats - 1) * operations_in(stage.body, 8);
     // A stage that is known ahead of time costs a call nothing if it is left as it is.
     const bool free = repeats <= 1 && !sampler.schedule.is_known_ahead_of_time(tensor);
     // A GPU can do far more arithmetic in the time of a trip through memory.
@@ -82,14 +66,13 @@ void factor_reductions(Sampler& sampler) {
 
 void stage_padding(Sampler& sampler) {
   for (const int tensor : sampler.schedule.order()) {
+    const Expr body = sampler.schedule.stages[tensor].body;
+    // The stage that packs an operand for dot instructions pads it as well.
+    if (has_node(body, Node::Kind::word)) continue;
     std::vector<int> padded;
-    for_each_node(sampler.schedule.stages[tensor].body, [&](const Node& node) {
+    for_each_node(body, [&](const Node& node) {
       if (node.kind != Node::Kind::guarded || node.args[0]->kind != Node::Kind::load) return;
-      if (std::ranges::find(padded, node.args[0]->tensor) == padded.end()) padded.push_back(node.args[0]->tensor);
-    });
-    // A copy into words pads as it goes.
-    for_each_node(sampler.schedule.stages[tensor].body, [&](const Node& node) {
-      if (node.kind == Node::Kind::word) padded.clear();
+      if (!contains(padded, node.args[0]->tensor)) padded.push_back(node.args[0]->tensor);
     });
     for (const int source : padded) {
       if (sampler.choose_whether({Kind::padding, tensor, source}, 0.35))

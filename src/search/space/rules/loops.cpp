@@ -1,12 +1,8 @@
-#include <algorithm>
-
 #include "schedule/balance.h"
 #include "search/space/rules.h"
 
 namespace hone::rule {
 namespace {
-
-using Kind = Decision::Kind;
 
 /// Sizes for a tile of whole `unit`s, after 0 for no tile. They split the extent about evenly, or are powers of
 /// two.
@@ -60,8 +56,8 @@ void loop_order(Sampler& sampler, Draft& draft) {
     const auto same_axis = [&](const Loop& other) { return other.axis == axis; };
     int level = static_cast<int>(std::count_if(loop + 1, stage.loops.end(), same_axis));
     const bool reduce = stage.axes[axis].reduce;
-    const bool outer_reduction = std::ranges::find(draft.outer_reductions, axis) != draft.outer_reductions.end() &&
-                                 std::none_of(stage.loops.begin(), loop, same_axis);
+    const bool outer_reduction =
+        contains(draft.outer_reductions, axis) && std::none_of(stage.loops.begin(), loop, same_axis);
     const bool inner = reduce && !outer_reduction;
     if (outer_reduction) level = 1;
     const i64 within = shuffle && !inner ? sampler.rng.between(0, band) : band * axis / count_of(stage.axes);
@@ -70,17 +66,14 @@ void loop_order(Sampler& sampler, Draft& draft) {
                         axis);
   }
   std::ranges::sort(ranked);
-  std::vector<i64> axes;
-  axes.reserve(ranked.size());
-  for (const auto& [inner, rank, axis] : ranked) axes.push_back(axis);
+  std::vector<i64> axes = mapped(ranked, [](const auto& loop) -> i64 { return std::get<2>(loop); });
   if (!std::ranges::equal(axes, stage.loops, {}, {}, &Loop::axis))
     sampler.apply(Step::Kind::reorder, draft.tensor, std::move(axes));
 }
 
 void border(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
-  bool guarded = false;
-  for_each_node(stage.body, [&](const Node& node) { guarded = guarded || node.kind == Node::Kind::guarded; });
+  const bool guarded = has_node(stage.body, Node::Kind::guarded);
   i64 mode = static_cast<i64>(Border::split);
   if (guarded) {
     mode = sampler.choose({Kind::border, draft.tensor}, {{static_cast<i64>(Border::predicate), 0.5},

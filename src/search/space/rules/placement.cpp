@@ -1,24 +1,15 @@
-#include <algorithm>
-
 #include "search/space/rules.h"
 
 namespace hone::rule {
 namespace {
 
-using Kind = Decision::Kind;
-
 /// Slots of `pack` decisions from here up say whether an operand is prefetched.
 constexpr int prefetch_slot = 1000;
 
 bool reads_along(const Stage& consumer, int tensor, int axis) {
-  bool found = false;
-  for (const Expr& expr : {consumer.body, consumer.epilogue}) {
-    for_each_node(expr, [&](const Node& node) {
-      if (node.kind != Node::Kind::load || node.tensor != tensor) return;
-      found = found || std::ranges::any_of(node.indices, [&](const Index& index) { return index.uses(axis); });
-    });
-  }
-  return found;
+  return std::ranges::any_of(consumer.loads_of(tensor), [&](const Node* load) {
+    return std::ranges::any_of(load->indices, [&](const Index& index) { return index.uses(axis); });
+  });
 }
 
 /// A producer has to be computed before it is packed.
@@ -47,8 +38,7 @@ std::vector<int> reuse_depths(const Stage& stage, const Expr& operand) {
 /// Against leaving the operand as it is.
 double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& load) {
   if (stage.vector_axis < 0) return 0.1;
-  const std::optional<i64> stride =
-      flatten(load.indices, sampler.schedule.stages[load.tensor].shape).stride_of(stage.vector_axis);
+  const std::optional<i64> stride = sampler.schedule.address_of(load).stride_of(stage.vector_axis);
   if (stride == 0) return 0.1;
   return stride == 1 ? 1.2 : 20;
 }

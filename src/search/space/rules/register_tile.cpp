@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "search/space/rules.h"
@@ -6,8 +5,6 @@
 
 namespace hone::rule {
 namespace {
-
-using Kind = Decision::Kind;
 
 class RegisterTiler {
  public:
@@ -19,22 +16,17 @@ class RegisterTiler {
         lanes_(lanes_for(stage_, sampler.target)),
         registers_(sampler.target.vector_registers - scratch_registers(*stage_.body, sampler.target)),
         most_points_(std::max<i64>(1, sampler.target.max_tile_operations / stage_.body->size)),
-        preferred_(stage_.axes.size(), 1) {
-    for (const Expr& operand : operands_of(stage_.body)) {
-      addresses_.push_back(
-          flatten(load_of(operand).indices, sampler.schedule.stages[load_of(operand).tensor].shape));
-    }
-  }
+        preferred_(stage_.axes.size(), 1),
+        addresses_(mapped(operands_of(stage_.body),
+                          [&](const Expr& operand) { return sampler.schedule.address_of(load_of(operand)); })) {}
 
   std::vector<i64> run(bool wide_vectors) {
     choose_vector_axis(wide_vectors);
     stage_.reducer == Reducer::none ? prefer_elementwise() : prefer_reduction();
-    std::vector<i64> tile;
-    for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
-      const bool unrolls = stage_.axes[axis].reduce && axis != vector_axis_;
-      tile.push_back(sampler_.choose_size({unrolls ? Kind::unroll : Kind::register_tile, tensor_, axis},
-                                          sizes_of(axis), preferred_[axis]));
-    }
+    std::vector<i64> tile = mapped(numbers_below(count_of(stage_.axes)), [&](int axis) {
+      const Kind kind = stage_.axes[axis].reduce && axis != vector_axis_ ? Kind::unroll : Kind::register_tile;
+      return sampler_.choose_size({kind, tensor_, axis}, sizes_of(axis), preferred_[axis]);
+    });
     if (vector_axis_ >= 0) sampler_.apply(Step::Kind::vectorize, tensor_, {vector_axis_, lanes_});
     return tile;
   }

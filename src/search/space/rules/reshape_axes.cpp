@@ -1,6 +1,4 @@
-#include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "search/space/rules.h"
 
@@ -35,7 +33,7 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
   for (const auto& [axis, period] : periods_of(stage)) {
     const i64 extent = stage.axes[axis].extent;
     if (may_change(axis) && period < extent && extent % period == 0 &&
-        sampler.choose_whether({Decision::Kind::reshape, tensor, axis}, 0.9)) {
+        sampler.choose_whether({Kind::reshape, tensor, axis}, 0.9)) {
       sampler.apply(Step::Kind::split_axis, tensor, {axis, period});
     }
   }
@@ -48,7 +46,7 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
     if (stage.axes[inner].extent == 1) continue;
     if (outer >= 0 && may_change(inner) && can_fuse_axes(sampler.schedule, tensor, outer, inner) &&
         (sampler.target.is_gpu() ||
-         sampler.choose_whether({Decision::Kind::reshape, tensor, max_axes + inner}, has_producers ? 0.2 : 0.8))) {
+         sampler.choose_whether({Kind::reshape, tensor, max_axes + inner}, has_producers ? 0.2 : 0.8))) {
       sampler.apply(Step::Kind::fuse_axes, tensor, {outer, inner});
     }
     outer = inner;

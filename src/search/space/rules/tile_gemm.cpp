@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <cmath>
 
 #include "schedule/gemm.h"
@@ -34,7 +33,7 @@ class GemmTiler {
 
  private:
   /// The slots lie beyond those of the stage's axes, and differ between the two forms.
-  Decision::Key key(Decision::Kind kind, int slot) const {
+  Decision::Key key(Kind kind, int slot) const {
     return {kind, tensor_, max_axes * (tiling_.tensor_cores ? 2 : 1) + slot};
   }
 
@@ -80,7 +79,7 @@ class GemmTiler {
     const double ideal =
         std::clamp<double>(5, warp_size / static_cast<double>(gemm_.extents[Gemm::column]), warp_size);
     tiling_.lanes[0] =
-        static_cast<int>(sampler_.choose_near(key(Decision::Kind::threads, 0), {1, 2, 4, 8, 16, 32},
+        static_cast<int>(sampler_.choose_near(key(Kind::threads, 0), {1, 2, 4, 8, 16, 32},
                                               std::min(ideal, static_cast<double>(gemm_.extents[Gemm::row]))));
     tiling_.lanes[1] = warp_size / tiling_.lanes[0];
   }
@@ -95,19 +94,19 @@ class GemmTiler {
         tiling_.tensor_cores ? std::clamp(warp_side / 16, 1.0, 4.0) : std::clamp(warp_side / 6, 2.0, 8.0);
     const int registers_each = tiling_.tensor_cores ? 8 : std::max(1, bytes_of(gemm_.sum_type) / 4);
     for (const int side : {1, 0}) {
-      choose(tiling_.items[side], key(Decision::Kind::register_tile, side), {1, 2, 3, 4, 6, 8, 12, 16}, ideal, [&] {
+      choose(tiling_.items[side], key(Kind::register_tile, side), {1, 2, 3, 4, 6, 8, 12, 16}, ideal, [&] {
         return is_mostly_inside(side) && tiling_.items[0] * tiling_.items[1] * registers_each <= most_sum_registers;
       });
     }
     for (const int side : {1, 0}) {
-      choose(tiling_.warps[side], key(Decision::Kind::block_tile, side), {1, 2, 4, 8}, 2.4,
+      choose(tiling_.warps[side], key(Kind::block_tile, side), {1, 2, 4, 8}, 2.4,
              [&] { return is_mostly_inside(side) && tiling_.warps[0] * tiling_.warps[1] <= most_warps; });
     }
   }
 
   void choose_depth() {
     const int unit = tiling_.depth;
-    choose(tiling_.depth, key(Decision::Kind::block_tile, 2), {unit, 2 * unit, 4 * unit, 8 * unit}, 3.0 * unit,
+    choose(tiling_.depth, key(Kind::block_tile, 2), {unit, 2 * unit, 4 * unit, 8 * unit}, 3.0 * unit,
            [&] { return tiling_.depth < 2 * gemm_.extents[Gemm::k]; });
   }
 
@@ -118,7 +117,7 @@ class GemmTiler {
       tiling_.tiles[side] = ways[way];
       if (way == 0 || fits()) options.push_back({way, way == 0 ? 1 : 0.2});
     }
-    const SharedTile& tile = tiling_.tiles[side] = ways[sampler_.choose(key(Decision::Kind::pack, side), options)];
+    const SharedTile& tile = tiling_.tiles[side] = ways[sampler_.choose(key(Kind::pack, side), options)];
     sampler_.apply(Step::Kind::share, tensor_, {side, tile.along_k, tile.vector, tile.async});
   }
 
@@ -129,7 +128,7 @@ class GemmTiler {
     const i64 useful =
         tiling_.tiles[0].async || tiling_.tiles[1].async ? std::min<i64>(5, steps_of(gemm_, tiling_)) : 2;
     while (++tiling_.stages <= useful && fits()) stages.push_back(tiling_.stages);
-    tiling_.stages = static_cast<int>(sampler_.choose_near(key(Decision::Kind::pipeline, 0), stages, 3));
+    tiling_.stages = static_cast<int>(sampler_.choose_near(key(Kind::pipeline, 0), stages, 3));
 
     const i64 rows = ceil_div(gemm_.extents[Gemm::row], tiling_.span(0));
     const i64 columns = ceil_div(gemm_.extents[Gemm::column], tiling_.span(1));
@@ -137,13 +136,13 @@ class GemmTiler {
     for (i64 group = 2; group <= 16 && columns > 2 && rows * columns > device.cores; ++group) {
       if (rows % group == 0) groups.push_back(group);
     }
-    const i64 group = sampler_.choose_near(key(Decision::Kind::pipeline, 1), groups, 8);
+    const i64 group = sampler_.choose_near(key(Kind::pipeline, 1), groups, 8);
 
     // Left alone, the compiler may take just too many registers for one more block.
     const i64 room = std::min(
         {i64{multiprocessor_registers} / (tiling_.threads() * registers_of(gemm_, tiling_) * 9 / 10),
          device.shared_bytes / shared_bytes_of(gemm_, tiling_), i64{device.resident_threads} / tiling_.threads()});
-    const bool limited = room >= 2 && room <= 4 && sampler_.choose_whether(key(Decision::Kind::pipeline, 2), 0.4);
+    const bool limited = room >= 2 && room <= 4 && sampler_.choose_whether(key(Kind::pipeline, 2), 0.4);
     sampler_.apply(Step::Kind::pipeline, tensor_, {tiling_.stages, group, limited ? room : 1});
   }
 
@@ -163,7 +162,7 @@ void tile_gemm(Sampler& sampler, Draft& draft) {
   std::vector<Sampler::Option> forms;
   if (thin || !gemm->suits_tensor_cores()) forms = {{teams, thin ? 4 : 0.1}, {multiply_adds, 1}};
   if (gemm->suits_tensor_cores()) forms.push_back({matrix_units, 1});
-  const i64 form = sampler.choose({Decision::Kind::form, draft.tensor}, forms);
+  const i64 form = sampler.choose({Kind::form, draft.tensor}, forms);
   if (form != teams) GemmTiler(sampler, draft.tensor, *gemm, form == matrix_units).run();
 }
 
