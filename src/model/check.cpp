@@ -7,7 +7,7 @@
 #include "kernel/check/inputs.h"
 #include "kernel/check/number.h"
 #include "model/npz.h"
-#include "model/onnx/operation.h"
+#include "model/onnx/file.h"
 #include "support/rng.h"
 
 namespace hone::model {
@@ -19,9 +19,7 @@ constexpr double tolerance_of_halves = 4e-2;
 constexpr double excuse_margin = 2;
 
 std::vector<Tensor> ports_of(const Kernel& ports, Role role) {
-  std::vector<Tensor> found = ports.tensors;
-  std::erase_if(found, [&](const Tensor& port) { return port.role != role; });
-  return found;
+  return filtered(ports.tensors, [&](const Tensor& port) { return port.role == role; });
 }
 
 double element_of(const Tensor& port, const std::string& bytes, i64 at) {
@@ -49,9 +47,7 @@ Tensors random_inputs(const std::vector<Tensor>& ports) {
 }
 
 std::string names_of(const std::vector<Tensor>& ports) {
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const Tensor& port : ports) names.push_back(printable(port.name));
+  const auto names = mapped(ports, [](const Tensor& port) { return printable(port.name); });
   return fmt::to_string(fmt::join(names, ", "));
 }
 

@@ -1,7 +1,5 @@
 #include "model/constant_folder.h"
 
-#include <cstring>
-
 #include "kernel/check/reference.h"
 #include "kernel/ir/rounding.h"
 #include "model/kernel_text.h"
@@ -29,11 +27,10 @@ Bytes ConstantFolder::compute(Graph& graph, int id) {
   const Kernel kernel = parse_written(graph, {id}, written.text);
   auto result = std::make_shared<std::string>(value.bytes(), '\0');
   std::vector<Bytes> sources;
-  std::vector<void*> arguments;
-  arguments.reserve(written.arguments.size());
-  for (const int argument : written.arguments)
-    arguments.push_back(argument == id ? result->data()
-                                       : const_cast<char*>(sources.emplace_back(graph.bytes_of(argument))->data()));
+  std::vector<void*> arguments = mapped(written.arguments, [&](int argument) -> void* {
+    return argument == id ? result->data()
+                          : const_cast<char*>(sources.emplace_back(graph.bytes_of(argument))->data());
+  });
 
   if (value.points() * static_cast<double>(value.body->size) > most_interpreted_nodes) {
     run_compiled(kernel, arguments);

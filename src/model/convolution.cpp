@@ -132,13 +132,13 @@ Indices Window::input_at(const Indices& at, const Indices& over) const {
 }
 
 int channels_last(Graph& graph, int id) {
-  std::vector<int> order = identity_order(graph[id].rank());
+  std::vector<int> order = numbers_below(graph[id].rank());
   std::rotate(order.begin() + 1, order.begin() + 2, order.end());
   return graph.transposed(id, order);
 }
 
 int channels_first(Graph& graph, int id) {
-  std::vector<int> order = identity_order(graph[id].rank());
+  std::vector<int> order = numbers_below(graph[id].rank());
   std::rotate(order.begin() + 1, order.end() - 1, order.end());
   return graph.transposed(id, order);
 }
@@ -146,7 +146,7 @@ int channels_first(Graph& graph, int id) {
 int convolve(Graph& graph, int image, int filter, const Window& window, i64 groups, int lanes) {
   const i64 outputs = graph[filter].shape[0];
   const i64 channels = graph[filter].shape[1];
-  const Shape result = joined(joined({graph[image].shape[0]}, window.places), {outputs});
+  const Shape result = joined({graph[image].shape[0]}, window.places, {outputs});
   const Shape ones{1, 1};
   if (lanes > 0 && groups == 1 && graph[image].type == Type::f32 && graph[filter].is_constant &&
       window.size == Shape{3, 3} && window.strides == ones && window.dilations == ones &&

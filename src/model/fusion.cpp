@@ -28,12 +28,10 @@ bool is_private(const Graph& graph, const Readers& readers, int id) {
 
 /// Those that nothing else reads, and that need therefore never be stored.
 std::vector<int> anchors_read(const Graph& graph, const Readers& readers, int id) {
-  std::vector<int> ids = tensors_read(graph[id].body);
-  std::erase_if(ids, [&](int source) {
-    return graph[source].kind != Value::Kind::anchor || readers[source].size() != 1 ||
-           !is_private(graph, readers, source);
+  return filtered(tensors_read(graph[id].body), [&](int source) {
+    return graph[source].kind == Value::Kind::anchor && readers[source].size() == 1 &&
+           is_private(graph, readers, source);
   });
-  return ids;
 }
 
 bool reads_each_once(const Graph& graph, int reader, int id) {
@@ -41,10 +39,9 @@ bool reads_each_once(const Graph& graph, int reader, int id) {
   const std::vector<Indices> loads = loads_of(stage.body, id);
   if (loads.size() != 1) return false;
   const Index address = flatten(loads[0], graph[id].shape);
-  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
-    if (!address.uses(axis)) return false;
-  }
-  return stage.points() <= static_cast<double>(graph[id].elements());
+  const auto moves = [&](int axis) { return address.uses(axis); };
+  return std::ranges::all_of(numbers_below(count_of(stage.axes)), moves) &&
+         stage.points() <= static_cast<double>(graph[id].elements());
 }
 
 /// The anchor whose accumulators the stage can finish, or -1.
@@ -97,7 +94,8 @@ void fuse_elementwise(Graph& graph) {
     // One stage can be the epilogue of only one anchor.
     const bool joins_anchors = !own_anchors.empty() && !other_anchors.empty() && own_anchors != other_anchors;
     if (reader.kind != Value::Kind::plain || joins_anchors || !reads_each_once(graph, into, id)) continue;
-    const Expr fused = replace_loads(reader.body, id, [&](const Indices& at) { return body_at(stage, at); });
+    const Expr fused =
+        replace_loads(reader.body, id, [&](const Indices& at) { return substitute(stage.body, at); });
     if (fused->size > most_fused_nodes || depth_of(fused) > most_fused_depth ||
         words_of(fused).size() > most_fused_words)
       continue;
@@ -115,9 +113,7 @@ std::vector<std::vector<int>> partition(const Graph& graph, bool fuse) {
   std::vector<bool> taken(graph.size());
   std::vector<std::vector<int>> groups;
   for (int id = graph.size() - 1; id >= 0; --id) {
-    const Value& value = graph[id];
-    if (taken[id] || !value.body || value.is_constant || (value.role != Role::output && readers[id].empty()))
-      continue;
+    if (taken[id] || !graph[id].is_live(readers[id])) continue;
     const std::set<int> group = fuse ? group_ending_in(graph, readers, id) : std::set{id};
     for (const int member : group) taken[member] = true;
     groups.emplace_back(group.begin(), group.end());

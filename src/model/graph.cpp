@@ -1,10 +1,5 @@
 #include "model/graph.h"
 
-#include <fmt/format.h>
-
-#include <numeric>
-
-#include "hone/error.h"
 #include "kernel/check/number.h"
 #include "kernel/source.h"
 #include "model/constant_folder.h"
@@ -31,12 +26,10 @@ Graph::Graph() : constant_folder_(std::make_shared<ConstantFolder>()) {}
 
 int Graph::add(Value value) {
   const auto is_absurd = [](i64 extent) { return extent < 0 || extent > limits::index_magnitude; };
-  if (value.rank() > limits::rank || std::ranges::any_of(value.shape, is_absurd) ||
-      value.bytes() > limits::tensor_bytes) {
-    throw InputError(fmt::format("a tensor cannot have the shape [{}]; the limits are {} dimensions and {} GiB",
-                                 fmt::join(part_of(value.shape, 0, 2 * limits::rank), ", "), limits::rank,
-                                 limits::tensor_bytes >> 30));
-  }
+  require(value.rank() <= limits::rank && std::ranges::none_of(value.shape, is_absurd) &&
+              value.bytes() <= limits::tensor_bytes,
+          "a tensor cannot have the shape [{}]; the limits are {} dimensions and {} GiB",
+          fmt::join(part_of(value.shape, 0, 2 * limits::rank), ", "), limits::rank, limits::tensor_bytes >> 30);
   if (value.elements() == 0)
     value = {{.type = value.type, .shape = value.shape}, Value::Kind::plain, true, std::make_shared<std::string>()};
   values_.push_back(std::move(value));
@@ -69,13 +62,12 @@ int Graph::reduce(Reducer reducer, const Shape& shape, const Shape& extents, con
 
 Expr Graph::read(int id, const Indices& at) {
   const Value& value = values_[id];
-  if (at.size() != value.shape.size())
-    throw InputError(fmt::format("a tensor has rank {} where {} is needed", value.rank(), at.size()));
+  require(at.size() == value.shape.size(), "a tensor has rank {} where {} is needed", value.rank(), at.size());
   if (value.elements() == 0) return make_integer(value.type, 0);
   if (value.is_constant && value.elements() == 1) return elements_of(id)[0];
   if (value.body && value.reducer == Reducer::none && is_view(value.body) &&
       words_of(value.body).size() < largest_view_words)
-    return body_at(value, at);
+    return substitute(value.body, at);
   return make_load(value.type, id, at);
 }
 
@@ -106,17 +98,15 @@ Expr Graph::gathered(int id, const std::vector<Expr>& subscripts) {
 }
 
 Expr Graph::gathered(int id, const Indices& at, int axis, const Expr& subscript) {
-  std::vector<Expr> subscripts(at.size());
-  std::ranges::transform(at, subscripts.begin(), make_index);
+  std::vector<Expr> subscripts = mapped(at, make_index);
   subscripts[axis] = subscript;
   return gathered(id, subscripts);
 }
 
 int Graph::reshaped(int id, const Shape& shape) {
   const Shape before = values_[id].shape;
-  if (product_of(shape) != product_of(before))
-    throw InputError(
-        fmt::format("[{}] cannot be reshaped to [{}]", fmt::join(before, ", "), fmt::join(shape, ", ")));
+  require(product_of(shape) == product_of(before), "[{}] cannot be reshaped to [{}]", fmt::join(before, ", "),
+          fmt::join(shape, ", "));
   if (shape == before) return id;
   return define(shape, [&](const Indices& at) { return read(id, unflatten(flatten(at, shape), before)); });
 }
@@ -144,9 +134,8 @@ Bytes Graph::bytes_of(int id) {
 
 std::vector<Expr> Graph::elements_of(int id) {
   const Value& value = values_[id];
-  if (value.elements() > most_listed_elements)
-    throw InputError(
-        fmt::format("a list has {} elements, more than the limit of {}", value.elements(), most_listed_elements));
+  require(value.elements() <= most_listed_elements, "a list has {} elements, more than the limit of {}",
+          value.elements(), most_listed_elements);
   const Bytes bytes = bytes_of(id);
   std::vector<Expr> elements;
   for (i64 at = 0; at < value.elements(); ++at) {
@@ -160,26 +149,15 @@ std::vector<Expr> Graph::elements_of(int id) {
 std::vector<std::vector<int>> Graph::readers() const {
   std::vector<std::vector<int>> all(values_.size());
   for (int id = size() - 1; id >= 0; --id) {
-    const Value& value = values_[id];
-    if (value.is_constant || (value.role != Role::output && all[id].empty())) continue;
-    for (const int source : tensors_read(value.body)) all[source].push_back(id);
+    if (!values_[id].is_live(all[id])) continue;
+    for (const int source : tensors_read(values_[id].body)) all[source].push_back(id);
   }
   return all;
 }
 
 bool Graph::is_table(int id, const std::vector<int>& readers) const {
-  bool found = false;
-  for (const int reader : readers)
-    for_each_node(values_[reader].body, [&](const Node& node) {
-      found = found || (node.kind == Node::Kind::gather && node.tensor == id);
-    });
-  return found;
-}
-
-std::vector<int> identity_order(int count) {
-  std::vector<int> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
+  const auto gathers = [&](const Node& node) { return node.kind == Node::Kind::gather && node.tensor == id; };
+  return std::ranges::any_of(readers, [&](int reader) { return any_node(values_[reader].body, gathers); });
 }
 
 Indices axes_of(const Shape& shape, int first_id) {
@@ -198,28 +176,11 @@ Indices unflatten(const Index& position, const Shape& shape) {
   return indices;
 }
 
-i64 product_of(std::span<const i64> extents) {
-  i64 product = 1;
-  for (const i64 extent : extents) product = checked_mul(product, extent);
-  return product;
-}
-
-Expr body_at(const Tensor& tensor, const Indices& at) {
-  return substitute(tensor.body, [&](Var axis) { return at[axis.id]; });
-}
-
-Expr replace_loads(const Expr& expr, int tensor, const std::function<Expr(const Indices&)>& replacement) {
-  return rewrite(expr, [&](const Expr& node) {
-    return node->kind == Node::Kind::load && node->tensor == tensor ? replacement(node->indices) : nullptr;
-  });
-}
-
 std::vector<Indices> loads_of(const Expr& expr, int tensor) {
   std::vector<Indices> loads;
-  for_each_node(expr, [&](const Node& node) {
-    if (node.kind == Node::Kind::load && node.tensor == tensor && std::ranges::count(loads, node.indices) == 0)
-      loads.push_back(node.indices);
-  });
+  for (const Node* load : loads_in(expr, tensor)) {
+    if (!contains(loads, load->indices)) loads.push_back(load->indices);
+  }
   return loads;
 }
 

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <algorithm>
+#include <fmt/format.h>
+
 #include <deque>
 #include <map>
-#include <span>
 
-#include "kernel/ir/kernel.h"
+#include "hone/error.h"
+#include "schedule/schedule.h"
 
 namespace hone::model {
 
@@ -28,6 +29,10 @@ struct Value : Tensor {
   std::map<int, std::string> labels;   ///< The operators that it came from, in their order.
 
   int rank() const { return count_of(shape); }
+  /// Whether a run of the model computes it, given the values that read it.
+  bool is_live(const std::vector<int>& readers) const {
+    return body && !is_constant && (role == Role::output || !readers.empty());
+  }
 };
 
 struct Port {
@@ -101,27 +106,24 @@ class Graph {
   std::shared_ptr<ConstantFolder> constant_folder_;
 };
 
-std::vector<int> identity_order(int count);
+template <class... Args>
+void require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
+  if (!holds) throw InputError(fmt::format(format, std::forward<Args>(args)...));
+}
+
 Indices axes_of(const Shape& shape, int first_id = 0);
 Indices unflatten(const Index& position, const Shape& shape);
-i64 product_of(std::span<const i64> extents);
-/// A stage's body where its axes have these values.
-Expr body_at(const Tensor& tensor, const Indices& at);
-/// Only loads, and no gathers, are given to `replacement`.
-Expr replace_loads(const Expr& expr, int tensor, const std::function<Expr(const Indices&)>& replacement);
 /// The distinct ones.
 std::vector<Indices> loads_of(const Expr& expr, int tensor);
 template <class T>
 std::vector<T> permuted(const std::vector<T>& items, const std::vector<int>& order) {
-  std::vector<T> result;
-  result.reserve(order.size());
-  for (const int position : order) result.push_back(items.at(position));
-  return result;
+  return mapped(order, [&](int position) { return items.at(position); });
 }
 
 template <class T>
-std::vector<T> joined(std::vector<T> first, const std::vector<T>& second) {
+std::vector<T> joined(std::vector<T> first, const std::vector<T>& second, const std::vector<T>& third = {}) {
   first.insert(first.end(), second.begin(), second.end());
+  first.insert(first.end(), third.begin(), third.end());
   return first;
 }
 

@@ -1,11 +1,8 @@
 #include "model/kernel_text.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <set>
 
-#include "hone/error.h"
 #include "kernel/ir/print.h"
 #include "kernel/language/parse.h"
 
@@ -24,12 +21,11 @@ struct Merge {
   int last = 0;
 
   Indices of(const Indices& at, const Shape& shape) const {
-    return joined(joined(part_of(at, 0, first), {flatten(part_of(at, first, last), part_of(shape, first, last))}),
+    return joined(part_of(at, 0, first), {flatten(part_of(at, first, last), part_of(shape, first, last))},
                   part_of(at, last));
   }
   Shape of(const Shape& shape) const {
-    return joined(joined(part_of(shape, 0, first), {product_of(part_of(shape, first, last))}),
-                  part_of(shape, last));
+    return joined(part_of(shape, 0, first), {product_of(part_of(shape, first, last))}, part_of(shape, last));
   }
 };
 
@@ -46,9 +42,8 @@ std::string number_text(const Node& constant) {
 
 class KernelWriter {
  public:
-  KernelWriter(const Graph& graph, const std::vector<int>& stages) : graph_(graph), stages_(stages) {
-    for (const int id : stages) bodies_.push_back(graph[id].body);
-  }
+  KernelWriter(const Graph& graph, const std::vector<int>& stages)
+      : graph_(graph), stages_(stages), bodies_(mapped(stages, [&](int id) { return graph[id].body; })) {}
 
   KernelText run() {
     KernelText kernel;
@@ -130,9 +125,9 @@ class KernelWriter {
   std::string text(const Index& index) const { return to_text(index, index_names()); }
 
   std::string element(const Node& read, bool is_guarded) const {
-    std::vector<std::string> subscripts;
-    for (const Expr& each : subscripts_of(read))
-      subscripts.push_back(each->kind == Node::Kind::index ? text(each->indices[0]) : text(each, is_guarded));
+    const auto subscripts = mapped(subscripts_of(read), [&](const Expr& each) {
+      return each->kind == Node::Kind::index ? text(each->indices[0]) : text(each, is_guarded);
+    });
     return fmt::format("{}[{}]", names_.at(read.tensor), fmt::join(subscripts, ", "));
   }
 
@@ -164,9 +159,8 @@ class KernelWriter {
       case Node::Kind::cast:
       case Node::Kind::operation: break;
     }
-    std::vector<std::string> args;
-    args.reserve(expr->args.size());
-    for (const Expr& arg : expr->args) args.push_back(text(arg, is_guarded));
+    const std::vector<std::string> args =
+        mapped(expr->args, [&](const Expr& arg) { return text(arg, is_guarded); });
     // `not` binds more loosely than a call, whatever it looks like.
     return expr->op == Op::logical_not ? fmt::format("(not {})", args[0]) : application_text(*expr, args);
   }

@@ -7,16 +7,14 @@ namespace {
 constexpr int most_permuted_rank = 6;
 
 std::vector<int> long_dimensions(const Shape& shape) {
-  std::vector<int> dims = identity_order(count_of(shape));
-  std::erase_if(dims, [&](int dim) { return shape[dim] == 1; });
-  return dims;
+  return filtered(numbers_below(count_of(shape)), [&](int dim) { return shape[dim] != 1; });
 }
 
 /// Keeps the axes in `order`, and sets the others to 0.
 void take_axes(Value& value, const std::vector<int>& order) {
   Indices at(value.axes.size());
   for (int axis = 0; axis < count_of(order); ++axis) at[order[axis]] = Var{axis, value.axes[order[axis]].extent};
-  value.body = body_at(value, at);
+  value.body = substitute(value.body, at);
   value.axes = permuted(value.axes, order);
   value.shape.clear();
   for (const Axis& axis : value.axes) {
@@ -32,9 +30,7 @@ class LayoutChooser {
     for (int id = 0; id < graph_.size(); ++id) {
       const Value& value = graph_[id];
       const bool is_output = value.role == Role::output;
-      if (!value.body || value.is_constant || (!is_output && readers_[id].empty()) ||
-          graph_.is_table(id, readers_[id]))
-        continue;
+      if (!value.is_live(readers_[id]) || graph_.is_table(id, readers_[id])) continue;
       if (value.kind == Value::Kind::anchor && !is_output) suit_reader(id);
       if (value.kind != Value::Kind::plain) continue;
       if (!is_output) follow_operand(id);
@@ -52,7 +48,7 @@ class LayoutChooser {
 
   void permute(int id, const std::vector<int>& order) {
     Value& value = graph_[id];
-    take_axes(value, joined(order, part_of(identity_order(count_of(value.axes)), value.rank())));
+    take_axes(value, joined(order, part_of(numbers_below(count_of(value.axes)), value.rank())));
     redirect_readers(id, [&](const Indices& at) { return permuted(at, order); });
   }
 
@@ -61,7 +57,7 @@ class LayoutChooser {
     const Value& value = graph_[id];
     if (readers_[id].size() != 1 || value.rank() < 3 || value.rank() > most_permuted_rank) return;
     const std::vector<Indices> loads = loads_of(graph_[readers_[id][0]].body, id);
-    std::vector<int> order = identity_order(value.rank());
+    std::vector<int> order = numbers_below(value.rank());
     const auto is_even = [&](const Indices& at) {
       return flatten(permuted(at, order), permuted(value.shape, order)).is_affine();
     };
@@ -73,16 +69,16 @@ class LayoutChooser {
 
   void follow_operand(int id) {
     const Value& value = graph_[id];
-    std::vector<int> sources = tensors_read(value.body);
-    std::erase_if(sources,
-                  [&](int source) { return graph_[source].is_constant || loads_of(value.body, source).empty(); });
+    const std::vector<int> sources = filtered(tensors_read(value.body), [&](int source) {
+      return !graph_[source].is_constant && !loads_of(value.body, source).empty();
+    });
     if (sources.empty()) return;
     const int largest = std::ranges::max(sources, {}, [&](int source) {
       return std::pair(graph_[source].elements(), graph_[source].kind == Value::Kind::anchor);
     });
     const Index address = flatten(loads_of(value.body, largest)[0], graph_[largest].shape);
     const auto stride = [&](int axis) { return std::abs(address.stride_of(axis).value_or(0)); };
-    std::vector<int> order = identity_order(value.rank());
+    std::vector<int> order = numbers_below(value.rank());
     if (std::ranges::count(order, 0, stride) > 0) return;
     std::ranges::stable_sort(order, std::greater(), stride);
     permute(id, order);
@@ -100,7 +96,7 @@ class LayoutChooser {
           flatten(loads[0], anchor.shape) != flatten(axes_of(before), before))
         continue;
       const Indices own = axes_of(anchor.shape);
-      value.body = replace_loads(body_at(value, unflatten(flatten(own, anchor.shape), before)), source,
+      value.body = replace_loads(substitute(value.body, unflatten(flatten(own, anchor.shape), before)), source,
                                  [&](const Indices&) { return make_load(anchor.type, source, own); });
       value.shape = anchor.shape;
       value.axes = part_of(anchor.axes, 0, anchor.rank());
@@ -115,8 +111,8 @@ class LayoutChooser {
 Expr arranged_load(Graph& graph, const Value& reader, const Node& load) {
   const Shape& shape = graph[load.tensor].shape;
   const Index address = flatten(load.indices, shape);
-  std::vector<int> used = identity_order(count_of(reader.axes));
-  std::erase_if(used, [&](int axis) { return !address.uses(axis); });
+  std::vector<int> used =
+      filtered(numbers_below(count_of(reader.axes)), [&](int axis) { return address.uses(axis); });
   const auto reduced = std::ranges::lower_bound(used, reader.rank());
   if (reader.kind != Value::Kind::plain && reduced != used.begin()) std::rotate(reduced - 1, reduced, used.end());
   Shape extents;
@@ -135,9 +131,7 @@ Expr arranged_load(Graph& graph, const Value& reader, const Node& load) {
 }  // namespace
 
 void drop_unit_axes(Graph& graph) {
-  std::vector<Shape> shapes;
-  shapes.reserve(graph.size());
-  for (int id = 0; id < graph.size(); ++id) shapes.push_back(graph[id].shape);
+  const std::vector<Shape> shapes = mapped(numbers_below(graph.size()), [&](int id) { return graph[id].shape; });
   const std::function<Expr(const Expr&)> squeezed = [&](const Expr& node) -> Expr {
     if (!is_read(*node)) return nullptr;
     const std::vector<int> kept = long_dimensions(shapes[node->tensor]);
@@ -150,10 +144,8 @@ void drop_unit_axes(Graph& graph) {
     Value& value = graph[id];
     value.shape = permuted(value.shape, long_dimensions(value.shape));
     if (!value.body) continue;
-    Shape extents;
-    for (const Axis& axis : value.axes) extents.push_back(axis.extent);
     value.body = rewrite(value.body, squeezed);
-    take_axes(value, long_dimensions(extents));
+    take_axes(value, long_dimensions(mapped(value.axes, &Axis::extent)));
     if (value.axes.size() == value.shape.size())
       std::tie(value.reducer, value.kind) = std::pair(Reducer::none, Value::Kind::plain);
   }
@@ -166,7 +158,7 @@ void arrange_constants(Graph& graph) {
   const std::vector<std::vector<int>> readers = graph.readers();
   for (int id = 0; id < count_of(readers); ++id) {
     Value& value = graph[id];
-    if (value.is_constant || (value.role != Role::output && readers[id].empty())) continue;
+    if (!value.is_live(readers[id])) continue;
     value.body = rewrite(value.body, [&](const Expr& node) {
       return node->kind == Node::Kind::load && graph[node->tensor].is_constant ? arranged_load(graph, value, *node)
                                                                                : nullptr;

@@ -7,7 +7,7 @@
 #include <regex>
 
 #include "kernel/check/number.h"
-#include "model/onnx/operation.h"
+#include "model/onnx/file.h"
 
 namespace hone::model {
 namespace {

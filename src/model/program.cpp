@@ -1,10 +1,7 @@
 #include "model/program.h"
 
-#include <fmt/format.h>
-
 #include <set>
 
-#include "hone/error.h"
 #include "model/kernel_text.h"
 #include "model/passes.h"
 
@@ -73,7 +70,7 @@ class ProgramMaker {
     for (const int id : group) all.insert(graph_[id].labels.begin(), graph_[id].labels.end());
     std::vector<std::string> labels;
     for (const auto& [order, label] : all) {
-      if (labels.size() < most_labels && std::ranges::count(labels, label) == 0) labels.push_back(label);
+      if (labels.size() < most_labels && !contains(labels, label)) labels.push_back(label);
     }
     const Shape& shape = graph_[group.back()].shape;
     const std::string stem =

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <fmt/format.h>
-
-#include "hone/error.h"
-#include "kernel/ir/expr.h"
+#include "model/graph.h"
 
 /// Lets operators be written as formulas. A number takes the type of the other operand.
 namespace hone::model {
@@ -19,8 +16,7 @@ struct Term {
 };
 
 inline std::vector<Expr> alike(Expr a, Expr b) {
-  if (a->type != b->type)
-    throw InputError(fmt::format("it mixes the types {} and {}", name_of(a->type), name_of(b->type)));
+  require(a->type == b->type, "it mixes the types {} and {}", name_of(a->type), name_of(b->type));
   return {std::move(a), std::move(b)};
 }
 

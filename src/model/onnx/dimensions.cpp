@@ -2,7 +2,6 @@
 
 #include <fmt/ranges.h>
 
-#include "model/onnx/operation.h"
 #include "support/shell.h"
 
 namespace hone::model {
@@ -49,10 +48,7 @@ void Dimensions::refuse_stray_sizes() const {
 }
 
 std::vector<std::string> Dimensions::missing_flags() const {
-  std::vector<std::string> flags;
-  flags.reserve(missing_.size());
-  for (const std::string& name : missing_) flags.push_back("-D " + shell_word(name + "=N"));
-  return flags;
+  return mapped(missing_, [](const std::string& name) { return "-D " + shell_word(name + "=N"); });
 }
 
 }  // namespace hone::model

@@ -1,7 +1,5 @@
 #include "model/onnx/file.h"
 
-#include <fmt/format.h>
-
 #include <charconv>
 #include <fstream>
 
@@ -47,18 +45,17 @@ void link_external_data(Value& constant, const TensorProto& tensor, const fs::pa
   const auto number = [&](const char* name) {
     const std::string& text = fields[name];
     i64 value = -1;
-    if (std::from_chars(text.data(), text.data() + text.size(), value).ptr != text.data() + text.size() ||
-        value < 0)
-      throw InputError(fmt::format("the {} of its data is '{}'", name, printable(text)));
+    const char* end = text.data() + text.size();
+    require(std::from_chars(text.data(), end, value).ptr == end && value >= 0, "the {} of its data is '{}'", name,
+            printable(text));
     return value;
   };
   const fs::path file = external_file(fields["location"], model);
   const i64 offset = number("offset");
-  if (number("length") != bytes)
-    throw InputError(fmt::format("it has {} bytes of data, but its shape needs {}", number("length"), bytes));
-  if (const auto size = static_cast<i64>(file_size(file)); offset > size - bytes)
-    throw InputError(
-        fmt::format("its {} bytes at {} are not within the {} of {}", bytes, offset, size, file.string()));
+  require(number("length") == bytes, "it has {} bytes of data, but its shape needs {}", number("length"), bytes);
+  const auto size = static_cast<i64>(file_size(file));
+  require(offset <= size - bytes, "its {} bytes at {} are not within the {} of {}", bytes, offset, size,
+          file.string());
   constant.file = file;
   constant.fetch = [=] {
     std::string data(bytes, '\0');
@@ -132,17 +129,15 @@ Value constant_of(TensorProto& tensor, const fs::path& model) {
   Value value{{.type = type_of(tensor.data_type()), .shape = {tensor.dims().begin(), tensor.dims().end()}},
               Value::Kind::plain,
               true};
-  if (std::ranges::any_of(value.shape, [](i64 extent) { return extent < 0; }))
-    throw InputError("it has a negative extent");
+  require(std::ranges::none_of(value.shape, [](i64 extent) { return extent < 0; }), "it has a negative extent");
   if (tensor.data_location() == TensorProto::EXTERNAL) {
     link_external_data(value, tensor, model);
     return value;
   }
   value.data = std::make_shared<std::string>(tensor.has_raw_data() ? std::move(*tensor.mutable_raw_data())
                                                                    : listed_data(tensor, value.type));
-  if (std::cmp_not_equal(value.data->size(), value.bytes()))
-    throw InputError(
-        fmt::format("it has {} bytes of data, but its shape needs {}", value.data->size(), value.bytes()));
+  require(std::cmp_equal(value.data->size(), value.bytes()), "it has {} bytes of data, but its shape needs {}",
+          value.data->size(), value.bytes());
   // Its lists would otherwise keep their memory.
   TensorProto().Swap(&tensor);
   return value;

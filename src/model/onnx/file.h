@@ -4,7 +4,6 @@
 
 #include <filesystem>
 
-#include "hone/error.h"
 #include "model/graph.h"
 
 namespace hone::model {

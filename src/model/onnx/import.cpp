@@ -116,9 +116,8 @@ class Importer {
       ++unsupported_[type];
       return;
     }
-    std::vector<int> inputs;
-    for (const std::string& name : node.input()) inputs.push_back(name.empty() ? -1 : id_of(name));
-    if (std::ranges::count(inputs, unknown) > 0) {
+    std::vector<int> inputs = mapped(node.input(), [&](auto& name) { return name.empty() ? -1 : id_of(name); });
+    if (contains(inputs, unknown)) {
       require(!unsupported_.empty() || !dimensions_.missing_flags().empty(), "it reads its own result");
       return;
     }

@@ -1,27 +1,17 @@
-#include <numeric>
-
 #include "model/onnx/operation.h"
 
 /// Operators that pick, join and pad elements.
 namespace hone::model {
 namespace {
 
-using Results = std::vector<int>;
-
 /// A select for each part nests, and the kernel language limits that.
 constexpr int most_joined = 16;
-
-Shape first_axes(int count) {
-  Shape axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 Results slice(Operation& op) {
   const Shape starts = op.list("starts", 1).value_or(Shape());
   const Shape ends = op.list("ends", 2).value_or(Shape());
   const std::vector<int> axes =
-      Operation::axes(op.list("axes", 3).value_or(first_axes(count_of(starts))), op.rank());
+      Operation::axes(op.list("axes", 3).value_or(numbers_below<i64>(count_of(starts))), op.rank());
   const Shape steps = op.has(4) ? op.known_integers(4) : Shape(starts.size(), 1);
   require(ends.size() == starts.size() && axes.size() == starts.size() && steps.size() == starts.size() &&
               std::ranges::count(steps, 0) == 0,
@@ -118,7 +108,7 @@ Results pad(Operation& op) {
   const std::string mode = op.choice("mode", {"constant", "edge", "reflect", "wrap"});
   const Shape widths = op.list("pads", 1).value_or(Shape());
   const std::vector<int> axes =
-      Operation::axes(op.has(3) ? op.known_integers(3) : first_axes(op.rank()), op.rank());
+      Operation::axes(op.has(3) ? op.known_integers(3) : numbers_below<i64>(op.rank()), op.rank());
   require(widths.size() == 2 * axes.size(), "it has {} pads for {} axes", widths.size(), axes.size());
   Shape extents = op.shape();
   Shape before(op.rank());
@@ -170,12 +160,11 @@ Expr position_along(Operation& op, int axis, const Indices& at) {
 Results gather(Operation& op) {
   const int axis = Operation::axis(op.integer("axis", 0), op.rank());
   const int after = axis + op.rank(1);
-  return {op.graph.define(joined(joined(part_of(op.shape(), 0, axis), op.shape(1)), part_of(op.shape(), axis + 1)),
-                          [&](const Indices& at) {
-                            return op.graph.gathered(op.input(0),
-                                                     joined(joined(part_of(at, 0, axis), {0}), part_of(at, after)),
-                                                     axis, position_along(op, axis, part_of(at, axis, after)));
-                          })};
+  const Shape result = joined(part_of(op.shape(), 0, axis), op.shape(1), part_of(op.shape(), axis + 1));
+  return {op.graph.define(result, [&](const Indices& at) {
+    return op.graph.gathered(op.input(0), joined(part_of(at, 0, axis), {0}, part_of(at, after)), axis,
+                             position_along(op, axis, part_of(at, axis, after)));
+  })};
 }
 
 Results gather_elements(Operation& op) {
@@ -191,18 +180,14 @@ Results gather_slices(Operation& op) {
   const int listed = op.rank(1) - 1;
   require(batch + op.shape(1).back() <= op.rank(), "its indices have more parts than its data has dimensions");
   const int picked = batch + static_cast<int>(op.shape(1).back());
-  return {
-      op.graph.define(joined(part_of(op.shape(1), 0, listed), part_of(op.shape(), picked)), [&](const Indices& at) {
-        std::vector<Expr> subscripts;
-        subscripts.reserve(op.rank());
-        for (int dim = 0; dim < op.rank(); ++dim) {
-          subscripts.push_back(dim < batch ? make_index(at[dim])
-                               : dim < picked
-                                   ? position_along(op, dim, joined(part_of(at, 0, listed), {dim - batch}))
-                                   : make_index(at[listed + dim - picked]));
-        }
-        return op.graph.gathered(op.input(0), subscripts);
-      })};
+  const Shape result = joined(part_of(op.shape(1), 0, listed), part_of(op.shape(), picked));
+  return {op.graph.define(result, [&](const Indices& at) {
+    const auto subscript = [&](int dim) {
+      if (dim < batch || dim >= picked) return make_index(at[dim < batch ? dim : listed + dim - picked]);
+      return position_along(op, dim, joined(part_of(at, 0, listed), {dim - batch}));
+    };
+    return op.graph.gathered(op.input(0), mapped(numbers_below(op.rank()), subscript));
+  })};
 }
 
 }  // namespace

@@ -47,15 +47,11 @@ std::vector<Expr> Operation::known(int position) {
 }
 
 std::vector<double> Operation::known_reals(int position) {
-  std::vector<double> values;
-  for (const Expr& element : known(position)) values.push_back(make_cast(Type::f64, element)->real);
-  return values;
+  return mapped(known(position), [](const Expr& element) { return make_cast(Type::f64, element)->real; });
 }
 
 Shape Operation::known_integers(int position) {
-  Shape values;
-  for (const Expr& element : known(position)) values.push_back(make_cast(Type::i64, element)->integer);
-  return values;
+  return mapped(known(position), [](const Expr& element) { return make_cast(Type::i64, element)->integer; });
 }
 
 std::optional<Shape> Operation::list(std::string_view name, int position) {
@@ -101,10 +97,7 @@ int combine(Graph& graph, const std::vector<int>& ids,
   Shape shape;
   for (const int id : ids) shape = broadcast_shape(shape, graph[id].shape);
   return graph.define(shape, [&](const Indices& at) {
-    std::vector<Expr> elements;
-    elements.reserve(ids.size());
-    for (const int id : ids) elements.push_back(graph.broadcast(id, at));
-    return formula(elements);
+    return formula(mapped(ids, [&](int id) { return graph.broadcast(id, at); }));
   });
 }
 

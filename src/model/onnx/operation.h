@@ -1,7 +1,5 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include <optional>
 #include <set>
 
@@ -67,18 +65,14 @@ class Operation {
   std::set<std::string, std::less<>> read_;
 };
 
-template <class... Args>
-void require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
-  if (!holds) throw InputError(fmt::format(format, std::forward<Args>(args)...));
-}
-
 Shape broadcast_shape(const Shape& a, const Shape& b);
 /// A formula of the elements of some values, which are broadcast to each other.
 int combine(Graph& graph, const std::vector<int>& ids,
             const std::function<Expr(const std::vector<Expr>&)>& formula);
 
 /// Each gives the values of its outputs.
-using Lowering = std::function<std::vector<int>(Operation&)>;
+using Results = std::vector<int>;
+using Lowering = std::function<Results(Operation&)>;
 using Lowerings = std::map<std::string, Lowering, std::less<>>;
 Lowerings elementwise_operators();
 Lowerings shape_operators();

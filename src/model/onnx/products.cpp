@@ -5,8 +5,6 @@
 namespace hone::model {
 namespace {
 
-using Results = std::vector<int>;
-
 int multiply(Graph& graph, int left, int right) {
   const Shape& a = graph[left].shape;
   const Shape& b = graph[right].shape;
@@ -21,8 +19,8 @@ int multiply(Graph& graph, int left, int right) {
       Reducer::sum, b_rank > 1 ? joined(with_rows, {b.back()}) : with_rows, {a.back()},
       [&](const Indices& at, const Indices& over) {
         return graph.broadcast(left, joined(part_of(at, 0, count_of(with_rows)), over)) *
-               graph.broadcast(
-                   right, joined(joined(part_of(at, 0, count_of(batch)), over), part_of(at, count_of(with_rows))));
+               graph.broadcast(right,
+                               joined(part_of(at, 0, count_of(batch)), over, part_of(at, count_of(with_rows))));
       },
       Value::Kind::anchor);
 }
@@ -30,7 +28,7 @@ int multiply(Graph& graph, int left, int right) {
 Results gemm(Operation& op) {
   require(op.rank(1) == 2, "its second input is not a matrix");
   const auto operand = [&](int input, const char* flag) {
-    std::vector<int> order = identity_order(op.rank(input));
+    std::vector<int> order = numbers_below(op.rank(input));
     if (op.integer(flag, 0) != 0 && order.size() > 1) std::swap(order.back(), order[order.size() - 2]);
     return op.graph.transposed(op.input(input), order);
   };
@@ -67,9 +65,7 @@ class Equation {
   }
 
   Shape shape_of(const std::string& letters) const {
-    Shape shape;
-    for (const char letter : letters) shape.push_back(extents.at(letter));
-    return shape;
+    return mapped(letters, [&](char letter) { return extents.at(letter); });
   }
 
   std::vector<std::string> operands;
@@ -128,8 +124,8 @@ Results einsum(Operation& op) {
     const auto term = [&](const Indices& at, const Indices& over) {
       Expr product;
       for (const auto& [id, letters] : factors) {
-        Indices own;
-        for (const char letter : letters) own.push_back(joined(at, over)[(kept + summed).find(letter)]);
+        const Indices own =
+            mapped(letters, [&](char letter) { return joined(at, over)[(kept + summed).find(letter)]; });
         product = product ? product * op.graph.broadcast(id, own) : op.graph.broadcast(id, own);
       }
       return product;

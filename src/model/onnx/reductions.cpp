@@ -5,13 +5,12 @@ namespace hone::model {
 namespace {
 
 using Elements = const std::vector<Expr>&;
-using Results = std::vector<int>;
 using Formula = std::function<Expr(const Expr&)>;
 
 Expr unchanged(const Expr& x) { return x; }
 Expr squared(const Expr& x) { return x * x; }
 
-std::vector<int> axes_from(int first, int rank) { return part_of(identity_order(rank), first); }
+std::vector<int> axes_from(int first, int rank) { return part_of(numbers_below(rank), first); }
 
 /// The result keeps the reduced dimensions, with one element each, so that it broadcasts back.
 int reduce_along(Graph& graph, Reducer reducer, const Shape& shape, const std::vector<int>& axes,
@@ -47,11 +46,8 @@ int mean_along(Graph& graph, int id, const std::vector<int>& axes) {
 
 int without_axes(Operation& op, int id, const std::vector<int>& axes) {
   if (op.integer("keepdims", 1) != 0) return id;
-  Shape kept;
-  for (int dim = 0; dim < op.rank(); ++dim) {
-    if (std::ranges::count(axes, dim) == 0) kept.push_back(op.shape()[dim]);
-  }
-  return op.graph.reshaped(id, kept);
+  const auto is_kept = [&](int dim) { return !contains(axes, dim); };
+  return op.graph.reshaped(id, permuted(op.shape(), filtered(numbers_below(op.rank()), is_kept)));
 }
 
 using AlongAxes = std::function<int(Graph&, int, const std::vector<int>&)>;

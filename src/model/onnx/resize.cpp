@@ -1,5 +1,4 @@
 #include <cmath>
-#include <numeric>
 
 #include "model/onnx/operation.h"
 
@@ -59,9 +58,7 @@ class Resizer {
   bool by_size() const { return op_.has(3) && product_of(op_.shape(3)) > 0; }
 
   std::vector<Line> lines() {
-    Shape all(op_.rank());
-    std::iota(all.begin(), all.end(), 0);
-    const std::vector<int> axes = Operation::axes(op_.integers("axes", all), op_.rank());
+    const std::vector<int> axes = Operation::axes(op_.integers("axes", numbers_below<i64>(op_.rank())), op_.rank());
     const std::string policy = op_.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
     const std::vector<double> given = op_.known_reals(op_.state.opset < 11 ? 1 : by_size() ? 3 : 2);
     const std::vector<double> region = crops() && op_.has(1) && product_of(op_.shape(1)) > 0

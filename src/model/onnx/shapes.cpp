@@ -1,13 +1,10 @@
 #include <cmath>
-#include <numeric>
 
 #include "model/onnx/operation.h"
 
 /// Operators that make constants, or only give elements another shape.
 namespace hone::model {
 namespace {
-
-using Results = std::vector<int>;
 
 Results constant(Operation& op) {
   if (auto* value = op.attribute("value")) return {op.graph.add(constant_of(*value->mutable_t(), op.state.path))};
@@ -40,7 +37,7 @@ i64 steps_between(i64 start, i64 limit, i64 step) {
 
 Results range(Operation& op) {
   op.attribute("stash_type");
-  const std::vector<double> bounds = joined(joined(op.known_reals(0), op.known_reals(1)), op.known_reals(2));
+  const std::vector<double> bounds = joined(op.known_reals(0), op.known_reals(1), op.known_reals(2));
   require(bounds.size() == 3 && bounds[2] != 0, "it needs three scalars, and a step other than 0");
   const Type wide = is_float(op.type()) ? Type::f64 : Type::i64;
   const auto scalar = [&](int input) { return make_cast(wide, op.graph.elements_of(op.input(input))[0]); };
@@ -84,11 +81,8 @@ Results flatten_at_axis(Operation& op) {
 
 Results squeeze(Operation& op) {
   const std::vector<int> axes = Operation::axes(op.list("axes", 1).value_or(Shape()), op.rank());
-  Shape kept;
-  for (int dim = 0; dim < op.rank(); ++dim) {
-    if (axes.empty() ? op.shape()[dim] != 1 : std::ranges::count(axes, dim) == 0) kept.push_back(op.shape()[dim]);
-  }
-  return {op.graph.reshaped(op.input(0), kept)};
+  const auto is_kept = [&](int dim) { return axes.empty() ? op.shape()[dim] != 1 : !contains(axes, dim); };
+  return {op.graph.reshaped(op.input(0), permuted(op.shape(), filtered(numbers_below(op.rank()), is_kept)))};
 }
 
 Results unsqueeze(Operation& op) {

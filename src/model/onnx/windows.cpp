@@ -5,8 +5,6 @@
 namespace hone::model {
 namespace {
 
-using Results = std::vector<int>;
-
 constexpr i64 largest_setting = 1 << 20;
 
 Shape setting(Operation& op, const char* name, const Shape& otherwise, i64 least) {
@@ -52,6 +50,12 @@ Window sliding_window(Operation& op, const Shape& size, bool rounds_up = false) 
   return window;
 }
 
+void require_filter(const Operation& op, const Window& window, i64 groups, bool channels_fit) {
+  require(channels_fit && window.size == part_of(op.shape(1), 2),
+          "a filter of [{}] in {} group(s) does not fit an input of [{}]", fmt::join(op.shape(1), ", "), groups,
+          fmt::join(op.shape(), ", "));
+}
+
 /// `bias` is -1 if there is none.
 int finish(Graph& graph, int sums, int bias) {
   if (bias >= 0) {
@@ -65,10 +69,9 @@ int finish(Graph& graph, int sums, int bias) {
 Results conv(Operation& op) {
   const Window window = sliding_window(op, part_of(op.shape(1), 2));
   const i64 groups = op.integer("group", 1);
-  require(groups > 0 && checked_mul(groups, op.shape(1)[1]) == op.shape()[1] && op.shape(1)[0] % groups == 0 &&
-              window.size == part_of(op.shape(1), 2),
-          "a filter of [{}] in {} group(s) does not fit an input of [{}]", fmt::join(op.shape(1), ", "), groups,
-          fmt::join(op.shape(), ", "));
+  require_filter(
+      op, window, groups,
+      groups > 0 && checked_mul(groups, op.shape(1)[1]) == op.shape()[1] && op.shape(1)[0] % groups == 0);
   Graph& graph = op.graph;
   const auto convolved = [=, &graph, image = channels_last(graph, op.input(0)), lanes = op.state.lanes](int filter,
                                                                                                         int bias) {
@@ -84,10 +87,8 @@ Results conv(Operation& op) {
     const int scaled = graph.define(graph[filter].shape, [&](const Indices& at) {
       return graph.read(filter, at) * graph.read(scale, {at[0]});
     });
-    return convolved(scaled, bias < 0 ? shift
-                                      : combine(
-                                            graph, {bias, scale, shift},
-                                            [](const std::vector<Expr>& x) { return x[0] * x[1] + x[2]; }));
+    const auto rescale = [](const std::vector<Expr>& x) { return x[0] * x[1] + x[2]; };
+    return convolved(scaled, bias < 0 ? shift : combine(graph, {bias, scale, shift}, rescale));
   };
   return {result};
 }
@@ -96,10 +97,7 @@ Results conv_transpose(Operation& op) {
   Window window = written_window(op, part_of(op.shape(1), 2));
   const int rank = count_of(window.size);
   const i64 groups = op.integer("group", 1);
-  require(groups > 0 && op.shape(1)[0] == op.shape()[1] && op.shape()[1] % groups == 0 &&
-              window.size == part_of(op.shape(1), 2),
-          "a filter of [{}] in {} group(s) does not fit an input of [{}]", fmt::join(op.shape(1), ", "), groups,
-          fmt::join(op.shape(), ", "));
+  require_filter(op, window, groups, groups > 0 && op.shape(1)[0] == op.shape()[1] && op.shape()[1] % groups == 0);
   const std::string mode = padding_mode(op);
   const Shape extra = setting(op, "output_padding", Shape(rank), 0);
   // It may start with the batch and the channels.
@@ -119,7 +117,7 @@ Results conv_transpose(Operation& op) {
   const int image = channels_last(graph, op.input(0));
   const i64 channels = op.shape()[1] / groups;
   const i64 outputs = std::max<i64>(1, op.shape(1)[1]);
-  const Shape result = joined(joined({op.shape()[0]}, window.places), {checked_mul(op.shape(1)[1], groups)});
+  const Shape result = joined({op.shape()[0]}, window.places, {checked_mul(op.shape(1)[1], groups)});
   const int sums = graph.reduce(
       Reducer::sum, result, joined(window.size, {channels}),
       [&](const Indices& at, const Indices& over) {
@@ -145,7 +143,7 @@ class Pool {
       : window(sliding_window(op, op.integers("kernel_shape"), op.integer("ceil_mode", 0) != 0)),
         image(channels_last(op.graph, op.input(0))),
         graph_(op.graph),
-        result_(joined(joined({op.shape()[0]}, window.places), {op.shape()[1]})) {}
+        result_(joined({op.shape()[0]}, window.places, {op.shape()[1]})) {}
 
   /// `term` is given the place in the result, and that in the input.
   int reduce(Reducer reducer, const Graph::ReducedTerm& term) const {
@@ -205,17 +203,16 @@ Results average_pool(Operation& op) {
   const Window& window = pool.window;
   const bool counts_padding = op.integer("count_include_pad", 0) != 0;
   const int rank = count_of(window.size);
-  const int counts = op.graph.reduce(Reducer::sum, joined(joined({1}, window.places), {1}), window.size,
-                                     [&](const Indices& at, const Indices& over) {
-                                       Indices from = part_of(window.input_at(at, over), 1);
-                                       Shape extents = part_of(op.shape(), 2);
-                                       for (int dim = 0; dim < rank && counts_padding; ++dim) {
-                                         from[dim] = from[dim] + window.before[dim];
-                                         extents[dim] += window.before[dim] + window.after[dim];
-                                       }
-                                       return make_guarded(inside(from, extents), make_integer(op.type(), 1),
-                                                           make_integer(op.type(), 0));
-                                     });
+  const auto one_if_counted = [&](const Indices& at, const Indices& over) {
+    Indices from = part_of(window.input_at(at, over), 1);
+    Shape extents = part_of(op.shape(), 2);
+    for (int dim = 0; dim < rank && counts_padding; ++dim) {
+      from[dim] = from[dim] + window.before[dim];
+      extents[dim] += window.before[dim] + window.after[dim];
+    }
+    return make_guarded(inside(from, extents), make_integer(op.type(), 1), make_integer(op.type(), 0));
+  };
+  const int counts = op.graph.reduce(Reducer::sum, joined({1}, window.places, {1}), window.size, one_if_counted);
   return {channels_first(op.graph, combine(op.graph, {pool.reduce(Reducer::sum), counts},
                                            [](const std::vector<Expr>& x) { return x[0] / x[1]; }))};
 }
