@@ -15,7 +15,7 @@ namespace {
 
 constexpr double tolerance_of_floats = 1e-3;
 constexpr double tolerance_of_halves = 4e-2;
-/// After a discrete step, several near ties may bear on one element, and no draw need tip just the same ones.
+/// Several near ties at an ArgMax or the like may affect one element, and no nudged run need flip the same ones.
 constexpr double excuse_margin = 2;
 
 std::vector<Tensor> ports_of(const Kernel& ports, Role role) {

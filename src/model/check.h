@@ -21,8 +21,8 @@ class OutputJudge {
 
   /// The share of a tensor's largest element by which rounding may change any of them.
   double tolerance() const { return tolerance_; }
-  /// Excuses as much of a difference as there is between these two results of the untuned model, the second of
-  /// which had the floats ahead of its discrete steps moved by no more than the tolerance.
+  /// Widens each element's tolerance by the difference between two runs of the untuned model. In `nudged`, the
+  /// inputs of discrete operators such as ArgMax had rounding-sized noise added.
   void allow_for(const Tensors& untuned, const Tensors& nudged);
 
   struct Verdict {

@@ -8,7 +8,7 @@
 namespace hone::model {
 namespace {
 
-/// The reference does this many in about the time that compiling takes.
+/// The reference interpreter evaluates this many nodes in about the time that compiling takes.
 constexpr double most_interpreted_nodes = 2e5;
 
 bool is_whole_copy(const Graph& graph, const Value& value) {
@@ -54,7 +54,7 @@ void ConstantFolder::run_compiled(const Kernel& kernel, std::vector<void*>& argu
     code = (loader_ ? *loader_ : loader_.emplace())
                .load(compiler_.compile(tree, task.target, Compiler::Output::object));
   }
-  // One stage with no weights needs neither a plan nor a workspace.
+  // One stage with no weights needs neither prepacked weights nor a workspace.
   code.run(arguments.data(), nullptr, nullptr, 1);
 }
 

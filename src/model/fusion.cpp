@@ -1,3 +1,7 @@
+// Operator fusion, in two steps. `fuse_elementwise` inlines elementwise values into their only readers. `partition`
+// then groups what is left into kernels: an anchor (a GEMM, convolution or pool) with its parts and its epilogue,
+// or else a run of other stages, such as the reductions of a softmax.
+
 #include <set>
 
 #include "kernel/source.h"
@@ -26,7 +30,7 @@ bool is_private(const Graph& graph, const Readers& readers, int id) {
   return graph[id].role == Role::intermediate && !graph[id].is_constant && !graph.is_table(id, readers[id]);
 }
 
-/// Those that nothing else reads, and that need therefore never be stored.
+/// The anchors that only this stage reads, and whose results therefore need not be stored.
 std::vector<int> anchors_read(const Graph& graph, const Readers& readers, int id) {
   return filtered(tensors_read(graph[id].body), [&](int source) {
     return graph[source].kind == Value::Kind::anchor && readers[source].size() == 1 &&
@@ -44,7 +48,7 @@ bool reads_each_once(const Graph& graph, int reader, int id) {
          stage.points() <= static_cast<double>(graph[id].elements());
 }
 
-/// The anchor whose accumulators the stage can finish, or -1.
+/// The anchor of which the stage can be the epilogue, or -1.
 int anchor_finished_by(const Graph& graph, const Readers& readers, int id) {
   const Value& stage = graph[id];
   int found = -1;
@@ -67,7 +71,7 @@ std::set<int> group_ending_in(const Graph& graph, const Readers& readers, int ro
     return fits && is_private(graph, readers, id) &&
            std::ranges::all_of(readers[id], [&](int reader) { return group.contains(reader); });
   };
-  // The latest comes first, since its sources may wait for it.
+  // A value joins only once all its readers have, so values are visited from last to first.
   for (std::set<int> open = group; !open.empty() && group.size() < most_stages;) {
     const int id = open.extract(std::prev(open.end())).value();
     if (!group.contains(id) && !belongs(id)) continue;
@@ -83,7 +87,7 @@ std::set<int> group_ending_in(const Graph& graph, const Readers& readers, int ro
 
 void fuse_elementwise(Graph& graph) {
   Readers readers = graph.readers();
-  // Readers come first. The branches of a formula such as GELU's have then joined before their source is judged.
+  // Going backwards merges the branches of a formula such as GELU first, which leaves their source with one reader.
   for (int id = graph.size() - 1; id >= 0; --id) {
     const Value& stage = graph[id];
     if (readers[id].size() != 1 || stage.reducer != Reducer::none || !is_private(graph, readers, id)) continue;

@@ -12,7 +12,7 @@ constexpr size_t largest_view_words = 400;
 constexpr i64 kept_constant_bytes = 64 << 10;
 constexpr i64 most_listed_elements = 1 << 20;
 
-/// It only moves, widens or pads the elements of one tensor, so that to read through it costs nothing.
+/// A view only moves, widens or pads the elements of one tensor, so inlining it costs nothing.
 bool is_view(const Expr& body) {
   using enum Node::Kind;
   if (body->kind == cast) return is_half(body->args[0]->type) && body->type == Type::f32 && is_view(body->args[0]);
@@ -82,7 +82,7 @@ Expr Graph::broadcast(int id, const Indices& at) {
 
 Expr Graph::padded(int id, const Indices& at, const Expr& outside) {
   Expr value = read(id, at);
-  // Schedules know a guard as padding only right around its load.
+  // Schedules recognise padding only as a guard directly around a load, so a widening cast moves outside it.
   const bool widens = value->kind == Node::Kind::cast && outside->kind == Node::Kind::constant &&
                       same_constant(make_cast(outside->type, make_cast(value->args[0]->type, outside)), outside);
   if (widens) value = Expr(value->args[0]);

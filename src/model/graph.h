@@ -1,5 +1,9 @@
 #pragma once
 
+// A model as a graph of tensor expressions. It has no operator nodes: each ONNX operator is lowered at once to
+// values whose bodies are the kernel IR's own expressions, so fusion and layout changes are just substitutions of
+// indices. Reshapes and transposes are read through rather than stored, and constants are folded on demand.
+
 #include <fmt/format.h>
 
 #include <deque>
@@ -18,8 +22,8 @@ using Bytes = std::shared_ptr<const std::string>;
 struct Value : Tensor {
   enum class Kind : std::uint8_t {
     plain,
-    anchor,  ///< A product or a window. It keeps its layout, and shares a task only with its parts and epilogue.
-    part,    ///< A step towards the anchor that reads it.
+    anchor,  ///< A GEMM, convolution or pool: the root of a fused kernel. Only its parts and epilogue join it.
+    part,    ///< A stage that belongs in the kernel of the anchor that reads it, such as a Winograd transform.
   };
   Kind kind = Kind::plain;
   bool is_constant = false;
@@ -65,15 +69,15 @@ class Graph {
                 true,
                 std::make_shared<std::string>(bytes)});
   }
-  /// A value that has been defined in just this way before is given again.
+  /// These two eliminate common subexpressions: an identical definition gives the existing value.
   int define(const Shape& shape, const Element& element);
   int reduce(Reducer reducer, const Shape& shape, const Shape& extents, const ReducedTerm& term,
              Value::Kind kind = Value::Kind::plain);
 
-  /// For when values are changed, and so no longer are what they were defined as.
+  /// Call this after changing values in place, so that `define` does not match their old bodies.
   void forget_definitions() { defined_.clear(); }
 
-  /// It looks through views, and gives a constant with just one value as that.
+  /// An element of a value. Views are inlined, and a constant with one element becomes a literal.
   Expr read(int id, const Indices& at);
   /// `at` indexes a shape that the value broadcasts to.
   Expr broadcast(int id, const Indices& at);
@@ -113,7 +117,7 @@ void require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
 
 Indices axes_of(const Shape& shape, int first_id = 0);
 Indices unflatten(const Index& position, const Shape& shape);
-/// The distinct ones.
+/// The distinct indices at which a tensor is loaded.
 std::vector<Indices> loads_of(const Expr& expr, int tensor);
 template <class T>
 std::vector<T> permuted(const std::vector<T>& items, const std::vector<int>& order) {

@@ -1,3 +1,7 @@
+// Layout passes. A layout is just the order of a value's dimensions, so changing it permutes the value's axes and
+// its readers' indices, and no transpose is ever inserted. Inputs and outputs keep their layouts. Constants are
+// rearranged into the order in which they are read, which constant folding pays for once.
+
 #include "model/passes.h"
 
 namespace hone::model {
@@ -52,7 +56,7 @@ class LayoutChooser {
     redirect_readers(id, [&](const Indices& at) { return permuted(at, order); });
   }
 
-  /// Its last dimension stays, since that is where its vectors lie.
+  /// Permutes an anchor so that its reader's addresses are affine. The last dimension stays, as it is vectorized.
   void suit_reader(int id) {
     const Value& value = graph_[id];
     if (readers_[id].size() != 1 || value.rank() < 3 || value.rank() > most_permuted_rank) return;

@@ -2,17 +2,17 @@
 
 #include "model/graph.h"
 
-/// The work on a whole graph, in this order. Nothing may be defined in it meanwhile but constants.
+/// The passes over a whole graph, in the order in which they run. They may add only constants to it.
 namespace hone::model {
 
 /// Drops every dimension and axis of one element, so that equal work comes to look equal.
 void drop_unit_axes(Graph& graph);
 /// Puts an elementwise stage into its only reader, if that computes no element twice.
 void fuse_elementwise(Graph& graph);
-/// Gives each stage the layout of what it reads, and each product the one that its reader wants. So a chain of
-/// convolutions keeps its channels last, and a transpose between two products is only a way of storing.
+/// An elementwise stage or reduction takes its largest operand's layout, and an anchor the one that suits its
+/// reader. So a chain of convolutions stays channels-last, and a transpose between two GEMMs costs no copy.
 void choose_layouts(Graph& graph);
-/// Stores constants in the order in which they are read: a product's with its reduced axes before its last.
+/// Stores constants in the order in which they are read. A GEMM's weights become [..., K, N].
 void arrange_constants(Graph& graph);
 
 /// Groups of stages that become one kernel each, in an order in which they can run. The last of a group is its

@@ -1,3 +1,7 @@
+// Turns a graph into a list of kernel calls. Each fused group is written as kernel text, and equal kernels share
+// one tuning task. Intermediates get offsets in one arena by their lifetimes, and constants get offsets in the
+// weights file. Calls of one kernel with the same weights share one prepacked copy of them.
+
 #include "model/program.h"
 
 #include <set>
@@ -10,8 +14,7 @@ namespace {
 
 constexpr size_t most_labels = 4;
 
-/// Gives each tensor the lowest gap that it fits, so that the same few bytes are used again while they are in
-/// cache.
+/// A first-fit allocator. Taking the lowest gap reuses the same few bytes while they are still in cache.
 class Arena {
  public:
   i64 allocate(i64 bytes) {
@@ -104,15 +107,15 @@ class ProgramMaker {
     const Kernel& kernel = program_.tasks[task].kernel;
     const std::vector<int> ids = kernel.arguments();
     KernelCall call{task};
-    std::vector<int> plan{task};
+    std::vector<int> task_and_weights{task};
     i64 weight_bytes = 0;
     for (size_t at = 0; at < arguments.size(); ++at) {
       call.arguments.push_back(place_of(arguments[at]));
       if (kernel.tensors[ids[at]].role != Role::weight) continue;
-      plan.push_back(arguments[at]);
+      task_and_weights.push_back(arguments[at]);
       weight_bytes += kernel.tensors[ids[at]].bytes();
     }
-    const auto [prepacker, is_new] = prepackers_.try_emplace(plan, count_of(program_.calls));
+    const auto [prepacker, is_new] = prepackers_.try_emplace(task_and_weights, count_of(program_.calls));
     if (is_new) program_.weight_bytes += weight_bytes;
     call.prepacker = prepacker->second;
     program_.calls.push_back(std::move(call));

@@ -11,7 +11,7 @@ struct Program {
   struct Task {
     Source source;
     Kernel kernel;
-    i64 calls = 0;  ///< How often it is called.
+    i64 calls = 0;
   };
 
   Kernel ports;  ///< The model's name, with its inputs and then its outputs.
@@ -23,7 +23,7 @@ struct Program {
   i64 weight_bytes = 0;  ///< Without the tables, of which a call reads only a little.
 };
 
-/// With `fuse`, it first does all the work on the graph. Otherwise each stage is a kernel. Throws InputError.
+/// With `fuse`, the graph's passes run first. Otherwise each stage is a kernel. Throws InputError.
 Program make_program(const std::string& name, Graph& graph, bool fuse);
 
 }  // namespace hone::model

@@ -12,7 +12,7 @@
 namespace hone::model {
 namespace {
 
-/// Pairs of opposite nudges. A near tie escapes a pair if that moves both its sides almost alike.
+/// Runs with noise, in pairs of opposite sign. One pair can miss a near tie by moving both of its sides alike.
 constexpr int nudge_draws = 8;
 
 enum class Form : std::uint8_t { tuned, untuned, nudged };
@@ -63,7 +63,7 @@ bool has_halves(const Program& program) {
   });
 }
 
-/// It takes a third library, so it is done only where the outputs differ.
+/// This compiles the model a third time, so it is done only if the outputs differ.
 void excuse_near_ties(const ModelRequest& request, const Tensors& inputs, const Tensors& untuned,
                       OutputJudge& judge) {
   Reading reading = read_program(request, Form::nudged);
@@ -98,7 +98,7 @@ void check(const ModelRequest& request, ModelReply& reply) {
     excuse_near_ties(request, data.inputs, untuned.outputs, judge);
     verdict = compare();
   }
-  // A file that changed meanwhile would be blamed on the schedules.
+  // This throws if the file has changed meanwhile, so that the schedules are not blamed for the mismatch.
   if (!verdict.mismatch.empty()) read_program(request, Form::tuned);
   reply.seconds = tuned.seconds;
   reply.disturbed = tuned.disturbed;

@@ -6,11 +6,10 @@
 
 namespace hone {
 
-/// The largest of `chunks` shares of the loops' iterations, over the mean share. Short tiles count for what they
-/// hold.
+/// Splits the iterations into `chunks`, and gives the largest chunk's work over the mean. Tail tiles weigh less.
 double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int chunks);
 
-/// How many spatial loops to share so that the chunks come out even, and no more. 0 if there is none.
+/// The fewest outer spatial loops that, run in parallel, give even chunks. 0 if there is no spatial loop.
 int loops_to_share(const Stage& stage, int chunks);
 
 }  // namespace hone

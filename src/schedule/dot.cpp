@@ -11,7 +11,7 @@ Interval range_of(const DotOperand& operand) {
   return {lowest_of(operand.load->type) + operand.offset, highest_of(operand.load->type) + operand.offset};
 }
 
-/// The read for which the operand has that value, if there is one.
+/// The stored element that would make the operand equal `constant`, or null if there is none.
 Expr read_giving(const DotOperand& operand, const Node& constant) {
   const Type type = operand.load->type;
   if (is_float(type))
@@ -63,13 +63,13 @@ bool fit_axis(DotOperand& operand, const std::vector<i64>& shape, Var axis, int 
   const Expr zero = read_giving(operand, *make_integer(is_float(operand.load->type) ? Type::f32 : Type::i32, 0));
   operand.ends_in_zeros = start.is_constant() && zero && (!operand.filler || same_constant(operand.filler, zero));
   if (!operand.filler) operand.filler = zero ? zero : make_integer(operand.load->type, 0);
-  // The copy takes over the tests of the tensor's bounds.
+  // The packed copy holds the padding, so the bounds checks move there.
   const std::vector<Condition> bounds = inside(indices, shape);
   std::erase_if(operand.conditions, [&](const Condition& each) { return contains(bounds, each); });
   return std::ranges::none_of(operand.conditions, [&](const Condition& each) { return moves(each.value); });
 }
 
-/// Adds the stage that holds an operand as words, and gives the read of it. `grouped` is the axis as it was.
+/// Adds the stage that packs an operand into 32-bit words, and gives a load of it. `grouped` is the unpacked axis.
 Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, Var grouped, const Index& word) {
   const int group = word_bytes / bytes_of(type);
   const Node& load = *operand.load;
@@ -110,7 +110,7 @@ Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, Var gro
                       make_load(Type::i32, add_stage(schedule, std::move(words)), std::move(read)), filler);
 }
 
-/// Adds the stage that sums what shifting one operand adds, and gives the read of it.
+/// Adds the stage for the zero-point compensation, which undoes an operand's `shift`, and gives a load of it.
 Expr add_compensation(Schedule& schedule, int tensor, const Expr& term) {
   const Stage whole = schedule.stages[tensor];
   std::vector<StageAxis> axes;
@@ -148,7 +148,7 @@ std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, 
       return std::nullopt;
     operands[side] = std::move(*operand);
   }
-  // Past the end of the axis, one zero cancels any integer, but not a NaN.
+  // In the last word's spare parts, one zero operand cancels any integer. Floats need two, as 0 * NaN is NaN.
   const bool tail_cancels =
       std::ranges::count(operands, true, &DotOperand::ends_in_zeros) >= (is_float(types[0]) ? 2 : 1);
   if ((grouped.extent % group != 0 && !tail_cancels) || (operands[0].shift != 0 && operands[1].shift != 0))

@@ -8,7 +8,7 @@ namespace hone {
 struct DotOperand {
   Expr load;
   std::vector<Condition> conditions;
-  Expr filler;          ///< What the read counts as where they fail, in its own type.
+  Expr filler;          ///< The padding value where the conditions fail, in the load's type.
   i64 offset = 0;       ///< Is added to the read.
   i64 shift = 0;        ///< Is added as well, to fit the instruction's type, and is taken off the sum again.
   int dimension = 0;    ///< The one that the grouped axis runs along.

@@ -1,3 +1,7 @@
+// Recognises a stage as an implicit GEMM for a GPU. An axis that only one operand uses belongs to M or N, a reduced
+// one to K, and any other to the batch. The second half sizes a tiling's shared memory and registers, so that the
+// search can skip tilings that would not fit.
+
 #include "schedule/gemm.h"
 
 #include <bit>
@@ -7,7 +11,7 @@
 namespace hone {
 namespace {
 
-/// Tensor cores round toward zero. Only from about here on does the checker's bound for a sum cover that.
+/// Tensor cores round toward zero. With a shorter K, that can exceed the error that the checker allows a sum.
 constexpr i64 fewest_tensor_terms = 8;
 constexpr i64 no_stride = INT64_MAX;
 
@@ -17,7 +21,7 @@ Expr or_zero(const std::vector<Condition>& conditions, const Expr& value) {
   return make_guarded(conditions, value, make_integer(value->type, 0));
 }
 
-/// Takes off the outermost operation under any guards, if it is the one wanted. Otherwise gives null.
+/// Strips the outermost operation, looking through zero-padding guards. Null if it is not the one wanted.
 Expr peel(const Expr& expr, bool (*wanted)(const Node&)) {
   if (!is_zero_guard(expr)) return wanted(*expr) ? expr->args[0] : nullptr;
   const Expr inner = peel(expr->args[0], wanted);

@@ -11,9 +11,9 @@ struct Gemm {
 
   struct Operand {
     Expr value;            ///< As shared memory holds it, before it is widened.
-    bool along_k = true;   ///< Which way it is best read from global memory.
-    i64 stride = 1;        ///< That way, in elements.
-    int widest = 1;        ///< The longest aligned run.
+    bool along_k = true;   ///< Whether it is K-major in global memory, and so is best read along K.
+    i64 stride = 1;        ///< In that direction, in elements.
+    int widest = 1;        ///< The most elements that one aligned vector load can fetch.
     bool is_copy = false;  ///< A plain load, perhaps padded with zeros.
   };
 
@@ -28,7 +28,7 @@ struct Gemm {
   bool suits_tensor_cores() const;
 };
 
-/// Null if the stage is no such sum, or shares neither operand among its elements.
+/// Null if the stage is no sum of products, or if neither operand is reused across its results.
 std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor);
 
 /// One operand's tile in shared memory, and how a block fetches it.
@@ -37,9 +37,9 @@ struct TileLayout {
 
   int pitch;  ///< In elements. It is an odd multiple of 16 bytes, so that rows start in different banks.
   i64 bytes;
-  int run;      ///< Elements along the way that it is read.
+  int run;      ///< The tile's length in the direction in which global memory is read.
   int vectors;  ///< In the whole tile.
-  int fetches;  ///< Of each thread.
+  int fetches;  ///< Vectors that each thread loads.
 };
 
 i64 steps_of(const Gemm& gemm, const GemmTiling& tiling);

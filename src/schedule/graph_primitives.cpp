@@ -117,7 +117,7 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
 
   Stage& stage = schedule.stages[tensor];
   stage.body = rewrite(stage.body, [&](const Expr& node) -> Expr {
-    // Reads that need no guard move too if the copy holds them, so that one tensor stays one stream.
+    // Unguarded reads also use the copy if it covers them, so that the cache need not hold both tensors.
     const Node* read = is_staged(*node) ? node->args[0].get() : node.get();
     if (read->kind != Node::Kind::load || read->tensor != from) return nullptr;
     std::vector<Index> indices = read->indices;

@@ -5,13 +5,13 @@
 
 namespace hone {
 
-/// What a team does for one stage. Its variables are the stage's axes.
+/// One stage of a fused kernel, as a team of threads computes it. Its variables are the stage's axes.
 struct Pass {
   Reducer reducer = Reducer::none;
   Expr value;
   Expr epilogue;
   Expr result;             ///< A load that names where the element goes. A local buffer is a register.
-  std::vector<Var> inner;  ///< The axes that the team shares.
+  std::vector<Var> inner;  ///< The axes that are split among the team's threads.
 
   i64 inner_points() const { return product_of(inner, &Var::extent); }
 };
@@ -32,7 +32,7 @@ struct TeamWork {
 
   i64 tile_points() const { return product_of(rows, &RowAxis::tile); }
   i64 row_count() const { return product_of(rows, &RowAxis::tiles); }
-  /// Each pass has so much shared memory to combine the results of a team's warps.
+  /// A team of several warps combines their partial results through shared memory.
   i64 shared_bytes_per_pass() const;
 };
 
@@ -46,7 +46,7 @@ struct Launch {
   i64 shared_bytes = 0;
   std::vector<int> buffers;  ///< Those in global memory that it uses, with the one that it writes last.
 
-  /// For hashes and features, which have the same columns for both kinds. The other kind's have their defaults.
+  /// Hashes and features have the same columns for both kinds of launch, so the absent kind gives its defaults.
   const TeamWork& teams_or_default() const;
   const GemmTiling& tiling_or_default() const;
   void append_to(Words& words) const;
@@ -54,7 +54,7 @@ struct Launch {
 
 struct LoopTree;
 
-/// The stage's axes, and those of the stages fused into it, as its teams would go through them.
+/// The rows and passes of a stage and of those fused into it, with the default thread binding.
 TeamWork outline_teams(const Schedule& schedule, int tensor);
 bool is_for_gpu(const Schedule& schedule);
 /// Fills a tree that has its buffers already.

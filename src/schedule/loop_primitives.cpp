@@ -20,7 +20,7 @@ void rewrite_axes(Stage& stage, const std::function<Index(Var)>& replacement) {
   stage.reset_loops();
 }
 
-/// The box of an attached stage is laid out along its spatial axes, so those must stay as they are.
+/// A `compute_at` stage's buffer is laid out along its spatial axes, so those must stay as they are.
 bool can_reshape(const Stage& stage, i64 axis) {
   return is_position(axis, stage.axes) && (stage.parent < 0 || stage.axes[axis].reduce);
 }

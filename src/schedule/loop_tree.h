@@ -17,9 +17,8 @@ struct Buffer {
   Type type = Type::f32;
   std::vector<i64> shape;
   Storage storage = Storage::unused;
-  int argument =
-      -1;          ///< Its place among the arguments. A buffer of the plan that has one is a copy of that weight.
-  i64 offset = 0;  ///< In bytes, within its storage.
+  int argument = -1;  ///< Its place among the arguments. A prepacked buffer with one is a copy of that weight.
+  i64 offset = 0;     ///< In bytes, within its storage.
 
   i64 bytes() const { return checked_mul(product_of(shape), bytes_of(type)); }
 };
@@ -27,7 +26,7 @@ struct Buffer {
 struct NestAxis {
   std::string name;
   bool reduce = false;
-  /// start + the axis's loops + `offset` stays below `extent`: that is what cuts the last tile short.
+  /// The axis's position (`start` + its loops + `offset`) stays below this, so the last tile may be a short tail.
   i64 extent = 1;
   Index start;
   Var offset;  ///< Runs through the register tile.
@@ -59,7 +58,7 @@ struct Nest {
   Expr epilogue;
   Expr result;                   ///< A load that names where the element goes.
   Expr partial;                  ///< Likewise for partial results. Null if a tile's reduction finishes in one go.
-  std::vector<Expr> prefetches;  ///< Loads that name what each step of the reduction asks for. They may be outside.
+  std::vector<Expr> prefetches;  ///< Prefetched at each step of the reduction. They may be out of bounds.
 
   bool is_pack = false;
   int parent = -1;
@@ -85,8 +84,7 @@ struct GpuProgram {
   std::vector<Launch> launches;
 };
 
-/// What a schedule comes to. Features, legality and duplicate detection work on this, and code is generated from
-/// it.
+/// A lowered schedule. Features, legality checks, duplicate detection and code generation all work on this.
 struct LoopTree {
   std::vector<Buffer> buffers;
   std::variant<CpuProgram, GpuProgram> program;

@@ -10,19 +10,19 @@ constexpr int warp_size = 32;
 constexpr int most_block_threads = 1024;
 constexpr int widest_access_bytes = 16;
 
-/// Each register tile goes to a team of adjacent threads, who share its reduction or its row.
+/// A team is a group of adjacent threads that computes one register tile, splitting its reduction or row.
 struct TeamTiling {
   int threads = 256;
   int team = 1;
-  int vector = 1;  ///< Along what a team shares, or for a team of one, along the tile's last axis.
+  int vector = 1;  ///< Along the axes that a team splits, or for a team of one, along the tile's last axis.
   int unroll = 1;
 };
 
 /// How one operand of a GEMM gets into shared memory.
 struct SharedTile {
-  bool along_k = true;  ///< Which way it is contiguous there.
+  bool along_k = true;  ///< Whether it is K-major there.
   int vector = 1;
-  bool async = false;  ///< Or else it waits in registers while the previous tile is multiplied.
+  bool async = false;  ///< By cp.async, or else staged in registers while the previous tile is multiplied.
 };
 
 /// A block computes a tile of a GEMM. Of each pair, the first is for rows and the second for columns.
@@ -35,10 +35,10 @@ struct GemmTiling {
   std::array<int, 2> warps{1, 1};
   std::array<int, 2> lanes{1, 1};  ///< Not with tensor cores.
   std::array<int, 2> items{1, 1};  ///< Elements of a thread, or with tensor cores, square matrices of a warp.
-  int depth = 8;                   ///< Terms in shared memory at a time.
+  int depth = 8;                   ///< The tile's extent along K.
   std::array<SharedTile, 2> tiles;
   int stages = 2;
-  int group = 1;     ///< Rows of blocks that go through the columns together, and so share them in the L2 cache.
+  int group = 1;     ///< Threadblock swizzle: this many rows of blocks take the columns together, for L2 reuse.
   int resident = 1;  ///< Blocks that the compiler has to fit in a multiprocessor's registers.
 
   int threads() const { return warp_size * warps[0] * warps[1]; }

@@ -1,3 +1,7 @@
+// Operand packing, as in BLIS or TVM's `cache_read` with a layout rewrite. An operand is copied into a dense buffer
+// in just the order in which the inner loops read it, so that the register tile streams through contiguous memory.
+// The copy is a loop nest of its own, which is vectorized and reordered here for its own speed.
+
 #include "schedule/packing.h"
 
 namespace hone {
@@ -80,7 +84,7 @@ void vectorize_copy(Nest& nest, const Index& address) {
   }
 }
 
-/// Reading in the source's order suits the prefetcher, and the source is the one that is not in cache.
+/// Sorts the loops by their stride in the source, which is not in cache yet and so needs the hardware prefetcher.
 void order_by_source(Nest& nest, const Index& address) {
   const auto stride = [&](const NestLoop& loop) {
     return std::abs(address.evaluate([&](VarId id) { return id == loop.counter.id ? 1 : 0; }) -
@@ -127,7 +131,7 @@ void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
   constexpr i64 most_lines = 8;
   const Index address = tree.address_of(packed);
   const auto moves = [&](int depth) { return address.uses(reader.loops[depth].counter.id); };
-  // A block is what the innermost run of loops that do not move the operand reads again and again.
+  // Find the innermost loops that the operand does not depend on. What they reread on each trip is one block.
   int first = reader.accumulate_depth;
   while (first > 0 && moves(first - 1)) --first;
   if (first == 0) first = reader.accumulate_depth;
@@ -142,7 +146,7 @@ void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
   i64 steps = 1;
   for (int depth = count_of(reader.loops) - 1; depth >= first; --depth) {
     const Var counter = reader.loops[depth].counter;
-    // With far more steps than elements, it would run on into the blocks after the next.
+    // With far more iterations than elements, the prefetches would run past the next block.
     if (steps * counter.extent > 2 * block) break;
     step.add(counter, std::exchange(steps, steps * counter.extent));
   }

@@ -11,10 +11,10 @@ Expr add_dense_buffer(LoopTree& tree, std::string name, Type type, Storage stora
 /// loops. Gives the nest that fills it; that nest's `result` is what the reader should load instead.
 Nest make_pack_nest(LoopTree& tree, const Nest& reader, const Expr& operand, int depth, Storage storage);
 
-/// Retiles and reorders such a nest for its own speed. Its `result` then no longer suits the reader.
+/// Retiles and reorders a copy nest. That renames the variables in its `result`, so rewrite the reader first.
 void arrange_copy(const LoopTree& tree, Nest& nest);
 
-/// Spreads requests for the next block of a packed operand over the steps that read the present one.
+/// Prefetches the next block of a packed operand, spread over the iterations that read the current one.
 void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed);
 
 }  // namespace hone

@@ -30,17 +30,16 @@ Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts);
 /// Makes the stage's padded reads of `source` plain reads of a new, padded copy.
 Rejection stage_padding(Schedule& schedule, int tensor, i64 source);
 
-/// Takes a sum of narrow products a word at a time. New stages copy each factor into words of the type numbered
+/// Uses dot-product instructions such as VNNI. New stages pack each operand into 32-bit words of the type numbered
 /// `left` or `right`, with its padding and with zeros past the end of the axis.
 ///   C[i] = sum(k < 10) i32(A[i, k]) * i32(B[k])   becomes   C[i] = sum(k < 3) dot(A.words[i, k], B.words[k])
-/// A factor of the wrong signedness is shifted, and a further stage sums what that adds.
+/// An operand of the wrong signedness is shifted into range, and a further stage computes the compensation.
 Rejection dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right);
 
 // Placement and axes.
 
-/// Computes an intermediate inside the first `depth` loops of `parent`: just the box that is read there, in a
-/// buffer of each thread's own. Every consumer is the parent or already inside those loops, and its loops are then
-/// final.
+/// Computes an intermediate inside the first `depth` loops of `parent`: just the region read there, in a
+/// thread-local buffer. Every consumer must be the parent or inside those loops, and its loops are then final.
 Rejection compute_at(Schedule& schedule, int tensor, i64 parent, i64 depth);
 
 /// a:[0,12) becomes a:[0,3) and a new last axis b:[0,4), standing for 4a + b. That removes `/ 4` and `% 4`.
@@ -69,8 +68,7 @@ Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 chunks);
 /// Depth -1 copies all of it once, for all threads, and ahead of time if it is a weight.
 Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth);
 
-/// While one block of an operand that is packed at depth -1 is being reused, fetches the next, a little at each
-/// step.
+/// While one block of an operand packed at depth -1 is reused, prefetches the next, a little at each iteration.
 Rejection prefetch(Schedule& schedule, int tensor, i64 operand);
 
 /// Keeps partial results in a compact buffer rather than in the tensor.
@@ -78,12 +76,11 @@ Rejection cache_write(Schedule& schedule, int tensor);
 
 // GPUs. A schedule with any of these is for one, and a stage that it leaves out gets a thread for each element.
 
-/// Computes, in the stage's own launch and in registers, the intermediates that have one value for each of its
-/// rows.
+/// Fuses the intermediates that have one value for each row into the stage's kernel, and keeps them in registers.
 ///   S[i] = sum(j) X[i, j];  Y[i, j] = X[i, j] / S[i]   with rank 1 is one pass over a row for S, and one for Y
 Rejection fuse_rows(Schedule& schedule, int tensor, i64 rank);
 
-/// Gives each register tile to a team. See `TeamTiling`.
+/// Binds each register tile to a team of threads. See `TeamTiling`.
 Rejection bind(Schedule& schedule, int tensor, i64 threads, i64 team, i64 vector, i64 unroll);
 
 /// Computes the stage as a tiled GEMM through shared memory. See `GemmTiling`, also for the next two.

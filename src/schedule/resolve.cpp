@@ -1,3 +1,8 @@
+// Lowers a schedule to a loop tree. Each stage becomes a loop nest around one register tile, with its indices
+// rewritten in terms of loop counters. Stages placed by `compute_at` are hung inside their parents' loops, packed
+// operands get copy nests, and every buffer gets an offset. What depends only on weights goes to a part that runs
+// once, ahead of time. GPU schedules become launches instead (launch.cpp).
+
 #include "schedule/loop_tree.h"
 #include "schedule/packing.h"
 #include "schedule/primitives.h"
@@ -27,8 +32,8 @@ class Localizer {
   }
 
  private:
-  /// An attached stage always computes its whole box, which may stick out of the tensor. Nothing uses those
-  /// elements, but computing them must not read out of bounds.
+  /// A `compute_at` stage always computes its whole region, which may stick out of the tensor. Nothing uses those
+  /// elements, but their reads are guarded so that they stay in bounds.
   Expr over_box(const Expr& expr) const {
     return rewrite(expr, [&](const Expr& node) -> Expr {
       if (node->kind == Node::Kind::index) return substitute(node, values_);

@@ -1,5 +1,8 @@
 #pragma once
 
+// The state that scheduling primitives change, like TVM's or Halide's schedule. A stage is one tensor's computation
+// with its tiling, loop order and placement. A schedule only describes the loops; `resolve` builds them.
+
 #include <span>
 #include <variant>
 
@@ -23,7 +26,7 @@ struct StageAxis {
   i64 register_tile() const { return tiles.back(); }
 };
 
-/// Runs an axis through one tile, in steps of the next smaller one.
+/// One level of a tiled axis: it covers a tile in steps of the next smaller tile.
 struct Loop {
   int axis = 0;
   i64 step = 1;
@@ -61,18 +64,18 @@ struct Stage {
   int chunks_per_thread = 0;  ///< 0 is serial, 1 an even share for each thread; more are handed out on demand.
   std::vector<Pack> packs;
   bool cache_write = false;
-  bool has_fused_axes = false;  ///< Its indices then run past their dimensions, and only whole addresses are right.
+  bool has_fused_axes = false;  ///< Single indices may then exceed their dimensions; only flat addresses are valid.
   int parent = -1;              ///< The stage in whose loops this one is computed.
   int depth = 0;                ///< How many of the parent's loops are around it.
   Progress progress = Progress::fresh;
 
   // On a GPU.
   std::variant<std::monostate, TeamTiling, TiledGemm> mapping;
-  int row_rank = -1;  ///< The leading axes that it has in common with the stages fused into it, or with its parent.
+  int row_rank = -1;  ///< How many leading axes identify a row under `fuse_rows`, or -1 if it is not fused.
 
   bool is_mapped() const { return !std::holds_alternative<std::monostate>(mapping); }
   Index axis(int position) const { return Var{position, axes[position].extent}; }
-  /// The loops from here inward all reduce, so the tile's accumulators stay in registers across them.
+  /// The depth from which all inner loops reduce, so that the tile's accumulators stay in registers across them.
   int accumulate_depth() const;
   /// Whether a reduction loop stands outside a spatial one, so that partial results go through memory.
   bool has_partial_results() const;
@@ -90,7 +93,7 @@ struct Schedule {
   /// The stages that outputs need, producers first.
   std::vector<int> order() const;
   std::vector<int> consumers_of(int tensor) const;
-  /// A kernel with no weights has no step ahead of time, so even its constants are computed in each call.
+  /// Whether it depends only on weights. A kernel with none has no prepacking step, so this is then always false.
   bool is_known_ahead_of_time(int tensor) const;
   Index address_of(const Node& read) const { return flatten(read.indices, stages[read.tensor].shape); }
 
@@ -102,9 +105,8 @@ struct Schedule {
 
 /// An intermediate with no body yet. Its spatial axes come first.
 Stage new_stage(std::string name, Type type, std::vector<StageAxis> axes);
-/// Gives its id.
 int add_stage(Schedule& schedule, Stage stage);
-/// Follows a change to a stage's expressions or axes, and drops the producers that are no longer needed.
+/// Call this after changing a stage's expressions or axes. It also drops producers that are no longer needed.
 void refresh_stage(Schedule& schedule, int tensor);
 
 // Every loop counter and register-tile offset of a schedule has a variable of its own.
@@ -120,7 +122,7 @@ std::vector<Index> axis_values(const Stage& stage, int tensor);
 /// The spatial axes of more than one value, ending with the one along which the result is most contiguous.
 std::vector<int> spatial_axes_by_stride(const Stage& stage);
 
-/// The first few distinct reads in a body, each with its `pad`. These are what can be packed.
+/// The first few distinct loads in a body, each with its padding guard if it has one. These can be packed.
 std::vector<Expr> operands_of(const Expr& body);
 bool same_operand(const Expr& a, const Expr& b);
 const Node& load_of(const Expr& operand);

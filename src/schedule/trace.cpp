@@ -44,7 +44,7 @@ StepInfo describe(Step::Kind kind) {
 
 constexpr i64 type_numbers = 16;
 
-/// What the numbers of a field stand for. Where that is not a quantity, the text has a name.
+/// What a field's number encodes. Anything but a plain quantity is printed by name.
 enum class Meaning : std::uint8_t { quantity, type, border, pack_depth, dot_choice };
 
 Meaning meaning_of(Step::Kind kind, std::string_view parameter) {
@@ -82,7 +82,7 @@ std::string value_text(Meaning meaning, i64 number) {
   return std::to_string(number);
 }
 
-/// Takes a number, or else finds the one whose text it is.
+/// Accepts an integer or a name. A name is found by printing each candidate value until one matches.
 std::optional<i64> parse_value(Meaning meaning, std::string_view text) {
   i64 number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);

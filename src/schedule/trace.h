@@ -1,5 +1,8 @@
 #pragma once
 
+// A trace is a schedule as replayable data, as in TVM's MetaSchedule: the random decisions that the search rules
+// drew, and the primitives that they then applied. Traces are what Hone stores, sends to workers and mutates.
+
 #include "kernel/ir/kernel.h"
 
 namespace hone {
@@ -71,13 +74,12 @@ struct Decision {
   };
   Key key;
   i64 value = 0;
-  std::vector<i64> options;  ///< What a mutator may choose from. Known only while the rules' output is at hand.
+  std::vector<i64> options;  ///< What a mutator may choose from. Not stored; running the rules restores it.
 
   friend bool operator==(const Decision& a, const Decision& b) { return a.key == b.key && a.value == b.value; }
 };
 
-/// A schedule as data. The steps alone determine the program, so a stored trace outlives the rules that made it.
-/// The decisions are what led the rules to those steps, and are what a search mutates.
+/// The steps alone determine the program, so a stored trace still replays after the rules have changed.
 struct Trace {
   std::vector<Decision> decisions;
   std::vector<Step> steps;

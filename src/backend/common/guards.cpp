@@ -51,7 +51,7 @@ std::vector<std::vector<Condition>> independent_sets(const std::set<Condition>& 
   return sets;
 }
 
-/// Where along one axis this copy of the tile can stand.
+/// The positions along one axis at which this version of the tile, full or tail, can run.
 struct Reach {
   Index position;
   Interval allowed;
@@ -130,7 +130,7 @@ std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, i
 
   std::vector<GuardGroup> groups;
   GuardGroup unlisted;
-  // A guard that is the same for a whole tile of a reduction mostly skips it, which costs no second copy.
+  // A guard that is uniform over a reduction's tile mostly just skips the tile, so it needs no second version.
   const bool list_patterns =
       nest.border == Border::specialize || (!varies_in_tile && nest.reducer != Reducer::none);
   for (std::vector<Condition>& set : independent_sets(tests)) {

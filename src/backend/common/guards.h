@@ -20,7 +20,7 @@ struct GuardGroup {
 /// The tests of a nest's value that can first be made inside `depth` loops, as the nest's border mode groups them.
 std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, int depth);
 
-/// Whether a guard's conditions hold in one lane. If that is open, `open` gains the ones to test at run time.
+/// Whether a guard holds in one lane, if that is known statically. `open` gains the conditions not known to hold.
 std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TilePoint& point, int lane,
                                 const Facts& facts, std::vector<const Condition*>* open = nullptr);
 

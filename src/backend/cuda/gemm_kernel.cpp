@@ -1,3 +1,7 @@
+// Writes a tiled GEMM kernel in the style of CUTLASS. A block computes one tile of the result. Its main loop walks
+// along K, loading the operands' tiles into a ring of shared-memory stages (by cp.async, or through registers)
+// while it multiplies an earlier stage with FMAs or mma instructions. The stores apply the epilogue.
+
 #include "backend/cuda/source.h"
 #include "kernel/ir/lanes.h"
 
@@ -17,8 +21,8 @@ class GemmWriter {
         tiling_(work.tiling),
         layouts_{TileLayout(gemm_, tiling_, 0), TileLayout(gemm_, tiling_, 1)} {}
 
-  // One loop both fills the pipeline and drains it. Its one barrier says that the oldest tile is complete, and that
-  // everyone has finished with the tile before that, whose place the newest one takes.
+  // One loop covers the pipeline's prologue and drain too. Its single barrier ensures both that the oldest tile has
+  // arrived, and that all threads are done with the stage that the next load overwrites.
   void run() {
     place_block();
     const auto [rows, columns] = tiling_.items;
@@ -198,7 +202,7 @@ class GemmWriter {
     });
   }
 
-  /// Each eight threads give the rows of one quarter of a square, in the order in which mma takes its registers.
+  /// For ldmatrix, each eight threads address one quarter of a 16 x 16 fragment, in mma's register order.
   void read_matrices(int side, const Index& first_term) {
     const bool along_k = tiling_.tiles[side].along_k;
     const Index quarter = lane_id_ / 8;
@@ -267,7 +271,7 @@ class GemmWriter {
   Index lane_id_;                     ///< Of its warp.
   std::array<Index, 2> origins_;      ///< Of the block's tile.
   std::array<Index, 2> warp_starts_;  ///< Within that.
-  std::array<Index, 4> values_;       ///< Of the product's variables, at the statement being written.
+  std::array<Index, 4> values_;       ///< Of the GEMM's variables, at the statement being written.
 };
 
 }  // namespace

@@ -7,7 +7,7 @@ namespace hone::cuda {
 
 struct Pointer {
   Storage storage = Storage::argument;
-  i64 place = 0;  ///< Among the arguments, or else in bytes within the plan or the workspace.
+  i64 place = 0;  ///< Among the arguments, or else in bytes within the prepacked weights or the workspace.
 };
 
 struct Call {

@@ -1,3 +1,7 @@
+// Writes every kernel that is not a GEMM: elementwise stages, reductions, and fused rows such as a softmax. A team
+// of adjacent threads takes one tile of rows through each stage in turn. It reduces with warp shuffles, and then
+// through shared memory if it spans several warps. With a team of one, each thread simply computes its own tile.
+
 #include "backend/cuda/source.h"
 
 namespace hone::cuda {
@@ -25,7 +29,7 @@ class TeamWriter {
   bool is_last(const Pass& pass) const { return &pass == &work_.passes.back(); }
   Expr placed(const Expr& expr) const { return substitute(expr, values_); }
 
-  /// A team beyond the last row repeats that row and stores nothing, since its warp or block waits for it.
+  /// A team past the last row must still reach shuffles and barriers, so it repeats that row and stores nothing.
   void place_team() {
     thread_ = w_.define("thread", "threadIdx.x", launch_.threads);
     const Index block = w_.define("block", "blockIdx.x", launch_.blocks);
@@ -48,7 +52,7 @@ class TeamWriter {
     }
   }
 
-  /// Goes through this thread's part of what the team shares.
+  /// Loops over this thread's part of the axes that the team splits.
   void for_inner(const Pass& pass, const std::function<void()>& body) {
     if (teams_.team == 1) return nest_inner(pass, 0, body);
     const i64 points = pass.inner_points();
@@ -79,7 +83,7 @@ class TeamWriter {
 
   using TileBody = std::function<void(Var lane, const Index& item, const Writer::Conditions& limits)>;
 
-  /// Goes through the register tile, a vector at a time. A team has its lanes along what it shares instead.
+  /// Loops over the register tile a vector at a time. In a larger team, vectors lie along the split axes instead.
   void for_tile(Var team_lanes, const TileBody& body, size_t level = 0, const Index& item = 0,
                 Writer::Conditions limits = {}) {
     if (level == work_.rows.size()) {
@@ -144,7 +148,7 @@ class TeamWriter {
       combine(pass, sum, fmt::format("from_lane({}, {})", sum, distance));
   }
 
-  /// Leaves the whole result with every member.
+  /// An all-reduce: every thread of the team ends with the whole result.
   void combine_team(const Pass& pass, const std::string& sums) {
     if (teams_.team == 1) return;
     for_sums(sums, [&](const std::string& sum, const Index&) {

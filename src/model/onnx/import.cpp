@@ -136,7 +136,7 @@ class Importer {
     }
   }
 
-  /// Exporters make these of tests of shapes, which are known by now.
+  /// Exporters emit `If` for tests of shapes. Those are constant here, so only the branch taken is imported.
   std::vector<int> add_branch(Operation& operation, const onnx::NodeProto& node) {
     const Shape condition = operation.known_integers(0);
     const std::array branches{operation.attribute("else_branch"), operation.attribute("then_branch")};

@@ -110,8 +110,8 @@ Results softmax(Operation& op) {
   return {combine(op.graph, {powers, scale}, [](Elements x) { return x[0] * x[1]; })};
 }
 
-/// The largest element's power, which is 1, stays out of the sum. It would round away all the others where that
-/// element is nearly certain.
+/// The largest element's exponential, which is 1, stays out of the sum. Where that element dominates, adding the
+/// others to 1 would round them away.
 Results log_softmax(Operation& op) {
   Graph& graph = op.graph;
   const std::vector<int> axes = softmax_axes(op);

@@ -17,7 +17,7 @@ constexpr double port_bytes_per_cycle = 48;  // These three are for each multipr
 constexpr double l2_bytes_per_cycle = 24;
 constexpr double memory_bytes_per_cycle = 11;
 
-/// Stores and streams take their part of a cache, so it begins to miss when half full.
+/// Other traffic also takes room in a cache, so reused data begins to miss once it fills half.
 double missed_share(double held_bytes, double cache_bytes) {
   return std::clamp(2 * held_bytes / cache_bytes - 1, 0.0, 1.0);
 }

@@ -15,7 +15,7 @@ struct BlockDemand {
   double held_bytes = 0;    ///< That a later pass reads again,
   double reread_bytes = 0;  ///< and all those reads.
   double coalescing = 1;    ///< The share of the sectors that warps touch which they use.
-  double waits = 0;         ///< Trips to memory that nothing in the block overlaps.
+  double waits = 0;         ///< Memory latencies that no other work in the block hides.
   double useful = 1;        ///< The share of its work that is no padding.
   double code_operations = 0;
 };

@@ -258,8 +258,7 @@ class StoreExtractor {
     value(total() / allocations);
   }
 
-  /// MetaSchedule takes these from the names of blocks. Hone's search never sees names, so they come from the
-  /// structure.
+  /// MetaSchedule takes these from the names of blocks. Hone sees no names, so it infers them from the structure.
   void workload() {
     const auto has = [&](Op op) { return any_node(nest_.value, [&](const Node& node) { return node.op == op; }); };
     const auto axis_of = [&](VarId id) {

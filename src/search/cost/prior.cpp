@@ -1,3 +1,7 @@
+// The analytic cost model. A nest's time is its compute time (tile_cost.cpp) overlapped with its memory time
+// (traffic.cpp), for the busiest thread; a call adds forks and barriers. It ranks candidates before any has been
+// measured, and the learned model then only has to predict its error.
+
 #include "search/cost/prior.h"
 
 #include <cmath>
@@ -11,7 +15,7 @@ constexpr double call_cycles = 30;
 constexpr double fork_cycles = 3500;
 constexpr double barrier_cycles = 1200;
 constexpr double chunk_cycles = 200;
-/// What a thread waits for a line of weights from memory: read as it is needed, and asked for ahead.
+/// The stall for a cache line of weights that comes from DRAM, without and with a software prefetch.
 constexpr double cold_line_cycles = 16;
 constexpr double prefetched_line_cycles = 3;
 
@@ -26,7 +30,7 @@ double imbalance_of(const Nest& nest, int threads) {
   for (const NestLoop& loop : nest.loops) {
     if (loop.parallel) loops.push_back({loop.axis, loop.step, loop.counter.extent});
   }
-  // Chunks taken on demand even out, but for the last one.
+  // With dynamic scheduling, only the last chunk leaves threads idle.
   const double uneven = imbalance(loops, mapped(nest.axes, &NestAxis::extent), threads * nest.chunks_per_thread);
   return nest.chunks_per_thread == 1 ? uneven
                                      : std::min<double>(threads, 1.005 + (uneven - 1) / nest.chunks_per_thread);

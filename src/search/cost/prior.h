@@ -15,8 +15,7 @@ struct NestEstimate {
   double cycles = 0;
 };
 
-/// An analytic estimate of a call's time, from registers, caches and cores. It ranks candidates before any is
-/// measured.
+/// An analytic estimate of a call's time, from registers, caches and cores.
 struct Estimate {
   std::vector<NestEstimate> nests;
   double cycles = 0;

@@ -20,7 +20,7 @@ PeakProbe bandwidth_probe(const Target& target, i64 bytes);
 
 /// The vector arithmetic that no schedule of a kernel avoids, in `f32` multiply-adds. It errs on the low side.
 double least_operations(const Kernel& kernel);
-/// What no CPU with the target's vectors and threads could beat. A time below it is false.
+/// A lower bound for any CPU with the target's vectors and threads. A measured time below it is a fault.
 double least_possible_seconds(const Kernel& kernel, const Target& target);
 
 }  // namespace hone

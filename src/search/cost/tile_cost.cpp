@@ -1,3 +1,7 @@
+// Estimates a nest's compute time with all its data in L1, in the manner of llvm-mca but from the expression. It
+// counts the arithmetic, loads and stores of one register tile; the time is set by the busiest execution port, the
+// issue width or the accumulators' latency. Spills, tail tiles, guards and loop overhead are added to that.
+
 #include "search/cost/tile_cost.h"
 
 #include <bit>
@@ -19,7 +23,7 @@ constexpr double mispredicted_exit = 16;
 
 using AxisSet = u64;
 
-/// Something that is done once for each distinct point along some axes of the tile.
+/// Instructions that are repeated for each point along `axes` of the tile, and shared along its other axes.
 struct Work {
   AxisSet axes = 0;
   double arithmetic = 0;
@@ -30,7 +34,7 @@ struct Work {
   double cycles() const {
     const double busiest = std::max({arithmetic / arithmetic_ports, loads / load_ports, stores});
     const double issued = (arithmetic + loads + stores + scalar) / issue_width;
-    // Units that are all nearly full get in each other's way.
+    // Scheduling is imperfect, so a second busy port costs a little too.
     return std::max(busiest, issued) + 0.08 * std::min({arithmetic / arithmetic_ports, loads / load_ports});
   }
 };
@@ -87,7 +91,7 @@ class TileModel {
   }
 
  private:
-  /// A guard that is the same for a whole tile of a reduction only skips it.
+  /// How many versions of the tile its guards cause. One that is uniform over a reduction's tile just skips it.
   double copies() const {
     double patterns = 1;
     for (const auto& [along, count] : conditions_) {
@@ -148,7 +152,7 @@ class TileModel {
     return axes;
   }
 
-  /// Words that lie side by side are one load. Gives nothing for other words.
+  /// Packed words whose parts are contiguous in memory take one vector load. Gives 0 for other words.
   AxisSet add_run_of_words(const Node& word_node, std::vector<Work>& works) const {
     const Node& first =
         word_node.args[0]->kind == Node::Kind::guarded ? *word_node.args[0]->args[0] : *word_node.args[0];
@@ -280,7 +284,7 @@ class TileModel {
                                  scratch_registers(*nest_.value, target_) - target_.vector_registers);
       step.loads += 2 * spills * unrolled;
       step.stores += spills * unrolled;
-      // A chain of accumulations hides its latency only if there are a few more chains than that needs.
+      // The accumulators' latency is a second bound. The 12-norm is a soft maximum, as being near it costs too.
       const double chain =
           unrolled *
           (is_float(nest_.value->type) || nest_.value->kind == Node::Kind::dot ? accumulate_latency : 1) *

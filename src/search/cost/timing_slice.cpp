@@ -7,7 +7,7 @@
 namespace hone {
 namespace {
 
-/// A share this close to the wanted one is not worth cutting a loop further in, which would disturb its reuse.
+/// Within this factor of the wanted share, inner loops are left whole, since cutting them would change cache reuse.
 constexpr double near_enough = 1.5;
 
 /// Rounds a parallel loop's trips up, so that all threads get equal parts of the slice.

@@ -1,3 +1,7 @@
+// Estimates a nest's cache misses by footprint analysis. For each loop depth it finds the cache lines that the
+// loops inside touch. For each cache level, the outermost loop whose footprint fits loads those lines once each
+// time it runs. Short contiguous runs, which defeat the prefetcher, and set conflicts cost extra.
+
 #include "search/cost/traffic.h"
 
 #include <cmath>
@@ -24,7 +28,7 @@ struct Movement {
   int depth;  ///< Of the loop. Tile offsets are deeper than all loops.
 };
 
-/// All of a nest's accesses to one buffer that move together.
+/// A nest's accesses to one buffer whose addresses differ only by a constant.
 struct Stream {
   const Buffer* buffer;
   Index moving;
@@ -87,7 +91,7 @@ class TrafficModel {
     const i64 sharers = std::max<i64>(2, ceil_div(target_.threads, hardware.l3_used_by(target_.threads)));
     const std::array<i64, 3> capacities{hardware.l1_bytes, hardware.l2_bytes, hardware.l3_bytes / sharers};
     for (size_t level = 0; level < capacities.size(); ++level) {
-      // A cache does not go from holding everything to holding nothing at one size.
+      // Misses rise gradually as a cache fills, so two effective capacities are averaged.
       for (const double usable : {0.55, 0.95})
         add_misses(level, usable * static_cast<double>(capacities[level]), 0.5, traffic);
     }
@@ -144,14 +148,14 @@ class TrafficModel {
     for (const Stream& stream : streams_) {
       const bool is_warm =
           stream.buffer->storage == Storage::local && static_cast<double>(stream.buffer->bytes()) <= capacity / 2;
-      // What one thread wrote for all comes through the shared cache.
+      // A workspace buffer was written by other threads, so it misses this core's private caches.
       const bool from_other_core = level < 2 && stream.buffer->storage == Storage::workspace && tree_.is_parallel();
       if (depth == 0 && (is_warm || stays_between_runs) && !from_other_core) continue;
       if (is_warm && level > 0) continue;
       const Footprint& touched = stream.inside[depth];
       const double times =
           weight * executions * (stream.written ? 1.5 : 1) * (from_other_core && level == 1 ? 2 : 1);
-      // Runs count as the inner loops meet them: a prefetcher sees short ones even if they join up later.
+      // Run lengths are those of the inner loops: the prefetcher sees short runs even if outer loops join them.
       const Footprint& seen = stream.inside[std::max(depth, nest_.accumulate_depth - 1)];
       const double runs = touched.lines * (seen.runs > 12 ? seen.runs : 1) / seen.lines;
       traffic.missed_lines[level] += times * touched.lines;

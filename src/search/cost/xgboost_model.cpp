@@ -111,7 +111,7 @@ class Trees {
       for (size_t row = 0; row < gradients.size(); ++row) {
         const size_t owner = batch.owners()[row];
         gradients[row] = static_cast<float>(weights[owner] * (sums[owner] - (wanted[owner] - mean)));
-        // All of a candidate's rows move at once, so each takes its part of the step.
+        // A candidate's score sums its rows, so scaling by their number keeps the Newton step from overshooting.
         hessians[row] = static_cast<float>(weights[owner] * all[owner]->rows());
       }
       check(XGBoosterBoostOneIter(booster_.get(), batch.matrix(), gradients.data(), hessians.data(),

@@ -1,3 +1,8 @@
+// Evolutionary search, after Ansor and MetaSchedule. A population of unmeasured candidates lives from round to
+// round. Each round mutates it and the fastest measured candidates, scores the children with the cost model, keeps
+// the best, and proposes the top ones for measurement. Some trials go to a neighbour of a fast measured candidate
+// instead, so that the search still improves where the model is wrong.
+
 #include <cmath>
 #include <unordered_map>
 
@@ -12,10 +17,9 @@ constexpr int members_per_niche = 4;
 constexpr size_t kept_fastest = 24;
 constexpr int first_generations = 8;
 constexpr int first_generation_size = 200;
-/// The chance that a trial goes to a neighbour of one of the fastest measured candidates, though the model prefers
-/// others.
+/// The chance that a trial goes to a neighbour of a fast measured candidate, rather than to the model's favourite.
 constexpr double descent_share = 0.3;
-/// Some changes pay only together, such as a new tile and its place in the order.
+/// The chance of mutating a child again. Some changes help only together, such as a new tile and its loop's place.
 constexpr double further_mutation = 0.3;
 /// A candidate that takes twice as long to try must promise about 5% more speed.
 constexpr double cost_penalty = 0.07;
@@ -58,8 +62,6 @@ u64 niche_of(const LoopTree& tree) {
   return hash_of(words);
 }
 
-/// Keeps a population of unmeasured candidates from round to round. It breeds them with the best measured ones,
-/// lets the cost model choose the survivors, and proposes the best of those.
 class EvolutionaryPolicy : public SearchPolicy {
  public:
   EvolutionaryPolicy(const Task& task, CostModel& model, u64 seed)
@@ -75,7 +77,7 @@ class EvolutionaryPolicy : public SearchPolicy {
       breed(2 * size, 1);
       for (int generation = 0; generation < first_generations; ++generation) breed(size, 0.1);
     }
-    // The longer a trial takes, the more thought it deserves.
+    // The longer a measurement takes, the more children it is worth scoring to choose it.
     const double per_trial = std::clamp(fastest_.empty() ? 0 : fastest_[0].seconds * 4000, 16.0, 300.0);
     breed(static_cast<int>(std::max(2.0, effort_ * per_trial) * (count - count_of(round))), 0.1);
     while (count_of(round) < count) {
@@ -137,7 +139,7 @@ class EvolutionaryPolicy : public SearchPolicy {
                         : &population_[draw_rank(population_.size())].candidate.trace;
   }
 
-  /// At most one of each parent, and only new ones. `again` is the chance of each further mutation.
+  /// At most one child of each parent, and none already tried. `again` is the chance of each further mutation.
   std::vector<Candidate> children_of(const std::vector<const Trace*>& parents, double again) {
     const double lent_share = extensions().mutator_share();
     std::vector<Trace> lent;
@@ -212,8 +214,8 @@ class EvolutionaryPolicy : public SearchPolicy {
     return candidate;
   }
 
-  /// One step from one of the fastest measured candidates. The model only screens out steps that are plainly bad,
-  /// and those that are quick to try come more often.
+  /// One mutation of a fast measured candidate. The model only screens out those that are plainly worse, and those
+  /// that are cheap to build and time are drawn more often.
   std::optional<Candidate> neighbour() {
     if (fastest_.empty()) return std::nullopt;
     const Trace& parent = fastest_[draw_rank(std::min<size_t>(fastest_.size(), 6))].trace;

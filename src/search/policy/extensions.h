@@ -12,7 +12,7 @@ class Extensions {
 
   /// The share of all mutations that `mutate` wants.
   virtual double mutator_share() const { return 0; }
-  /// At most a child of each. `apply_rules` has seen them.
+  /// At most one child of each parent. The children have already been through `apply_rules`.
   virtual std::vector<Candidate> mutate(const std::vector<Trace>& /*parents*/, Rng& /*rng*/) { return {}; }
   /// For candidates that come straight from the target's rules. Like the next, it may change and drop them.
   virtual void apply_rules(std::vector<Candidate>& /*candidates*/, Rng& /*rng*/) {}

@@ -17,7 +17,7 @@ class SamplingPolicy : public SearchPolicy {
  private:
   void propose(std::vector<Candidate>& round, int count) override {
     for (int misses = 0; count_of(round) < count && misses < 2 * most_misses; ++misses) {
-      // Either way of drawing can be slow to find what the other finds at once.
+      // After many duplicates, switch to the other way of drawing, which may reach what this one rarely does.
       const bool uniform = uniform_ == (misses < most_misses);
       std::optional<Candidate> drawn = refined(uniform ? space_.sample_uniformly(rng_) : space_.sample(rng_));
       if (!drawn || !claim(*drawn)) continue;

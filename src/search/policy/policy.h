@@ -14,7 +14,7 @@ struct Observation {
   Outcome outcome = Outcome::ok;
   double seconds = 0;
   std::string message;
-  bool is_trial = true;  ///< Or else a verdict on a candidate that was never run.
+  bool is_trial = true;  ///< False for a candidate that was rejected without being run.
 };
 
 /// Decides what to measure next for one task. It never proposes a program twice.
@@ -49,7 +49,7 @@ class SearchPolicy {
   bool is_new(const Candidate& candidate) const { return !taken_.contains(candidate.hash); }
   bool claim(const Candidate& candidate) { return taken_.insert(candidate.hash).second; }
 
-  /// Has plug-ins finish candidates that come from the rules.
+  /// Passes a freshly sampled candidate through the plug-ins' rules and postprocessors.
   std::optional<Candidate> refined(std::optional<Candidate> sampled);
   Extensions& extensions() { return extensions_ ? *extensions_ : no_extensions_; }
 

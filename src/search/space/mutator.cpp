@@ -46,7 +46,7 @@ MutatorSet::MutatorSet(const Task& task) {
 
 std::optional<Decisions> MutatorSet::apply(const Trace& trace, Rng& rng) const {
   constexpr double custom_share = 0.1;
-  // Its rule then draws it afresh.
+  // A plug-in's decision is mutated by dropping it, so that its rule draws it afresh.
   if (const int custom = pick_decision(trace, Decision::Kind::custom, rng);
       custom >= 0 && rng.chance(custom_share)) {
     Decisions decisions = values_of(trace);

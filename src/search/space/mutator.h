@@ -54,7 +54,7 @@ std::unique_ptr<Mutator> make_tile_size_mutator();
 /// Resizes one side of a register tile, or has the whole tile drawn afresh: good tiles fill the registers, so they
 /// mostly differ in two sides at once.
 std::unique_ptr<Mutator> make_register_tile_mutator();
-/// Moves one loop to the other side of another in its band.
+/// Moves one loop past another. Outer loops and the reduction loops around the register tile do not mix.
 std::unique_ptr<Mutator> make_loop_order_mutator();
 /// Hands out at most this many chunks to a core. 0 takes the target's limit.
 std::unique_ptr<Mutator> make_parallel_mutator(int max_chunks_per_core = 0);

@@ -29,7 +29,7 @@ using StageRule = void (*)(Sampler&, Draft&);
 void compute_location(Sampler& sampler, Draft& draft);
 void reshape_axes(Sampler& sampler, Draft& draft);
 void register_tile(Sampler& sampler, Draft& draft);
-/// For vectors so wide that gathering lanes never pays: they run along the result, where that is long enough.
+/// For very wide vectors, where gathers never pay: prefers the result's contiguous axis if that is long enough.
 void wide_vector_tile(Sampler& sampler, Draft& draft);
 void cache_tile(Sampler& sampler, Draft& draft);
 void loop_order(Sampler& sampler, Draft& draft);
@@ -42,7 +42,7 @@ void fuse_rows(Sampler& sampler, Draft& draft);
 void tile_gemm(Sampler& sampler, Draft& draft);
 void bind_threads(Sampler& sampler, Draft& draft);
 
-/// A product with a side shorter than this shares too little to be sure of gaining from shared memory.
+/// A GEMM whose M or N is below this has too little reuse to be sure of gaining from shared memory.
 constexpr i64 thin_side = 4;
 
 /// Slots of `order` decisions from here up are for the reduction loops around the register tile.

@@ -11,8 +11,7 @@ namespace hone {
 /// What rules work through: it makes their choices, applies their steps, and records both as a trace.
 class Sampler {
  public:
-  /// Choices follow `earlier` decisions where those still apply. With `uniform`, the rules' preferences are
-  /// ignored.
+  /// Choices repeat `earlier` decisions where those still apply. With `uniform`, all options are equally likely.
   Sampler(Schedule start, const Target& machine, Rng& random, std::span<const Decision> earlier, bool uniform)
       : schedule(std::move(start)), target(machine), rng(random), earlier_(earlier), uniform_(uniform) {}
 
@@ -26,7 +25,7 @@ class Sampler {
   bool choose_whether(Decision::Key key, double probability);
   /// One of positive options, the likelier the closer it is in ratio to `ideal`.
   i64 choose_near(Decision::Key key, const std::vector<i64>& options, double ideal);
-  /// One of ascending options. An earlier value, or else the preferred one, gives way to the nearest option.
+  /// The option nearest to the earlier value, or else to `preferred`. The options ascend.
   i64 choose_size(Decision::Key key, std::vector<i64> options, i64 preferred);
   /// Any number. Only its order among others matters.
   i64 choose_rank(Decision::Key key, i64 preferred);

@@ -1,3 +1,7 @@
+// The search space is generated, as in MetaSchedule. To sample a candidate, the target's graph rules and then its
+// stage rules run over a fresh schedule, drawing decisions and applying primitives. The result is lowered, and
+// postprocessors reject what is not worth building. A mutation is the same run with most decisions given.
+
 #include "search/space/space.h"
 
 #include "schedule/balance.h"

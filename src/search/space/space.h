@@ -18,7 +18,7 @@ struct Candidate {
   Trace trace;
   LoopTree tree;
   u64 hash = 0;
-  std::optional<double> score;  ///< The cost model's, if it had a say.
+  std::optional<double> score;  ///< The cost model's, if it scored this candidate.
 };
 
 /// The schedules that a target's rules can make for a kernel.
@@ -31,7 +31,7 @@ class Space {
   std::optional<Candidate> sample(Rng& rng, std::span<const Decision> earlier = {});
   /// Gives every option of a decision the same chance.
   std::optional<Candidate> sample_uniformly(Rng& rng);
-  /// Takes the steps as they are. Postprocessors have no say.
+  /// Applies the steps as they are, without rules or postprocessors.
   std::optional<Candidate> replay(Trace trace) const;
 
   const std::map<Rejection, i64>& rejections() const { return rejections_; }

@@ -4,8 +4,7 @@
 namespace hone::rule {
 namespace {
 
-/// Sizes for a tile of whole `unit`s, after 0 for no tile. They split the extent about evenly, or are powers of
-/// two.
+/// 0 for no tile, and then multiples of `unit` that split the extent about evenly or are near powers of two.
 std::vector<i64> tile_sizes(i64 extent, i64 unit, i64 fewest_units) {
   const i64 units = ceil_div(extent, unit);
   std::vector<i64> sizes{0};
@@ -30,7 +29,7 @@ void cache_tile(Sampler& sampler, Draft& draft) {
     std::vector<i64> sizes{draft.register_tile[axis]};
     double probability = stage.reducer == Reducer::none ? 0.1 : (extent >= 128 ? 0.4 : 0.12);
     for (int level = 0; level < (reduce ? 1 : 2); ++level, probability /= 3) {
-      // A reduction tile of one unit takes the whole loop out of the innermost band.
+      // For a reduction, a tile of one unit is useful too: it lets the whole loop move outside the spatial ones.
       std::vector<i64> options = tile_sizes(extent, sizes.front(), reduce ? 1 : 2);
       const i64 preferred = sampler.rng.chance(probability) ? sampler.rng.pick(options) : 0;
       const i64 size =
@@ -80,7 +79,7 @@ void border(Sampler& sampler, Draft& draft) {
                                                          {static_cast<i64>(Border::split), 2},
                                                          {static_cast<i64>(Border::specialize), 6}});
   }
-  // An attached stage gains guards where its box sticks out of the tensor.
+  // A `compute_at` stage gains guards where its region sticks out of the tensor.
   if (guarded || stage.parent >= 0) sampler.apply(Step::Kind::border, draft.tensor, {mode});
 }
 

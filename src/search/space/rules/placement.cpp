@@ -35,7 +35,7 @@ std::vector<int> reuse_depths(const Stage& stage, const Expr& operand) {
   return depths;
 }
 
-/// Against leaving the operand as it is.
+/// Relative to not packing. It matters most where a vector load would otherwise be strided.
 double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& load) {
   if (stage.vector_axis < 0) return 0.1;
   const std::optional<i64> stride = sampler.schedule.address_of(load).stride_of(stage.vector_axis);
@@ -55,7 +55,7 @@ void compute_location(Sampler& sampler, Draft& draft) {
   for (int parent = consumer; parent >= 0; parent = schedule.stages[parent].parent) {
     double odds = 1;
     for (int depth = 1; depth <= schedule.stages[parent].accumulate_depth(); ++depth) {
-      // Inside a loop that does not move the read, the same elements would be computed again.
+      // Inside a loop that the read does not depend on, the same elements would be computed again.
       if (parent == consumer &&
           !reads_along(schedule.stages[parent], draft.tensor, schedule.stages[parent].loops[depth - 1].axis)) {
         odds *= 0.1;

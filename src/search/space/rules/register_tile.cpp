@@ -1,3 +1,7 @@
+// Chooses a stage's microkernel on a CPU: the axis to vectorize, and the size of the fully unrolled register tile
+// along each axis. Any offered size can be reached by mutation, but fresh samples prefer what works in hand-written
+// GEMMs: contiguous vectors, and about as many accumulators as fit the registers.
+
 #include <cmath>
 
 #include "search/space/rules.h"
@@ -49,7 +53,7 @@ class RegisterTiler {
       if (extent(axis) == 1) continue;
       double odds =
           std::pow(static_cast<double>(extent(axis)) / static_cast<double>(round_up(extent(axis), lanes_)), 2);
-      // Stores one element at a time, and sums across lanes, are paid for by a long reduction.
+      // Any other axis needs scattered stores or a horizontal sum, which only a long reduction amortises.
       if (result.stride_of(axis) != 1) odds *= std::clamp(terms / 2000, 0.02, 0.25);
       for (const Index& address : addresses_) {
         const std::optional<i64> stride = address.stride_of(axis);
@@ -88,7 +92,7 @@ class RegisterTiler {
   void prefer_elementwise() {
     if (vector_axis_ < 0) return;
     preferred_[vector_axis_] = lanes_ << rng_.below(3);
-    // An operand that runs along another axis is best read in squares.
+    // An operand that is contiguous along another axis is best loaded as a square and transposed in registers.
     for (const Index& address : addresses_) {
       for (int axis = 0; axis < count_of(stage_.axes) && address.uses(vector_axis_); ++axis) {
         if (axis != vector_axis_ && address.stride_of(axis) == 1 && rng_.chance(0.8)) preferred_[axis] = lanes_;

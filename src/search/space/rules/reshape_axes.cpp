@@ -5,7 +5,7 @@
 namespace hone::rule {
 namespace {
 
-/// For each axis under a `/` or a `%`, the period after which that moves on evenly.
+/// For each axis under a `/` or a `%`, the split factor that would make the index affine.
 std::map<int, i64> periods_of(const Stage& stage) {
   std::map<int, i64> periods;
   for_each_index(stage.body, [&](const Index& index) {

@@ -12,7 +12,7 @@ enum Form : std::uint8_t { teams, multiply_adds, matrix_units };
 constexpr int most_warps = 16;
 constexpr int most_sum_registers = 128;
 
-/// Settles one size after another. Each is offered only where the rest, at their smallest, still fit the device.
+/// Chooses one size after another. Each is offered only where the rest, at their smallest, still fit the device.
 class GemmTiler {
  public:
   GemmTiler(Sampler& sampler, int tensor, const Gemm& gemm, bool tensor_cores)
@@ -138,7 +138,7 @@ class GemmTiler {
     }
     const i64 group = sampler_.choose_near(key(Kind::pipeline, 1), groups, 8);
 
-    // Left alone, the compiler may take just too many registers for one more block.
+    // Without __launch_bounds__, the compiler may use slightly too many registers for one more resident block.
     const i64 room = std::min(
         {i64{multiprocessor_registers} / (tiling_.threads() * registers_of(gemm_, tiling_) * 9 / 10),
          device.shared_bytes / shared_bytes_of(gemm_, tiling_), i64{device.resident_threads} / tiling_.threads()});
