@@ -37,13 +37,16 @@ bool was_tuned_by_an_earlier_release(Node& node, const std::vector<JobPlan>& tas
                                [](const Record& record) { return record.codegen < codegen_version; });
   };
   if (2 * std::ranges::count_if(tasks, has_earlier_records) >= count_of(tasks)) return true;
-  return std::ranges::any_of(ask<Jobs>(node.system(), node.services().store, FindJobs{}).jobs,
-                             [&](const StoredJob& job) {
-                               const auto spec = Json::parse(job.spec).get<JobSpec>();
-                               return job.ended && spec.model && spec.model->digest.empty() &&
-                                      spec.model->path == model.path && spec.model->sizes == model.sizes &&
-                                      spec.target == tasks[0].spec.target && spec.threads == tasks[0].spec.threads;
-                             });
+  const auto has_tuned_it = [&](const StoredJob& job) {
+    const auto spec = Json::parse(job.spec).get<JobSpec>();
+    if (!job.ended || !spec.model || spec.target != tasks[0].spec.target || spec.threads != tasks[0].spec.threads)
+      return false;
+    // The first release stored no digest.
+    return spec.model->digest.empty() ? spec.model->path == model.path && spec.model->sizes == model.sizes
+                                      : spec.model->digest == model.digest &&
+                                            Json::parse(job.status).get<JobStatus>().state == JobState::finished;
+  };
+  return std::ranges::any_of(ask<Jobs>(node.system(), node.services().store, FindJobs{}).jobs, has_tuned_it);
 }
 
 }  // namespace

@@ -66,10 +66,6 @@ def function(g: RandomGraph, operator: str) -> None:
     x = g.operand("f")
     if operator == "Reciprocal":
         require_no_computed_zero(g, x)
-    # The manual's limit on angles.
-    require(
-        operator not in ("Sin", "Cos") or numpy.array_equal(numpy.isinf(x.array), numpy.isinf(x.array.astype(F32)))
-    )
     g.node(operator, x)
 
 

@@ -1,4 +1,3 @@
-#include <array>
 #include <cmath>
 #include <numbers>
 
@@ -69,37 +68,6 @@ Expr gelu(Operation& op, const Expr& x) {
   if (op.choice("approximate", {"none", "tanh"}) == "none")
     return 0.5 * x * (1 + applied(Op::erf, x * (1 / std::numbers::sqrt2)));
   return 0.5 * x * (1 + applied(Op::tanh, std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
-}
-
-/// The first 168 bits of 1 / 2 pi, 28 at a time. The product of an `f32` with each is exact in `f64`, so whole
-/// turns drop out of even the largest angle.
-constexpr std::array turns_per_radian{0x28BE60Dp-28,  0xB939105p-56,  0x4A7F09Dp-84,
-                                      0x5F47D4Dp-112, 0x377036Dp-140, 0x8A5664Fp-168};
-
-/// The kernel language has no sine, so this is its series in `f64`, on an angle within half a turn of 0.
-Lowering sine(double phase_turns) {
-  return [=](Operation& op) -> Results {
-    constexpr double turn = 2 * std::numbers::pi;
-    constexpr int highest_power = 29;
-    const int angle = combine(op.graph, {op.input(0)}, [&](Elements x) {
-      const auto fraction = [](const Expr& turns) { return turns - applied(Op::round, turns); };
-      Expr turns = make_real(Type::f64, phase_turns);
-      // An `f64` is taken as a sum of three pieces that are no longer than an `f32`.
-      Expr rest = make_cast(Type::f64, x[0]);
-      for (int pieces = op.type() == Type::f64 ? 3 : 1; pieces > 0; --pieces) {
-        const Expr piece = pieces == 1 ? rest : make_cast(Type::f64, make_cast(Type::f32, rest));
-        for (const double part : turns_per_radian) turns = turns + fraction(piece * part);
-        rest = rest - piece;
-      }
-      return fraction(turns) * turn;
-    });
-    return {combine(op.graph, {angle}, [&](Elements x) {
-      Expr series = make_real(Type::f64, 1);
-      for (int power = highest_power; power > 1; power -= 2)
-        series = 1 - series * (x[0] * x[0]) * (1.0 / (power * (power - 1)));
-      return make_cast(op.type(), x[0] * series);
-    })};
-  };
 }
 
 /// A bound that is left out is the type's last finite value, so an infinity does not get through.
@@ -174,7 +142,7 @@ Lowerings elementwise_operators() {
          return select(less(x, 0), alpha * (exponential(x / alpha) - 1), x);
        })},
       {"Clip", clip},
-      {"Cos", sine(0.25)},
+      {"Cos", of_floats(Op::cos)},
       {"Div", of_pairs(truncated_quotient)},
       {"Dropout", dropout},
       {"Elu", of_floats([](Operation& op, X x) { return elu(x, op.real("alpha", 1)); })},
@@ -218,7 +186,7 @@ Lowerings elementwise_operators() {
        })},
       {"Sigmoid", of_floats(Op::sigmoid)},
       {"Sign", of_one([](X x) { return select(less(0, x), 1, select(less(x, 0), -1, applied(Op::abs, x))); })},
-      {"Sin", sine(0)},
+      {"Sin", of_floats(Op::sin)},
       {"Softplus", of_floats([](Operation&, X x) { return softplus(x); })},
       {"Softsign", of_floats([](Operation&, X x) { return x / (1 + applied(Op::abs, x)); })},
       {"Sqrt", of_floats(Op::sqrt)},
