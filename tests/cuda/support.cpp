@@ -14,12 +14,17 @@
 namespace hone::test {
 namespace {
 
+/// Only the lack of CUDA or of a device skips a test. Error 100 means no device, and 34 a stub for the driver.
 template <class T>
 T* unless_missing(const std::function<T*()>& make) {
   try {
     return make();
   } catch (const std::exception& error) {
-    WARN("SKIPPED: " << error.what());
+    const std::string_view why = error.what();
+    const auto says = [&](const char* words) { return why.find(words) != std::string_view::npos; };
+    if (!std::ranges::any_of(std::array{"there is no ", "(error 100 from", "(error 34 from", "the stand-in"}, says))
+      throw;
+    WARN("SKIPPED: " << why);
     return nullptr;
   }
 }
