@@ -6,8 +6,8 @@ namespace hone {
 constexpr int codegen_version = 4;
 
 /// The entry points of a candidate's object file:
-///   void hone_prepare(void** arguments, void* plan, void* workspace);
-///   void hone_run(void** arguments, const void* plan, void* workspace, int threads);
+///   void hone_prepare(void** arguments, void* prepacked, void* workspace);
+///   void hone_run(void** arguments, const void* prepacked, void* workspace, int threads);
 constexpr const char* prepare_symbol = "hone_prepare";
 constexpr const char* run_symbol = "hone_run";
 

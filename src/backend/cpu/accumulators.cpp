@@ -123,7 +123,8 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
   b_.branch(last_pass, [&] { write(nest_.result, nest_.epilogue); }, [&] { write(nest_.partial, nullptr); });
 }
 
-/// LLVM would unroll the lanes itself, and take minutes over it.
+/// For an epilogue that the target has no vector instructions for. It loops over the lanes, since LLVM would
+/// scalarise and unroll them, which takes minutes.
 void Accumulators::write_by_lane(const Expr& place, const Expr& epilogue, const TilePoint& point,
                                  llvm::AllocaInst* total) {
   const auto at_lane = [&](Var var) {

@@ -50,9 +50,9 @@ class Builder : public llvm::IRBuilder<> {
   void repeat(Value* begin, Value* end, const std::function<void(Value*)>& body, double usual_trips = 2);
 
   struct Options {
-    bool half_arithmetic = false;  ///< The processor has it.
+    bool half_arithmetic = false;  ///< The processor can compute in f16.
     Capabilities can;
-    bool notes_frequencies = false;  ///< Of branches, for an estimate.
+    bool notes_frequencies = false;  ///< Gives branches their probabilities, for an estimate of the speed.
   };
   Options options;
 

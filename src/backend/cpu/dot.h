@@ -9,12 +9,12 @@ namespace hone::codegen {
 /// Adds a dot of words to `sum`, which may be null: with the target's instruction, or else part by part.
 Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, Value* x, Value* y);
 
-/// `parts` are the values of its arguments.
+/// Packs narrow values into a 32-bit word for each lane. `parts` are the values of the node's arguments.
 Value* emit_word(Builder& b, const Node& word_node, llvm::ArrayRef<Value*> parts);
 /// Likewise, where each lane's parts follow each other in one vector.
 Value* emit_word_of_run(Builder& b, const Node& word_node, Value* run);
 
-/// Those of the target's that a schedule's code needs.
+/// The instruction set extensions of the target that a schedule's code needs.
 std::vector<std::string> extensions_used(const LoopTree& tree, const Target& target);
 
 }  // namespace hone::codegen

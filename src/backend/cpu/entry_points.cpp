@@ -1,3 +1,6 @@
+// Emits a kernel's two entry points. `prepare` packs the weights, once. `run` calls the outermost nests in order.
+// Those that are parallel run in one parallel region with a barrier between them, since starting threads costs
+// more than a barrier does.
 #include "backend/cpu/entry_points.h"
 
 #include <set>

@@ -9,7 +9,7 @@
 
 namespace hone::codegen {
 
-/// What names mean at one place in a generated function.
+/// The loop counters and buffer addresses that are in scope at one place in a generated function.
 class Environment {
  public:
   Environment(Builder& builder, const LoopTree& loop_tree, const Target& machine)

@@ -1,3 +1,6 @@
+// Turns an access by the lanes of a vector into instructions, according to the stride between the lanes: a
+// broadcast, a contiguous load, a few loads and a shuffle, a transpose, or else one element at a time. None of
+// them touches memory outside the elements that are asked for.
 #include "backend/cpu/memory.h"
 
 #include "backend/common/tile.h"
@@ -79,7 +82,7 @@ Value* Memory::load_run(int buffer, const Index& first, int count, int width, Va
   return b_.lanes_of(run, 0, width);
 }
 
-/// It goes a vector at a time, since LLVM takes a shuffle that narrows a wider one apart into scalars.
+/// A load with a small stride. It shuffles one vector at a time, since LLVM scalarises a shuffle of a wider one.
 Value* Memory::pick_from_run(const Access& access, int stride, Value* enabled) {
   const int lanes = access.lanes;
   const int width = width_for(lanes);
@@ -124,7 +127,7 @@ Value* Memory::gather_in_a_loop(const Access& access, Value* enabled) {
   llvm::Type* type = Builder::widened(element, width_for(access.lanes));
   Value* lanes = b_.variable(type);
   const bool by_lane = enabled && Builder::width_of(enabled) > 1;
-  // Until an element is read, its place says whether it may be.
+  // Each lane's slot first holds its mask, which the loaded element then replaces.
   if (by_lane) b_.CreateStore(b_.CreateSExt(enabled, type), lanes);
   for_each_lane(access, [&](Value* lane, Value* from) {
     Value* place = b_.CreateGEP(element, lanes, lane);

@@ -1,3 +1,7 @@
+// Emits the loops of one nest. From the outside in: the outer loops, of which a thread runs its share; a branch
+// to a copy of the register tile for each shape that it can have at the edges; the reduction's loops; and the
+// tile itself, unrolled. Guards, such as a convolution's padding, are tested as far out as they can be, and the
+// code inside is specialised for each answer, so that the hot loop tests nothing.
 #include "backend/cpu/nest_emitter.h"
 
 #include "backend/cpu/accumulators.h"
@@ -9,7 +13,7 @@ namespace {
 constexpr i64 specialization_budget = 12'000;
 /// A reduction this long hides the time to fetch the lines that its results go to.
 constexpr double prefetch_steps = 32;
-/// How often an estimate takes a guard to hold.
+/// The probability that a guard holds, as assumed when the speed is estimated.
 constexpr double interior_share = 0.9;
 
 class NestEmitter {
@@ -216,8 +220,8 @@ class NestEmitter {
   const Nest& nest_;
   TileShape shape_;
   Facts facts_;
-  std::vector<std::pair<Value*, Value*>>
-      passes_;  ///< The counter and trips of each reduction loop outside the tile.
+  /// The counter and the trip count of each reduction loop outside the tile.
+  std::vector<std::pair<Value*, Value*>> passes_;
   i64 emitted_ = 0;
 };
 

@@ -1,3 +1,6 @@
+// Emits the body of a register tile. The tile is unrolled into points, each one vector wide. A subexpression is
+// emitted once for each position on the axes that it depends on, which gives a GEMM its reuse: a 6 x 4 tile has 6
+// broadcasts and 4 loads for 24 multiply-adds.
 #include "backend/cpu/tile_emitter.h"
 
 #include "backend/cpu/dot.h"

@@ -24,14 +24,14 @@ class TileEmitter {
     const TilePoint& point;
     Value* result;
     Value* enabled = nullptr;  ///< Which lanes may read memory. Null for all.
-    AxisSet guarded_axes = 0;  ///< Along these, a neighbouring point may not be allowed to.
+    AxisSet guarded_axes = 0;  ///< Along these, a guard may forbid a neighbouring point's read.
   };
 
   Value* visit(const Expr& expr, const Context& context);
   Value* compute(const Node& node, const Context& context);
   Value* guarded(const Node& node, const Context& context);
   Value* word(const Node& node, const Context& context);
-  /// The load that it comes to in all lanes, or null.
+  /// The load that the node is, if any guards around it are known to hold in all lanes. Otherwise null.
   const Node* certain_load(const Node& node, const TilePoint& point) const;
   Value* load(const Node& node, const Context& context);
   Value* gather(const Node& node, const Context& context);

@@ -52,8 +52,8 @@ class Math {
 Value* exp(Builder& b, Value* x) {
   const Math m(b, x);
   x = m.at_most(m.at_least(x, -87.5), 89);
-  // Adding 1.5 * 2^23 rounds x / ln 2 to an integer n, and leaves n + 126 in the low bits: the exponent of 2^(n -
-  // 1).
+  // Adding 1.5 * 2^23 rounds x / ln 2 to an integer n. It leaves n + 126 in the low bits, which is the biased
+  // exponent of 2^(n - 1).
   constexpr double rounder = 0x1.8p23 + 126;
   Value* shifted = m.mul_add(x, m.real(std::numbers::log2e), m.real(rounder));
   Value* n = b.CreateFSub(shifted, m.real(rounder));

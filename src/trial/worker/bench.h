@@ -15,19 +15,17 @@ class Bench {
 
   const Source source;
   const bool real_values;
-  i64 owner = 0;  ///< Of the latest request that used it.
+  i64 owner = 0;  ///< The owner of the latest request that used it.
 
   const Kernel& kernel() const { return kernel_; }
   void** arguments() { return arguments_.data(); }
-  /// A program that is only timed does without. It may change the inputs, so it comes before a candidate is
-  /// prepared.
+  /// Computes the reference results. It may change the inputs, so it must come before a candidate is prepared.
   void prepare_checks();
   Checker& checker() { return *checker_; }
   GuardedBuffer::Edge edge() const { return real_values ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end; }
   size_t bytes() const;
   void flush() const;
-  /// Changes the inputs for good, and the checker with them. False if the reference is too slow to go through
-  /// again.
+  /// Writes extreme values over the inputs. False if computing their reference results would take too long.
   bool add_extremes();
   /// Copies of the arguments, in their order, which are kept on the device.
   const std::vector<cuda::DeviceBuffer>& copies_on(const cuda::Device& device);

@@ -17,7 +17,7 @@ namespace {
 
 /// About 20 ms of unscheduled code.
 constexpr double baseline_work = 6e7;
-/// It reads more than any cache holds, and a trial of it still costs less than its build.
+/// A long kernel is timed by a slice of this length, which reads more than any cache holds.
 constexpr double slice_seconds = 12e-3;
 
 LoopTree tree_for(const Kernel& kernel, const Trace& trace, const Target& target) {

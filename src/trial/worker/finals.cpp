@@ -1,3 +1,5 @@
+// Times the finalists against each other. Each is checked and then timed in rounds, one turn a round, so that a
+// change in the machine's speed affects all alike. At the end they are checked on extreme values.
 #include "trial/worker/finals.h"
 
 #include "support/quantile.h"
@@ -49,7 +51,7 @@ class FinalRounds {
     }
   }
 
-  /// Where calls are long, only until the best that is left has passed.
+  /// Checks the finalists on extreme values, fastest first. If calls are long, it stops at the first that passes.
   void try_extremes() {
     if (!best() || !request_.extremes || !bench_.add_extremes()) return;
     std::vector<Finalist*> order;
@@ -83,7 +85,7 @@ class FinalRounds {
 
   bool has_long_calls() const { return best() && best()->seconds > long_call_seconds; }
 
-  /// The winner's call on extreme values is still to come.
+  /// It leaves time for the winner's call on extreme values.
   bool has_time_for(double seconds, bool with_grace) const {
     return watch_.seconds() + seconds + best()->seconds <
            request_.budget_seconds + (with_grace ? grace_seconds : 0);

@@ -21,8 +21,9 @@ struct GuestRequest {
 };
 
 /// Links a candidate into a Linux program that needs no library. It reads all `buffers` from its host, which are
-/// the arguments, the plan and the workspace. It then prepares and runs the candidate on one thread, says that it
-/// has finished, and sends the writable arguments back. Each buffer ends, or else starts, at a page that faults.
+/// the arguments, the prepacked weights and the workspace. It then prepares and runs the candidate on one thread,
+/// says that it has finished, and sends the writable arguments back. Each buffer ends, or else starts, at a page
+/// that faults.
 std::string guest_program(Compiler& compiler, const Processor& processor, const std::string& object,
                           const std::vector<GuestBuffer>& buffers, bool guard_ends);
 

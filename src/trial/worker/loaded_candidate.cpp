@@ -10,7 +10,7 @@
 namespace hone {
 namespace {
 
-/// After another program has run, the first calls find their plan and outputs in the wrong caches.
+/// After another program has run, the first calls find their weights and outputs in the wrong caches.
 constexpr double needs_warming_seconds = 5e-3;
 /// Another program's time slice lasts a few milliseconds, so a short turn soon falls between two. A long one never
 /// does.

@@ -8,10 +8,10 @@ namespace hone {
 class Compiler;
 class Loader;
 
-/// One such call is a good sample by itself, and each further one is dear.
+/// A call this long is a good sample by itself, and repeating it would use up the budget.
 constexpr double long_call_seconds = 20e-3;
 
-/// A loaded artifact with its plan and workspace. A call that passes the deadline kills the process with SIGALRM.
+/// A loaded artifact with its buffers. A call that passes the deadline kills the process with SIGALRM.
 class LoadedCandidate {
  public:
   virtual ~LoadedCandidate() = default;
@@ -32,7 +32,7 @@ class LoadedCandidate {
   virtual void poison_outputs() { bench_->checker().poison_outputs(); }
   virtual std::optional<std::string> check_outputs() { return bench_->checker().check(); }
 
-  /// Otherwise the device has a clock of its own, or none that means anything.
+  /// False for a GPU, which has a clock of its own, and for an emulator, whose times mean nothing.
   virtual bool is_timed_on_the_cores() const { return false; }
 
   Bench* bench_ = nullptr;

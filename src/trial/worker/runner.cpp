@@ -1,3 +1,5 @@
+// Checks and times candidates. A trial makes one checked call, and then times short turns. A machine's speed
+// drifts, so a candidate that may win takes turns with the best so far, and the search compares the two times.
 #include "trial/worker/runner.h"
 
 #include <llvm/ADT/ScopeExit.h>
@@ -13,7 +15,7 @@ namespace {
 
 constexpr size_t kept_bench_bytes = 256 << 20;
 constexpr size_t kept_benches = 512;
-/// Its kernel's, and those of its two probes.
+/// A job uses one bench for its kernel, and one for each of its two probes.
 constexpr size_t benches_of_a_job = 3;
 constexpr size_t reported_times = 16;
 constexpr double turn_seconds = 1.2e-3;
@@ -42,7 +44,7 @@ RunResult Runner::run(const RunRequest& request) {
   }
   for (Measurement& each : result.measurements) {
     if (each.times.size() <= reported_times) continue;
-    // A stored time is held against its samples, so the fastest has to be among them.
+    // A stored time is checked against its samples, so the fastest sample must be kept.
     std::iter_swap(each.times.begin() + reported_times - 1,
                    std::min_element(each.times.begin() + reported_times - 1, each.times.end()));
     each.times.resize(reported_times);
@@ -125,11 +127,11 @@ Measurement Runner::trial(const RunRequest& request) {
   const double first = measurement.seconds;
   const double fraction = request.artifacts[0].fraction;
   const bool is_long = first * fraction > long_call_seconds;
-  const bool is_telling = !measurement.is_disturbed();
-  const bool far_behind = is_telling && request.best_so_far_seconds > 0 &&
+  const bool is_undisturbed = !measurement.is_disturbed();
+  const bool far_behind = is_undisturbed && request.best_so_far_seconds > 0 &&
                           first > 2e-3 / fraction + (is_long ? 2 : 4) * request.best_so_far_seconds;
   // The first call of a slice may be the first to touch its pages.
-  if (far_behind || (is_long && is_telling && measurement.checked)) {
+  if (far_behind || (is_long && is_undisturbed && measurement.checked)) {
     measurement.times = {first};
   } else {
     measurement.turns = measurement.disturbed_turns = 0;
@@ -144,14 +146,15 @@ Measurement Runner::trial(const RunRequest& request) {
   refresh_best_so_far(request, bench, best_so_far);
   for (int turn = 0; turn < most_turns; ++turn) {
     // The fewer its samples, the further behind a good candidate may seem.
-    const double doubt = turn + 1 == most_turns ? 0 : 0.12 / std::sqrt(measurement.times.size()) / (turn + 1);
-    if (measurement.seconds > (1 + doubt) * best_so_far_seconds_) break;
+    const double noise_margin =
+        turn + 1 == most_turns ? 0 : 0.12 / std::sqrt(measurement.times.size()) / (turn + 1);
+    if (measurement.seconds > (1 + noise_margin) * best_so_far_seconds_) break;
     // One disturbed turn of the best so far must not flatter the candidate, so its recent best counts too.
     best_so_far_seconds_ = std::min(best_so_far_seconds_, best_so_far_->time_for(turn_seconds, best_so_far));
     measurement.seconds = std::min(measurement.seconds, candidate_->time_for(turn_seconds, measurement));
     if (is_long) break;
   }
-  // A best so far that lost its cores says nothing of the machine's pace.
+  // If another program took the cores from the best so far, its time is no measure of the machine's speed.
   is_best_so_far_disturbed_ = best_so_far.is_disturbed();
   if (is_best_so_far_disturbed_) return measurement;
   measurement.best_so_far_seconds = best_so_far_seconds_;
