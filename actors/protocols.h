@@ -3,6 +3,7 @@
 #include <caf/all.hpp>
 
 #include "actors/messages.h"
+#include "support/json.h"
 
 /// Every protocol. A failed build or run is an ordinary reply; a caf::error means that an actor itself failed.
 namespace hone::actors {
@@ -137,40 +138,11 @@ CAF_END_TYPE_ID_BLOCK(between_nodes)
 
 CAF_BEGIN_TYPE_ID_BLOCK(within_node, caf::id_block::between_nodes::end)
 CAF_ADD_TYPE_ID(within_node, (hone::actors::ExecutorActor))
-HONE_LOCAL_MESSAGE(BuildRequest)
-HONE_LOCAL_MESSAGE(BuildResult)
-HONE_LOCAL_MESSAGE(RunRequest)
-HONE_LOCAL_MESSAGE(RunResult)
-HONE_LOCAL_MESSAGE(ModelRequest)
-HONE_LOCAL_MESSAGE(ModelReply)
-HONE_LOCAL_MESSAGE(JobSpec)
-HONE_LOCAL_MESSAGE(RecordPage)
-HONE_LOCAL_MESSAGE(Grant)
-HONE_LOCAL_MESSAGE(actors::AcquireCores)
-HONE_LOCAL_MESSAGE(actors::DeferTiming)
-HONE_LOCAL_MESSAGE(actors::ReleaseCores)
-HONE_LOCAL_MESSAGE(actors::Fit)
-HONE_LOCAL_MESSAGE(actors::Fitted)
-HONE_LOCAL_MESSAGE(actors::Enrol)
-HONE_LOCAL_MESSAGE(actors::Leave)
-HONE_LOCAL_MESSAGE(actors::ReserveCredits)
-HONE_LOCAL_MESSAGE(actors::RefundCredits)
-HONE_LOCAL_MESSAGE(actors::LendCredits)
-HONE_LOCAL_MESSAGE(actors::DropWork)
-HONE_LOCAL_MESSAGE(actors::PoolStatus)
-HONE_LOCAL_MESSAGE(actors::Predict)
-HONE_LOCAL_MESSAGE(actors::Scores)
-HONE_LOCAL_MESSAGE(actors::Train)
-HONE_LOCAL_MESSAGE(actors::Preload)
-HONE_LOCAL_MESSAGE(actors::Propose)
-HONE_LOCAL_MESSAGE(actors::Proposals)
-HONE_LOCAL_MESSAGE(actors::FindRecords)
-HONE_LOCAL_MESSAGE(actors::FindLatest)
-HONE_LOCAL_MESSAGE(actors::ListRecords)
-HONE_LOCAL_MESSAGE(actors::MergeRecords)
-HONE_LOCAL_MESSAGE(actors::SaveProgress)
-HONE_LOCAL_MESSAGE(actors::FindJobs)
-HONE_LOCAL_MESSAGE(actors::Jobs)
-HONE_LOCAL_MESSAGE(actors::Cancel)
-HONE_LOCAL_MESSAGE(actors::Suspend)
+HONE_FOR_EACH(HONE_LOCAL_MESSAGE, BuildRequest, BuildResult, RunRequest, RunResult, ModelRequest, ModelReply,
+              JobSpec, RecordPage, Grant, actors::AcquireCores, actors::DeferTiming, actors::ReleaseCores,
+              actors::Fit, actors::Fitted, actors::Enrol, actors::Leave, actors::ReserveCredits,
+              actors::RefundCredits, actors::LendCredits, actors::DropWork, actors::PoolStatus, actors::Predict,
+              actors::Scores, actors::Train, actors::Preload, actors::Propose, actors::Proposals,
+              actors::FindRecords, actors::FindLatest, actors::ListRecords, actors::MergeRecords,
+              actors::SaveProgress, actors::FindJobs, actors::Jobs, actors::Cancel, actors::Suspend)
 CAF_END_TYPE_ID_BLOCK(within_node)

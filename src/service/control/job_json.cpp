@@ -5,94 +5,57 @@
 #include "service/control/job.h"
 #include "support/enums.h"
 
+/// Fields that are unknown while they are zero, empty or `none`.
+#define HONE_NULLABLE_FIELDS(...) HONE_FOR_EACH(HONE_NULLABLE_FIELD, __VA_ARGS__)
+#define HONE_NULLABLE_FIELD(name) field(#name, object.name, object.name == decltype(object.name)());
+
 namespace hone {
 namespace {
 
-void list_fields(PluginSpec& plugins, const auto& field) {
-  field("files", plugins.files);
-  field("objects", plugins.objects);
-  field("params", plugins.params);
-  field("python", plugins.python);
-  field("folder", plugins.folder);
-  field("environment", plugins.environment);
-  field("timeout", plugins.timeout_seconds);
+void list_fields(PluginSpec& object, const auto& field) {
+  HONE_FIELDS(files, objects, params, python, folder, environment)
+  field("timeout", object.timeout_seconds);
 }
 
-void list_fields(ModelSpec& model, const auto& field) {
-  field("path", model.path);
-  field("sizes", model.sizes);
-  field("weight_bytes", model.weight_bytes);
-  field("plain_arithmetic", model.plain_arithmetic);
-  field("inputs", model.inputs);
-  field("expect", model.expect);
-  field("digest", model.digest);
+void list_fields(ModelSpec& object, const auto& field) {
+  HONE_FIELDS(path, sizes, weight_bytes, plain_arithmetic, inputs, expect, digest)
 }
 
-void list_fields(JobSpec& spec, const auto& field) {
-  field("target", spec.target);
-  field("threads", spec.threads);
-  field("cold_cache", spec.cold_cache);
-  field("seconds", spec.seconds);
-  field("trials", spec.trials);
-  field("seed", spec.seed);
-  field("strategy", spec.strategy);
-  field("cost_model", spec.cost_model);
-  field("priority", spec.priority);
-  field("builder", spec.builder);
-  field("runner", spec.runner);
-  field("estimated", spec.estimated);
-  field("cold_weights", spec.cold_weights);
-  field("task_scheduler", spec.task_scheduler);
+void list_fields(JobSpec& object, const auto& field) {
+  HONE_FIELDS(target, threads, cold_cache, seconds, trials, seed, strategy, cost_model, priority, builder, runner,
+              estimated, cold_weights, task_scheduler)
 }
 
-void list_fields(TaskStatus& task, const auto& field) {
-  field("name", task.name);
-  field("flop", task.flop);
-  field("weight", task.calls);
-  field("tuning_seconds", task.tuning_seconds);
-  field("trials", task.trials);
-  field("failed", task.failed);
-  field("cut", task.cut);
-  field("preloaded", task.preloaded);
-  field("rejected", task.rejected);
-  field("baseline_seconds", task.baseline_seconds, task.baseline_seconds == 0);
-  field("baseline_estimated", task.baseline_estimated);
-  field("best_seconds", task.best_seconds, task.best_seconds == 0);
-  field("history", task.history);
-  field("unchecked", task.unchecked);
-  field("sliced", task.sliced);
-  field("bytes", task.bytes);
-  field("bandwidth", task.bandwidth, task.bandwidth == 0);
+void list_fields(TaskStatus& object, const auto& field) {
+  HONE_FIELDS(name, flop)
+  field("weight", object.calls);
+  HONE_FIELDS(tuning_seconds, trials, failed, cut, preloaded, rejected)
+  HONE_NULLABLE_FIELDS(baseline_seconds)
+  HONE_FIELDS(baseline_estimated)
+  HONE_NULLABLE_FIELDS(best_seconds)
+  HONE_FIELDS(history, unchecked, sliced, bytes)
+  HONE_NULLABLE_FIELDS(bandwidth)
 }
 
-void list_fields(ModelStatus& model, const auto& field) {
-  field("name", model.name);
-  field("cold_weights", model.cold_weights);
-  field("seconds", model.seconds, model.seconds == 0);
-  field("untuned_seconds", model.untuned_seconds, model.seconds == 0);
-  field("difference", model.difference, model.seconds == 0);
-  field("check", model.check, model.check == ModelCheck::none);
-  field("digest", model.digest, model.digest.empty());
+void list_fields(ModelStatus& object, const auto& field) {
+  HONE_FIELDS(name, cold_weights)
+  HONE_NULLABLE_FIELDS(seconds)
+  field("untuned_seconds", object.untuned_seconds, object.seconds == 0);
+  field("difference", object.difference, object.seconds == 0);
+  HONE_NULLABLE_FIELDS(check, digest)
 }
 
-void list_fields(JobStatus& status, const auto& field) {
-  field("job", status.job);
-  field("state", status.state);
-  field("stop_reason", status.stop_reason, status.stop_reason == StopReason::none);
-  field("error", status.error, status.error.empty());
-  field("waiting", status.waiting, status.waiting.empty());
-  field("priority", status.priority);
-  field("processor", status.processor, status.processor.empty());
-  field("cores", status.cores, status.cores == 0);
-  field("threads", status.threads, status.threads == 0);
-  field("seconds", status.seconds);
-  field("time_budget", status.time_budget, status.time_budget == 0);
-  field("trial_budget", status.trial_budget, status.trial_budget < 0);
-  field("spent", status.spent);
-  field("peak_flops", status.peak_flops, status.peak_flops == 0);
-  field("runner", status.runner, status.runner.empty());
-  field("estimated", status.estimated);
-  field("warnings", status.warnings);
+void list_fields(JobStatus& object, const auto& field) {
+  HONE_FIELDS(job, state)
+  HONE_NULLABLE_FIELDS(stop_reason, error, waiting)
+  HONE_FIELDS(priority)
+  HONE_NULLABLE_FIELDS(processor, cores, threads)
+  HONE_FIELDS(seconds)
+  HONE_NULLABLE_FIELDS(time_budget)
+  field("trial_budget", object.trial_budget, object.trial_budget < 0);
+  HONE_FIELDS(spent)
+  HONE_NULLABLE_FIELDS(peak_flops, runner)
+  HONE_FIELDS(estimated, warnings)
 }
 
 /// It takes a copy, since one list serves both directions.
