@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "hone/error.h"
-#include "support/json.h"
 
 namespace hone {
 namespace {
@@ -77,31 +76,20 @@ bool heal(Record& record) {
 }
 
 std::string to_line(const Record& record) {
-  return to_text(Json{{"format", record_format},
-                      {"kernel", record.kernel},
-                      {"workload", record.key.workload},
-                      {"processor", record.key.processor_text()},
-                      {"threads", record.key.threads},
-                      {"cold_cache", record.key.cold_cache},
-                      {"codegen", record.codegen},
-                      {"program", record.program},
-                      {"outcome", name_of(record.outcome)},
-                      {"seconds", record.seconds},
-                      {"estimated", record.key.estimated},
-                      {"confirmed_seconds", record.confirmed_seconds},
-                      {"times", record.times},
-                      {"message", record.message},
-                      {"family", record.family},
-                      {"flop", record.flop},
-                      {"node", record.node},
-                      {"device", record.device},
-                      {"unix_time", record.unix_time},
-                      {"checked", record.checked},
-                      {"predicted_seconds", record.predicted_seconds},
-                      {"job_seconds", record.job_seconds},
-                      {"build_seconds", record.build_seconds},
-                      {"run_seconds", record.run_seconds},
-                      {"trace", record.trace}});
+  Json line{{"format", record_format},
+            {"kernel", record.kernel},
+            {"workload", record.key.workload},
+            {"processor", record.key.processor_text()},
+            {"threads", record.key.threads},
+            {"cold_cache", record.key.cold_cache},
+            {"codegen", record.codegen},
+            {"program", record.program},
+            {"outcome", name_of(record.outcome)},
+            {"seconds", record.seconds},
+            {"estimated", record.key.estimated}};
+  list_optional_fields(record, [&](const char* name, const auto& value) { line[name] = value; });
+  line["trace"] = record.trace;
+  return to_text(line);
 }
 
 Record parse_record(std::string_view line) {
@@ -124,20 +112,7 @@ Record parse_record(std::string_view line) {
   read(object, "trace", record.trace);
   read(object, "outcome", outcome);
   read(object, "seconds", record.seconds);
-  read(object, "confirmed_seconds", record.confirmed_seconds, false);
-  read(object, "times", record.times, false);
-  read(object, "message", record.message, false);
-  read(object, "kernel", record.kernel, false);
-  read(object, "family", record.family, false);
-  read(object, "flop", record.flop, false);
-  read(object, "node", record.node, false);
-  read(object, "device", record.device, false);
-  read(object, "unix_time", record.unix_time, false);
-  read(object, "checked", record.checked, false);
-  read(object, "predicted_seconds", record.predicted_seconds, false);
-  read(object, "job_seconds", record.job_seconds, false);
-  read(object, "build_seconds", record.build_seconds, false);
-  read(object, "run_seconds", record.run_seconds, false);
+  list_optional_fields(record, [&](const char* name, auto& field) { read(object, name, field, false); });
 
   record.outcome = value_named<Outcome>(outcome).value_or(Outcome::dropped);
   if (record.outcome == Outcome::dropped) throw InputError(fmt::format("'{:.40}' is not an outcome", outcome));

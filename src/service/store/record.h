@@ -1,5 +1,6 @@
 #pragma once
 
+#include "support/json.h"
 #include "trial/requests/measurement.h"
 
 namespace hone {
@@ -60,6 +61,12 @@ struct Record {
   double best_known_seconds() const { return confirmed_seconds > 0 ? confirmed_seconds : seconds; }
   friend bool operator==(const Record&, const Record&) = default;
 };
+
+/// The fields that a record file may leave out. Files and the database both store them under these names.
+void list_optional_fields(auto& object, const auto& field) {
+  HONE_FIELDS(confirmed_seconds, times, message, kernel, family, flop, node, device, unix_time, checked,
+              predicted_seconds, job_seconds, build_seconds, run_seconds)
+}
 
 constexpr int record_format = 1;
 constexpr size_t max_record_bytes = 4 << 20;

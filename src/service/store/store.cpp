@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "support/json.h"
+#include "support/ranges.h"
 
 namespace hone {
 namespace {
@@ -55,42 +55,39 @@ constexpr i64 most_failed_records = 200;
 /// More than a job tries in a day. Beyond them, it may repeat a trial.
 constexpr i64 most_listed_programs = 100'000;
 
-constexpr std::string_view columns =
-    "workload, processor, threads, cold_cache, codegen, program, trace, outcome, message, seconds, times, "
-    "confirmed_seconds, kernel, family, flop, node, device, unix_time, checked, predicted_seconds, job_seconds, "
-    "build_seconds, run_seconds";
 constexpr std::string_view has_key = "workload = ?1 AND processor = ?2 AND threads = ?3 AND cold_cache = ?4";
 
 std::vector<Sqlite::Value> values_of(const RecordKey& key, std::initializer_list<Sqlite::Value> more) {
-  std::vector<Sqlite::Value> values{key.workload, key.processor_text(), i64{key.threads},
-                                    i64{key.cold_cache ? 1 : 0}};
+  std::vector<Sqlite::Value> values{key.workload, key.processor_text(), key.threads, key.cold_cache};
   values.insert(values.end(), more);
   return values;
+}
+
+Sqlite::Value column_value(const auto& field) { return field; }
+Sqlite::Value column_value(const std::vector<double>& times) { return to_text(Json(times)); }
+
+/// In the order of `read_record` and `Store::insert`.
+std::string record_columns() {
+  std::string names = "workload, processor, threads, cold_cache, codegen, program, trace, outcome, seconds";
+  const Record any;
+  list_optional_fields(any, [&](const char* name, const auto&) { names.append(", ").append(name); });
+  return names;
 }
 
 Record read_record(Sqlite::Row& row) {
   // Braces read the columns in order, which the arguments of a call would not.
   const RecordKey stored{row.text(), row.text(), static_cast<int>(row.integer()), row.integer() != 0};
-  return {RecordKey::stored_as(stored.workload, stored.machine, stored.threads, stored.cold_cache),
-          static_cast<int>(row.integer()),
-          row.text(),
-          row.text(),
-          value_named<Outcome>(row.text()).value_or(Outcome::crash),
-          row.text(),
-          row.real(),
-          Json::parse(row.text()).get<std::vector<double>>(),
-          row.real(),
-          row.text(),
-          row.text(),
-          row.real(),
-          row.text(),
-          row.text(),
-          row.integer(),
-          row.integer() != 0,
-          row.real(),
-          row.real(),
-          row.real(),
-          row.real()};
+  Record record{RecordKey::stored_as(stored.workload, stored.machine, stored.threads, stored.cold_cache),
+                static_cast<int>(row.integer()), row.text(), row.text(),
+                value_named<Outcome>(row.text()).value_or(Outcome::crash)};
+  record.seconds = row.real();
+  list_optional_fields(record, [&]<class T>(const char*, T& field) {
+    if constexpr (std::is_integral_v<T>) field = static_cast<T>(row.integer());
+    if constexpr (std::is_same_v<T, double>) field = row.real();
+    if constexpr (std::is_same_v<T, std::string>) field = row.text();
+    if constexpr (std::is_same_v<T, std::vector<double>>) Json::parse(row.text()).get_to(field);
+  });
+  return record;
 }
 
 }  // namespace
@@ -119,29 +116,13 @@ void Store::migrate() {
 
 i64 Store::insert(Record record, const Sqlite::Value& job, const std::string& on_conflict) {
   heal(record);
-  return db_.run(fmt::format("INSERT INTO records ({}, job) VALUES "
-                             "(?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?,?) ON CONFLICT DO {}",
-                             columns, on_conflict),
-                 values_of(record.key, {i64{record.codegen},
-                                        record.program,
-                                        record.trace,
-                                        std::string(name_of(record.outcome)),
-                                        record.message,
-                                        record.seconds,
-                                        to_text(Json(record.times)),
-                                        record.confirmed_seconds,
-                                        record.kernel,
-                                        record.family,
-                                        record.flop,
-                                        record.node,
-                                        record.device,
-                                        record.unix_time,
-                                        i64{record.checked ? 1 : 0},
-                                        record.predicted_seconds,
-                                        record.job_seconds,
-                                        record.build_seconds,
-                                        record.run_seconds,
-                                        job}));
+  std::vector<Sqlite::Value> values = values_of(record.key, {record.codegen, record.program, record.trace,
+                                                             std::string(name_of(record.outcome)), record.seconds});
+  list_optional_fields(record, [&](const char*, const auto& field) { values.push_back(column_value(field)); });
+  values.push_back(job);
+  return db_.run(fmt::format("INSERT INTO records ({}, job) VALUES ({}) ON CONFLICT DO {}", record_columns(),
+                             fmt::join(std::string(values.size(), '?'), ","), on_conflict),
+                 values);
 }
 
 i64 Store::merge(const std::vector<Record>& records) {
@@ -158,18 +139,17 @@ void Store::save_progress(const StoredJob& job, const std::vector<Record>& recor
       if (record.confirmed_seconds > 0) {
         db_.run(fmt::format("UPDATE records SET confirmed_seconds = 0 WHERE {} AND codegen = ?5 AND {} = 0",
                             has_key, standing_of_row),
-                values_of(record.key, {i64{record.codegen}}));
+                values_of(record.key, {record.codegen}));
       }
       insert(record, job.id,
              "UPDATE SET (outcome, message, confirmed_seconds, seconds, times, checked) = (excluded.outcome, "
-             "excluded.message, "
-             "excluded.confirmed_seconds, excluded.seconds, excluded.times, excluded.checked) "
+             "excluded.message, excluded.confirmed_seconds, excluded.seconds, excluded.times, excluded.checked) "
              "WHERE excluded.confirmed_seconds > 0 OR excluded.outcome NOT IN ('ok', 'cut') OR "
              "(outcome = 'ok' AND min(seconds, iif(confirmed_seconds > 0, confirmed_seconds, seconds)) < "
              "excluded.seconds / 2)");
     }
     db_.run("UPDATE jobs SET ended = ?, status = ?, checked_model = ? WHERE id = ?",
-            {i64{job.ended ? 1 : 0}, job.status, job.checked_model, job.id});
+            {job.ended, job.status, job.checked_model, job.id});
   });
 }
 
@@ -184,11 +164,12 @@ RecordPage Store::select(const std::string& clauses, const std::vector<Sqlite::V
   for (;;) {
     RecordPage found;
     std::vector<std::vector<Sqlite::Value>> healed;
-    db_.run(fmt::format("SELECT id, {} FROM records WHERE {}", columns, clauses), parameters, [&](Sqlite::Row row) {
-      found.last_id = row.integer();
-      if (Record& record = found.records.emplace_back(read_record(row)); heal(record))
-        healed.push_back({record.seconds, record.confirmed_seconds, found.last_id});
-    });
+    db_.run(fmt::format("SELECT id, {} FROM records WHERE {}", record_columns(), clauses), parameters,
+            [&](Sqlite::Row row) {
+              found.last_id = row.integer();
+              if (Record& record = found.records.emplace_back(read_record(row)); heal(record))
+                healed.push_back({record.seconds, record.confirmed_seconds, found.last_id});
+            });
     if (healed.empty()) return found;
     db_.transaction([&] {
       for (const auto& values : healed)
@@ -232,7 +213,7 @@ RecordPage Store::ranked(const RecordKey& key, int codegen, int standing, std::p
                          i64 limit) {
   return select(fmt::format("{0} AND codegen = ?5 AND {1} = ?6 AND {2} >= ?7 AND {2} < ?8 ORDER BY {2} LIMIT ?9",
                             has_key, standing_of_row, time_of_row),
-                values_of(key, {i64{codegen}, i64{standing}, times.first, times.second, limit}));
+                values_of(key, {codegen, standing, times.first, times.second, limit}));
 }
 
 RecordPage Store::records_for(const RecordKey& key, double least_seconds) {
@@ -254,7 +235,7 @@ RecordPage Store::records_for(const RecordKey& key, double least_seconds) {
     }
     if (!is_partial) continue;
     db_.run(fmt::format("SELECT program FROM records WHERE {} AND codegen = ?5 LIMIT ?6", has_key),
-            values_of(key, {i64{codegen}, most_listed_programs}),
+            values_of(key, {codegen, most_listed_programs}),
             [&, version = codegen](Sqlite::Row row) { found.programs[version].push_back(row.text()); });
   }
   for (Record& record : impossible) {
@@ -308,8 +289,7 @@ std::vector<StoredJob> Store::select_jobs(const std::string& test, const std::ve
 }
 
 std::vector<StoredJob> Store::jobs(i64 id, bool unfinished_only) {
-  return select_jobs("id BETWEEN ? AND ? AND ended <= ?",
-                     {id, id == 0 ? INT64_MAX : id, i64{unfinished_only ? 0 : 1}});
+  return select_jobs("id BETWEEN ? AND ? AND ended <= ?", {id, id == 0 ? INT64_MAX : id, !unfinished_only});
 }
 
 std::vector<StoredJob> Store::checks_of(const std::string& model) {
