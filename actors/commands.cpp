@@ -58,10 +58,7 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
     throw std::runtime_error("the schedule does not fit the kernel");
   if (form == "loops") return {form, to_text(tree), spill_bytes};
   if (form == "c") return {form, c_source(tree), spill_bytes};
-  std::vector<std::string> names;
-  names.reserve(tree.buffers.size());
-  for (const Buffer& buffer : tree.buffers) names.push_back(buffer.name);
-  return {form, to_text(trace, names), spill_bytes};
+  return {form, to_text(trace, map_to_vector(tree.buffers, &Buffer::name)), spill_bytes};
 }
 
 /// Most machines have no GPU to tune on, so its code can be seen without one.
@@ -195,9 +192,7 @@ Json list_records(Node& node, const Json& request) {
   if (request.contains("job")) node.status(job, 0);
   const auto page = ask<RecordPage>(node.system(), node.services().store,
                                     ListRecords{job, request.value("after", i64{0}), page_records});
-  std::vector<std::string> lines(page.records.size());
-  std::ranges::transform(page.records, lines.begin(), to_line);
-  return {{"lines", lines}, {"last", page.last_id}};
+  return {{"lines", map_to_vector(page.records, to_line)}, {"last", page.last_id}};
 }
 
 Json report(Node& node, const Json& request) {

@@ -16,6 +16,7 @@
 #include <csignal>
 #include <cstring>
 
+#include "support/ranges.h"
 #include "support/stopwatch.h"
 
 namespace hone {
@@ -24,10 +25,7 @@ namespace {
 constexpr int parent_socket = 3;
 
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size());
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  return pointers;
+  return map_to_vector(strings, [](const std::string& text) { return const_cast<char*>(text.c_str()); });
 }
 
 }  // namespace

@@ -1,13 +1,9 @@
 #include "tools/plugin_host/methods.h"
 
+#include "support/ranges.h"
+
 namespace hone::plugin {
 namespace {
-
-Json for_each_trace(const Json& request, const std::function<Json(Trace)>& answer) {
-  Json answers = Json::array();
-  for (const Json& trace : request["traces"]) answers.push_back(answer(trace.get<Trace>()));
-  return answers;
-}
 
 std::vector<Candidate> candidates_in(const Link::Message& request) {
   std::vector<Candidate> candidates;
@@ -90,17 +86,17 @@ Link::Message invoke(Plugin& plugin, RemoteTask& task, const std::string& method
   const Json& body = request.body;
   Rng rng(body.value("seed", std::uint64_t{0}));
   if (method == "mutate" || method == "apply_rule") {
-    return {for_each_trace(body, [&](Trace trace) {
+    return {map_to_vector(body["traces"], [&](const Json& document) {
       const bool mutates = method == "mutate";
-      const auto changed = mutates ? dynamic_cast<Mutator&>(plugin).apply(task, std::move(trace), rng)
-                                   : dynamic_cast<ScheduleRule&>(plugin).apply(task, std::move(trace), rng);
+      const auto changed = mutates ? dynamic_cast<Mutator&>(plugin).apply(task, document.get<Trace>(), rng)
+                                   : dynamic_cast<ScheduleRule&>(plugin).apply(task, document.get<Trace>(), rng);
       return changed ? Json(*changed) : mutates ? Json() : Json(true);
     })};
   }
   if (method == "postprocess") {
-    return {for_each_trace(body, [&](Trace trace) {
+    return {map_to_vector(body["traces"], [&](const Json& document) {
       return std::visit([](const auto& verdict) { return Json(verdict); },
-                        dynamic_cast<Postprocessor&>(plugin).apply(task, std::move(trace)));
+                        dynamic_cast<Postprocessor&>(plugin).apply(task, document.get<Trace>()));
     })};
   }
   if (method == "extract")

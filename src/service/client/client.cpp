@@ -88,12 +88,7 @@ Client::Job Client::wait(std::int64_t job, const std::function<void(const Job&)>
   }
 }
 
-std::vector<Client::Job> Client::jobs() {
-  const Json listed = link_->call("jobs").at("jobs");
-  std::vector<Job> all(listed.size());
-  std::transform(listed.begin(), listed.end(), all.begin(), job_of);
-  return all;
-}
+std::vector<Client::Job> Client::jobs() { return map_to_vector(link_->call("jobs").at("jobs"), job_of); }
 
 void Client::pause(std::int64_t job) { link_->call("pause", {{"job", job}}); }
 void Client::resume(std::int64_t job) { link_->call("resume", {{"job", job}}); }

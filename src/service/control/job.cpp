@@ -48,26 +48,12 @@ std::string JobStatus::state_text() const {
   return std::string(name_of(state)) + (has_reason ? " (" + std::string(name_of(stop_reason)) + ")" : "");
 }
 
-i64 JobStatus::trials() const {
-  i64 total = 0;
-  for (const TaskStatus& task : tasks) total += task.trials;
-  return total;
-}
-
 void JobStatus::warn(std::string_view warning) {
   if (std::ranges::count(warnings, warning) == 0) warnings.emplace_back(warning);
 }
 
-double JobStatus::tasks_seconds() const {
-  double total = 0;
-  for (const TaskStatus& task : tasks) total += task.total_seconds();
-  return total;
-}
-
 std::vector<const TaskStatus*> JobStatus::tasks_by_share() const {
-  std::vector<const TaskStatus*> sorted;
-  sorted.reserve(tasks.size());
-  for (const TaskStatus& task : tasks) sorted.push_back(&task);
+  auto sorted = map_to_vector(tasks, [](const TaskStatus& task) { return &task; });
   std::ranges::stable_sort(sorted, std::greater(), &TaskStatus::total_seconds);
   return sorted;
 }

@@ -6,6 +6,7 @@
 #include "kernel/source.h"
 #include "service/control/job_state.h"
 #include "support/json.h"
+#include "support/ranges.h"
 
 namespace hone {
 
@@ -124,11 +125,11 @@ struct JobStatus {
   }
   /// Such as "finished (time)".
   std::string state_text() const;
-  i64 trials() const;
+  i64 trials() const { return sum_over(tasks, &TaskStatus::trials); }
   /// Each warning is kept once.
   void warn(std::string_view warning);
   /// The weighted sum of the tasks' best times, of those that have one.
-  double tasks_seconds() const;
+  double tasks_seconds() const { return sum_over(tasks, &TaskStatus::total_seconds); }
   double share_of(const TaskStatus& task) const {
     return task.best_seconds == 0 ? 0 : task.total_seconds() / tasks_seconds();
   }

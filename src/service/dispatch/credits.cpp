@@ -1,8 +1,8 @@
 #include "service/dispatch/credits.h"
 
-#include <algorithm>
 #include <cmath>
-#include <utility>
+
+#include "support/ranges.h"
 
 namespace hone {
 namespace {
@@ -62,9 +62,7 @@ void Credits::close(i64 owner) {
 }
 
 int Credits::in_use() const {
-  int total = 0;
-  for (const auto& [owner, account] : accounts_) total += account.held;
-  return total;
+  return sum_over(accounts_, [](const auto& entry) { return entry.second.held; });
 }
 
 Grant Credits::supply_for(const Need& need) const {

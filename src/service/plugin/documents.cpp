@@ -55,9 +55,9 @@ Trace read_trace(const Json& document) {
   Trace trace;
   for (const Json& fields : document.at(0)) {
     const auto kind = kind_named<Decision::Kind>(fields.at(0), "decision");
-    Decision& decision = trace.decisions.emplace_back(
-        Decision{{kind, id_of(fields.at(1)), id_of(fields.at(2))}, integer_of(fields.at(3))});
-    for (const Json& option : fields.at(4)) decision.options.push_back(integer_of(option));
+    trace.decisions.push_back({{kind, id_of(fields.at(1)), id_of(fields.at(2))},
+                               integer_of(fields.at(3)),
+                               map_to_vector(fields.at(4), integer_of)});
   }
   for (const Json& fields : document.at(1)) {
     Step& step = trace.steps.emplace_back(Step{kind_named<Step::Kind>(fields.at(0), "step"), id_of(fields.at(1))});
@@ -78,13 +78,11 @@ Json document_of(const Observation& trial) {
 
 Json document_of(const Task& task, const Source& source) {
   const Target& target = task.target;
-  Json tensors = Json::array();
-  for (const Tensor& tensor : task.kernel.tensors) tensors.push_back(tensor.name);
   return {{"name", task.kernel.name},
           {"text", source.text},
           {"sizes", source.sizes},
           {"flop", task.kernel.flop()},
-          {"tensors", tensors},
+          {"tensors", map_to_vector(task.kernel.tensors, &Tensor::name)},
           {"arguments", arguments_of(task.kernel)},
           {"target",
            {{"device", target.is_gpu() ? "cuda" : "cpu"},

@@ -184,15 +184,12 @@ bool SearchPlugins::after_trials(const std::vector<Observation>& observations) {
 }
 
 double SearchPlugins::mutator_share() const {
-  double share = 0;
-  for (const Plugin* plugin : plugins_.of_kind(Kind::mutator)) share += plugin->probability;
-  return std::min(share, 1.0);
+  return std::min(sum_over(plugins_.of_kind(Kind::mutator), &Plugin::probability), 1.0);
 }
 
 std::vector<Candidate> SearchPlugins::mutate(const std::vector<Trace>& parents, Rng& rng) {
   const std::vector<const Plugin*> mutators = plugins_.of_kind(Kind::mutator);
-  std::vector<double> odds(mutators.size());
-  std::ranges::transform(mutators, odds.begin(), &Plugin::probability);
+  const std::vector<double> odds = map_to_vector(mutators, &Plugin::probability);
   std::map<int, std::vector<const Trace*>> batches;
   for (const Trace& parent : parents) batches[rng.weighted(odds)].push_back(&parent);
 
@@ -200,8 +197,7 @@ std::vector<Candidate> SearchPlugins::mutate(const std::vector<Trace>& parents, 
   std::vector<Candidate> edited;
   for (const auto& batch : batches) {
     const Plugin& plugin = *mutators[batch.first];
-    Json traces = Json::array();
-    for (const Trace* parent : batch.second) traces.push_back(document_of(*parent));
+    const Json traces = map_to_vector(batch.second, [](const Trace* parent) { return document_of(*parent); });
     const auto read = [&](Link::Message& answer) {
       expect_count(answer.body, batch.second.size());
       for (size_t at = 0; at < batch.second.size(); ++at) {
@@ -267,16 +263,11 @@ void SearchPlugins::describe(const std::vector<const Trace*>& traces, const std:
 }
 
 std::vector<Features> SearchPlugins::features_of(const std::vector<Candidate>& candidates) {
-  std::vector<Features> all(candidates.size());
-  std::vector<const Trace*> traces;
-  std::vector<Features*> places;
-  for (const Candidate& candidate : candidates) {
-    Features& features = all[places.size()];
-    features = extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target);
-    traces.push_back(&candidate.trace);
-    places.push_back(&features);
-  }
-  describe(traces, places);
+  std::vector<Features> all = map_to_vector(candidates, [&](const Candidate& candidate) {
+    return extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target);
+  });
+  describe(map_to_vector(candidates, [](const Candidate& candidate) { return &candidate.trace; }),
+           map_to_vector(all, [](Features& features) { return &features; }));
   return all;
 }
 

@@ -98,16 +98,10 @@ Link::Message TaskServices::answer(const std::string& name, Link::Message& argum
   if (name == "features") return features(request);
   if (name == "source") return source(request);
   if (name == "inputs" && inputs) return {{}, inputs(request.at("real_values"))};
-  if (name == "loops") {
-    Json all = Json::array();
-    for (const Json& trace : request.at("traces")) all.push_back(loops_of(replayed(trace).tree));
-    return {all};
-  }
-  if (name == "predict" && predict) {
-    std::vector<Candidate> candidates;
-    for (const Json& trace : request.at("traces")) candidates.push_back(replayed(trace));
-    return {predict(candidates)};
-  }
+  if (name == "loops")
+    return {map_to_vector(request.at("traces"), [&](const Json& trace) { return loops_of(replayed(trace).tree); })};
+  if (name == "predict" && predict)
+    return {predict(map_to_vector(request.at("traces"), std::bind_front(&TaskServices::replayed, this)))};
   throw InputError(fmt::format("'{:.40}' is not available to this kind of plug-in", name));
 }
 

@@ -44,8 +44,7 @@ Measurement read_times(const Json& times) {
 std::vector<BuildResult> build_with_plugin(Plugins& plugins, int task, const std::vector<BuildRequest>& requests) {
   const Stopwatch watch;
   TaskServices services(plugins, task);
-  Json traces = Json::array();
-  for (const BuildRequest& request : requests) traces.push_back(document_of(request.trace));
+  const Json traces = map_to_vector(requests, [](const BuildRequest& each) { return document_of(each.trace); });
   std::vector<BuildResult> results(requests.size());
   const auto read = [&](Link::Message& answer) {
     for (size_t at = 0; at < results.size(); ++at) {
@@ -143,9 +142,7 @@ std::vector<Measurement> PluginRunner::measure(const std::vector<const Artifact*
 /// The finalists take turns for as long as the budget lasts, and each is judged by the median of its turns.
 std::vector<Measurement> PluginRunner::finals(const RunRequest& request) {
   const Stopwatch watch;
-  std::vector<const Artifact*> finalists;
-  finalists.reserve(request.artifacts.size());
-  for (const Artifact& artifact : request.artifacts) finalists.push_back(&artifact);
+  const auto finalists = map_to_vector(request.artifacts, [](const Artifact& artifact) { return &artifact; });
   std::vector<Measurement> verdicts(finalists.size());
   for (int round = 0;
        round == 0 || (round < most_final_rounds && watch.seconds() * (round + 1) / round < request.budget_seconds);

@@ -135,10 +135,9 @@ std::string predictions(const JobStatus& job, const Trials& trials) {
 
 std::string time_spent(const JobStatus& job) {
   const char* title = "Where the time went";
-  std::vector<chart::Bar> bars;
-  bars.reserve(job.spent.size());
-  for (const auto& [activity, seconds] : job.spent)
-    bars.push_back({std::string(name_of(activity)), seconds, duration_text(seconds)});
+  const auto bars = map_to_vector(job.spent, [](const auto& spent) {
+    return chart::Bar{std::string(name_of(spent.first)), spent.second, duration_text(spent.second)};
+  });
   return framed(title, chart::bars(bars, title),
                 fmt::format("Of {}. Work overlaps, so these can add up to more.", duration_text(job.seconds)));
 }
@@ -172,21 +171,18 @@ std::string failures(const JobStatus& job) {
   const char* title = "Failures by cause";
   std::map<std::string, i64> failed;
   std::map<std::string, i64> rejected;
-  i64 cut = 0;
   for (const TaskStatus& task : job.tasks) {
     for (const auto& [cause, count] : task.failed) failed[cause] += count;
     for (const auto& [cause, count] : task.rejected) rejected[cause] += count;
-    cut += task.cut;
   }
-  std::vector<chart::Bar> bars;
-  bars.reserve(failed.size());
-  for (const auto& [cause, count] : failed)
-    bars.push_back({cause, static_cast<double>(count), std::to_string(count)});
-  std::vector<std::string> reasons;
-  reasons.reserve(rejected.size());
-  for (const auto& [cause, count] : rejected) reasons.push_back(fmt::format("{} for {}", count, cause));
+  const auto bars = map_to_vector(failed, [](const auto& cause) {
+    return chart::Bar{cause.first, static_cast<double>(cause.second), std::to_string(cause.second)};
+  });
+  const auto reasons = map_to_vector(
+      rejected, [](const auto& cause) { return fmt::format("{} for {}", cause.second, cause.first); });
   return framed(title, chart::bars(bars, title),
-                fmt::format("{} trial(s) were cut short as too slow. Rejected before running: {}.", cut,
+                fmt::format("{} trial(s) were cut short as too slow. Rejected before running: {}.",
+                            sum_over(job.tasks, &TaskStatus::cut),
                             reasons.empty() ? "none" : fmt::format("{}", fmt::join(reasons, ", "))));
 }
 

@@ -223,37 +223,31 @@ RecordPage Store::records_for(const RecordKey& key, double least_seconds) {
     if (own != key) continue;
     // Healing may move these among the others, so they come first.
     for (const Standing standing : {won, worked})
-      std::ranges::move(ranked(key, codegen, standing, {0, least_seconds}, most_failed_records).records,
-                        std::back_inserter(impossible));
+      append_to(impossible, ranked(key, codegen, standing, {0, least_seconds}, most_failed_records).records);
     bool is_partial = false;
     for (const Standing standing : {won, worked, failed}) {
       const i64 limit = standing == worked ? most_working_records : most_failed_records;
       std::vector<Record> part =
           ranked(key, codegen, standing, {standing == failed ? 0 : least_seconds, INFINITY}, limit).records;
       is_partial = is_partial || count_of(part) == limit;
-      std::ranges::move(part, std::back_inserter(found.records));
+      append_to(found.records, std::move(part));
     }
     if (!is_partial) continue;
     db_.run(fmt::format("SELECT program FROM records WHERE {} AND codegen = ?5 LIMIT ?6", has_key),
             values_of(key, {codegen, most_listed_programs}),
             [&, version = codegen](Sqlite::Row row) { found.programs[version].push_back(row.text()); });
   }
-  for (Record& record : impossible) {
-    record.codegen = Record::no_codegen;
-    found.records.push_back(std::move(record));
-  }
+  for (Record& record : impossible) record.codegen = Record::no_codegen;
+  append_to(found.records, std::move(impossible));
   return found;
 }
 
 std::vector<Record> Store::relatives(const RecordKey& key, const std::string& family, double flop, i64 limit) {
   std::vector<Record> found;
   for (const char* side : {"flop >= ?6 ORDER BY flop", "flop < ?6 ORDER BY flop DESC"}) {
-    std::ranges::move(
-        select(fmt::format("NOT ({}) AND processor = ?2 AND family = ?5 AND confirmed_seconds > 0 AND {} LIMIT ?7",
-                           has_key, side),
-               values_of(key, {family, flop, limit}))
-            .records,
-        std::back_inserter(found));
+    const std::string clauses = fmt::format(
+        "NOT ({}) AND processor = ?2 AND family = ?5 AND confirmed_seconds > 0 AND {} LIMIT ?7", has_key, side);
+    append_to(found, select(clauses, values_of(key, {family, flop, limit})).records);
   }
   std::ranges::stable_sort(
       found, {}, [&](const Record& record) { return std::abs(std::log((record.flop + 1) / (flop + 1))); });
@@ -268,10 +262,7 @@ std::vector<Record> Store::best_of_each_key(const std::string& workload) {
     if (best.records.empty()) best = ranked(key, codegen, worked, {0, INFINITY}, 1);
     if (!best.records.empty()) by_id[best.last_id] = best.records[0];
   }
-  std::vector<Record> found;
-  found.reserve(by_id.size());
-  for (auto& [id, record] : by_id) found.push_back(std::move(record));
-  return found;
+  return map_to_vector(by_id, [](auto& entry) { return std::move(entry.second); });
 }
 
 RecordPage Store::page(i64 job, i64 after_id, i64 limit) {

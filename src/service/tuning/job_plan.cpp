@@ -26,9 +26,7 @@ constexpr int highest_priority = 100;
 constexpr double memory_per_tensor_byte = 4;
 
 double tensor_bytes(const Kernel& kernel) {
-  double bytes = 0;
-  for (const Tensor& tensor : kernel.tensors) bytes += static_cast<double>(tensor.bytes());
-  return bytes;
+  return sum_over(kernel.tensors, [](const Tensor& tensor) { return static_cast<double>(tensor.bytes()); });
 }
 
 void check_name(std::string_view what, const std::string& name, std::span<const std::string_view> known) {

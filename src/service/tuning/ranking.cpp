@@ -1,7 +1,9 @@
 #include "service/tuning/ranking.h"
 
-#include <algorithm>
 #include <cmath>
+
+#include "support/quantile.h"
+#include "support/ranges.h"
 
 namespace hone {
 namespace {
@@ -82,12 +84,8 @@ void Ranking::note_pace(u64 compared, double median_seconds) {
 
 double Ranking::quiet_median() const {
   if (paces_.size() < fewest_paces || candidates_.empty()) return INFINITY;
-  std::vector<double> ratios;
-  ratios.reserve(paces_.size());
-  for (const auto& [program, median] : paces_) ratios.push_back(median / reference_seconds_.at(program));
-  const auto quiet = ratios.begin() + count_of(ratios) / 20;
-  std::ranges::nth_element(ratios, quiet);
-  return *quiet * least_measured();
+  const auto ratio = [&](const auto& pace) { return pace.second / reference_seconds_.at(pace.first); };
+  return quantile_of(map_to_vector(paces_, ratio), 20) * least_measured();
 }
 
 std::vector<TimedCandidate> Ranking::finalists(size_t most) const {

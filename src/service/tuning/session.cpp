@@ -91,12 +91,6 @@ bool Session::converged(int task) const {
   return !has_budget() && (at_roofline || shown.trials - settled >= std::max(trials_without_gain, settled / 2));
 }
 
-int Session::in_flight() const {
-  int total = 0;
-  for (const TaskState& task : tasks_) total += task.in_flight;
-  return total;
-}
-
 /// Long batches keep all cores busy. Short ones are better while each result teaches the model much, and near the
 /// end, when the rest of a batch would be built for nothing.
 i64 Session::batch_limit(double now) const {
