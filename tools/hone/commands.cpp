@@ -47,30 +47,14 @@ PluginSpec plugins_of(const Options& options) {
 }  // namespace
 
 Connection& Context::daemon() {
-  if (!daemon_)
-    daemon_ = options.no_start ? Connection::connect(state)
-                               : Connection::connect_or_start(state, sibling_program("honed"));
-  if (!daemon_) throw std::runtime_error("no daemon serves " + state.path().string());
+  if (!daemon_) daemon_ = Connection::reach(state, options.no_start ? "" : sibling_program("honed"));
   return *daemon_;
 }
 
 JobSpec Context::spec() const {
-  JobSpec spec{{},
-               options.target,
-               options.threads,
-               options.cold_cache,
-               options.seconds,
-               options.trials,
-               options.seed.value_or(std::random_device()()),
-               options.strategy,
-               options.cost_model,
-               options.priority,
-               plugins_of(options),
-               "",
-               options.runner,
-               options.estimate,
-               options.cold_weights,
-               options.task_scheduler};
+  JobSpec spec = options.spec;
+  spec.seed = options.seed.value_or(std::random_device()());
+  spec.plugins = plugins_of(options);
   for (const std::string& path : options.files)
     spec.add({path, is_model_path(path) ? "" : read_kernel_file(path), parse_sizes(options.sizes)});
   if (spec.model) {

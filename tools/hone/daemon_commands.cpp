@@ -17,14 +17,11 @@ void stop(Context& context) {
                 running ? "the daemon has stopped\n" : "no daemon was running\n");
 }
 
-void workers(Context& context) {
-  const Json reply = context.daemon().call("workers");
-  context.print(reply, workers_table(reply["workers"]));
-}
-
-void targets(Context& context) {
-  const Json reply = context.daemon().call("targets");
-  context.print(reply, targets_table(reply["targets"]));
+/// For a command whose reply holds one list, under the command's own name.
+template <std::string (*table_of)(const Json&)>
+void list(Context& context) {
+  const Json reply = context.daemon().call(context.options.command);
+  context.print(reply, table_of(reply[context.options.command]));
 }
 
 void cluster_init(Context& context) {
@@ -32,8 +29,7 @@ void cluster_init(Context& context) {
   const std::string folder = context.state.cluster();
   const bool created = Authority::create(folder);
   context.print({{"folder", folder}, {"created", created}},
-                created ? fmt::format("made the cluster's keys in {}\n", folder)
-                        : fmt::format("kept the cluster's keys in {}\n", folder));
+                fmt::format("{} the cluster's keys in {}\n", created ? "made" : "kept", folder));
 }
 
 void cluster_invite(Context& context) {
@@ -56,8 +52,9 @@ void cluster_revoke(Context& context) {
 
 Commands daemon_commands() {
   return {{"stop", stop},
-          {"workers", workers},
-          {"targets", targets},
+          {"jobs", list<jobs_table>},
+          {"workers", list<workers_table>},
+          {"targets", list<targets_table>},
           {"cluster init", cluster_init},
           {"cluster invite", cluster_invite},
           {"cluster revoke", cluster_revoke}};

@@ -1,6 +1,6 @@
 #include "tools/hone/display.h"
 
-#include <fmt/format.h>
+#include <fmt/args.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -81,8 +81,16 @@ std::string kernel_summary(const JobStatus& status, const TaskStatus& task, bool
   return text;
 }
 
-std::string field(const Json& object, const char* name) {
-  return object[name].is_string() ? object[name].get<std::string>() : object[name].dump();
+/// Fills in a pattern such as "{name} has {cores} cores" from the fields of an object.
+std::string filled(std::string_view pattern, const Json& object) {
+  fmt::dynamic_format_arg_store<fmt::format_context> fields;
+  for (const auto& [name, value] : object.items())
+    fields.push_back(fmt::arg(name.c_str(), value.is_string() ? value.get<std::string>() : value.dump()));
+  return fmt::vformat(pattern, fields);
+}
+
+std::string set_aside_note(const Json& reason) {
+  return reason.is_null() ? "" : "; set aside: " + reason.get<std::string>();
 }
 
 std::string time_spent(const Spent& spent) {
@@ -91,10 +99,11 @@ std::string time_spent(const Spent& spent) {
 }
 
 std::string device_line(const Json& device) {
-  return fmt::format("{} ({}), {} cores, {} of {} credits in use, {} runs{}", field(device, "processor"),
-                     field(device, "instruction_set"), field(device, "cores"), field(device, "credits_in_use"),
-                     field(device, "credits"), field(device, "runs"),
-                     device["set_aside"].is_null() ? "" : "; set aside: " + field(device, "set_aside"));
+  return filled(
+             "{processor} ({instruction_set}), {cores} cores, {credits_in_use} of {credits} credits in use, {runs} "
+             "runs",
+             device) +
+         set_aside_note(device["set_aside"]) + "\n";
 }
 
 }  // namespace
@@ -114,9 +123,9 @@ std::string summary_of(const JobStatus& status, bool verbose) {
   return verbose ? text + "  " + time_spent(status.spent) : text;
 }
 
-std::string jobs_table(const std::vector<JobStatus>& jobs) {
+std::string jobs_table(const Json& jobs) {
   std::string text = fmt::format("{:>5}  {:<10} {:>7} {:>9}  {}\n", "job", "state", "trials", "seconds", "kernels");
-  for (const JobStatus& status : jobs) {
+  for (const JobStatus& status : jobs.get<std::vector<JobStatus>>()) {
     text += fmt::format("{:>5}  {:<10} {:>7} {:>9.1f} ", status.job, name_of(status.state), status.trials(),
                         status.seconds);
     if (status.model) text += fmt::format(" {} ({} tasks)", status.model->name, status.tasks.size());
@@ -127,29 +136,22 @@ std::string jobs_table(const std::vector<JobStatus>& jobs) {
 }
 
 std::string daemon_summary(const Json& reply, const std::string& state_folder) {
-  const Json& builders = reply["builders"];
-  std::string text =
-      fmt::format("honed {} (pid {}) serves {}\n", field(reply, "version"), field(reply, "pid"), state_folder);
-  text += fmt::format("jobs: {} running, {} queued, {} paused\n", field(reply, "running_jobs"),
-                      field(reply, "queued_jobs"), field(reply, "paused_jobs"));
-  text += fmt::format("{} trials since it started; {}", field(reply, "trials"), time_spent(reply["spent"]));
-  text += fmt::format("builders: {} of {} busy, {} queued\n", field(builders, "busy"), field(builders, "count"),
-                      field(builders, "queued"));
+  std::string text = filled("honed {version} (pid {pid}) serves ", reply) + state_folder + "\n";
+  text += filled("jobs: {running_jobs} running, {queued_jobs} queued, {paused_jobs} paused\n", reply);
+  text += filled("{trials} trials since it started; ", reply) + time_spent(reply["spent"]);
+  text += filled("builders: {busy} of {count} busy, {queued} queued\n", reply["builders"]);
   for (const Json& device : reply["devices"])
-    text += fmt::format("device {}/{}: {}\n", field(device, "node"), field(device, "name"), device_line(device));
+    text += filled("device {node}/{name}: ", device) + device_line(device);
   return text;
 }
 
 std::string workers_table(const Json& workers) {
   std::string text;
   for (const Json& node : workers) {
-    text += fmt::format(
-        "{} ({}): {} builders, {} builds{}\n", field(node, "name"),
-        node["address"].is_null() ? "the coordinator" : field(node, "address"), field(node, "builders"),
-        field(node, "builds"),
-        node["builders_set_aside"].is_null() ? "" : "; set aside: " + field(node, "builders_set_aside"));
-    for (const Json& device : node["devices"])
-      text += fmt::format("  {}: {}\n", field(device, "name"), device_line(device));
+    text += filled(node["address"].is_null() ? "{name} (the coordinator)" : "{name} ({address})", node);
+    text +=
+        filled(": {builders} builders, {builds} builds", node) + set_aside_note(node["builders_set_aside"]) + "\n";
+    for (const Json& device : node["devices"]) text += filled("  {name}: ", device) + device_line(device);
   }
   return text;
 }
@@ -161,7 +163,7 @@ std::string targets_table(const Json& targets) {
     const auto list = [&](const char* name) {
       return fmt::format("{}", fmt::join(target[name].get<std::vector<std::string>>(), ", "));
     };
-    text += fmt::format(row, field(target, "target"), field(target, "processor"), field(target, "times"),
+    text += fmt::format(row, filled("{target}", target), filled("{processor}", target), filled("{times}", target),
                         list("instructions"), list("devices"));
   }
   return text +

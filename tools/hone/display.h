@@ -5,8 +5,8 @@
 namespace hone::cli {
 
 std::string summary_of(const JobStatus& status, bool verbose);
-std::string jobs_table(const std::vector<JobStatus>& jobs);
-/// These take the daemon's replies to `status` and `workers`.
+/// These take the daemon's replies to the commands of the same names.
+std::string jobs_table(const Json& jobs);
 std::string daemon_summary(const Json& reply, const std::string& state_folder);
 std::string workers_table(const Json& workers);
 std::string targets_table(const Json& targets);

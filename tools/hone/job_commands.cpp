@@ -122,11 +122,6 @@ void status(Context& context) {
   context.print(reply, daemon_summary(reply, context.state.path()));
 }
 
-void jobs(Context& context) {
-  const Json reply = context.daemon().call("jobs");
-  context.print(reply, jobs_table(reply["jobs"].get<std::vector<JobStatus>>()));
-}
-
 void trials(Context& context) {
   Json all = Json::array();
   std::string text;
@@ -150,8 +145,8 @@ void write_report(Context& context) {
 }  // namespace
 
 Commands job_commands() {
-  return {{"tune", tune},     {"submit", submit}, {"watch", watch}, {"pause", steer},   {"resume", steer},
-          {"cancel", cancel}, {"status", status}, {"jobs", jobs},   {"trials", trials}, {"report", write_report}};
+  return {{"tune", tune},     {"submit", submit}, {"watch", watch},   {"pause", steer},        {"resume", steer},
+          {"cancel", cancel}, {"status", status}, {"trials", trials}, {"report", write_report}};
 }
 
 }  // namespace hone::cli

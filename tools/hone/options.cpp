@@ -7,6 +7,11 @@
 namespace hone::cli {
 namespace {
 
+/// An option that takes one value each time that it is given. The help calls that value `type`.
+CLI::Option* option(CLI::App& app, const char* name, const char* type, auto& value, const char* help) {
+  return app.add_option(name, value, help)->type_name(type)->allow_extra_args(false);
+}
+
 class Grammar {
  public:
   Grammar() {
@@ -22,8 +27,7 @@ class Grammar {
                 : command(app_, "submit", "Start the same search, print the job's id, and return");
       kernels(job, true);
       search(job);
-      if (waits)
-        job.add_option("-o,--output", options_.output, "Export the libraries to this folder")->type_name("DIR");
+      if (waits) option(job, "-o,--output", "DIR", options_.output, "Export the libraries to this folder");
     }
     command(app_, "targets", "List the known processors, and the devices that can time each");
     command(app_, "jobs", "List the jobs");
@@ -35,7 +39,7 @@ class Grammar {
     job_id(command(app_, "trials", "List every trial of a job"))->required();
     CLI::App& report = command(app_, "report", "Write a page of plots about a job");
     job_id(report)->required();
-    report.add_option("-o,--output", options_.output, "The page")->type_name("FILE.html")->required();
+    option(report, "-o,--output", "FILE.html", options_.output, "The page")->required();
     stored_kernels();
     CLI::App& db =
         *app_.add_subcommand("db", "Move records in and out of the database, as JSON lines")->require_subcommand(1);
@@ -57,16 +61,15 @@ class Grammar {
       throw InputError(std::string(error.what()) + "; see --help");
     }
     if (options_.command.empty()) throw InputError("a command is needed\n\n" + app_.help());
-    if (options_.target.empty()) options_.target = options_.form == "cuda" ? "cuda" : "cpu";
-    if (options_.form.empty()) options_.form = options_.target.starts_with("cuda") ? "cuda" : "loops";
+    if (options_.spec.target.empty()) options_.spec.target = options_.form == "cuda" ? "cuda" : "cpu";
+    if (options_.form.empty()) options_.form = options_.spec.target.starts_with("cuda") ? "cuda" : "loops";
     return options_;
   }
 
  private:
   void common(CLI::App& app) {
     const std::string group = "Options of every command";
-    app.add_option("--state", options_.state, "The daemon's folder [$HONE_STATE, else $XDG_STATE_HOME/hone]")
-        ->type_name("DIR")
+    option(app, "--state", "DIR", options_.state, "The daemon's folder [$HONE_STATE, else $XDG_STATE_HOME/hone]")
         ->group(group);
     app.add_flag("--no-start", options_.no_start, "Fail if no daemon is running, rather than start one")
         ->group(group);
@@ -93,19 +96,17 @@ class Grammar {
                                                 : "A kernel file (.hone) or a model (.onnx)")
                              ->required();
     if (!several) files->expected(1);
-    app.add_option("-D", options_.sizes, "Replace a size, or set a model's dimension")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false);
-    app.add_option("--target", options_.target,
-                   "cpu for this host, cpu:NAME, aarch64:NAME, hexagon:v66, cuda or cuda:sm_90 [cpu]")
-        ->type_name("T");
-    app.add_option("--threads", options_.threads, "Threads that the kernel will run on [the cores allowed]")
+    option(app, "-D", "NAME=VALUE", options_.sizes, "Replace a size, or set a model's dimension");
+    option(app, "--target", "T", options_.spec.target,
+           "cpu for this host, cpu:NAME, aarch64:NAME, hexagon:v66, cuda or cuda:sm_90 [cpu]");
+    app.add_option("--threads", options_.spec.threads, "Threads that the kernel will run on [the cores allowed]")
         ->check(CLI::Range(1, 1024));
-    app.add_flag("--cold-cache", options_.cold_cache, "Time with the inputs out of cache");
-    app.add_flag("--cold-weights", options_.cold_weights, "Time with the weights out of cache [for a large model]");
+    app.add_flag("--cold-cache", options_.spec.cold_cache, "Time with the inputs out of cache");
+    app.add_flag("--cold-weights", options_.spec.cold_weights,
+                 "Time with the weights out of cache [for a large model]");
     app.add_flag("--plain-arithmetic", options_.plain_arithmetic,
                  "In a model, use no Winograd and fold no batch norm");
-    app.add_flag("--estimate", options_.estimate, "Go by a static model's times, even if there is a device");
+    app.add_flag("--estimate", options_.spec.estimated, "Go by a static model's times, even if there is a device");
   }
 
   void seed(CLI::App& app) {
@@ -115,48 +116,39 @@ class Grammar {
 
   void search(CLI::App& app) {
     const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
-    app.add_option("--time", options_.seconds, "Time budget, such as 20s or 5m [until it stops improving]")
-        ->transform(CLI::AsNumberWithUnit(units).description(""))
-        ->check(CLI::Range(1e-3, 1e8).description(""))
-        ->type_name("TIME");
-    app.add_option("--trials", options_.trials, "Budget of new trials")
+    const CLI::Validator in_seconds = CLI::AsNumberWithUnit(units).description("");
+    option(app, "--time", "TIME", options_.spec.seconds,
+           "Time budget, such as 20s or 5m [until it stops improving]")
+        ->transform(in_seconds)
+        ->check(CLI::Range(1e-3, 1e8).description(""));
+    app.add_option("--trials", options_.spec.trials, "Budget of new trials")
         ->check(CLI::Range(i64{1}, i64{1'000'000'000}).description(""));
-    app.add_option("--priority", options_.priority, "-100 to 100; jobs wait for those with a higher one [0]");
+    app.add_option("--priority", options_.spec.priority, "-100 to 100; jobs wait for those with a higher one [0]");
     seed(app);
-    app.add_option("--preload", options_.preload, "Merge a record file into the database first")
-        ->type_name("FILE")
-        ->allow_extra_args(false);
-    app.add_option("--inputs", options_.inputs, "Check a model on these inputs [random ones]")
-        ->type_name("FILE.npz");
-    app.add_option("--expect", options_.expect, "Check that it then gives these outputs")->type_name("FILE.npz");
-    app.add_option("--strategy", options_.strategy, "evolutionary, replay-trace or random [evolutionary]")
-        ->type_name("NAME");
-    app.add_option("--cost-model", options_.cost_model, "xgboost, xgboost-alone, prior or random [xgboost]")
-        ->type_name("NAME");
-    app.add_option("--task-scheduler", options_.task_scheduler, "gradient or round-robin [gradient]")
-        ->type_name("NAME");
-    app.add_option("--plugin", options_.plugins, "Your own parts of the search, in Python (.py) or C++ (.so)")
-        ->type_name("FILE")
-        ->allow_extra_args(false);
-    app.add_option("--param", options_.params, "A constant for the plug-ins")
-        ->type_name("NAME=VALUE")
-        ->allow_extra_args(false);
-    app.add_option("--plugin-timeout", options_.plugin_timeout, "How long a plug-in may take to answer [30s]")
-        ->transform(CLI::AsNumberWithUnit(units).description(""))
-        ->type_name("TIME");
+    option(app, "--preload", "FILE", options_.preload, "Merge a record file into the database first");
+    option(app, "--inputs", "FILE.npz", options_.inputs, "Check a model on these inputs [random ones]");
+    option(app, "--expect", "FILE.npz", options_.expect, "Check that it then gives these outputs");
+    option(app, "--strategy", "NAME", options_.spec.strategy,
+           "evolutionary, replay-trace or random [evolutionary]");
+    option(app, "--cost-model", "NAME", options_.spec.cost_model,
+           "xgboost, xgboost-alone, prior or random [xgboost]");
+    option(app, "--task-scheduler", "NAME", options_.spec.task_scheduler, "gradient or round-robin [gradient]");
+    option(app, "--plugin", "FILE", options_.plugins, "Your own parts of the search, in Python (.py) or C++ (.so)");
+    option(app, "--param", "NAME=VALUE", options_.params, "A constant for the plug-ins");
+    option(app, "--plugin-timeout", "TIME", options_.plugin_timeout, "How long a plug-in may take to answer [30s]")
+        ->transform(in_seconds);
   }
 
   void stored_kernels() {
     const auto form = [&](CLI::App& app) {
-      app.add_option("--as", options_.form, "kernel, trace, loops, c, llvm, cuda or asm [loops, or cuda for a GPU]")
-          ->type_name("FORM");
+      option(app, "--as", "FORM", options_.form,
+             "kernel, trace, loops, c, llvm, cuda or asm [loops, or cuda for a GPU]");
     };
     const auto folder = [&](CLI::App& app) {
-      app.add_option("-o,--output", options_.output, "The folder to write to")->type_name("DIR")->required();
+      option(app, "-o,--output", "DIR", options_.output, "The folder to write to")->required();
     };
     const auto runner = [&](CLI::App& app) {
-      app.add_option("--runner", options_.runner, "Go by the times of this plug-in, not by Hone's own")
-          ->type_name("NAME");
+      option(app, "--runner", "NAME", options_.spec.runner, "Go by the times of this plug-in, not by Hone's own");
     };
     CLI::App& show = command(app_, "show", "Print the best known schedule");
     kernels(show, false);
@@ -180,13 +172,10 @@ class Grammar {
         *app_.add_subcommand("cluster", "Manage the keys with which workers join")->require_subcommand(1);
     command(cluster, "init", "Make the cluster's keys, unless it has them");
     CLI::App& invite = command(cluster, "invite", "Write one worker's join file");
-    invite.add_option("--address", options_.address, "Where the worker will reach 'honed --listen'")
-        ->type_name("HOST:PORT")
+    option(invite, "--address", "HOST:PORT", options_.address, "Where the worker will reach 'honed --listen'")
         ->required();
-    invite.add_option("-o,--output", options_.output, "The join file, which holds a secret key")
-        ->type_name("FILE")
-        ->required();
-    invite.add_option("--name", options_.worker, "The worker's name [a new one]")->type_name("NAME");
+    option(invite, "-o,--output", "FILE", options_.output, "The join file, which holds a secret key")->required();
+    option(invite, "--name", "NAME", options_.worker, "The worker's name [a new one]");
     command(cluster, "revoke", "Cut a worker off for good")
         .add_option("NAME", options_.worker, "Its name")
         ->required();

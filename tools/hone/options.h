@@ -1,10 +1,6 @@
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
-#include "support/arithmetic.h"
+#include "service/control/job.h"
 
 namespace hone::cli {
 
@@ -16,29 +12,19 @@ struct Options {
   bool verbose = false;
   bool quiet = false;
 
+  /// The options that go into a job as they are. The target is empty until parsing has chosen one.
+  JobSpec spec{.target = ""};
   std::vector<std::string> files;
   std::vector<std::string> sizes;
-  std::string target;
-  int threads = 0;
-  bool cold_cache = false;
-  double seconds = 0;
-  i64 trials = -1;
   std::optional<u64> seed;
   std::vector<std::string> preload;
-  std::string strategy = "evolutionary";
-  std::string cost_model = "xgboost";
-  int priority = 0;
   std::vector<std::string> plugins;
   std::vector<std::string> params;
   std::optional<double> plugin_timeout;
-  std::string runner;
-  bool estimate = false;
-  bool cold_weights = false;
   bool plain_arithmetic = false;
   std::string inputs;
   std::string expect;
   bool force = false;
-  std::string task_scheduler = "gradient";
 
   std::optional<i64> job;
   std::string output;

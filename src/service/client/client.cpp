@@ -19,12 +19,6 @@ std::filesystem::path daemon_program() {
   return std::filesystem::canonical(library.dli_fname).parent_path() / HONE_PROGRAMS_FROM_LIBRARY / "honed";
 }
 
-Connection reach(const StateFolder& state, bool start) {
-  if (start) return Connection::connect_or_start(state, daemon_program());
-  if (std::optional<Connection> running = Connection::connect(state)) return std::move(*running);
-  throw std::runtime_error("no daemon serves " + state.path().string());
-}
-
 JobSpec spec_of(const std::vector<Client::Kernel>& kernels, const Client::Options& options) {
   JobSpec spec{{},
                options.target,
@@ -69,7 +63,8 @@ Client::Kernel Client::Kernel::read(const std::string& path, std::map<std::strin
   return {path, is_model_path(path) ? "" : read_kernel_file(path), std::move(sizes)};
 }
 
-Client::Client(const std::string& state, bool start) : link_(new Link{reach(StateFolder(state), start)}) {}
+Client::Client(const std::string& state, bool start)
+    : link_(new Link{Connection::reach(StateFolder(state), start ? daemon_program() : "")}) {}
 Client::~Client() = default;
 Client::Client(Client&&) noexcept = default;
 Client& Client::operator=(Client&&) noexcept = default;

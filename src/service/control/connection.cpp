@@ -48,11 +48,12 @@ std::optional<Connection> Connection::connect(const StateFolder& state) {
   return client;
 }
 
-Connection Connection::connect_or_start(const StateFolder& state, const std::filesystem::path& daemon_program) {
+Connection Connection::reach(const StateFolder& state, const std::filesystem::path& daemon_program) {
   pid_t daemon = -1;
   for (const Stopwatch waited; waited.seconds() < start_timeout_seconds;
        std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
     if (std::optional<Connection> client = connect(state)) return std::move(*client);
+    if (daemon_program.empty()) throw std::runtime_error("no daemon serves " + state.path().string());
     int status = 0;
     if (daemon > 0 && waitpid(daemon, &status, WNOHANG) == 0) continue;
     if (status != 0) throw std::runtime_error("the daemon failed to start: " + last_line_of(state.log()));

@@ -10,8 +10,9 @@ class Connection {
  public:
   /// Empty if no daemon serves the folder.
   static std::optional<Connection> connect(const StateFolder& state);
-  /// Starts a daemon if there is none. That one exits once it has no job and no client.
-  static Connection connect_or_start(const StateFolder& state, const std::filesystem::path& daemon_program);
+  /// If there is no daemon, it starts `daemon_program`, or throws if that is empty. A daemon that was started this
+  /// way exits once it has no job and no client.
+  static Connection reach(const StateFolder& state, const std::filesystem::path& daemon_program);
 
   /// Gives the result. Throws InputError if the request is at fault, and std::runtime_error if the daemon is.
   Json call(const std::string& command, Json arguments = Json::object());
