@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "actors/ask.h"
 #include "backend/common/version.h"
 #include "hone/error.h"
 #include "support/shell.h"
@@ -57,8 +56,7 @@ std::string not_tuned_message(Node& node, const JobPlan& plan) {
                                                              : "",
                                     where);
   std::vector<RecordKey> told;
-  for (const Record& other :
-       ask<RecordPage>(node.system(), node.services().store, FindLatest{key.workload}).records) {
+  for (const Record& other : node.ask_store<RecordPage>(FindLatest{key.workload}).records) {
     if (other.key == key || told.size() == most_hints || std::ranges::count(told, other.key) > 0) continue;
     const std::optional<std::string> flags = flags_for(node, plan, told.emplace_back(other.key));
     message += fmt::format("\n  it has been tuned for {}{}", other.key.processor_text(),
@@ -71,8 +69,8 @@ std::string not_tuned_message(Node& node, const JobPlan& plan) {
 
 std::vector<Record> records_of(Node& node, const JobPlan& plan) {
   std::vector<Record> records =
-      ask<RecordPage>(node.system(), node.services().store,
-                      FindRecords{.key = plan.key_of(0), .least_seconds = plan.least_possible_seconds(0)})
+      node.ask_store<RecordPage>(
+              FindRecords{.key = plan.key_of(0), .least_seconds = plan.least_possible_seconds(0)})
           .records;
   std::erase_if(records, [](const Record& record) { return record.outcome != Outcome::ok; });
   return records;
@@ -86,8 +84,7 @@ void find_machine(Node& node, JobPlan& plan) {
     return;
   const RecordKey wanted = plan.key_of(0);
   const std::string prefix = is_named ? Target{target.processor}.identity() : "sm_";
-  for (const Record& latest :
-       ask<RecordPage>(node.system(), node.services().store, FindLatest{wanted.workload}).records) {
+  for (const Record& latest : node.ask_store<RecordPage>(FindLatest{wanted.workload}).records) {
     if (latest.key.estimated || !latest.key.runner.empty() || !latest.key.machine.starts_with(prefix) ||
         latest.key.cold_cache != wanted.cold_cache ||
         (plan.spec.threads != 0 && latest.key.threads != plan.spec.threads))

@@ -4,7 +4,6 @@
 
 #include <future>
 
-#include "actors/ask.h"
 #include "actors/best_records.h"
 #include "actors/model_export.h"
 #include "actors/overview.h"
@@ -62,26 +61,22 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
 }
 
 /// Most machines have no GPU to tune on, so its code can be seen without one.
-Json show_untuned(Node& node, const JobPlan& plan, const std::string& form) {
+std::string untuned_text(Node& node, const JobPlan& plan, const std::string& form) {
   const auto model = make_cost_model("prior", 0);
   const auto policy = make_policy("evolutionary", plan.tasks[0], *model, 0);
   const std::string text = render(node, plan, policy->ask(1).at(0).trace, form, false).text;
   const char* comment = form == "cuda" || form == "asm" ? "//" : "#";
-  return {
-      {"name", plan.tasks[0].kernel.name},
-      {"best_seconds", nullptr},
-      {"as", form},
-      {"text", fmt::format("{} Never tuned or run: this is the analytic estimate's choice.\n{}", comment, text)}};
+  return fmt::format("{} Never tuned or run: this is the analytic estimate's choice.\n{}", comment, text);
 }
 
 Json show_task(Node& node, JobPlan plan, const std::string& form) {
-  if (form == "kernel")
-    return {{"name", plan.tasks[0].kernel.name},
-            {"best_seconds", nullptr},
-            {"as", form},
-            {"text", plan.spec.sources[0].text}};
+  const auto without_time = [&](const std::string& text) -> Json {
+    return {{"name", plan.tasks[0].kernel.name}, {"best_seconds", nullptr}, {"as", form}, {"text", text}};
+  };
+  if (form == "kernel") return without_time(plan.spec.sources[0].text);
   find_machine(node, plan);
-  if (plan.tasks[0].target.is_gpu() && records_of(node, plan).empty()) return show_untuned(node, plan, form);
+  if (plan.tasks[0].target.is_gpu() && records_of(node, plan).empty())
+    return without_time(untuned_text(node, plan, form));
   const Record best = best_record(node, plan);
   return {{"name", plan.tasks[0].kernel.name},
           {"best_seconds", best.best_known_seconds()},
@@ -181,27 +176,19 @@ Json job_status(Node& node, const Json& request) {
                      std::clamp(request.value("wait", 0.0), 0.0, longest_wait_seconds));
 }
 
-template <void (Node::*steer)(i64)>
-Json steer_job(Node& node, const Json& request) {
-  (node.*steer)(request.at("job").get<i64>());
-  return job_status(node, request);
-}
-
 Json list_records(Node& node, const Json& request) {
   const auto job = request.value("job", i64{0});
   if (request.contains("job")) node.status(job, 0);
-  const auto page = ask<RecordPage>(node.system(), node.services().store,
-                                    ListRecords{job, request.value("after", i64{0}), page_records});
+  const auto page = node.ask_store<RecordPage>(ListRecords{job, request.value("after", i64{0}), page_records});
   return {{"lines", map_to_vector(page.records, to_line)}, {"last", page.last_id}};
 }
 
 Json report(Node& node, const Json& request) {
   const auto job = request.at("job").get<i64>();
   const JobStatus status = node.status(job, 0);
-  const StoreActor& store = node.services().store;
-  Report page(Json::parse(ask<Jobs>(node.system(), store, FindJobs{job}).jobs.at(0).spec).get<JobSpec>(), status);
+  Report page(Json::parse(node.ask_store<Jobs>(FindJobs{job}).jobs.at(0).spec).get<JobSpec>(), status);
   for (i64 after = 0;;) {
-    RecordPage next = ask<RecordPage>(node.system(), store, ListRecords{job, after, page_records});
+    RecordPage next = node.ask_store<RecordPage>(ListRecords{job, after, page_records});
     if (next.records.empty()) break;
     after = next.last_id;
     for (Record& record : next.records) page.add(std::move(record));
@@ -222,9 +209,7 @@ Json import_records(Node& node, const Json& request) {
     }
   }
   const size_t valid = merge.records.size();
-  return {{"valid", valid},
-          {"added", ask<i64>(node.system(), node.services().store, std::move(merge))},
-          {"damaged", damaged}};
+  return {{"valid", valid}, {"added", node.ask_store<i64>(std::move(merge))}, {"damaged", damaged}};
 }
 
 }  // namespace
@@ -239,20 +224,21 @@ Json execute(Node& node, const std::string& command, const Json& request) {
     node.recheck_workers();
     return Json::object();
   }
-  static const std::map<std::string, Json (*)(Node&, const Json&)> commands{{"submit", submit},
-                                                                            {"job", job_status},
-                                                                            {"pause", steer_job<&Node::pause>},
-                                                                            {"resume", steer_job<&Node::resume>},
-                                                                            {"cancel", steer_job<&Node::cancel>},
-                                                                            {"show", show},
-                                                                            {"sample", sample},
-                                                                            {"export", export_libraries},
-                                                                            {"records", list_records},
-                                                                            {"report", report},
-                                                                            {"import", import_records}};
-  const auto found = commands.find(command);
-  if (found == commands.end()) throw InputError(fmt::format("the daemon has no command '{:.40}'", command));
-  return found->second(node, request);
+  if (command == "submit") return submit(node, request);
+  if (command == "show") return show(node, request);
+  if (command == "sample") return sample(node, request);
+  if (command == "export") return export_libraries(node, request);
+  if (command == "records") return list_records(node, request);
+  if (command == "report") return report(node, request);
+  if (command == "import") return import_records(node, request);
+  if (command == "job") return job_status(node, request);
+  const auto steer = command == "pause"    ? &Node::pause
+                     : command == "resume" ? &Node::resume
+                     : command == "cancel" ? &Node::cancel
+                                           : nullptr;
+  if (!steer) throw InputError(fmt::format("the daemon has no command '{:.40}'", command));
+  (node.*steer)(request.at("job").get<i64>());
+  return job_status(node, request);
 }
 
 }  // namespace hone::actors

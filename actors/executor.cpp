@@ -15,8 +15,8 @@ class WorkerPool {
   using Request = typename Work::Request;
   using Result = typename Work::Result;
 
-  WorkerPool(ExecutorActor::pointer self, TimingLock& lock, bool owns_cores, std::function<void()> on_finish)
-      : self_(self), lock_(lock), owns_cores_(owns_cores), on_finish_(std::move(on_finish)) {}
+  WorkerPool(ExecutorActor::pointer self, TimingLock& lock, bool owns_cores, std::function<void()> on_change)
+      : self_(self), lock_(lock), owns_cores_(owns_cores), on_change_(std::move(on_change)) {}
 
   void add_worker(const std::function<Result(const Request&, const Abandon&)>& work) {
     auto abandoned = std::make_shared<std::atomic<bool>>(false);
@@ -35,6 +35,7 @@ class WorkerPool {
   caf::result<Report> take(Order order) {
     auto promise = self_->template make_response_promise<Report>();
     queue_.emplace_back(std::move(order), promise);
+    on_change_();
     return promise;
   }
 
@@ -52,6 +53,7 @@ class WorkerPool {
     for (Worker& worker : workers_) {
       if (worker.owner && is_meant(*worker.owner)) *worker.abandoned = true;
     }
+    on_change_();
   }
 
   bool is_waiting() const { return !queue_.empty(); }
@@ -66,7 +68,7 @@ class WorkerPool {
         caf::typed_response_promise<Report>(promise).deliver(Report{ticket, std::move(result)});
         worker.owner.reset();
         lock_.finish();
-        on_finish_();
+        on_change_();
       };
       self_->request(worker.actor, no_timeout, std::move(order.request))
           .then(
@@ -86,7 +88,7 @@ class WorkerPool {
   ExecutorActor::pointer self_;
   TimingLock& lock_;
   bool owns_cores_;
-  std::function<void()> on_finish_;
+  std::function<void()> on_change_;
   std::vector<Worker> workers_;
   std::deque<std::pair<Order, caf::typed_response_promise<Report>>> queue_;
 };
@@ -139,21 +141,14 @@ ExecutorActor spawn_executor(caf::actor_system& system, const std::vector<BuildF
     for (const RunFunction& gpu : gpus)
       executor->gpus.emplace_back(self, executor->lock, false, [own = executor.get()] { own->advance(); })
           .add_worker(gpu);
-    return {[=](BuildOrder& order) {
-              auto promise = executor->builders.take(std::move(order));
-              executor->advance();
-              return promise;
-            },
+    return {[=](BuildOrder& order) { return executor->builders.take(std::move(order)); },
             [=](RunOrder& order) {
               DevicePool& pool = executor->pool_of(order.request.gpu);
-              auto promise = pool.take(std::move(order));
-              executor->advance();
-              return promise;
+              return pool.take(std::move(order));
             },
             [=](Withdraw request) {
               request.runs ? executor->pool_of(request.gpu).withdraw(request.owner)
                            : executor->builders.withdraw(request.owner);
-              executor->advance();
             },
             [=](AcquireCores request) -> caf::result<caf::ok_atom> {
               auto promise = (request.for_timing ? executor->want_to_time : executor->want_cores)

@@ -11,8 +11,6 @@ class LocalExecutor {
   /// Throws std::runtime_error if no builder works.
   LocalExecutor(caf::actor_system& system, const Settings& settings);
   ~LocalExecutor();
-  LocalExecutor(const LocalExecutor&) = delete;
-  LocalExecutor& operator=(const LocalExecutor&) = delete;
 
   const ExecutorActor& actor() const { return actor_; }
   const Offer& offer() const { return offer_; }

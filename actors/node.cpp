@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "actors/ask.h"
 #include "hone/error.h"
 #include "target/gpu.h"
 
@@ -107,14 +106,14 @@ i64 Node::submit(JobPlan plan, bool may_wait) {
     throw std::runtime_error(fmt::format("the queue holds {} jobs at most; wait for one to end", most_jobs_));
   JobSpec stored = plan.spec;
   stored.plugins.keep_only_paths();
-  const auto id = ask<i64>(system_, services_.store, std::move(stored));
+  const auto id = ask_store<i64>(std::move(stored));
   JobStatus status = initial_status(id, plan);
   table_->add(std::move(plan), std::move(status));
   return id;
 }
 
 void Node::load_jobs() {
-  for (const StoredJob& job : ask<Jobs>(system_, services_.store, FindJobs{0, true}).jobs) {
+  for (const StoredJob& job : ask_store<Jobs>(FindJobs{0, true}).jobs) {
     JobStatus status = status_of(job);
     try {
       const JobPlan resumed = plan(Json::parse(job.spec).get<JobSpec>());
@@ -124,14 +123,14 @@ void Node::load_jobs() {
       status.state = JobState::failed;
       status.stop_reason = StopReason::error;
       status.error = error.what();
-      ask<caf::ok_atom>(system_, services_.store, SaveProgress{status});
+      ask_store<caf::ok_atom>(SaveProgress{status});
     }
   }
 }
 
 JobStatus Node::status(i64 job, double wait_seconds) {
   if (std::optional<JobStatus> live = table_->await(job, wait_seconds)) return *live;
-  const Jobs stored = job > 0 ? ask<Jobs>(system_, services_.store, FindJobs{job}) : Jobs{};
+  const Jobs stored = job > 0 ? ask_store<Jobs>(FindJobs{job}) : Jobs{};
   if (stored.jobs.empty()) throw InputError(fmt::format("there is no job {}", job));
   return status_of(stored.jobs[0]);
 }
@@ -146,7 +145,7 @@ bool Node::change_state(i64 job, JobState state) {
       changed->stop_reason = StopReason::cancelled;
       changed->waiting.clear();
     }
-    ask<caf::ok_atom>(system_, services_.store, SaveProgress{*changed});
+    ask_store<caf::ok_atom>(SaveProgress{*changed});
     table_->replace_status(*changed);
   } catch (...) {
     table_->set_held(job, was_held);
@@ -176,7 +175,7 @@ void Node::cancel(i64 job) {
 std::vector<JobStatus> Node::jobs() {
   const std::map<i64, JobStatus> live = table_->statuses();
   std::vector<JobStatus> all;
-  for (const StoredJob& job : ask<Jobs>(system_, services_.store, FindJobs{}).jobs)
+  for (const StoredJob& job : ask_store<Jobs>(FindJobs{}).jobs)
     all.push_back(!job.ended && live.contains(job.id) ? live.at(job.id) : status_of(job));
   return all;
 }

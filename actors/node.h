@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "actors/ask.h"
 #include "actors/job_table.h"
 #include "actors/targets.h"
 
@@ -14,8 +15,6 @@ class Node {
   Node(caf::actor_system& system, const Settings& settings, const std::filesystem::path& database);
   /// Stops every actor. Jobs that have not ended stay in the store.
   ~Node();
-  Node(const Node&) = delete;
-  Node& operator=(const Node&) = delete;
 
   /// Stops the jobs where they are, and abandons the work of the children.
   void shut_down();
@@ -25,6 +24,10 @@ class Node {
   const Services& services() const { return services_; }
   LocalExecutor& executor() { return executor_; }
   Targets& targets() { return targets_; }
+  template <class Answer>
+  Answer ask_store(auto request) {
+    return ask<Answer>(system_, services_.store, std::move(request));
+  }
   JobTable::Totals totals() { return table_->totals(); }
 
   /// These throw InputError for a bad request or an unknown job.

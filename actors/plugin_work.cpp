@@ -91,12 +91,7 @@ PluginRunnerActor spawn_plugin_runner(caf::actor_system& system, const std::shar
           return runners->try_emplace(task, *plugins, task).first->second.run(requests);
         });
     // These credits are one job's alone, so its number does not matter.
-    return {[=](const ReserveCredits& request) -> caf::result<Grant> {
-              auto promise = self->make_response_promise<Grant>();
-              credits->reserve(no_job, request.need, request.most,
-                               [promise](Grant grant) mutable { promise.deliver(grant); });
-              return promise;
-            },
+    return {[=](const ReserveCredits& request) { return reserve_credits(self, *credits, no_job, request); },
             [=](RefundCredits request) { credits->refund(no_job, request.count); },
             [=](RunRequest& request) { return batches->take(std::move(request)); },
             [=](DropWork) {

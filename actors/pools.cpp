@@ -140,12 +140,7 @@ RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChange
               return status;
             },
             [=](caf::tick_atom) { pool->on_tick(); },
-            [=](const ReserveCredits& request) -> caf::result<Grant> {
-              auto promise = self->make_response_promise<Grant>();
-              credits->reserve(request.owner, request.need, request.most,
-                               [promise](Grant grant) mutable { promise.deliver(grant); });
-              return promise;
-            },
+            [=](const ReserveCredits& request) { return reserve_credits(self, *credits, request.owner, request); },
             [=](RefundCredits request) { credits->refund(request.owner, request.count); },
             [=](LendCredits request) { credits->lend(request.owner); },
             [=](RunRequest& request) {

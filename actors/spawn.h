@@ -19,6 +19,13 @@ inline double clock_of(caf::actor_system& system) {
   return std::chrono::duration<double>(system.clock().now().time_since_epoch()).count();
 }
 
+/// Answers a request for credits once they are granted.
+caf::result<Grant> reserve_credits(auto* self, Credits& credits, i64 owner, const ReserveCredits& request) {
+  auto promise = self->template make_response_promise<Grant>();
+  credits.reserve(owner, request.need, request.most, [promise](Grant grant) mutable { promise.deliver(grant); });
+  return promise;
+}
+
 // The daemon passes a child process's functions, and tests a simulation's.
 using BuildFunction = std::function<BuildResult(const BuildRequest&, const Abandon&)>;
 using RunFunction = std::function<RunResult(const RunRequest&, const Abandon&)>;

@@ -26,8 +26,6 @@ class TiedProcess {
   TiedProcess(const std::vector<std::string>& command, const std::map<int, int>& descriptors,
               const std::vector<std::string>& extra_environment = {});
   ~TiedProcess() { end(); }
-  TiedProcess(const TiedProcess&) = delete;
-  TiedProcess& operator=(const TiedProcess&) = delete;
 
   /// Kills it unless it has ended, and says how it did, such as "crashed: Aborted".
   std::string end();
@@ -43,8 +41,6 @@ class ChildProcess {
  public:
   ChildProcess(std::filesystem::path program, std::vector<std::string> extra_environment)
       : program_(std::move(program)), environment_(std::move(extra_environment)) {}
-  ChildProcess(const ChildProcess&) = delete;
-  ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess() { end(); }
 
   struct Reply {

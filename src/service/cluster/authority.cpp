@@ -62,8 +62,6 @@ class Change {
     flock(folder_.get(), LOCK_EX);
   }
   ~Change() { syncfs(folder_.get()); }
-  Change(const Change&) = delete;
-  Change& operator=(const Change&) = delete;
 
  private:
   Descriptor folder_;

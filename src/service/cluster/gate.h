@@ -25,8 +25,6 @@ class Gate {
   /// Throws std::runtime_error if it cannot listen.
   Gate(const Address& address, Authority authority, Limits limits, Adopt adopt);
   ~Gate();
-  Gate(const Gate&) = delete;
-  Gate& operator=(const Gate&) = delete;
 
   /// Cuts off the workers that have been revoked.
   void recheck();
