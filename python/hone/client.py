@@ -102,9 +102,8 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
     model: dict[str, Any] = {"plain_arithmetic": spec.pop("plain_arithmetic", False)}
     model |= {name: os.path.abspath(spec.pop(name)) for name in ("inputs", "expect") if name in spec}
     given = [kernels] if isinstance(kernels, Kernel | str | os.PathLike) else list(kernels)
-    if models := [
-        path for path in given if isinstance(path, str | os.PathLike) and os.fspath(path).endswith(".onnx")
-    ]:
+    paths = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
+    if models := [path for path in paths if path.endswith(".onnx")]:
         if len(given) > 1:
             raise InputError("a model is a job of its own; give no other file with it")
         sizes = {name: operator.index(size) for name, size in shared_sizes.items()}

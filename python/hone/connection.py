@@ -3,7 +3,6 @@
 import os
 import shutil
 import socket
-import struct
 import subprocess
 import threading
 from pathlib import Path
@@ -12,9 +11,9 @@ from typing import Any
 import msgpack
 
 from hone.errors import DaemonError, InputError
+from hone.link import LENGTH
 
 PROTOCOL_VERSION = 1
-LENGTH = struct.Struct(">I")
 START_ATTEMPTS = 5
 
 

@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hone import methods
 from hone.errors import InputError
 from hone.link import Link, Message, frames_of
-from hone.methods import METHODS
 from hone.plugins import Plugin
 from hone.task import Task
 
@@ -76,7 +76,7 @@ class Host:
                 return frames_of({}, Message(list(self.load(request.body))))
             plugin = self.copies[request.body["plugin"]][request.body["task"]]
             who = f"the {plugin.kind} '{plugin.name}'"
-            return frames_of({}, METHODS[method](plugin, request))
+            return frames_of({}, getattr(methods, method)(plugin, request))
         except BaseException as error:
             report = f"{who} failed:{report_of(error)}"
             return frames_of({"error": report.encode(errors="replace").decode()}, Message())

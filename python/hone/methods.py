@@ -1,4 +1,4 @@
-"""Carries out the daemon's calls on a plug-in, and checks what comes back."""
+"""Carries out the daemon's calls on a plug-in, and checks what comes back. Each call has a function of its name."""
 
 import math
 import random
@@ -9,25 +9,10 @@ from dataclasses import replace
 from functools import cache, partial
 from typing import Any, TypeVar
 
+from hone import plugins
 from hone.errors import InputError, TrialError
 from hone.link import Message
-from hone.plugins import (
-    Artifact,
-    Builder,
-    Candidate,
-    CostModel,
-    FeatureExtractor,
-    MeasureCallback,
-    Mutator,
-    Plugin,
-    Postprocessor,
-    Runner,
-    ScheduleRule,
-    SearchCallback,
-    SearchPolicy,
-    Timing,
-    Trial,
-)
+from hone.plugins import Artifact, Candidate, Plugin, Timing, Trial
 from hone.task import Argument, Task, unpack_features
 from hone.trace import Trace
 
@@ -78,20 +63,24 @@ def candidates_in(plugin: Plugin, request: Message) -> list[Candidate]:
     ]
 
 
-def change_traces(plugin: Mutator | ScheduleRule, request: Message, declined: object) -> Message:
+def change_traces(plugin: plugins.Mutator | plugins.ScheduleRule, request: Message, declined: object) -> Message:
     rng = random.Random(request.body["seed"])
     changed = [plugin.apply(trace, rng) for trace in traces_in(plugin, request)]
     return Message([declined if each is None else document_of(each, "a Trace or None") for each in changed])
 
 
-def postprocess(plugin: Postprocessor, request: Message) -> Message:
+mutate = partial(change_traces, declined=None)
+apply_rule = partial(change_traces, declined=True)
+
+
+def postprocess(plugin: plugins.Postprocessor, request: Message) -> Message:
     verdicts = [plain(plugin.apply(trace)) for trace in traces_in(plugin, request)]
     return Message(
         [each if isinstance(each, bool) else document_of(each, "a bool or a Trace") for each in verdicts]
     )
 
 
-def extract(plugin: FeatureExtractor, request: Message) -> Message:
+def extract(plugin: plugins.FeatureExtractor, request: Message) -> Message:
     shapes = []
     values = array("f")
     for features in listed(plugin.extract(traces_in(plugin, request)), "features for each trace"):
@@ -105,32 +94,32 @@ def extract(plugin: FeatureExtractor, request: Message) -> Message:
     return Message(shapes, [values.tobytes()])
 
 
-def predict(plugin: CostModel, request: Message) -> Message:
+def predict(plugin: plugins.CostModel, request: Message) -> Message:
     return Message(numbers(plugin.predict(candidates_in(plugin, request)), "a finite score for each candidate"))
 
 
-def update(plugin: CostModel, request: Message) -> Message:
+def update(plugin: plugins.CostModel, request: Message) -> Message:
     plugin.update(candidates_in(plugin, request), request.body["seconds"])
     return Message()
 
 
-def propose(plugin: SearchPolicy, request: Message) -> Message:
+def propose(plugin: plugins.SearchPolicy, request: Message) -> Message:
     traces = plugin.propose(request.body["count"], random.Random(request.body["seed"]))
     return Message([document_of(trace, "Traces") for trace in listed(traces, "Traces")])
 
 
-def observe(plugin: SearchPolicy, request: Message) -> Message:
+def observe(plugin: plugins.SearchPolicy, request: Message) -> Message:
     plugin.observe(trials_in(plugin, request))
     return Message()
 
 
-def before_search(plugin: SearchCallback, _: Message) -> Message:
+def before_search(plugin: plugins.SearchCallback, _: Message) -> Message:
     return Message(
         [document_of(trace, "Traces") for trace in listed(plugin.before_search() or [], "Traces or None")]
     )
 
 
-def after_trials(plugin: MeasureCallback, request: Message) -> Message:
+def after_trials(plugin: plugins.MeasureCallback, request: Message) -> Message:
     if not isinstance(stop := plain(plugin.after_trials(trials_in(plugin, request))), bool | None):
         raise unexpected(stop, "a bool or None")
     return Message(bool(stop))
@@ -150,7 +139,7 @@ def gather(start: Callable[[Item], object], items: Iterable[Item]) -> list[objec
     return [caught(each.result) if isinstance(each, Future) else each for each in pending]
 
 
-def build(plugin: Builder, request: Message) -> Message:
+def build(plugin: plugins.Builder, request: Message) -> Message:
     answers: list[object] = []
     objects = []
     for built in gather(plugin.build, traces_in(plugin, request)):
@@ -175,7 +164,7 @@ def arguments_of(task: Task, real_values: bool) -> list[Argument]:
     ]
 
 
-def run(plugin: Runner, request: Message) -> Message:
+def run(plugin: plugins.Runner, request: Message) -> Message:
     arguments = arguments_of(plugin.task, request.body["real_values"])
     artifacts = [
         Artifact(code, *sizes) for code, sizes in zip(request.blobs, request.body["artifacts"], strict=True)
@@ -190,24 +179,3 @@ def run(plugin: Runner, request: Message) -> Message:
         answers.append({"seconds": numbers(seconds, "a list of seconds or a Timing"), "outputs": len(own)})
         outputs += (memoryview(output).tobytes() for output in own)
     return Message(answers, outputs)
-
-
-METHODS: dict[str, Callable[[Any, Message], Message]] = {
-    "mutate": partial(change_traces, declined=None),
-    "apply_rule": partial(change_traces, declined=True),
-    **{
-        method.__name__: method
-        for method in (
-            postprocess,
-            extract,
-            predict,
-            update,
-            propose,
-            observe,
-            before_search,
-            after_trials,
-            build,
-            run,
-        )
-    },
-}
