@@ -47,7 +47,7 @@ PluginSpec plugins_of(const Options& options) {
 }  // namespace
 
 Connection& Context::daemon() {
-  if (!daemon_) daemon_ = Connection::reach(state, options.no_start ? "" : sibling_program("honed"));
+  if (!daemon_) daemon_ = Connection::connect_or_start(state, options.no_start ? "" : sibling_program("honed"));
   return *daemon_;
 }
 

@@ -64,7 +64,7 @@ Client::Kernel Client::Kernel::read(const std::string& path, std::map<std::strin
 }
 
 Client::Client(const std::string& state, bool start)
-    : link_(new Link{Connection::reach(StateFolder(state), start ? daemon_program() : "")}) {}
+    : link_(new Link{Connection::connect_or_start(StateFolder(state), start ? daemon_program() : "")}) {}
 Client::~Client() = default;
 Client::Client(Client&&) noexcept = default;
 Client& Client::operator=(Client&&) noexcept = default;

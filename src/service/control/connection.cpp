@@ -48,7 +48,7 @@ std::optional<Connection> Connection::connect(const StateFolder& state) {
   return client;
 }
 
-Connection Connection::reach(const StateFolder& state, const std::filesystem::path& daemon_program) {
+Connection Connection::connect_or_start(const StateFolder& state, const std::filesystem::path& daemon_program) {
   pid_t daemon = -1;
   for (const Stopwatch waited; waited.seconds() < start_timeout_seconds;
        std::this_thread::sleep_for(std::chrono::milliseconds(5))) {

@@ -12,7 +12,7 @@ class Connection {
   static std::optional<Connection> connect(const StateFolder& state);
   /// If there is no daemon, it starts `daemon_program`, or throws if that is empty. A daemon that was started this
   /// way exits once it has no job and no client.
-  static Connection reach(const StateFolder& state, const std::filesystem::path& daemon_program);
+  static Connection connect_or_start(const StateFolder& state, const std::filesystem::path& daemon_program);
 
   /// Gives the result. Throws InputError if the request is at fault, and std::runtime_error if the daemon is.
   Json call(const std::string& command, Json arguments = Json::object());

@@ -223,14 +223,14 @@ RecordPage Store::records_for(const RecordKey& key, double least_seconds) {
     if (own != key) continue;
     // Healing may move these among the others, so they come first.
     for (const Standing standing : {won, worked})
-      append_to(impossible, ranked(key, codegen, standing, {0, least_seconds}, most_failed_records).records);
+      append_all(impossible, ranked(key, codegen, standing, {0, least_seconds}, most_failed_records).records);
     bool is_partial = false;
     for (const Standing standing : {won, worked, failed}) {
       const i64 limit = standing == worked ? most_working_records : most_failed_records;
       std::vector<Record> part =
           ranked(key, codegen, standing, {standing == failed ? 0 : least_seconds, INFINITY}, limit).records;
       is_partial = is_partial || count_of(part) == limit;
-      append_to(found.records, std::move(part));
+      append_all(found.records, std::move(part));
     }
     if (!is_partial) continue;
     db_.run(fmt::format("SELECT program FROM records WHERE {} AND codegen = ?5 LIMIT ?6", has_key),
@@ -238,7 +238,7 @@ RecordPage Store::records_for(const RecordKey& key, double least_seconds) {
             [&, version = codegen](Sqlite::Row row) { found.programs[version].push_back(row.text()); });
   }
   for (Record& record : impossible) record.codegen = Record::no_codegen;
-  append_to(found.records, std::move(impossible));
+  append_all(found.records, std::move(impossible));
   return found;
 }
 
@@ -247,7 +247,7 @@ std::vector<Record> Store::relatives(const RecordKey& key, const std::string& fa
   for (const char* side : {"flop >= ?6 ORDER BY flop", "flop < ?6 ORDER BY flop DESC"}) {
     const std::string clauses = fmt::format(
         "NOT ({}) AND processor = ?2 AND family = ?5 AND confirmed_seconds > 0 AND {} LIMIT ?7", has_key, side);
-    append_to(found, select(clauses, values_of(key, {family, flop, limit})).records);
+    append_all(found, select(clauses, values_of(key, {family, flop, limit})).records);
   }
   std::ranges::stable_sort(
       found, {}, [&](const Record& record) { return std::abs(std::log((record.flop + 1) / (flop + 1))); });
