@@ -1,7 +1,5 @@
 #include "actors/commands.h"
 
-#include <fmt/format.h>
-
 #include <future>
 
 #include "actors/best_records.h"
@@ -9,11 +7,11 @@
 #include "actors/overview.h"
 #include "backend/c/c_source.h"
 #include "export/header/c_header.h"
-#include "hone/error.h"
 #include "kernel/arguments.h"
 #include "kernel/language/c_names.h"
 #include "service/plugin/documents.h"
 #include "service/report/report.h"
+#include "support/errors.h"
 
 namespace hone::actors {
 namespace {
@@ -41,8 +39,8 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
   };
   if (form != "trace" && form != "loops" && form != "asm" && form != (on_gpu ? "cuda" : "llvm") &&
       (on_gpu || form != "c")) {
-    throw InputError(fmt::format("a {} schedule cannot be shown as '{:.40}'; use trace, loops, {} or asm",
-                                 on_gpu ? "GPU" : "CPU", form, on_gpu ? "cuda" : "c, llvm"));
+    throw input_error("a {} schedule cannot be shown as '{:.40}'; use trace, loops, {} or asm",
+                      on_gpu ? "GPU" : "CPU", form, on_gpu ? "cuda" : "c, llvm");
   }
   if (form == "asm") {
     const BuildResult built = produce(Output::assembly);
@@ -104,7 +102,7 @@ Json sample_task(Node& node, JobPlan plan, const Json& request) {
   // Nothing is run, so it does not matter which extensions the device lacks.
   plan.tasks[0].target.processor.extensions = node.targets().resolve(plan.spec).first.extensions;
   const auto count = request.at("count").get<i64>();
-  if (count < 1 || count > most_samples) throw InputError(fmt::format("the count is 1 to {}", most_samples));
+  if (count < 1 || count > most_samples) throw input_error("the count is 1 to {}", most_samples);
   const auto form = request.at("as").get<std::string>();
   const auto model = make_cost_model("prior", plan.spec.seed);
   const auto policy = make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed);
@@ -236,7 +234,7 @@ Json execute(Node& node, const std::string& command, const Json& request) {
                      : command == "resume" ? &Node::resume
                      : command == "cancel" ? &Node::cancel
                                            : nullptr;
-  if (!steer) throw InputError(fmt::format("the daemon has no command '{:.40}'", command));
+  if (!steer) throw input_error("the daemon has no command '{:.40}'", command);
   (node.*steer)(request.at("job").get<i64>());
   return job_status(node, request);
 }

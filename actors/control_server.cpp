@@ -10,8 +10,8 @@
 
 #include "actors/commands.h"
 #include "actors/node.h"
-#include "hone/error.h"
 #include "service/control/protocol.h"
+#include "support/errors.h"
 #include "support/stopwatch.h"
 
 namespace hone::actors {
@@ -92,10 +92,8 @@ class Server {
   Json answer(const std::string& bytes, bool& stop) {
     try {
       const Json request = control::unpack(bytes);
-      if (request.at("version") != control::version) {
-        throw std::runtime_error(
-            fmt::format("this daemon speaks version {} of the control protocol", control::version));
-      }
+      if (request.at("version") != control::version)
+        throw runtime_failure("this daemon speaks version {} of the control protocol", control::version);
       const auto command = request.at("command").get<std::string>();
       stop = command == "stop";
       return {{"result", stop ? Json::object() : execute(node_, command, request)}};

@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "hone/error.h"
+#include "support/errors.h"
 #include "target/gpu.h"
 
 namespace hone::actors {
@@ -103,7 +103,7 @@ i64 Node::submit(JobPlan plan, bool may_wait) {
                              "; 'hone submit' would wait for one");
   const std::scoped_lock lock(steering_);
   if (const auto jobs = totals(); jobs.running + jobs.queued + jobs.paused >= most_jobs_)
-    throw std::runtime_error(fmt::format("the queue holds {} jobs at most; wait for one to end", most_jobs_));
+    throw runtime_failure("the queue holds {} jobs at most; wait for one to end", most_jobs_);
   JobSpec stored = plan.spec;
   stored.plugins.keep_only_paths();
   const auto id = ask_store<i64>(std::move(stored));
@@ -131,7 +131,7 @@ void Node::load_jobs() {
 JobStatus Node::status(i64 job, double wait_seconds) {
   if (std::optional<JobStatus> live = table_->await(job, wait_seconds)) return *live;
   const Jobs stored = job > 0 ? ask_store<Jobs>(FindJobs{job}) : Jobs{};
-  if (stored.jobs.empty()) throw InputError(fmt::format("there is no job {}", job));
+  if (stored.jobs.empty()) throw input_error("there is no job {}", job);
   return status_of(stored.jobs[0]);
 }
 
@@ -157,13 +157,12 @@ bool Node::change_state(i64 job, JobState state) {
 
 void Node::pause(i64 job) {
   const std::scoped_lock lock(steering_);
-  if (status(job, 0).ended() || !change_state(job, JobState::paused))
-    throw InputError(fmt::format("job {} has ended", job));
+  if (status(job, 0).ended() || !change_state(job, JobState::paused)) throw input_error("job {} has ended", job);
 }
 
 void Node::resume(i64 job) {
   const std::scoped_lock lock(steering_);
-  if (status(job, 0).ended()) throw InputError(fmt::format("job {} has ended", job));
+  if (status(job, 0).ended()) throw input_error("job {} has ended", job);
   if (table_->is_held(job)) change_state(job, JobState::queued);
 }
 

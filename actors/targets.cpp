@@ -1,9 +1,7 @@
 #include "actors/targets.h"
 
-#include <fmt/format.h>
-
 #include "actors/overview.h"
-#include "hone/error.h"
+#include "support/errors.h"
 #include "target/gpu.h"
 #include "target/instructions.h"
 
@@ -21,8 +19,8 @@ Processor Targets::processor_of(const std::string& target, const Description& de
   const std::vector<std::string> known = known_extensions(processor.architecture());
   for (const std::string& extension : processor.extensions) {
     if (std::ranges::count(known, extension) == 0)
-      throw InputError(fmt::format("{}: there is no extension '{:.40}'; there are: {}", target, extension,
-                                   fmt::join(known, ", ")));
+      throw input_error("{}: there is no extension '{:.40}'; there are: {}", target, extension,
+                        fmt::join(known, ", "));
   }
   return processor;
 }

@@ -1,7 +1,6 @@
 #include "support/channel.h"
 
 #include <arpa/inet.h>
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -11,15 +10,14 @@
 #include <array>
 #include <system_error>
 
-#include "hone/error.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
 
 void check_size(size_t bytes) {
   if (bytes <= Channel::max_message_bytes) return;
-  throw InputError(
-      fmt::format("a message of {} bytes is beyond the limit of {}", bytes, Channel::max_message_bytes));
+  throw input_error("a message of {} bytes is beyond the limit of {}", bytes, Channel::max_message_bytes);
 }
 
 }  // namespace

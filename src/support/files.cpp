@@ -1,19 +1,18 @@
 #include "support/files.h"
 
-#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <fstream>
 
-#include "hone/error.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
 
 [[noreturn]] void fail(std::string_view action, const std::filesystem::path& path, int code) {
-  throw InputError(fmt::format("cannot {} {}: {}", action, path.string(), std::generic_category().message(code)));
+  throw input_error("cannot {} {}: {}", action, path.string(), std::generic_category().message(code));
 }
 
 }  // namespace
@@ -25,8 +24,7 @@ std::string read_file(const std::filesystem::path& path, size_t limit) {
   std::array<char, 1 << 16> block{};
   while (file.read(block.data(), block.size()).gcount() > 0) {
     bytes.append(block.data(), file.gcount());
-    if (bytes.size() > limit)
-      throw InputError(fmt::format("{} is larger than the limit of {} bytes", path.string(), limit));
+    if (bytes.size() > limit) throw input_error("{} is larger than the limit of {} bytes", path.string(), limit);
   }
   if (file.bad()) fail("read", path, errno);
   return bytes;
@@ -63,7 +61,7 @@ void make_output_folder(const std::filesystem::path& folder) {
   std::error_code error;
   create_directories(folder, error);
   if (!error && access(folder.c_str(), W_OK) != 0) error.assign(errno, std::generic_category());
-  if (error) throw InputError(fmt::format("cannot write to the folder {}: {}", folder.string(), error.message()));
+  if (error) throw input_error("cannot write to the folder {}: {}", folder.string(), error.message());
 }
 
 }  // namespace hone

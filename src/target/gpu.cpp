@@ -1,10 +1,8 @@
 #include "target/gpu.h"
 
-#include <fmt/format.h>
-
 #include <array>
 
-#include "hone/error.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -38,9 +36,9 @@ Machine typical_gpu(const std::string& architecture) {
                                                                  .resident_threads = known.resident_threads,
                                                                  .shared_bytes = known.shared_kibibytes << 10});
   }
-  throw InputError(fmt::format(
+  throw input_error(
       "unknown CUDA architecture '{:.40}'; there are {}, and plain 'cuda' takes any attached GPU from sm_{} on",
-      architecture, fmt::join(names, ", "), oldest_architecture));
+      architecture, fmt::join(names, ", "), oldest_architecture);
 }
 
 Target make_cuda_target(const Processor& processor, const Hardware& device) {

@@ -1,12 +1,10 @@
 #include "tools/hone/commands.h"
 
-#include <fmt/format.h>
-
 #include <charconv>
 #include <random>
 
-#include "hone/error.h"
 #include "kernel/kernel_file.h"
+#include "support/errors.h"
 #include "support/process.h"
 
 namespace hone::cli {
@@ -19,9 +17,8 @@ std::map<std::string, i64> parse_sizes(const std::vector<std::string>& definitio
     const size_t equals = definition.rfind('=');
     const char* end = definition.data() + definition.size();
     const auto parsed = std::from_chars(definition.data() + equals + 1, end, sizes[definition.substr(0, equals)]);
-    if (equals == std::string::npos || parsed.ec != std::errc() || parsed.ptr != end) {
-      throw InputError(fmt::format("-D {}: expected NAME=VALUE, with a 64-bit integer", definition));
-    }
+    if (equals == std::string::npos || parsed.ec != std::errc() || parsed.ptr != end)
+      throw input_error("-D {}: expected NAME=VALUE, with a 64-bit integer", definition);
   }
   return sizes;
 }
@@ -29,13 +26,12 @@ std::map<std::string, i64> parse_sizes(const std::vector<std::string>& definitio
 PluginSpec plugins_of(const Options& options) {
   PluginSpec plugins;
   for (const std::string& path : options.plugins) {
-    if (!std::filesystem::is_regular_file(path))
-      throw InputError(fmt::format("--plugin {}: there is no such file", path));
+    if (!std::filesystem::is_regular_file(path)) throw input_error("--plugin {}: there is no such file", path);
     plugins.files.push_back(std::filesystem::absolute(path).lexically_normal());
   }
   for (const std::string& param : options.params) {
     const size_t equals = param.find('=');
-    if (equals == std::string::npos) throw InputError(fmt::format("--param {}: expected NAME=VALUE", param));
+    if (equals == std::string::npos) throw input_error("--param {}: expected NAME=VALUE", param);
     if (plugins.empty()) throw InputError("--param is for plug-ins, and there is no --plugin; -D replaces a size");
     plugins.params[param.substr(0, equals)] = param.substr(equals + 1);
   }

@@ -1,8 +1,9 @@
 #include "tools/honed/metrics.h"
 
-#include <fmt/format.h>
 #include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
+
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -75,8 +76,8 @@ struct Endpoint {
 std::shared_ptr<void> serve_metrics(const Address& address, actors::Node& node) try {
   return std::make_shared<Endpoint>(address, node);
 } catch (const std::exception&) {
-  throw std::runtime_error(fmt::format(
-      "cannot serve metrics on {}: the port is taken, or the address is not this machine's", address.text()));
+  throw runtime_failure("cannot serve metrics on {}: the port is taken, or the address is not this machine's",
+                        address.text());
 }
 
 }  // namespace hone

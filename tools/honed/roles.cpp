@@ -7,10 +7,10 @@
 #include "actors/control_server.h"
 #include "actors/node.h"
 #include "actors/remoting.h"
-#include "hone/error.h"
 #include "service/cluster/gate.h"
 #include "service/cluster/greeting.h"
 #include "service/cluster/sockets.h"
+#include "support/errors.h"
 #include "tools/honed/metrics.h"
 
 namespace hone {
@@ -75,7 +75,7 @@ void work(const Settings& settings, const Descriptor& signals) {
       last_fault.clear();
       link.relay(actors::publish_executor(system, executor.actor()), settings.silence_seconds);
     } catch (const Refusal& refusal) {
-      throw std::runtime_error(fmt::format("cannot join {}: {}", coordinator, refusal.what()));
+      throw runtime_failure("cannot join {}: {}", coordinator, refusal.what());
     } catch (const std::exception& error) {
       if (signals.wait_readable(0)) return;
       if (last_fault != error.what())

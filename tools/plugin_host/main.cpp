@@ -1,11 +1,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
-#include <fmt/format.h>
 
 #include <filesystem>
 #include <thread>
 
 #include "service/plugin/host.h"
+#include "support/errors.h"
 #include "tools/plugin_host/methods.h"
 
 namespace hone::plugin {
@@ -91,8 +91,8 @@ class LibraryHost {
       return reply;
     } catch (const std::exception& error) {
       count_call(-1);
-      throw std::runtime_error(fmt::format("the {} '{}' failed: {}", kind_of(copy.plugin.get()).first,
-                                           copy.plugin->name(), error.what()));
+      throw runtime_failure("the {} '{}' failed: {}", kind_of(copy.plugin.get()).first, copy.plugin->name(),
+                            error.what());
     }
   }
 

@@ -1,11 +1,9 @@
 #include "service/cluster/address.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <charconv>
 
-#include "hone/error.h"
+#include "support/errors.h"
 
 namespace hone {
 
@@ -26,7 +24,7 @@ Address parse_address(const std::string& text) {
   if (colon == std::string::npos || std::from_chars(text.data() + colon + 1, end, address.port).ptr != end ||
       address.port < 1 || address.port > 65535 || address.host.empty() ||
       !std::ranges::all_of(address.host, is_allowed))
-    throw InputError(fmt::format("'{:.80}' is not HOST:PORT, with a port from 1 to 65535", text));
+    throw input_error("'{:.80}' is not HOST:PORT, with a port from 1 to 65535", text);
   return address;
 }
 

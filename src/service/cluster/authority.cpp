@@ -1,7 +1,6 @@
 #include "service/cluster/authority.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <openssl/rand.h>
 #include <openssl/x509v3.h>
 #include <sys/file.h>
@@ -9,9 +8,9 @@
 
 #include <algorithm>
 
-#include "hone/error.h"
 #include "service/cluster/pem.h"
 #include "support/channel.h"
+#include "support/errors.h"
 #include "support/files.h"
 
 namespace hone {
@@ -84,7 +83,7 @@ bool Authority::create(const std::filesystem::path& folder) {
 
 Authority::Authority(std::filesystem::path folder) : folder_(std::move(folder)) {
   if (!exists(folder_ / authority_file))
-    throw InputError(fmt::format("there are no keys in {}; run 'hone cluster init' first", folder_.string()));
+    throw input_error("there are no keys in {}; run 'hone cluster init' first", folder_.string());
   pem_ = read_file(folder_ / authority_file);
   if (!read_certificate(pem_) || !read_key(pem_))
     throw InputError((folder_ / authority_file).string() + " is damaged");
@@ -104,7 +103,7 @@ Identity Authority::coordinator() const { return issue("coordinator", "serverAut
 std::filesystem::path Authority::entry_for(const std::string& name) const {
   const auto is_allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_'; };
   if (name.empty() || name.size() > longest_name || !std::ranges::all_of(name, is_allowed))
-    throw InputError(fmt::format("a worker's name is 1 to {} letters, digits, '.', '-' and '_'", longest_name));
+    throw input_error("a worker's name is 1 to {} letters, digits, '.', '-' and '_'", longest_name);
   return folder_ / "workers" / (name + ".pem");
 }
 
@@ -116,7 +115,7 @@ std::string Authority::invite(std::string name, const Address& address,
   }
   const std::filesystem::path entry = entry_for(name);
   if (exists(entry) && file_size(entry) > 0)
-    throw InputError(fmt::format("{} has been invited already; revoke it first, or choose another --name", name));
+    throw input_error("{} has been invited already; revoke it first, or choose another --name", name);
   const Identity identity = issue(name, "clientAuth");
   write_join_file(join_file, {address, name, identity});
   write_secret_file(entry, identity.certificate);
@@ -126,7 +125,7 @@ std::string Authority::invite(std::string name, const Address& address,
 // An empty entry stays, so that the name is not made up again for another machine.
 void Authority::revoke(const std::string& name) const {
   const Change change(folder_);
-  if (!exists(entry_for(name))) throw InputError(fmt::format("no worker named {} has been invited", name));
+  if (!exists(entry_for(name))) throw input_error("no worker named {} has been invited", name);
   write_secret_file(entry_for(name), "");
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <fmt/format.h>
-
 #include <stdexcept>
+
+#include "support/errors.h"
 
 namespace hone {
 
@@ -20,8 +20,7 @@ class FrameLimit {
         if (at_ >= length_at && at_ < length_at + 4)
           payload_ = payload_ << 8 | static_cast<unsigned char>(bytes[0]);
         if (payload_ > most_payload_bytes)
-          throw std::runtime_error(
-              fmt::format("a message of {} bytes is beyond the limit of {}", payload_, most_payload_bytes));
+          throw runtime_failure("a message of {} bytes is beyond the limit of {}", payload_, most_payload_bytes);
       }
       const size_t taken = at_ < header_bytes ? 1 : std::min(bytes.size(), header_bytes + payload_ - at_);
       bytes.remove_prefix(taken);

@@ -1,9 +1,7 @@
 #include "service/cluster/join_file.h"
 
-#include <fmt/format.h>
-
-#include "hone/error.h"
 #include "service/cluster/pem.h"
+#include "support/errors.h"
 #include "support/files.h"
 #include "support/json.h"
 
@@ -41,9 +39,9 @@ JoinFile read_join_file(const std::filesystem::path& path) {
     return file;
   } catch (const Json::parse_error& error) {
     // The library's message would quote the text, which holds a key.
-    throw InputError(fmt::format("{} is no join file: it is not JSON at byte {}", path.string(), error.byte));
+    throw input_error("{} is no join file: it is not JSON at byte {}", path.string(), error.byte);
   } catch (const std::exception& error) {
-    throw InputError(fmt::format("{} is no usable join file: {}", path.string(), error.what()));
+    throw input_error("{} is no usable join file: {}", path.string(), error.what());
   }
 }
 

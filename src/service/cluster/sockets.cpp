@@ -1,6 +1,5 @@
 #include "service/cluster/sockets.h"
 
-#include <fmt/format.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -10,6 +9,8 @@
 #include <functional>
 #include <memory>
 #include <system_error>
+
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -27,7 +28,7 @@ Descriptor first_that_works(const Address& address, const char* action,
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int status = getaddrinfo(address.host.c_str(), std::to_string(address.port).c_str(), &hints, &found))
-    throw std::runtime_error(fmt::format("cannot {} {}: {}", action, address.text(), gai_strerror(status)));
+    throw runtime_failure("cannot {} {}: {}", action, address.text(), gai_strerror(status));
   const std::unique_ptr<addrinfo, decltype(&freeaddrinfo)> owner(found, freeaddrinfo);
   int error = 0;
   for (; found; found = found->ai_next) {

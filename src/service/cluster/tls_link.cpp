@@ -11,6 +11,7 @@
 #include "service/cluster/frame_limit.h"
 #include "service/cluster/pem.h"
 #include "support/arithmetic.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -115,8 +116,7 @@ void TlsLink::relay(const Descriptor& local, double silence_seconds) {
         remote_events |= wanted_after(count);
       }
     }
-    if (silence.seconds() > silence_seconds)
-      throw std::runtime_error(fmt::format("it was silent for {:g} s", silence_seconds));
+    if (silence.seconds() > silence_seconds) throw runtime_failure("it was silent for {:g} s", silence_seconds);
     if (!in.left.empty()) {
       in.left.remove_prefix(moved(send(local.get(), in.left.data(), in.left.size(), MSG_NOSIGNAL)));
       progress = in.left.empty();

@@ -1,12 +1,10 @@
 #include "service/config/toml_fields.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <optional>
 
-#include "hone/error.h"
 #include "support/arithmetic.h"
+#include "support/errors.h"
 #include "support/files.h"
 
 namespace hone::toml_fields {
@@ -20,7 +18,7 @@ Reader integer(int& field, int least, int most) {
   return [=, &field](const toml::node& node) {
     const std::optional<i64> value = node.value_exact<i64>();
     if (!value || *value < least || *value > most)
-      throw InputError(fmt::format("expected an integer from {} to {}", least, most));
+      throw input_error("expected an integer from {} to {}", least, most);
     field = static_cast<int>(*value);
   };
 }
@@ -35,15 +33,14 @@ Reader flag(bool& field) {
 Reader one_of(std::string& field, std::vector<std::string> known) {
   return [&field, known = std::move(known)](const toml::node& node) {
     field = text_of(node);
-    if (std::ranges::count(known, field) == 0)
-      throw InputError(fmt::format("expected one of {}", fmt::join(known, ", ")));
+    if (std::ranges::count(known, field) == 0) throw input_error("expected one of {}", fmt::join(known, ", "));
   };
 }
 
 void read_sections(const std::filesystem::path& path, const std::map<std::string, Reader>& readers) {
   constexpr size_t most_bytes = 16 << 10;
   const auto fail = [&](const toml::source_region& place, std::string_view message) {
-    throw InputError(fmt::format("{}:{}:{}: {}", path.string(), place.begin.line, place.begin.column, message));
+    throw input_error("{}:{}:{}: {}", path.string(), place.begin.line, place.begin.column, message);
   };
   const auto read = [&](const std::string& name, const toml::key& key, const toml::node& value) {
     const auto reader = readers.find(name);

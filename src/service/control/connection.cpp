@@ -1,13 +1,12 @@
 #include "service/control/connection.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/wait.h>
 
 #include <thread>
 
-#include "hone/error.h"
 #include "service/control/protocol.h"
+#include "support/errors.h"
 #include "support/files.h"
 #include "support/process.h"
 #include "support/stopwatch.h"
@@ -62,7 +61,7 @@ Connection Connection::connect_or_start(const StateFolder& state, const std::fil
     const bool vacant = static_cast<bool>(state.lock(false));
     daemon = vacant ? start_daemon(state, daemon_program) : -1;
   }
-  throw std::runtime_error(fmt::format("the daemon of {} does not answer", state.path().string()));
+  throw runtime_failure("the daemon of {} does not answer", state.path().string());
 }
 
 Json Connection::call(const std::string& command, Json arguments) {

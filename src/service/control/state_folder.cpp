@@ -1,14 +1,13 @@
 #include "service/control/state_folder.h"
 
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "hone/error.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -47,7 +46,7 @@ StateFolder::StateFolder(const std::string& given)
 void StateFolder::create() const {
   std::error_code error;
   if (create_directories(path_, error)) permissions(path_, std::filesystem::perms::owner_all, error);
-  if (error) throw InputError(fmt::format("cannot use {} for Hone's state: {}", path_.string(), error.message()));
+  if (error) throw input_error("cannot use {} for Hone's state: {}", path_.string(), error.message());
 }
 
 Descriptor StateFolder::lock(bool wait) const {

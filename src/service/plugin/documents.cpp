@@ -1,12 +1,10 @@
 #include "service/plugin/documents.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 #include <cstring>
 
-#include "hone/error.h"
 #include "kernel/arguments.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -14,18 +12,18 @@ namespace {
 template <class Kind>
 Kind kind_named(const std::string& name, const char* what) {
   if (const std::optional<Kind> kind = value_named<Kind>(name)) return *kind;
-  throw InputError(fmt::format("there is no {} '{:.40}'", what, name));
+  throw input_error("there is no {} '{:.40}'", what, name);
 }
 
 i64 integer_of(const Json& value) {
   if (!value.is_number_integer() || value > INT64_MAX)
-    throw InputError(fmt::format("{:.40} is no 64-bit integer", to_text(value)));
+    throw input_error("{:.40} is no 64-bit integer", to_text(value));
   return value.get<i64>();
 }
 
 int id_of(const Json& value) {
   const i64 id = integer_of(value);
-  if (id < 0 || id > INT32_MAX) throw InputError(fmt::format("{} is no tensor or slot", id));
+  if (id < 0 || id > INT32_MAX) throw input_error("{} is no tensor or slot", id);
   return static_cast<int>(id);
 }
 
@@ -63,8 +61,7 @@ Trace read_trace(const Json& document) {
     Step& step = trace.steps.emplace_back(Step{kind_named<Step::Kind>(fields.at(0), "step"), id_of(fields.at(1))});
     for (const Json& argument : fields.at(2)) step.args.push_back(integer_of(argument));
     if (!has_valid_arity(step))
-      throw InputError(
-          fmt::format("the step '{}' does not take {} argument(s)", name_of(step.kind), step.args.size()));
+      throw input_error("the step '{}' does not take {} argument(s)", name_of(step.kind), step.args.size());
   }
   return trace;
 }

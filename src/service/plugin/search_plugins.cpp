@@ -1,9 +1,7 @@
 #include "service/plugin/search_plugins.h"
 
-#include <fmt/format.h>
-
-#include "hone/error.h"
 #include "service/plugin/documents.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -15,7 +13,7 @@ constexpr int most_idle_rounds = 20;
 
 void expect_count(const Json& answers, size_t count) {
   if (!answers.is_array() || answers.size() != count)
-    throw InputError(fmt::format("it has {} item(s) for {} candidate(s)", answers.size(), count));
+    throw input_error("it has {} item(s) for {} candidate(s)", answers.size(), count);
 }
 
 u64 next_seed(Rng& rng) { return rng.engine()(); }
@@ -254,7 +252,7 @@ void SearchPlugins::describe(const std::vector<const Trace*>& traces, const std:
     for (size_t at = 0; Features & extracted : read_features(answer.body, answer.blobs.at(0))) {
       if (width_ == 0) width_ = extracted.width;
       if (extracted.width != width_)
-        throw InputError(fmt::format("one row has {} features, and another {}", width_, extracted.width));
+        throw input_error("one row has {} features, and another {}", width_, extracted.width);
       features[at]->width = width_;
       features[at]->estimate_columns = 0;
       features[at++]->values = std::move(extracted.values);

@@ -1,10 +1,8 @@
 #include "service/plugin/task_services.h"
 
-#include <fmt/format.h>
-
 #include "backend/c/c_source.h"
-#include "hone/error.h"
 #include "service/plugin/documents.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -14,8 +12,7 @@ constexpr int draws_per_sample = 50;
 
 int setting(const Json& request, const char* name, int most) {
   const Json& value = request.at(name);
-  if (!value.is_number_integer() || value < 1 || value > most)
-    throw InputError(fmt::format("{} is 1 to {}", name, most));
+  if (!value.is_number_integer() || value < 1 || value > most) throw input_error("{} is 1 to {}", name, most);
   return value;
 }
 
@@ -24,7 +21,7 @@ int setting(const Json& request, const char* name, int most) {
 Candidate TaskServices::replayed(const Json& trace) const {
   Candidate candidate{read_trace(trace)};
   if (const Rejection verdict = replay(task_.kernel, candidate.trace, candidate.tree); verdict != Rejection::none)
-    throw InputError(fmt::format("the trace is refused: {}", name_of(verdict)));
+    throw input_error("the trace is refused: {}", name_of(verdict));
   return candidate;
 }
 
@@ -83,8 +80,7 @@ Link::Message TaskServices::source(const Json& request) {
       {"asm", Output::assembly},
       {on_gpu ? "cuda" : "llvm", on_gpu ? Output::cuda_source : Output::llvm_ir}};
   if (!products.contains(form))
-    throw InputError(
-        fmt::format("there is no form '{:.40}'; use trace, loops, {} or asm", form, on_gpu ? "cuda" : "c, llvm"));
+    throw input_error("there is no form '{:.40}'; use trace, loops, {} or asm", form, on_gpu ? "cuda" : "c, llvm");
   const BuildResult built =
       plugins_.build({0, products.at(form), plugins_.plan().spec.sources[number_], candidate.trace, task_.target});
   if (built.outcome != Outcome::ok) throw std::runtime_error(built.message);
@@ -102,7 +98,7 @@ Link::Message TaskServices::answer(const std::string& name, Link::Message& argum
     return {map_to_vector(request.at("traces"), [&](const Json& trace) { return loops_of(replayed(trace).tree); })};
   if (name == "predict" && predict)
     return {predict(map_to_vector(request.at("traces"), std::bind_front(&TaskServices::replayed, this)))};
-  throw InputError(fmt::format("'{:.40}' is not available to this kind of plug-in", name));
+  throw input_error("'{:.40}' is not available to this kind of plug-in", name);
 }
 
 }  // namespace hone

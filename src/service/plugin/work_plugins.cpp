@@ -1,9 +1,7 @@
 #include "service/plugin/work_plugins.h"
 
-#include <fmt/format.h>
-
-#include "hone/error.h"
 #include "service/plugin/documents.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -55,7 +53,7 @@ std::vector<BuildResult> build_with_plugin(Plugins& plugins, int task, const std
         const LoopTree tree = services.replayed(traces[at]).tree;
         const auto size = [&](const char* name, i64 own) {
           const i64 bytes = built.at(name).is_null() ? own : built[name].get<i64>();
-          if (bytes < 0 || bytes > most_scratch_bytes) throw InputError(fmt::format("{} is out of range", name));
+          if (bytes < 0 || bytes > most_scratch_bytes) throw input_error("{} is out of range", name);
           return bytes;
         };
         results[at].artifact = {tree.hash(), std::move(answer.blobs.at(at)),
@@ -77,7 +75,7 @@ PluginRunner::PluginRunner(Plugins& plugins, int task)
     for (const int id : kernel_.arguments()) {
       const Tensor& tensor = kernel_.tensors[id];
       if (std::cmp_greater(tensor.bytes(), Channel::max_message_bytes))
-        throw InputError(fmt::format("{} is too large to be handed to a runner", tensor.name));
+        throw input_error("{} is too large to be handed to a runner", tensor.name);
       if (tensor.role != Role::output) inputs.push_back(exam(real_values).tensors[id]);
     }
     return inputs;
@@ -100,12 +98,11 @@ std::optional<std::string> PluginRunner::judge(std::span<const std::string> outp
   std::vector<int> ids = kernel_.arguments();
   std::erase_if(ids, [&](int id) { return kernel_.tensors[id].role != Role::output; });
   if (outputs.size() != ids.size())
-    throw InputError(fmt::format("it has {} output(s), but the kernel has {}", outputs.size(), ids.size()));
+    throw input_error("it has {} output(s), but the kernel has {}", outputs.size(), ids.size());
   for (size_t at = 0; at < ids.size(); ++at) {
     std::string& place = against.tensors[ids[at]];
     if (outputs[at].size() != place.size())
-      throw InputError(
-          fmt::format("{} has {} bytes, not {}", kernel_.tensors[ids[at]].name, outputs[at].size(), place.size()));
+      throw input_error("{} has {} bytes, not {}", kernel_.tensors[ids[at]].name, outputs[at].size(), place.size());
     std::ranges::copy(outputs[at], place.begin());
   }
   return against.checker->check();

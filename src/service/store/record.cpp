@@ -1,8 +1,6 @@
 #include "service/store/record.h"
 
-#include <fmt/format.h>
-
-#include "hone/error.h"
+#include "support/errors.h"
 
 namespace hone {
 namespace {
@@ -12,8 +10,7 @@ constexpr std::string_view runner_mark = "runner ";
 constexpr std::string_view cold_weights_mark = ", cold weights";
 
 Json parse_object(std::string_view line) {
-  if (line.size() > max_record_bytes)
-    throw InputError(fmt::format("a record has {} bytes at most", max_record_bytes));
+  if (line.size() > max_record_bytes) throw input_error("a record has {} bytes at most", max_record_bytes);
   const auto refuse_nesting = [](int depth, Json::parse_event_t, Json&) {
     if (depth > 8) throw InputError("a record is not nested this deeply");
     return true;
@@ -26,7 +23,7 @@ Json parse_object(std::string_view line) {
 template <class T>
 void read(const Json& object, const char* name, T& field, bool required = true) {
   if (!object.contains(name)) {
-    if (required) throw InputError(fmt::format("the field '{}' is missing", name));
+    if (required) throw input_error("the field '{}' is missing", name);
     return;
   }
   const Json& value = object[name];
@@ -37,9 +34,9 @@ void read(const Json& object, const char* name, T& field, bool required = true) 
   try {
     if (in_range) return void(value.get_to(field));
   } catch (const Json::type_error&) {
-    throw InputError(fmt::format("the field '{}' has the wrong type", name));
+    throw input_error("the field '{}' has the wrong type", name);
   }
-  throw InputError(fmt::format("the field '{}' is out of range", name));
+  throw input_error("the field '{}' is out of range", name);
 }
 
 }  // namespace
@@ -96,8 +93,7 @@ Record parse_record(std::string_view line) {
   const Json object = parse_object(line);
   int format = 0;
   read(object, "format", format);
-  if (format != record_format)
-    throw InputError(fmt::format("format {} is unknown to this version of Hone", format));
+  if (format != record_format) throw input_error("format {} is unknown to this version of Hone", format);
 
   Record record;
   std::string outcome;
@@ -115,7 +111,7 @@ Record parse_record(std::string_view line) {
   list_optional_fields(record, [&](const char* name, auto& field) { read(object, name, field, false); });
 
   record.outcome = value_named<Outcome>(outcome).value_or(Outcome::dropped);
-  if (record.outcome == Outcome::dropped) throw InputError(fmt::format("'{:.40}' is not an outcome", outcome));
+  if (record.outcome == Outcome::dropped) throw input_error("'{:.40}' is not an outcome", outcome);
   if (record.outcome == Outcome::ok && record.seconds <= 0) throw InputError("a successful trial has no time");
   parse_trace(record.trace);
   return record;

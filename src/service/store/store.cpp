@@ -1,9 +1,8 @@
 #include "service/store/store.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
+#include "support/errors.h"
 #include "support/ranges.h"
 
 namespace hone {
@@ -104,9 +103,8 @@ void Store::migrate() {
     i64 version = 0;
     db_.run("PRAGMA user_version", {}, [&](Sqlite::Row row) { version = row.integer(); });
     if (version < 0 || version > schema_version()) {
-      throw std::runtime_error(
-          fmt::format("the database has schema version {}, but this Hone knows only up to {}; upgrade Hone",
-                      version, schema_version()));
+      throw runtime_failure("the database has schema version {}, but this Hone knows only up to {}; upgrade Hone",
+                            version, schema_version());
     }
     for (; version < schema_version(); ++version) {
       db_.run_script(fmt::format("{} PRAGMA user_version = {}", migrations[version], version + 1));

@@ -1,16 +1,14 @@
 #include "service/tuning/job_plan.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 #include "backend/common/version.h"
-#include "hone/error.h"
 #include "kernel/language/c_names.h"
 #include "kernel/language/parse.h"
 #include "search/cost/roofline.h"
 #include "search/policy/policy.h"
 #include "service/tuning/task_scheduler.h"
+#include "support/errors.h"
 #include "target/gpu.h"
 
 namespace hone {
@@ -31,17 +29,17 @@ double tensor_bytes(const Kernel& kernel) {
 
 void check_name(std::string_view what, const std::string& name, std::span<const std::string_view> known) {
   if (std::ranges::find(known, name) != known.end()) return;
-  throw InputError(fmt::format("unknown {} '{}'; there are {}", what, name, fmt::join(known, ", ")));
+  throw input_error("unknown {} '{}'; there are {}", what, name, fmt::join(known, ", "));
 }
 
 void check_plugins(const PluginSpec& plugins) {
   if (plugins.files.size() + plugins.objects.size() > most_plugins)
-    throw InputError(fmt::format("a job has {} plug-in files and objects at most", most_plugins));
+    throw input_error("a job has {} plug-in files and objects at most", most_plugins);
   if (!(plugins.timeout_seconds >= 0.1 && plugins.timeout_seconds <= 1e6))
     throw InputError("a plug-in's timeout is 0.1 to 1e6 seconds");
   for (const std::string& file : plugins.files) {
     if (!file.ends_with(".py") && !file.ends_with(".so"))
-      throw InputError(fmt::format("{}: a plug-in is a Python file (.py) or a shared library (.so)", file));
+      throw input_error("{}: a plug-in is a Python file (.py) or a shared library (.so)", file);
   }
 }
 
@@ -113,23 +111,23 @@ std::string processor_named_by(const std::string& target) {
   for (const std::string_view family : {"cpu:", "cuda:", "aarch64:", "hexagon:"}) {
     if (target.starts_with(family) && target.size() > family.size()) return target.substr(family.size());
   }
-  throw InputError(
-      fmt::format("the target '{}' is not supported; use cpu, cuda, or one such as cpu:znver4, cuda:sm_90, "
-                  "aarch64:cortex-a76 or hexagon:v66",
-                  target));
+  throw input_error(
+      "the target '{}' is not supported; use cpu, cuda, or one such as cpu:znver4, cuda:sm_90, "
+      "aarch64:cortex-a76 or hexagon:v66",
+      target);
 }
 
 JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine) {
   if (spec.model && spec.sources.size() > most_model_kernels) {
-    throw InputError(fmt::format("{}: it has {} distinct kernels, more than the limit of {}", spec.model->path,
-                                 spec.sources.size(), most_model_kernels));
+    throw input_error("{}: it has {} distinct kernels, more than the limit of {}", spec.model->path,
+                      spec.sources.size(), most_model_kernels);
   }
   if (spec.sources.empty() || (!spec.model && spec.sources.size() > most_kernels))
-    throw InputError(fmt::format("a job has 1 to {} kernels", most_kernels));
+    throw input_error("a job has 1 to {} kernels", most_kernels);
   if (std::ranges::any_of(spec.call_counts, [](i64 calls) { return calls < 1 || calls > most_calls; }))
-    throw InputError(fmt::format("a kernel's weight is 1 to {}", most_calls));
+    throw input_error("a kernel's weight is 1 to {}", most_calls);
   if (spec.threads < 0 || spec.threads > most_threads)
-    throw InputError(fmt::format("a kernel runs on 1 to {} threads", most_threads));
+    throw input_error("a kernel runs on 1 to {} threads", most_threads);
   if (is_cuda(spec.target) && spec.threads > 1)
     throw InputError("--threads is for CPUs; a GPU's threads are searched for");
   if (!processor.capabilities().runs_linux && spec.threads > 1)
@@ -137,7 +135,7 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
   if (!(spec.seconds >= 0 && spec.seconds <= 1e8))
     throw InputError("a time budget is positive, and at most 1e8 seconds");
   if (spec.priority < -highest_priority || spec.priority > highest_priority)
-    throw InputError(fmt::format("a priority is -{0} to {0}", highest_priority));
+    throw input_error("a priority is -{0} to {0}", highest_priority);
   check_name("strategy", spec.strategy, strategy_names);
   check_name("cost model", spec.cost_model, cost_model_names);
   check_name("task scheduler", spec.task_scheduler, task_scheduler_names);
@@ -148,14 +146,12 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
   std::set<std::string> names;
   for (const Source& source : plan.spec.sources) {
     const Kernel& kernel = plan.tasks.emplace_back(Task{parse_kernel(source, &sizes), {processor}}).kernel;
-    if (!names.insert(kernel.name).second)
-      throw InputError(fmt::format("two kernels of this job are named '{}'", kernel.name));
+    if (!names.insert(kernel.name).second) throw input_error("two kernels of this job are named '{}'", kernel.name);
   }
   for (const Source& source : plan.spec.sources) {
     for (const auto& [name, value] : source.sizes) {
       if (!sizes.contains(name))
-        throw InputError(
-            fmt::format("-D {}: there is no such size; the sizes are: {}", name, fmt::join(sizes, ", ")));
+        throw input_error("-D {}: there is no such size; the sizes are: {}", name, fmt::join(sizes, ", "));
     }
   }
   plan.move_to(machine, plan.spec.threads);
@@ -168,14 +164,14 @@ void check_runnable(const JobPlan& plan, i64 memory_bytes) {
   for (const Task& task : plan.tasks) {
     const double bytes = tensor_bytes(task.kernel);
     if (const double most = task.target.processor.capabilities().addressable_bytes; bytes > most)
-      throw InputError(fmt::format("the tensors of {} take more than {:g} GiB, which is the limit for {}",
-                                   task.kernel.name, most / 0x1p30, plan.spec.target));
+      throw input_error("the tensors of {} take more than {:g} GiB, which is the limit for {}", task.kernel.name,
+                        most / 0x1p30, plan.spec.target);
     const double allowed = static_cast<double>(memory_bytes) / memory_per_tensor_byte;
     if (bytes > allowed) {
-      throw InputError(
-          fmt::format("the tensors of {} take {:.1f} GiB, more than the {:.1f} GiB that can be tuned in the "
-                      "largest machine's memory",
-                      task.kernel.name, bytes / 0x1p30, allowed / 0x1p30));
+      throw input_error(
+          "the tensors of {} take {:.1f} GiB, more than the {:.1f} GiB that can be tuned in the "
+          "largest machine's memory",
+          task.kernel.name, bytes / 0x1p30, allowed / 0x1p30);
     }
   }
 }

@@ -1,8 +1,6 @@
 #include "trial/requests/model_work.h"
 
-#include <fmt/format.h>
-
-#include "hone/error.h"
+#include "support/errors.h"
 
 namespace hone {
 
@@ -15,8 +13,7 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
   if (answer.kind == ChildProcess::Reply::Kind::abandoned)
     throw std::runtime_error("the work on the model was stopped");
   if (answer.kind != ChildProcess::Reply::Kind::answered)
-    throw std::runtime_error(
-        fmt::format("the process that works on {} failed: {}", request.model.path, answer.text));
+    throw runtime_failure("the process that works on {} failed: {}", request.model.path, answer.text);
   auto reply = decode<ModelReply>(answer.text);
   if (reply.input_at_fault) throw InputError(reply.error);
   if (!reply.error.empty()) throw std::runtime_error(reply.error);
