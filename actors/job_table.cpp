@@ -3,11 +3,6 @@
 #include <spdlog/spdlog.h>
 
 namespace hone::actors {
-namespace {
-
-constexpr std::chrono::seconds longest_leave{20};
-
-}  // namespace
 
 void JobTable::open(Services services) {
   std::unique_lock lock(mutex_);
@@ -70,6 +65,7 @@ bool JobTable::is_held(i64 job) {
 }
 
 std::optional<JobStatus> JobTable::hold(i64 job) {
+  constexpr std::chrono::seconds longest_leave{20};
   set_held(job, true);
   std::unique_lock lock(mutex_);
   const auto is_stuck = [&] { return queue_.jobs.at(job).status.state == JobState::paused; };

@@ -11,14 +11,6 @@
 #include "support/stopwatch.h"
 
 namespace hone {
-namespace {
-
-constexpr const char* threads_folder = "/proc/self/task";
-/// Waking a sleeping thread counts as a wait of up to this long, even on an idle machine.
-constexpr double waking_seconds = 200e-6;
-constexpr double harmless_share = 0.1;
-
-}  // namespace
 
 std::vector<double> WaitMeter::waited_seconds() const {
   std::vector<double> waits;
@@ -35,6 +27,10 @@ std::vector<double> WaitMeter::waited_seconds() const {
 }
 
 bool WaitMeter::is_disturbed(const std::function<void()>& timing) {
+  constexpr const char* threads_folder = "/proc/self/task";
+  // Waking a sleeping thread counts as a wait of up to this long, even on an idle machine.
+  constexpr double waking_seconds = 200e-6;
+  constexpr double harmless_share = 0.1;
   if (const std::uintmax_t links = std::filesystem::hard_link_count(threads_folder);
       std::exchange(links_, links) != links) {
     statistics_.clear();

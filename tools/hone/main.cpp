@@ -7,18 +7,6 @@
 #include "support/json.h"
 #include "tools/hone/commands.h"
 
-namespace {
-
-int report_failure(const std::exception& error, bool as_json) {
-  const std::string message = error.what();
-  // An error in a kernel starts with its place, which editors look for at the start of the line.
-  fmt::print(stderr, "{}{}\n", message.ends_with('^') ? "" : "hone: ", message);
-  if (as_json) fmt::print("{}\n", hone::to_text(hone::Json{{"error", message}}));
-  return dynamic_cast<const hone::InputError*>(&error) ? hone::cli::bad_input : hone::cli::failed;
-}
-
-}  // namespace
-
 int main(int argc, char** argv) try {
   const auto options = hone::cli::parse_options(argc, argv);
   if (!options) return hone::cli::done;
@@ -28,5 +16,10 @@ int main(int argc, char** argv) try {
                                    : (options->verbose ? spdlog::level::debug : spdlog::level::info));
   return hone::cli::run(*options);
 } catch (const std::exception& error) {
-  return report_failure(error, std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0);
+  const std::string message = error.what();
+  // An error in a kernel starts with its place, which editors look for at the start of the line.
+  fmt::print(stderr, "{}{}\n", message.ends_with('^') ? "" : "hone: ", message);
+  if (std::ranges::count(std::span(argv, argc), std::string_view("--json")) > 0)
+    fmt::print("{}\n", hone::to_text(hone::Json{{"error", message}}));
+  return dynamic_cast<const hone::InputError*>(&error) ? hone::cli::bad_input : hone::cli::failed;
 }

@@ -11,12 +11,6 @@
 #include "service/cluster/sockets.h"
 
 namespace hone {
-namespace {
-
-/// Connections that have yet to prove themselves. Beyond this the oldest goes, so idle ones lock no worker out.
-constexpr int most_strangers = 128;
-
-}  // namespace
 
 Gate::Gate(const Address& address, Authority authority, Limits limits, Adopt adopt)
     : authority_(std::move(authority)),
@@ -64,6 +58,8 @@ void Gate::accept_all() {
 }
 
 void Gate::take(Descriptor socket, const std::string& peer) {
+  // Connections that have yet to prove themselves. Beyond this the oldest goes, so idle ones lock no worker out.
+  constexpr int most_strangers = 128;
   const std::scoped_lock lock(mutex_);
   const auto is_stranger = [](const Connection& each) { return each.name.empty() && !each.leaving; };
   if (std::ranges::count_if(connections_, is_stranger) >= most_strangers) {

@@ -5,14 +5,10 @@
 #include <unistd.h>
 
 namespace hone {
-namespace {
-
-/// For a host that stops in the middle of a message.
-constexpr timeval longest_transfer{60, 0};
-
-}  // namespace
 
 PluginHost::PluginHost(const std::vector<std::string>& command, const std::vector<std::string>& environment) {
+  // For a host that stops in the middle of a message.
+  constexpr timeval longest_transfer{60, 0};
   std::map<int, int> descriptors{{STDOUT_FILENO, STDERR_FILENO}, {STDERR_FILENO, STDERR_FILENO}};
   std::array<Descriptor, lane_count> far_ends{Descriptor(), Descriptor(), Descriptor()};
   for (int lane = 0; lane < lane_count; ++lane) {

@@ -6,15 +6,6 @@
 #include "support/ranges.h"
 
 namespace hone {
-namespace {
-
-constexpr size_t kept_candidates = 16;
-constexpr double finalist_margin = 1.08;
-/// A slice's time stands for the whole only to about this.
-constexpr double sliced_finalist_margin = 1.3;
-constexpr size_t fewest_paces = 4;
-
-}  // namespace
 
 void Ranking::note_comparison(u64 compared, double seconds) {
   const auto known =
@@ -35,6 +26,7 @@ void Ranking::note_comparison(u64 compared, double seconds) {
 }
 
 double Ranking::enter(TimedCandidate candidate, u64 compared, double compared_seconds) {
+  constexpr size_t kept_candidates = 16;
   const double measured = candidate.seconds;
   fastest_[candidate.artifact.program] = measured;
   if (reference_seconds_.contains(compared) && compared_seconds > 0) {
@@ -83,12 +75,16 @@ void Ranking::note_pace(u64 compared, double median_seconds) {
 }
 
 double Ranking::quiet_median() const {
+  constexpr size_t fewest_paces = 4;
   if (paces_.size() < fewest_paces || candidates_.empty()) return INFINITY;
   const auto ratio = [&](const auto& pace) { return pace.second / reference_seconds_.at(pace.first); };
   return quantile_of(map_to_vector(paces_, ratio), 20) * least_measured();
 }
 
 std::vector<TimedCandidate> Ranking::finalists(size_t most) const {
+  constexpr double finalist_margin = 1.08;
+  // A slice's time stands for the whole only to about this.
+  constexpr double sliced_finalist_margin = 1.3;
   std::vector<TimedCandidate> chosen;
   for (const TimedCandidate& candidate : candidates_) {
     const double margin = best_so_far()->artifact.is_slice() || candidate.artifact.is_slice()
