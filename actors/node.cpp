@@ -173,10 +173,9 @@ void Node::cancel(i64 job) {
 
 std::vector<JobStatus> Node::jobs() {
   const std::map<i64, JobStatus> live = table_->statuses();
-  std::vector<JobStatus> all;
-  for (const StoredJob& job : ask_store<Jobs>(FindJobs{}).jobs)
-    all.push_back(!job.ended && live.contains(job.id) ? live.at(job.id) : status_of(job));
-  return all;
+  return map_to_vector(ask_store<Jobs>(FindJobs{}).jobs, [&](const StoredJob& job) {
+    return !job.ended && live.contains(job.id) ? live.at(job.id) : status_of(job);
+  });
 }
 
 }  // namespace hone::actors

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <fstream>
+#include <memory>
 
 #include "support/errors.h"
 
@@ -48,13 +49,8 @@ void write_secret_file(const std::filesystem::path& path, std::string_view bytes
   // A file behind a link keeps its mode when it is written.
   if (is_regular_file(path) && chmod(path.c_str(), 0600) != 0) fail("protect", path, errno);
   const mode_t usual = umask(0077);
-  try {
-    write_file(path, bytes);
-  } catch (...) {
-    umask(usual);
-    throw;
-  }
-  umask(usual);
+  const std::shared_ptr<void> restore(nullptr, [usual](void*) { umask(usual); });
+  write_file(path, bytes);
 }
 
 void make_output_folder(const std::filesystem::path& folder) {

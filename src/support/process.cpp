@@ -28,6 +28,14 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   return map_to_vector(strings, [](const std::string& text) { return const_cast<char*>(text.c_str()); });
 }
 
+/// Gives the wait status.
+int kill_and_reap(pid_t pid, bool with_its_group) {
+  kill(with_its_group ? -pid : pid, SIGKILL);
+  int status = 0;
+  TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+  return status;
+}
+
 }  // namespace
 
 std::filesystem::path sibling_program(const std::string& name) {
@@ -98,11 +106,7 @@ TiedProcess::TiedProcess(const std::vector<std::string>& command, const std::map
 }
 
 std::string TiedProcess::end() {
-  if (pid_ > 0) {
-    kill(-pid_, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid_, &status_, 0));
-    pid_ = -1;
-  }
+  if (pid_ > 0) status_ = kill_and_reap(std::exchange(pid_, -1), true);
   return WIFSIGNALED(status_) ? fmt::format("crashed: {}", sigdescr_np(WTERMSIG(status_)))
                               : fmt::format("exited with status {}", WEXITSTATUS(status_));
 }
@@ -116,15 +120,7 @@ void ChildProcess::start() {
   pid_ = spawn({program_}, {{STDERR_FILENO, STDERR_FILENO}, {parent_socket, theirs.get()}}, environment_);
 }
 
-int ChildProcess::end() {
-  int status = 0;
-  if (pid_ > 0) {
-    kill(pid_, SIGKILL);
-    TEMP_FAILURE_RETRY(waitpid(pid_, &status, 0));
-  }
-  pid_ = -1;
-  return status;
-}
+int ChildProcess::end() { return pid_ > 0 ? kill_and_reap(std::exchange(pid_, -1), false) : 0; }
 
 ChildProcess::Reply ChildProcess::call(std::string_view request, double timeout_seconds,
                                        const std::function<bool()>& abandon) {

@@ -11,8 +11,7 @@ namespace hone {
 
 inline constexpr std::string_view busy_machine_warning =
     "the machine was too busy to time on: other programs kept taking its cores, so the times may be too long and "
-    "the "
-    "winner may not be the best; tune again when it is quiet";
+    "the winner may not be the best; tune again when it is quiet";
 
 /// Sees whether other programs took the cores during a timing. Linux counts for each thread how long it has stood
 /// ready to run without a core, which includes the time that a quota held it back.

@@ -25,10 +25,11 @@ class Collector : public prometheus::Collectable {
       const auto amount = static_cast<double>(value);
       families.back().metric.push_back({.label = std::move(labels), .counter = {amount}, .gauge = {amount}});
     };
-    const auto by_member = [&](const auto& figure) {
+    const auto by_member = [&](const char* metric, const char* help, const auto& figure) {
+      family(metric, help);
       for (const auto& [name, pool] : {std::pair("builders", &now.builders), std::pair("device", &now.runners)}) {
         for (const MemberStatus& member : pool->members)
-          sample(figure(member),
+          sample(std::invoke(figure, member),
                  {{"node", member.offer.node}, {"pool", member.offer.gpu < 0 ? name : member.offer.device_name()}});
       }
     };
@@ -46,14 +47,11 @@ class Collector : public prometheus::Collectable {
       sample(member.offer.credits, {{"node", member.offer.node}, {"device", member.offer.device_name()}});
     family("credits_in_use", "Candidates that are being chosen, built or run.");
     sample(now.runners.credits_in_use);
-    family("node_load", "Requests that a node holds.");
-    by_member([](const MemberStatus& member) { return member.load; });
-    family("node_requests_total", "Requests that a node has answered since it joined.");
-    by_member([](const MemberStatus& member) { return member.done; });
-    family("node_busy_seconds_total", "Time that those took.");
-    by_member([](const MemberStatus& member) { return member.busy_seconds; });
-    family("node_set_aside", "Whether it gets no work just now.");
-    by_member([](const MemberStatus& member) { return member.set_aside.empty() ? 0 : 1; });
+    by_member("node_load", "Requests that a node holds.", &MemberStatus::load);
+    by_member("node_requests_total", "Requests that a node has answered since it joined.", &MemberStatus::done);
+    by_member("node_busy_seconds_total", "Time that those took.", &MemberStatus::busy_seconds);
+    by_member("node_set_aside", "Whether it gets no work just now.",
+              [](const MemberStatus& member) { return member.set_aside.empty() ? 0 : 1; });
     return families;
   }
 

@@ -13,7 +13,9 @@ Stream reader_of(const std::string& text) {
   return Stream(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
 }
 
-std::string text_of(const Stream& stream) {
+std::string text_written_by(const auto& write) {
+  const Stream stream(BIO_new(BIO_s_mem()));
+  write(stream.get());
   char* data = nullptr;
   const auto size = BIO_get_mem_data(stream.get(), &data);
   return {data, data + size};
@@ -31,15 +33,12 @@ Key read_key(const std::string& pem) {
 }
 
 std::string pem_of(const X509* certificate) {
-  const Stream stream(BIO_new(BIO_s_mem()));
-  PEM_write_bio_X509(stream.get(), certificate);
-  return text_of(stream);
+  return text_written_by([&](BIO* to) { PEM_write_bio_X509(to, certificate); });
 }
 
 std::string pem_of(const EVP_PKEY* key) {
-  const Stream stream(BIO_new(BIO_s_mem()));
-  PEM_write_bio_PrivateKey(stream.get(), key, nullptr, nullptr, 0, nullptr, nullptr);
-  return text_of(stream);
+  return text_written_by(
+      [&](BIO* to) { PEM_write_bio_PrivateKey(to, key, nullptr, nullptr, 0, nullptr, nullptr); });
 }
 
 std::string common_name_of(const X509* certificate) {

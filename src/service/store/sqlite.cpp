@@ -29,11 +29,10 @@ void Sqlite::check(int status) const {
     const std::filesystem::path aside = std::filesystem::path(path_).replace_filename("damaged");
     // Its journal has to move with it. `.recover` would be shorter, but fails in Debian 12's sqlite3.
     throw runtime_failure(
-        "{0} is damaged: {1}. Run 'hone stop', and move it aside to start with an empty one: mkdir {2} "
-        "&& mv {3}* {2} ; "
-        "this then saves what can still be read: sqlite3 {4} .dump \"SELECT 'PRAGMA user_version=' || "
-        "user_version FROM "
-        "pragma_user_version\" | sed s/^ROLLBACK/COMMIT/ | sqlite3 {3}",
+        "{0} is damaged: {1}. Run 'hone stop', and move it aside to start with an empty one: "
+        "mkdir {2} && mv {3}* {2} ; this then saves what can still be read: "
+        "sqlite3 {4} .dump \"SELECT 'PRAGMA user_version=' || user_version FROM pragma_user_version\" "
+        "| sed s/^ROLLBACK/COMMIT/ | sqlite3 {3}",
         path_, sqlite3_errmsg(connection_.get()), shell_word(aside.string()), shell_word(path_),
         shell_word((aside / name).string()));
   }
