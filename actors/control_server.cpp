@@ -1,7 +1,6 @@
 #include "actors/control_server.h"
 
 #include <poll.h>
-#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
 #include <atomic>

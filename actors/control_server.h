@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "service/config/settings.h"
 #include "service/control/state_folder.h"
 

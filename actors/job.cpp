@@ -1,7 +1,5 @@
 #include <spdlog/spdlog.h>
 
-#include <bit>
-
 #include "actors/ask.h"
 #include "actors/core_lease.h"
 #include "actors/spawn.h"

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <stdexcept>
-
 #include "support/errors.h"
 
 namespace hone {

@@ -1,9 +1,5 @@
 #include "service/control/reply_files.h"
 
-#include <fmt/format.h>
-#include <unistd.h>
-
-#include "hone/error.h"
 #include "support/files.h"
 
 namespace hone {

@@ -1,7 +1,5 @@
 #include "service/tuning/job_plan.h"
 
-#include <cmath>
-
 #include "backend/common/version.h"
 #include "kernel/language/c_names.h"
 #include "kernel/language/parse.h"
