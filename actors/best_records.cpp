@@ -90,7 +90,7 @@ void find_machine(Node& node, JobPlan& plan) {
         (plan.spec.threads != 0 && latest.key.threads != plan.spec.threads))
       continue;
     const std::string& identity = latest.key.machine;
-    // That machine's cache decided it for a model.
+    // For a model, that machine's cache size decided whether the weights were timed cold.
     if (plan.spec.model && latest.key.cold_weights) target.cold_weights = plan.tasks[0].kernel.has_weights();
     target.processor.name = identity.substr(0, identity.find(' '));
     target.hardware.model = identity.substr(std::min(identity.size(), Target{target.processor}.identity().size()));
@@ -124,7 +124,7 @@ Record best_record(Node& node, const JobPlan& plan) {
     return std::ranges::find_if(records,
                                 [&](const Record& record) { return is_wanted(record) && fits(plan, record); });
   };
-  // What a plug-in has timed, Hone cannot time again. A slice has been timed, but never checked.
+  // Hone cannot repeat a plug-in runner's timing, so that is trusted. Its own must be current and checked.
   const auto is_sound = [&](const Record& record) {
     return !plan.spec.runner.empty() ||
            (record.codegen == codegen_version && (record.checked || plan.spec.estimated));
@@ -137,7 +137,7 @@ Record best_record(Node& node, const JobPlan& plan) {
   if (fitting > 0 && retune_briefly(node, plan, std::min<i64>(fitting, most_rechecked)))
     records = records_of(node, plan);
   best = first_that_fits(is_sound);
-  // Its device is not here. A schedule means the same to every code generator, and only its time may be stale.
+  // There is no device to time it on. The schedule is still valid, and only its time may be stale.
   if (best == records.end()) best = first_that_fits(std::mem_fn(&Record::checked));
   if (best == records.end()) throw std::runtime_error(not_tuned_message(node, plan));
   return *best;

@@ -108,7 +108,7 @@ Json sample_task(Node& node, JobPlan plan, const Json& request) {
   const auto policy = make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed);
   const i64 width = std::max(1, node.executor().offer().builders);
   Json files = Json::object();
-  // Those that spill are passed over, but not without end: some kernels always do.
+  // Up to `count` candidates that spill registers are skipped. There is a limit since some kernels always spill.
   for (i64 spare = count; count_of(files) < count;) {
     if (node.stopping()) throw std::runtime_error("the daemon is stopping");
     std::vector<std::future<Rendering>> renderings;

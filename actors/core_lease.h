@@ -7,7 +7,7 @@
 
 namespace hone::actors {
 
-/// Cores that have been acquired for plug-ins. They go back with this, or sooner if it lasts long, so that a
+/// Releases the cores acquired for a plug-in when it is destroyed, or after a few seconds at the latest, so that a
 /// plug-in that hangs does not keep other jobs from being timed.
 class CoreLease {
  public:

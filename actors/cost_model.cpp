@@ -14,8 +14,8 @@ CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shar
         // A training that has failed makes the next request fail, and with it the job.
         const auto fault = std::make_shared<caf::error>();
         const auto train = [=](const CostModel::Training& training) {
-          // Training would disturb timing. It may go on when the message is destroyed, whatever becomes of the
-          // actors.
+          // Training would disturb timing. Timing resumes when the Fit message is destroyed, even if an actor has
+          // died.
           self->send(executor, DeferTiming{true});
           const std::shared_ptr<void> deferral(nullptr,
                                                [executor](void*) { caf::anon_send(executor, DeferTiming{false}); });

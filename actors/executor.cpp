@@ -1,3 +1,7 @@
+// The executor does one node's work. It has a blocking actor for each builder and device, queues the orders for
+// them, and starts each when the TimingLock allows, so that nothing else uses the cores while a CPU kernel is
+// timed.
+
 #include <atomic>
 #include <deque>
 
@@ -8,7 +12,7 @@
 namespace hone::actors {
 namespace {
 
-/// The orders of one kind, and the actors that carry them out.
+/// A queue of builds or runs, and the actors that carry them out.
 template <class Work, class Actor, class Order, class Report>
 class WorkerPool {
  public:
@@ -82,7 +86,7 @@ class WorkerPool {
   struct Worker {
     Actor actor;
     std::shared_ptr<std::atomic<bool>> abandoned;
-    std::optional<i64> owner;  ///< Of what it is working on.
+    std::optional<i64> owner;  ///< The job that it is working for, if it is busy.
   };
 
   ExecutorActor::pointer self_;
@@ -98,7 +102,7 @@ using DevicePool = WorkerPool<Running, DeviceActor, RunOrder, RunReport>;
 struct Executor {
   using Waiting = std::deque<caf::typed_response_promise<caf::ok_atom>>;
 
-  // A turn is long enough to choose and build a candidate for every credit.
+  // The lock stays with one side for long enough to choose and build a candidate for every credit.
   Executor(ExecutorActor::pointer self, int credits)
       : lock(2 * credits),
         builders(self, lock, false, [this] { advance(); }),

@@ -19,8 +19,10 @@ constexpr std::chrono::milliseconds tick{100};
 constexpr i64 relatives_wanted = 4;
 constexpr int largest_round = 64;
 
-/// Carries the decisions of a job's plain classes to the other actors, and their answers back. `Session` decides on
-/// trials, `Probes` on what else is timed, `Finals` on the winners, and `Phases` says which of them has its turn.
+/// The actor that drives one tuning job. Each round reserves credits on the devices and asks the search for that
+/// many candidates; each is then built, run and recorded, with many in flight at once. The decisions are made by
+/// plain classes: `Session` for trials, `Probes` for other timings, `Finals` for winners and `Phases` for the
+/// order.
 class Job {
  public:
   Job(JobActor::pointer self, Services services, JobStart start)
@@ -128,7 +130,7 @@ class Job {
   }
 
   void fail(const std::string& message) {
-    // What was cut short is not at fault.
+    // Errors from work that the job has cancelled itself do not fail it.
     if ((plugins_ && plugins_->is_abandoned()) || (is_checking_ && *skips_check_)) return;
     spdlog::error("job {}: {}", id(), message);
     if (session_.status().error.empty()) session_.status().error = message;
@@ -198,7 +200,7 @@ class Job {
         });
   }
 
-  /// `then` gets none if the job has stopped meanwhile, since that frees them all.
+  /// `then` gets 0 if the job has stopped meanwhile, since stopping frees all of its credits.
   void with_credits(int most, const std::function<void(int)>& then) {
     call<Grant>(runners_, ReserveCredits{id(), session_.plan().need, most}, [=, this](Grant& grant) {
       if (grant.credits > 0) session_.set_devices(grant.devices);
@@ -302,7 +304,7 @@ class Job {
   }
 
   void hold_finals() {
-    // Abandoned plug-ins have only a moment left, which is enough for one attempt at each task.
+    // Cancelled plug-ins have only a short grace period, so each task gets one attempt at its finals.
     if (plugins_ && plugins_->is_abandoned() && !session_.plan().spec.runner.empty() &&
         hurried_finals_++ >= task_count())
       return;

@@ -130,7 +130,7 @@ void JobTable::reconcile(std::unique_lock<std::mutex>& lock) {
     }
   }
   changed_.notify_all();
-  // For an actor that has exited already, the function is called at once.
+  // Unlock first: if the actor has exited already, `on_exit` is called at once and takes the lock.
   lock.unlock();
   for (const auto& [id, actor] : started)
     actor->attach_functor(
@@ -172,7 +172,7 @@ void JobTable::on_exit(i64 job, const caf::error& reason) {
   if (entry.status.ended()) {
     queue_.jobs.erase(job);
   } else if (reason && services_) {
-    // To start it again by itself could go on for ever.
+    // It is not restarted automatically, since it might crash again and again.
     spdlog::error("job {} is paused by an internal error: {}", job, system_.render(reason));
     entry.held = true;
     entry.status.state = JobState::paused;

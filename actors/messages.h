@@ -95,13 +95,13 @@ struct Preload {
   RecordKey key;
   std::vector<Record> records;
   std::vector<Record> relatives;
-  std::vector<std::string> programs = {};  ///< That have been tried, if `records` are not all of them.
+  std::vector<std::string> programs = {};  ///< All that have been tried, if `records` omits some.
 };
 struct Propose {
   int task = 0;
   std::vector<Observation> observations;
   int count = 0;
-  double seconds_each = 0;    ///< That it should take, or 0 for no hurry.
+  double seconds_each = 0;    ///< Allowed for choosing each candidate, or 0 for no limit.
   std::optional<Trace> seed;  ///< Decisions of a similar task, to try first.
 };
 struct Proposals {

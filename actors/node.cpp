@@ -8,7 +8,7 @@
 namespace hone::actors {
 namespace {
 
-/// A job that has not stored its last trials by then, such as on a full disk, has not reported them either.
+/// Trials that are not stored by then, such as on a full disk, were never reported either, so they can be dropped.
 constexpr std::chrono::seconds longest_shutdown{2};
 
 JobStatus status_of(const StoredJob& job) {

@@ -31,7 +31,7 @@ std::pair<Descriptor, caf::io::scribe_ptr> new_ends(caf::actor_system& system) {
 void configure_remoting(caf::actor_system_config& config) {
   config.load<caf::io::middleman>();
   config.set("middleman.heartbeat-interval", caf::timespan(std::chrono::seconds(1)));
-  // The link watches for silence. CAF would take a large message that is still arriving for none.
+  // TlsLink detects silence. CAF would time out while a large message is still arriving.
   config.set("middleman.connection-timeout", caf::timespan(0));
   config.set("middleman.workers", 0);
 }

@@ -50,8 +50,8 @@ class Search {
     PreloadRecords records(request.key, std::move(request.records), codegen_);
     records.before_search(*policy_, request.programs);
     for (const Trace& trace : plugins_ ? plugins_->before_search() : std::vector<Trace>()) policy_->suggest(trace);
-    // The safe schedule gives a result however soon the job ends. But the first result may be run whole, so a large
-    // kernel starts from a better guess.
+    // Trying the safe schedule first gives a result however soon the job ends. But the first candidate may be run
+    // unsliced, so a large kernel starts from a better guess.
     safe_ = safe_schedule(task_);
     const std::optional<Candidate> safe = policy_->space().replay(*safe_);
     if (longest_whole_seconds_ == 0 || !safe || rough_seconds(safe->tree, task_.target) <= longest_whole_seconds_)

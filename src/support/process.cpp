@@ -68,7 +68,7 @@ pid_t spawn(const std::vector<std::string>& command, const std::map<int, int>& d
   std::vector<char*> arguments = pointers_to(command);
   std::vector<char*> environment = pointers_to(extra_environment);
   for (char** entry = environ; *entry; ++entry) {
-    // Readers differ in which of two entries they take.
+    // Programs differ in which of two entries with one name they take, so the inherited one is left out.
     const std::string_view name(*entry, std::strcspn(*entry, "=") + 1);
     if (std::ranges::none_of(extra_environment, [&](const std::string& extra) { return extra.starts_with(name); }))
       environment.push_back(*entry);
@@ -91,7 +91,7 @@ TiedProcess::TiedProcess(const std::vector<std::string>& command, const std::map
   lifeline_ = Descriptor(ends[1]);
   std::map<int, int> given = descriptors;
   given[std::max(descriptors.empty() ? 0 : descriptors.rbegin()->first, STDERR_FILENO) + 1] = watched.get();
-  // Handing out one must not overwrite another that is still to be handed out.
+  // Copy them to higher numbers first, so that no dup2 in the child overwrites one that is still needed.
   std::vector<Descriptor> copies;
   copies.reserve(given.size());
   for (const int above = given.rbegin()->first + 1; auto& [in_child, here] : given)

@@ -41,7 +41,7 @@ bool WaitMeter::is_disturbed(const std::function<void()>& timing) {
   const Stopwatch watch;
   timing();
   const double harmless = waking_seconds + harmless_share * watch.seconds();
-  // A call ends when its last thread does.
+  // One delayed thread is enough, since a parallel call ends only when its last thread does.
   const std::vector<double> after = waited_seconds();
   return !std::ranges::equal(after, before, [&](double now, double then) { return now - then <= harmless; });
 }

@@ -5,7 +5,7 @@
 
 namespace hone {
 
-/// Adds to each 32-bit lane the products of the parts of two words. It must be exact for integers.
+/// Adds to each 32-bit lane the dot product of the narrow values packed in two such lanes. Exact for integers.
 struct DotInstruction {
   std::string_view name;
   Architecture architecture;
@@ -26,7 +26,7 @@ const DotInstruction* find_dot_instruction(const Processor& processor, DotTypes 
 /// Whether its vectors can do all of an expression.
 bool has_vectors_for(const Expr& expr, const Target& target);
 
-/// What adding a term to a sum needs beside its operands.
+/// The vector registers that adding a term to a sum needs beside its operands.
 int scratch_registers(const Node& term, const Target& target);
 
 /// Arm's arithmetic on `f16` itself.

@@ -95,11 +95,11 @@ Target make_cpu_target(const Processor& processor, const Hardware& hardware, int
   };
   if (processor.architecture() != Architecture::hexagon) return target;
   target.narrow_integer_vectors_only = true;
-  // Forming packets takes far more than linear time.
+  // The time that LLVM takes to form VLIW packets grows much faster than the code.
   target.max_tile_operations = 300;
   std::ranges::replace(target.stage_rules, std::string("register-tile"), std::string("wide-vector-tile"));
   target.postprocessors.emplace_back("vtcm");
-  // Nine parts in ten go to the tiles, as in MetaSchedule's set. There is no thread to hand work to.
+  // Most mutations change the tiling, as in MetaSchedule. None is for parallelism, since there is one thread.
   target.mutators = {{"tile-size", 0.3},    {"register-tile", 0.3}, {"loop-order", 0.15},       {"pack", 0.1},
                      {"dot-product", 0.03}, {"reshape-axes", 0.02}, {"compute-location", 0.05}, {"unroll", 0.03},
                      {"border", 0.01},      {"inline", 0.01}};

@@ -83,7 +83,7 @@ struct Target {
   std::vector<std::string> postprocessors;
   std::map<std::string, double> mutators;  ///< Each with its probability.
   bool narrow_integer_vectors_only = false;
-  bool cold_weights = false;  ///< Each call finds its plan in no cache, as in a large model.
+  bool cold_weights = false;  ///< Each call finds its prepacked weights in no cache, as in a large model.
 
   bool is_gpu() const { return processor.is_gpu(); }
   /// Times are comparable only within one identity.

@@ -13,7 +13,7 @@ namespace {
 std::map<std::string, i64> parse_sizes(const std::vector<std::string>& definitions) {
   std::map<std::string, i64> sizes;
   for (const std::string& definition : definitions) {
-    // A dimension may be named by a formula, which may have any sign in it.
+    // A model's dimension may be named by a formula that contains '=', so the last one counts.
     const size_t equals = definition.rfind('=');
     const char* end = definition.data() + definition.size();
     const auto parsed = std::from_chars(definition.data() + equals + 1, end, sizes[definition.substr(0, equals)]);

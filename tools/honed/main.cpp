@@ -20,7 +20,7 @@
 namespace hone {
 namespace {
 
-/// One that a client has just started for a single command is gone by then.
+/// How long to wait for the state folder's lock. A daemon started for a single command has exited by then.
 constexpr double lock_patience_seconds = 2;
 
 struct Flags {
@@ -80,7 +80,7 @@ void drop_openmp_placement(int /*count*/, char** /*arguments*/, char** environme
 }
 [[gnu::section(".preinit_array"), gnu::used]] constexpr auto* run_first = drop_openmp_placement;
 
-/// The client that happened to start this daemon does not speak for later ones. A cpuset still limits it.
+/// Undoes the CPU affinity inherited from the client that started this daemon. A cpuset still limits it.
 void use_every_core() {
   // Linux can be built for up to 8,192 CPUs.
   std::array<cpu_set_t, 8192 / CPU_SETSIZE> all{};

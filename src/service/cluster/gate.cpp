@@ -58,7 +58,7 @@ void Gate::accept_all() {
 }
 
 void Gate::take(Descriptor socket, const std::string& peer) {
-  // Connections that have yet to prove themselves. Beyond this the oldest goes, so idle ones lock no worker out.
+  // Beyond so many unauthenticated connections the oldest is closed, so idle ones cannot lock workers out.
   constexpr int most_strangers = 128;
   const std::scoped_lock lock(mutex_);
   const auto is_stranger = [](const Connection& each) { return each.name.empty() && !each.leaving; };

@@ -12,7 +12,9 @@
 
 namespace hone {
 
-/// Where workers dial in. Each connection has a thread, so none can hold up or disturb another.
+/// The coordinator's TCP listener for workers. It makes the TLS handshake, checks that the certificate has not been
+/// revoked and that the versions match, and only then relays the worker's bytes to the actor system. Each
+/// connection has a thread, so a slow or faulty peer cannot hold up another.
 class Gate {
  public:
   struct Limits {

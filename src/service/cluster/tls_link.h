@@ -11,7 +11,7 @@ struct ssl_st;
 
 namespace hone {
 
-/// The other end will not do, and trying again will not change that.
+/// The peer is unacceptable, and trying again will not change that.
 class Refusal : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

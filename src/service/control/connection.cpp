@@ -56,7 +56,7 @@ Connection Connection::connect_or_start(const StateFolder& state, const std::fil
     int status = 0;
     if (daemon > 0 && waitpid(daemon, &status, WNOHANG) == 0) continue;
     if (status != 0) throw std::runtime_error("the daemon failed to start: " + last_line_of(state.log()));
-    // Ours has not been started, or has yielded to one that is starting or exiting.
+    // Our daemon has not been started, or has exited because another one, starting or exiting, held the lock.
     state.create();
     const bool vacant = static_cast<bool>(state.lock(false));
     daemon = vacant ? start_daemon(state, daemon_program) : -1;

@@ -9,7 +9,7 @@ namespace {
 
 /// How far one job may get ahead of another on each device. Less would make batches short.
 constexpr double lead_seconds = 0.25;
-/// Even a trial that fails at once has taken a turn.
+/// Even a trial that fails at once is charged this much, or its job would always be served first.
 constexpr double shortest_run_seconds = 2e-3;
 
 }  // namespace
@@ -22,7 +22,7 @@ void Credits::set_devices(std::vector<Offer> devices) {
 
 void Credits::reserve(i64 owner, const Need& need, int most, Answer answer) {
   Account& account = accounts_.try_emplace(owner, Account{.need = need, .supply = supply_for(need)}).first->second;
-  // Time in which it wanted nothing gives it no claim.
+  // A job that was idle must not save up device time, and then starve the others while it catches up.
   const double least = least_committed_beside(account);
   if (account.held == 0 && account.waiting.empty() && std::isfinite(least))
     account.used_seconds = std::max(account.used_seconds, least - lead_seconds * account.supply.devices);
@@ -91,7 +91,7 @@ int Credits::allowance_of(const Account& account) const {
   const int unused = std::min(of_kind.credits - taken, account.supply.credits - account.held);
   const double room =
       least_committed_beside(account) + lead_seconds * account.supply.devices - account.committed_seconds();
-  // Fairness is no reason to leave a device idle.
+  // A job may exceed its fair share if a device would otherwise be idle.
   const double fair = std::max<double>(std::ceil(room / account.run_seconds), of_kind.devices - taken);
   return static_cast<int>(std::max(0.0, std::min<double>(unused, fair)));
 }

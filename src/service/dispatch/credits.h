@@ -9,10 +9,12 @@ namespace hone {
 
 struct Grant {
   int credits = 0;
-  int devices = 0;  ///< That can serve the job.
+  int devices = 0;  ///< How many can serve the job.
 };
 
-/// The devices' credits. Jobs that want the same devices get equal shares of their time, however long their trials.
+/// Flow control between jobs and devices. Each device offers a fixed number of credits. A job needs one to propose
+/// a candidate, and holds it until that has been built and run, so no queue can grow without bound. The job that
+/// has used the least device time is served first, which gives jobs equal time however long their trials are.
 class Credits {
  public:
   using Answer = std::function<void(Grant)>;

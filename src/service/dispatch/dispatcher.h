@@ -18,8 +18,10 @@ struct MemberStatus {
   std::string set_aside;  ///< Why it gets no work just now, or empty.
 };
 
-/// Hands requests to the nodes that can serve them, and sees that each is answered exactly once. Every handing out
-/// has a new ticket, so a reply that comes late or twice matches nothing. It has no clock and does no I/O.
+/// Queues builds or runs, and gives each to the least loaded node that can serve it. Nodes may vanish, hang or be
+/// faulty, yet every request is answered exactly once. Each assignment has a new ticket, so a late or repeated
+/// reply matches nothing. A failed request is tried on a second node; if it works there, the first is set aside for
+/// a while. The caller supplies the time and delivers the messages, so tests can simulate a whole cluster.
 template <class Work>
 class Dispatcher {
  public:
@@ -122,7 +124,7 @@ class Dispatcher {
   }
 
  private:
-  /// A request that has been on so many nodes when they were lost may well be what kills them.
+  /// After so many lost nodes, the request itself is probably what crashes them, so it fails.
   static constexpr int most_handouts = 10;
 
   struct Entry {

@@ -9,7 +9,7 @@ namespace hone {
 constexpr int most_builders = 256;
 constexpr int most_credits = 256;
 
-/// One for each builder, and as many again for candidates that wait on either side of them.
+/// One for each builder, and as many again for candidates that wait to be built or run.
 constexpr int default_gpu_credits(int builders) { return std::clamp(2 * builders, 16, most_credits); }
 
 /// What a node lends to the coordinator.

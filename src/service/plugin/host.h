@@ -8,7 +8,7 @@
 
 namespace hone {
 
-/// A host answers on a socket for each, from descriptor 3 on, so that none of the three waits for another.
+/// Each lane has a socket of its own, from descriptor 3 on, so searching, building and running can overlap.
 enum class Lane : std::uint8_t { search, build, run };
 constexpr int lane_count = 3;
 constexpr int first_lane_descriptor = 3;

@@ -177,7 +177,7 @@ void examine_plugins(JobPlan& plan, const std::filesystem::path& programs) try {
     plan.move_to({plan.tasks[0].target.processor, plan.tasks[0].target.hardware}, spec.threads);
   }
   if (const Plugin* builder = plugins.the(Plugin::Kind::builder)) {
-    // Which of its code and settings bear on what it builds is unknown, so all of them name its version.
+    // Any of its code and settings may affect what it builds, so its version is a hash of them all.
     std::string all = to_text(Json{spec.plugins.objects, spec.plugins.params});
     for (const std::string& file : spec.plugins.files) all += read_file(file);
     spec.builder = fmt::format("{} {:016x}", builder->name, XXH3_64bits(all.data(), all.size()));

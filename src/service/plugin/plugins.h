@@ -51,7 +51,7 @@ class Plugins {
   void call(const Plugin& plugin, int task, const std::string& method, Link::Message arguments, int items,
             const Link::Handler& services, const std::function<void(Link::Message&)>& read);
 
-  /// Gives the calls that are under way, and all later ones, only a moment more.
+  /// For a job that is stopping: current and later calls fail unless they end within a short grace period.
   void abandon();
   bool is_abandoned() const { return give_up_at_ < INFINITY; }
   /// Whether a call that has lasted for seconds is still under way.

@@ -135,7 +135,7 @@ std::unique_ptr<SearchPolicy> SearchPlugins::make_policy(u64 seed) {
 
 void SearchPlugins::call(const Plugin& plugin, const std::string& method, Link::Message arguments, int items,
                          const std::function<void(Link::Message&)>& read) {
-  // The parts of a prediction may not ask for one, since that would never end.
+  // A cost model or feature extractor may not ask for a prediction, since that would recurse without end.
   const auto outer = std::exchange(services_.predict, nullptr);
   if (plugin.kind != Kind::cost_model && plugin.kind != Kind::feature_extractor)
     services_.predict = [this](const auto& candidates) { return model_->predict(features_of(candidates)); };
@@ -209,7 +209,7 @@ std::vector<Candidate> SearchPlugins::mutate(const std::vector<Trace>& parents, 
     };
     call(plugin, "mutate", {{{"traces", traces}, {"seed", next_seed(rng)}}}, count_of(traces), read);
   }
-  // Edited steps show the work of the rules already.
+  // The rules have already been applied to a trace whose steps were edited.
   apply_rules(sampled, rng);
   std::ranges::move(edited, std::back_inserter(sampled));
   return sampled;

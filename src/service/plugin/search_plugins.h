@@ -12,13 +12,13 @@ class SearchPlugins : public Extensions {
   SearchPlugins(Plugins& plugins, int task, CostModel& model);
 
   std::unique_ptr<SearchPolicy> make_policy(u64 seed);
-  /// Whether any works on the many candidates that are never tried.
+  /// Whether any plug-in sees every candidate that the search considers, which makes the search much slower.
   bool see_candidates() const;
   /// What the search callbacks want tried first.
   std::vector<Trace> before_search();
   /// Whether a measure callback wants the search to end.
   bool after_trials(const std::vector<Observation>& observations);
-  /// How many candidates each has cost.
+  /// How many candidates have been rejected on account of each plug-in.
   const std::map<std::string, i64>& rejections() const { return rejections_; }
 
   double mutator_share() const override;

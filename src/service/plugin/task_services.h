@@ -16,7 +16,7 @@ class TaskServices {
   /// Throws InputError if its steps are refused.
   Candidate replayed(const Json& trace) const;
 
-  /// Set by those who have them.
+  /// Optional: only the search can predict, and only a runner has inputs.
   std::function<std::vector<double>(const std::vector<Candidate>&)> predict;
   std::function<std::vector<std::string>(bool real_values)> inputs;
 

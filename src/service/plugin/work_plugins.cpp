@@ -136,7 +136,7 @@ std::vector<Measurement> PluginRunner::measure(const std::vector<const Artifact*
   return measurements;
 }
 
-/// The finalists take turns for as long as the budget lasts, and each is judged by the median of its turns.
+/// Times the finalists in rounds while the budget lasts, and gives each the median of its rounds.
 std::vector<Measurement> PluginRunner::finals(const RunRequest& request) {
   const Stopwatch watch;
   const auto finalists = map_to_vector(request.artifacts, [](const Artifact& artifact) { return &artifact; });

@@ -20,7 +20,8 @@ struct RecordKey {
   std::string processor_text() const;
   static RecordKey stored_as(std::string workload, std::string_view processor_text, int threads, bool cold_cache);
 
-  /// A runner's name may hold the text's separator, so only the whole text says whether two are the same.
+  /// A runner's name may contain ": " and be split differently when it is read back, so the stored texts are
+  /// compared.
   friend bool operator==(const RecordKey& a, const RecordKey& b) {
     return std::tie(a.workload, a.threads, a.cold_cache) == std::tie(b.workload, b.threads, b.cold_cache) &&
            a.processor_text() == b.processor_text();
@@ -71,8 +72,8 @@ void list_optional_fields(auto& object, const auto& field) {
 constexpr int record_format = 1;
 constexpr size_t max_record_bytes = 4 << 20;
 
-/// Holds its times against its own samples. One that is under half of the fastest came from a false correction for
-/// load: the sample takes its place, and a win that rests on it is void. False if nothing was wrong.
+/// Repairs a time that is under half of the record's fastest sample, which only a wrong correction for load can
+/// cause. That sample replaces it, and a confirmed time that low is cleared. False if nothing was wrong.
 bool heal(Record& record);
 
 /// A line of a record file, without its end.

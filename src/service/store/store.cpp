@@ -48,7 +48,7 @@ constexpr std::string_view standing_of_row =
 constexpr std::string_view time_of_row = "CASE WHEN confirmed_seconds > 0 THEN confirmed_seconds ELSE seconds END";
 enum Standing : std::uint8_t { won, worked, failed };
 
-/// A job learns no more from further ones, and reading each costs it a fraction of a millisecond.
+/// More records would not improve the cost model, and each takes a fraction of a millisecond to load.
 constexpr i64 most_working_records = 600;
 constexpr i64 most_failed_records = 200;
 /// More than a job tries in a day. Beyond them, it may repeat a trial.
@@ -158,7 +158,7 @@ i64 Store::add_job(const std::string& spec) {
 }
 
 RecordPage Store::select(const std::string& clauses, const std::vector<Sqlite::Value>& parameters) {
-  // A record that is healed may rank elsewhere.
+  // Repairing a time may change the order, so the query is repeated until nothing needs repair.
   for (;;) {
     RecordPage found;
     std::vector<std::vector<Sqlite::Value>> healed;
@@ -219,7 +219,7 @@ RecordPage Store::records_for(const RecordKey& key, double least_seconds) {
   std::vector<Record> impossible;
   for (const auto& [own, codegen] : groups_of(key.workload)) {
     if (own != key) continue;
-    // Healing may move these among the others, so they come first.
+    // Impossibly fast records are read first, since repairing them may move them into the ranges read below.
     for (const Standing standing : {won, worked})
       append_all(impossible, ranked(key, codegen, standing, {0, least_seconds}, most_failed_records).records);
     bool is_partial = false;

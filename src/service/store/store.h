@@ -24,6 +24,9 @@ struct StoredJob {
   std::string checked_model = {};  ///< The digest of its model, once that has passed or failed its check.
 };
 
+/// The SQLite database of jobs and trial records, from which searches resume and libraries are exported. Every
+/// write is one transaction, so a crash loses nothing that was reported. store.cpp has the schema, as its
+/// migrations.
 class Store {
  public:
   /// Creates the database, or brings an older one up to date. Throws if a later version wrote it.
@@ -33,14 +36,13 @@ class Store {
 
   /// Gives how many were new.
   i64 merge(const std::vector<Record>& records);
-  /// Stores a job's trials together with its status, so that the two always agree. A record that is known already
-  /// takes the new verdict, or a time that belies its own, and one that is confirmed unseats the earlier winners of
-  /// its key.
+  /// Stores a job's trials together with its status, so that the two always agree. A known record is overwritten by
+  /// a failure, a win or a time over twice its own. A confirmed winner replaces the earlier ones of its key.
   void save_progress(const StoredJob& job, const std::vector<Record>& records);
   i64 add_job(const std::string& spec);
 
   /// The best few hundred of each code generator, the newest first: winners, then the rest by time, then failures.
-  /// Those that claim less than `least_seconds` come last. Whatever is read is healed.
+  /// Those faster than `least_seconds`, which is impossible, come last. All have been through `heal`.
   RecordPage records_for(const RecordKey& key, double least_seconds = 0);
   /// The winners of other workloads of a family on the same processor, nearest in size first.
   std::vector<Record> relatives(const RecordKey& key, const std::string& family, double flop, i64 limit);

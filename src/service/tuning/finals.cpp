@@ -30,7 +30,7 @@ double Finals::budget_seconds(int task, double now) const {
 std::vector<TimedCandidate> Finals::choose_finalists(int task, double now) const {
   const Ranking& ranking = session_.ranking(task);
   if (tasks_[task].winner || !ranking.best_so_far()) return {};
-  // A finalist needs a checked call and a few timed ones. After slices, one whole call already tells the most.
+  // A finalist needs a checked call and a few timed ones. Calls that had to be sliced are long, so one has to do.
   const double calls = ranking.best_so_far()->artifact.is_slice() ? 1.5 : 4;
   const auto affordable = static_cast<size_t>(
       std::clamp(budget_seconds(task, now) / (calls * ranking.best_so_far()->seconds), 2.0, 100.0));
@@ -64,8 +64,8 @@ void Finals::record_whole(int task, u64 program, const BuildResult& built) {
   if (built.outcome != Outcome::dropped) session_.disqualify(task, program, built.outcome, built.message);
 }
 
-/// Other load may have slowed the whole finals. The winner is no slower than the search's best so far, so what that
-/// did in a quiet moment of the search limits the time that is reported.
+/// Other load may have slowed the whole finals. The winner is no slower than the search's best candidate, so that
+/// candidate's time in a quiet period of the search is an upper bound on the time to report.
 double Finals::confirmed_seconds(int task, const Record& winner) const {
   const Ranking& ranking = session_.ranking(task);
   double seconds = std::min(winner.seconds, ranking.quiet_median());

@@ -9,8 +9,8 @@ namespace hone {
 
 /// Chooses the winner of each task once the search has stopped, and then has a model checked as a whole.
 ///
-/// A trial's time is noisy, so the best so far and the few candidates close behind it are checked again and timed
-/// side by side. The fastest there is the winner. This class says what is to be done next, and takes the results.
+/// A trial's time is noisy, so the few best candidates (the finalists) are checked again and timed side by side
+/// (the finals). The fastest there is the winner. This class says what to do next, and takes the results.
 class Finals {
  public:
   Finals(Session& session, std::vector<Offer> own_devices);

@@ -5,7 +5,7 @@
 
 namespace hone {
 
-/// A program that a job times although it is no candidate. The job does without the figure if that fails.
+/// A measurement of something other than a candidate. If it fails, the job does without the figure.
 struct Probe {
   int task = 0;
   BuildRequest build;

@@ -10,7 +10,7 @@ namespace hone {
 void Ranking::note_comparison(u64 compared, double seconds) {
   const auto known =
       std::ranges::find(candidates_, compared, [](const TimedCandidate& each) { return each.artifact.program; });
-  // A stored time that is out of its reach here would make every candidate look as fast.
+  // A stored time that cannot be reproduced here is replaced, or every candidate would be scaled down to it.
   if (known != candidates_.end() && std::exchange(known->is_remembered, false) &&
       known->seconds < least_corrected_share * seconds)
     known->seconds = reference_seconds_[compared] = fastest_[compared] = seconds;
@@ -83,7 +83,7 @@ double Ranking::quiet_median() const {
 
 std::vector<TimedCandidate> Ranking::finalists(size_t most) const {
   constexpr double finalist_margin = 1.08;
-  // A slice's time stands for the whole only to about this.
+  // A slice, which is a part of a long call, predicts the whole call's time only to about this factor.
   constexpr double sliced_finalist_margin = 1.3;
   std::vector<TimedCandidate> chosen;
   for (const TimedCandidate& candidate : candidates_) {

@@ -14,14 +14,14 @@ struct TimedCandidate {
   std::optional<Artifact> whole = {};  ///< For the finals, if `artifact` is a slice.
 };
 
-/// Load that shares caches or hardware threads slows a program by up to about this much. Beyond that it took the
-/// cores, which does not slow two timings alike. So no time is corrected to less than this share of a measured one.
+/// Load that shares caches or hardware threads slows all programs alike, by up to about this factor. A larger
+/// slowdown means lost cores, which is erratic. So no time is corrected to less than this share of a measured one.
 constexpr double least_corrected_share = 0.6;
 
-/// The best few programs of one task.
+/// The fastest few programs of one task, with their times corrected for other load on the machine.
 ///
-/// Other load slows a machine for seconds at a time. So a candidate's time is taken relative to the best so far's
-/// at the same moment, and scaled by the best that the best so far has really done.
+/// Such load slows a machine for seconds at a time, so times from different moments cannot be compared. Each trial
+/// therefore times the best program so far as well, and the ratio of the two is scaled by that program's best time.
 class Ranking {
  public:
   /// Gives the corrected time. `compared` is the program that was timed beside it, if any.
@@ -31,11 +31,11 @@ class Ranking {
   void disqualify(u64 program);
   /// For a candidate that has been timed as a slice.
   void make_whole(const Artifact& whole);
-  /// Notes how fast the machine is just now, from the median of a program that has led.
+  /// Records the machine's current speed, as the median time of a program that is or was the best.
   void note_pace(u64 compared, double median_seconds);
-  /// The best so far's median in the quietest twentieth of the search. Infinite if too little is known.
+  /// The median time of the best program at the 5th percentile of load. Infinite with too few samples.
   double quiet_median() const;
-  /// The best that a best so far has really done. Unlike a corrected time, no lucky ratio has lowered it.
+  /// The least time really measured for a best program. Unlike a corrected time, no noisy ratio has lowered it.
   double least_measured() const { return reference_seconds_.at(best_so_far()->artifact.program); }
 
   /// Its own least sample, if this job has timed it.
@@ -53,10 +53,9 @@ class Ranking {
     return std::max(seconds, least_corrected_share * fastest_.at(program));
   }
 
-  std::vector<TimedCandidate> candidates_;  ///< The best so far, and then the rest by time.
-  std::map<u64, double>
-      reference_seconds_;          ///< For each that has led, the time that comparisons with it are scaled by.
-  std::map<u64, double> fastest_;  ///< What each has really done.
+  std::vector<TimedCandidate> candidates_;   ///< The best so far, and then the rest by time.
+  std::map<u64, double> reference_seconds_;  ///< For each that has been the best: what scales ratios to it.
+  std::map<u64, double> fastest_;            ///< The least time measured for each.
   std::vector<std::pair<u64, double>> paces_;
   u64 stored_best_ = 0;
 };

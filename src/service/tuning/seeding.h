@@ -5,7 +5,7 @@
 
 namespace hone {
 
-/// Passes the leading schedules of a job's tasks on to those that are like them.
+/// Transfers schedules within a job: a task tries the best decisions of the tasks that resemble it.
 class Seeding {
  public:
   explicit Seeding(const std::vector<Task>& tasks);
@@ -17,7 +17,7 @@ class Seeding {
  private:
   struct Relative {
     int task = 0;
-    int shift = 0;  ///< What turns the ids of its last stages into the borrower's.
+    int shift = 0;  ///< Added to its tensor ids, it aligns its last stages with the borrower's.
     u64 lent = 0;
   };
   struct Borrower {

@@ -16,7 +16,7 @@ constexpr double roofline_share = 0.97;
 
 constexpr double slowest_emulation_flops = 1e6;
 constexpr double slowest_plain_flops = 1e9;
-/// A kernel none of whose first candidates works has a fault that more of them will not mend.
+/// If none of so many candidates works, the kernel is at fault and more trials will not help.
 constexpr i64 trials_without_result = 24;
 /// In the `busy` study of benchmarks/trust.py, every job that shared its cores warned, and no quiet one did.
 constexpr double most_disturbed_share = 0.15;
@@ -50,13 +50,13 @@ Session::Session(JobPlan plan, JobStatus earlier)
   }
 }
 
-/// A longer search has closer finalists to tell apart, but a cancelled job must still end soon.
+/// It grows with the search, whose best candidates lie ever closer, but is capped so that cancelling is quick.
 double Session::finals_seconds(int task, double searched_seconds) const {
   const double best = status_.tasks[task].best_seconds;
   return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 + 10 * best;
 }
 
-/// The longer it is, the likelier it holds a spell with no other load.
+/// A longer timing is likelier to include a period with no other load.
 double Session::model_timing_seconds(double now) const {
   return std::clamp(0.025 * std::max(now, plan_.spec.seconds), 0.5, 5.0);
 }
@@ -71,7 +71,7 @@ double Session::model_check_seconds(double now) const {
 double Session::search_deadline(double now) const {
   double reserved = model_check_seconds(now);
   for (int task = 0; task < count_of(tasks_); ++task) {
-    // Like a first trial, the finals need new references. With many tasks, that is most of their time.
+    // The finals compute reference outputs again, as a first trial does. With many tasks, that dominates.
     reserved += std::max(finals_seconds(task, now), plan_.spec.model ? 2 * tasks_[task].first_run_seconds : 0);
   }
   return plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
@@ -112,7 +112,7 @@ std::optional<Session::Round> Session::next_round(int most, double now) {
   for (int task = 0; task < count_of(tasks_); ++task) {
     TaskState& state = tasks_[task];
     if (needs_first_result(task) && state.in_flight == 0) return Round{task, ++state.in_flight};
-    // Until there is a result, there is no deadline to hold the others to.
+    // A task's first result sets the timeout of its later trials, so no more start until it has come.
     others_wait = others_wait || (!state.ranking.best_so_far() && state.in_flight > 0);
     if (state.ranking.best_so_far() && !state.exhausted && !converged(task)) open.push_back(outlook_of(task));
   }
@@ -150,7 +150,7 @@ std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal>
     if (!state.left_to_others) state.left_to_others = proposal;
     return true;
   });
-  // Other jobs have taken the whole space, but this one still needs a result.
+  // Other jobs have claimed every candidate, but this one still needs a result, so it repeats one.
   if (ran_out && round.empty() && needs_first_result(task) && state.left_to_others)
     return {*std::exchange(state.left_to_others, std::nullopt)};
   state.exhausted = state.exhausted || ran_out;
@@ -214,7 +214,7 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
   if (purpose == RunRequest::Purpose::trial && best_so_far) {
     request.artifacts.push_back(best_so_far->artifact);
     request.best_so_far_seconds = best_so_far->is_remembered ? 0 : best_so_far->seconds;
-    // Passing it costs a new runner and a new reference, so it is worth waiting about as long as those take.
+    // A timeout restarts the runner and recomputes the reference outputs, so allow about as long as that takes.
     request.deadline_seconds = 0.3 + 6 * best_so_far->seconds * request.artifacts[0].fraction;
   } else if (best_so_far) {
     request.deadline_seconds += 6 * best_so_far->seconds;
@@ -236,7 +236,7 @@ std::vector<const Record*> Session::worth_rebuilding(int task, const std::vector
   std::vector<const Record*> chosen;
   for (const Record& record : records) {
     if (record.codegen != plan_.codegen() || record.outcome != Outcome::ok) continue;
-    // Finals on a busy machine may have crowned the wrong one.
+    // Finals on a busy machine may have chosen badly, so a record that is much faster than the winner competes too.
     const bool belies_winner =
         chosen.size() == 1 && record.checked && record.seconds < doubtful_win_share * chosen[0]->confirmed_seconds;
     if (chosen.size() >= wanted && !belies_winner) break;
@@ -283,12 +283,12 @@ bool Session::turn_away(int task, const Proposal& proposal, const Artifact& arti
   const TimedCandidate* best_so_far = state.ranking.best_so_far();
   if (!best_so_far || artifact.spill_bytes <= best_so_far->artifact.spill_bytes) return false;
   ++status_.tasks[task].rejected["spills"];
-  // Told nothing, the model would go on favouring its like.
+  // It is reported as slow, or the cost model would keep proposing similar candidates.
   state.untold.push_back({proposal.trace, Outcome::cut, 2 * best_so_far->seconds, "", false});
   return true;
 }
 
-/// Scores are only relative, so earlier trials have to say what time one stands for.
+/// The cost model's scores only rank candidates. Earlier trials give the offset that turns one into a time.
 double Session::predicted_seconds(int task, std::optional<double> score, const Record& result) {
   if (!score) return 0;
   std::optional<double>& offset = tasks_[task].score_offset;

@@ -16,7 +16,9 @@ struct Proposal {
   std::optional<double> score;
 };
 
-/// One job's bookkeeping and budgets. It has no clock and does no I/O: `now` is the job's running time, in seconds.
+/// The decisions of one tuning job: which task (kernel) gets the next trials, what each build and run is asked to
+/// do, and when the search stops. It takes the results, ranks them, and keeps the status that users see. It has no
+/// clock and does no I/O, so it can be tested without actors: `now` is the job's running time, in seconds.
 class Session {
  public:
   /// `earlier` is the job's initial status, or its last one if it is being taken up again.
@@ -37,12 +39,11 @@ class Session {
   void release(int task, int count) { tasks_[task].in_flight -= count; }
   /// Takes the answer to a round of `asked`, and gives those that are to be tried. The rest are for `release`.
   std::vector<Proposal> accept(int task, int asked, std::vector<Proposal> round, Claims& claims);
-  /// Has the task count as converged, once it has a result.
+  /// For a plug-in that asks to stop: the task counts as converged once it has a result.
   void settle(int task) { tasks_[task].settled = true; }
   void set_devices(int count) { devices_ = std::max(count, 1); }
   int devices() const { return devices_; }
-  /// What the search may spend on a candidate and still keep all devices fed, however slow its plug-ins. 0 is no
-  /// limit.
+  /// How long the search may take to choose a candidate and still keep all devices busy. 0 is no limit.
   double seconds_to_think() const;
   /// The results that the task's search has not been told yet.
   std::vector<Observation> take_observations(int task) { return std::exchange(tasks_[task].untold, {}); }
@@ -56,11 +57,11 @@ class Session {
 
   /// With no budget, a search ends once it is about as fast as this allows.
   void record_peak(double operations_per_second);
-  /// Of the stored records, which are best first, those that are to contend again.
+  /// Which of the stored records, given best first, are to be built again to compete in this job.
   std::vector<const Record*> worth_rebuilding(int task, const std::vector<Record>& records) const;
   /// From the store: the best of earlier jobs, or one of this job's own best from before it was interrupted.
   void record_earlier(int task, TimedCandidate candidate, bool is_stored_best, double now);
-  /// Turns a build away if it spills more registers than the best so far. That is no trial, and is for `release`.
+  /// Rejects a build that spills more registers than the best so far. That is no trial, so `release` it.
   bool turn_away(int task, const Proposal& proposal, const Artifact& artifact);
   /// `artifacts` are those of the run's request, and empty if the build failed.
   Record record_trial(int task, const Proposal& proposal, const std::vector<Artifact>& artifacts,
@@ -86,9 +87,9 @@ class Session {
 
  private:
   struct TaskState {
-    Record blank;
+    Record blank;  ///< The fields that all of its records share.
     Ranking ranking;
-    std::vector<Observation> untold;
+    std::vector<Observation> untold;  ///< Results that the search has yet to be given.
     int in_flight = 0;
     bool exhausted = false;
     bool settled = false;

@@ -7,9 +7,9 @@ namespace {
 
 constexpr i64 shortest_slice = 2;
 constexpr i64 longest_slice = 8;
-/// A roofline is only an estimate, so a task at its own is still thought to have this share to gain.
+/// The roofline is only an estimate, so a task that has reached it is still assumed to have this share to gain.
 constexpr double least_headroom = 0.02;
-/// After this many trials in vain, half of the headroom is thought out of reach.
+/// After this many trials without a gain, the expected gain is halved.
 constexpr double halving_trials = 60;
 /// A kernel counts for at least this much of the average one, so that a small one beside a large one is still
 /// tuned.
@@ -23,7 +23,7 @@ double gradient_of(const TaskScheduler::Outlook& outlook, double least_importanc
   const double importance = std::max(task.total_seconds(), least_importance);
   const double headroom = std::max(1 - outlook.roofline_seconds / task.best_seconds, least_headroom);
   const double hope = halving_trials / (halving_trials + static_cast<double>(outlook.trials_without_gain));
-  // A task's first trials pay for its reference and its population, so they say little about what more will cost.
+  // A task's first trials include one-off set-up, so further trials are priced at the average of all tasks.
   const auto untimed_trials = static_cast<double>(task.preloaded + outlook.in_flight + longest_slice);
   return importance * headroom * hope / (task.tuning_seconds + untimed_trials * usual_trial_seconds);
 }

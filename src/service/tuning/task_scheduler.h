@@ -10,8 +10,9 @@ namespace hone {
 
 inline constexpr std::array<std::string_view, 2> task_scheduler_names{"gradient", "round-robin"};
 
-/// Decides which of a job's tasks gets the next trials. It stays with one for a few, since each change makes the
-/// device prepare that task's best program again.
+/// Decides which of a job's tasks gets the next trials. "gradient" picks the one that promises the largest gain in
+/// total time for each second of tuning, as in Ansor; "round-robin" takes them in order. It stays with a task for a
+/// few trials, since each change makes the device prepare that task's best program again.
 class TaskScheduler {
  public:
   struct Outlook {
@@ -22,11 +23,11 @@ class TaskScheduler {
     int in_flight = 0;
   };
 
-  /// Of a model's tasks, only the total matters. Other kernels are each wanted for themselves.
+  /// For a model only the total time matters. Separate kernels each get a minimum share of the tuning.
   TaskScheduler(std::string_view name, bool for_model)
       : by_gradient_(name == task_scheduler_names[0]), for_model_(for_model) {}
 
-  /// One of the open tasks, which are in order and not none, for so many trials.
+  /// Chooses among the tasks still being tuned, which must be sorted and not empty, for so many trials.
   int next(std::span<const Outlook> open, int trials);
 
  private:

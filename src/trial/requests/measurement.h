@@ -41,7 +41,7 @@ struct Artifact {
   i64 spill_bytes = 0;  ///< Of registers, by a GPU's compiler.
   double estimated_seconds = 0;
 
-  /// Only its time means anything, and not its outputs.
+  /// A slice does only a part of a long call, to estimate its time. Its outputs mean nothing.
   bool is_slice() const { return fraction < 1; }
 };
 
@@ -56,7 +56,7 @@ struct BuildResult {
   std::string message;
   bool input_at_fault = false;
   Artifact artifact;
-  std::map<std::string, std::string> files;  ///< By name, for products other than an artifact.
+  std::map<std::string, std::string> files;  ///< By name, for outputs other than an artifact.
   Processor processor;
   double seconds = 0;
   std::string node;
@@ -84,8 +84,8 @@ struct RunRequest {
   bool estimated = false;
   Processor processor = {};
   bool cold_weights = false;
-  bool first_check =
-      false;  ///< Some finalist has only been timed, so they get the trials' inputs, on which most shows.
+  /// Some finalist has never been checked, so all are checked on the trials' inputs too, which reveal most faults.
+  bool first_check = false;
   bool extremes = false;  ///< The finals end with a round of extreme values.
 };
 
@@ -96,8 +96,8 @@ struct Measurement {
   std::vector<double> times;
   double best_so_far_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
   double best_so_far_median = 0;   ///< Its median, if it had turns in this very run.
-  bool checked = true;  ///< False for a slice, if a plug-in returned no outputs, or if nothing here can run it.
-  int turns = 0;
+  bool checked = true;      ///< False for a slice, if a plug-in returned no outputs, or if nothing here can run it.
+  int turns = 0;            ///< Batches of calls that were timed.
   int disturbed_turns = 0;  ///< In which other programs took its cores.
 
   bool is_disturbed() const { return turns > 0 && disturbed_turns == turns; }
@@ -112,7 +112,7 @@ struct RunResult {
   bool spoils_runner = false;  ///< Its process has to be replaced.
 };
 
-/// The runner enforces each call's deadline itself. This is for the reference, and for a runner that is stuck.
+/// The runner enforces each call's deadline itself. This one covers computing the reference, and a hung runner.
 inline double timeout_for(const RunRequest& request) {
   return 600 + request.budget_seconds + 20 * request.deadline_seconds;
 }
