@@ -14,14 +14,16 @@ inline std::string describe(const caf::actor_system& system, const caf::error& e
                                                        : system.render(error);
 }
 
-/// Answers with what `work` gives, or with its exception as an error, which would otherwise end the actor.
-template <class Work>
-caf::result<std::invoke_result_t<Work>> guarded(const Work& work) {
-  try {
-    return work();
-  } catch (const std::exception& error) {
-    return failure(error);
-  }
+/// Makes a message handler that answers with an error if `handle` throws. An exception would end the actor.
+template <class Request, class Handle>
+auto guarded(Handle handle) {
+  return [handle](Request& request) -> caf::result<std::invoke_result_t<const Handle&, Request&>> {
+    try {
+      return handle(request);
+    } catch (const std::exception& error) {
+      return failure(error);
+    }
+  };
 }
 
 /// Blocks for the answer, so it is only for threads of their own. Throws std::runtime_error.

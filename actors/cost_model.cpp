@@ -6,7 +6,7 @@ namespace hone::actors {
 CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
                                 const ExecutorActor& executor) {
   const TrainerActor trainer = spawn_blocking(system, []() -> TrainerActor::behavior_type {
-    return {[](const Fit& request) { return guarded([&] { return Fitted{request.training()}; }); }};
+    return {guarded<const Fit>([](auto& request) { return Fitted{request.training()}; })};
   });
   return spawn_blocking(
       system, [=, models = std::move(models)](CostModelActor::pointer self) -> CostModelActor::behavior_type {
@@ -23,17 +23,14 @@ CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shar
               .then([](const Fitted& result) { result.swap(); },
                     [fault](const caf::error& error) { *fault = error; });
         };
-        return {[=](const Predict& request) -> caf::result<Scores> {
-                  if (*fault) return *fault;
-                  return guarded([&] { return Scores{models.at(request.task)->predict(request.candidates)}; });
-                },
-                [=](Train& request) {
-                  return guarded([&] {
-                    if (const auto training = models.at(request.task)->begin_update(std::move(request.samples)))
-                      train(training);
-                    return caf::ok_atom_v;
-                  });
-                }};
+        const auto predict = guarded<const Predict>(
+            [=](auto& request) { return Scores{models.at(request.task)->predict(request.candidates)}; });
+        return {[=](const Predict& request) { return *fault ? caf::result<Scores>(*fault) : predict(request); },
+                guarded<Train>([=](Train& request) {
+                  if (const auto training = models.at(request.task)->begin_update(std::move(request.samples)))
+                    train(training);
+                  return caf::ok_atom_v;
+                })};
       });
 }
 

@@ -25,9 +25,8 @@ class WorkerPool {
   void add_worker(const std::function<Result(const Request&, const Abandon&)>& work) {
     auto abandoned = std::make_shared<std::atomic<bool>>(false);
     Actor actor = spawn_blocking(self_->system(), [=]() -> typename Actor::behavior_type {
-      return {[=](const Request& request) {
-        return guarded([&] { return work(request, [&] { return abandoned->load(); }); });
-      }};
+      const Abandon abandon = [abandoned] { return abandoned->load(); };
+      return {guarded<const Request>([=](const Request& request) { return work(request, abandon); })};
     });
     self_->attach_functor([=] {
       *abandoned = true;

@@ -110,12 +110,8 @@ SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, const C
   for (int task = 0; task < count_of(plan.tasks); ++task)
     searches->emplace_back(system, plan, task, model, plugins);
   return spawn_blocking(system, [searches]() -> SearchActor::behavior_type {
-    return {[searches](Preload& request) {
-              return guarded([&] { return searches->at(request.task).preload(request); });
-            },
-            [searches](const Propose& request) {
-              return guarded([&] { return searches->at(request.task).propose(request); });
-            }};
+    return {guarded<Preload>([=](auto& request) { return searches->at(request.task).preload(request); }),
+            guarded<const Propose>([=](auto& request) { return searches->at(request.task).propose(request); })};
   });
 }
 

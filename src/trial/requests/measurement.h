@@ -84,7 +84,7 @@ struct RunRequest {
   bool estimated = false;
   Processor processor = {};
   bool cold_weights = false;
-  /// Some finalist has never been checked, so all are checked on the trials' inputs too, which reveal most faults.
+  /// Some finalist has never been checked, so the finals use the trials' inputs, which reveal most faults.
   bool first_check = false;
   bool extremes = false;  ///< The finals end with a round of extreme values.
 };
