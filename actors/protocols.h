@@ -3,7 +3,7 @@
 #include <caf/all.hpp>
 
 #include "actors/messages.h"
-#include "support/json.h"
+#include "support/fields.h"
 
 /// Every protocol. A failed build or run is an ordinary reply; a caf::error means that an actor itself failed.
 namespace hone::actors {

@@ -4,6 +4,7 @@
 #include "hone/error.h"
 #include "service/control/job.h"
 #include "support/enums.h"
+#include "support/fields.h"
 
 /// Fields that are unknown while they are zero, empty or `none`.
 #define HONE_NULLABLE_FIELDS(...) HONE_FOR_EACH(HONE_NULLABLE_FIELD, __VA_ARGS__)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/json.h"
+#include "support/fields.h"
 
 /// Declares an enum together with its `name_of`. The value `none` has no name.
 #define HONE_STORED_ENUM(Enum, ...)                     \

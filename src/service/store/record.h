@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/json.h"
+#include "support/fields.h"
 #include "trial/requests/measurement.h"
 
 namespace hone {
