@@ -16,7 +16,7 @@ inline std::string describe(const caf::actor_system& system, const caf::error& e
 
 /// Makes a message handler that answers with an error if `handle` throws. An exception would end the actor.
 template <class Request, class Handle>
-auto guarded(Handle handle) {
+auto guarded(const Handle& handle) {
   return [handle](Request& request) -> caf::result<std::invoke_result_t<const Handle&, Request&>> {
     try {
       return handle(request);
