@@ -55,7 +55,7 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
     throw std::runtime_error("the schedule does not fit the kernel");
   if (form == "loops") return {form, to_text(tree), spill_bytes};
   if (form == "c") return {form, c_source(tree), spill_bytes};
-  return {form, to_text(trace, map_to_vector(tree.buffers, &Buffer::name)), spill_bytes};
+  return {form, to_text(trace, mapped(tree.buffers, &Buffer::name)), spill_bytes};
 }
 
 /// Most machines have no GPU to tune on, so its code can be seen without one.
@@ -178,7 +178,7 @@ Json list_records(Node& node, const Json& request) {
   const auto job = request.value("job", i64{0});
   if (request.contains("job")) node.status(job, 0);
   const auto page = node.ask_store<RecordPage>(ListRecords{job, request.value("after", i64{0}), page_records});
-  return {{"lines", map_to_vector(page.records, to_line)}, {"last", page.last_id}};
+  return {{"lines", mapped(page.records, to_line)}, {"last", page.last_id}};
 }
 
 Json report(Node& node, const Json& request) {

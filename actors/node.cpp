@@ -173,7 +173,7 @@ void Node::cancel(i64 job) {
 
 std::vector<JobStatus> Node::jobs() {
   const std::map<i64, JobStatus> live = table_->statuses();
-  return map_to_vector(ask_store<Jobs>(FindJobs{}).jobs, [&](const StoredJob& job) {
+  return mapped(ask_store<Jobs>(FindJobs{}).jobs, [&](const StoredJob& job) {
     return !job.ended && live.contains(job.id) ? live.at(job.id) : status_of(job);
   });
 }

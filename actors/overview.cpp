@@ -45,7 +45,7 @@ Json daemon_status(const Overview& overview) {
     queued += std::max(member.load - member.offer.builders, 0);
   }
   // Credits whose candidates are still being chosen or built have no device yet. They are shown on those with room.
-  int unplaced = overview.runners.credits_in_use - sum_over(overview.runners.members, &MemberStatus::load);
+  int unplaced = overview.runners.credits_in_use - sum_of<int>(overview.runners.members, &MemberStatus::load);
   int credits = 0;
   Json devices = Json::array();
   for (const MemberStatus& member : overview.runners.members) {
@@ -88,7 +88,7 @@ Json workers_of(const Overview& overview) {
         .update({{"builds", member.done}, {"builders_set_aside", text_or_null(member.set_aside)}});
   for (const MemberStatus& member : overview.runners.members)
     entry_for(member.offer)["devices"].push_back(device_of(member));
-  return map_to_vector(nodes, [](auto& entry) { return std::move(entry.second); });
+  return mapped(nodes, [](auto& entry) { return std::move(entry.second); });
 }
 
 }  // namespace hone::actors

@@ -24,7 +24,7 @@ namespace {
 constexpr int parent_socket = 3;
 
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  return map_to_vector(strings, [](const std::string& text) { return const_cast<char*>(text.c_str()); });
+  return mapped(strings, [](const std::string& text) { return const_cast<char*>(text.c_str()); });
 }
 
 /// Gives the wait status.

@@ -36,9 +36,15 @@ bool contains(const auto& items, const auto& value) { return std::ranges::find(i
 
 bool is_position(i64 position, const auto& items) { return position >= 0 && position < count_of(items); }
 
-double sum_of(const auto& items, const auto& function) {
-  double sum = 0;
-  for (const auto& item : items) sum += static_cast<double>(std::invoke(function, item));
+template <class T>
+void append_all(std::vector<T>& into, std::vector<T> more) {
+  std::ranges::move(more, std::back_inserter(into));
+}
+
+template <class Sum = double>
+Sum sum_of(const auto& items, const auto& function) {
+  Sum sum = 0;
+  for (const auto& item : items) sum += static_cast<Sum>(std::invoke(function, item));
   return sum;
 }
 

@@ -86,7 +86,7 @@ Link::Message invoke(Plugin& plugin, RemoteTask& task, const std::string& method
   const Json& body = request.body;
   Rng rng(body.value("seed", std::uint64_t{0}));
   if (method == "mutate" || method == "apply_rule") {
-    return {map_to_vector(body["traces"], [&](const Json& document) {
+    return {mapped(body["traces"], [&](const Json& document) {
       const bool mutates = method == "mutate";
       const auto changed = mutates ? dynamic_cast<Mutator&>(plugin).apply(task, document.get<Trace>(), rng)
                                    : dynamic_cast<ScheduleRule&>(plugin).apply(task, document.get<Trace>(), rng);
@@ -94,7 +94,7 @@ Link::Message invoke(Plugin& plugin, RemoteTask& task, const std::string& method
     })};
   }
   if (method == "postprocess") {
-    return {map_to_vector(body["traces"], [&](const Json& document) {
+    return {mapped(body["traces"], [&](const Json& document) {
       return std::visit([](const auto& verdict) { return Json(verdict); },
                         dynamic_cast<Postprocessor&>(plugin).apply(task, document.get<Trace>()));
     })};

@@ -8,7 +8,6 @@ namespace hone::model {
 namespace {
 
 using Elements = const std::vector<Expr>&;
-using Results = std::vector<int>;
 
 Lowering of_floats(const std::function<Expr(Operation&, const Expr&)>& formula) {
   return [=](Operation& op) -> Results {

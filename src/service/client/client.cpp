@@ -83,7 +83,7 @@ Client::Job Client::wait(std::int64_t job, const std::function<void(const Job&)>
   }
 }
 
-std::vector<Client::Job> Client::jobs() { return map_to_vector(link_->call("jobs").at("jobs"), job_of); }
+std::vector<Client::Job> Client::jobs() { return mapped(link_->call("jobs").at("jobs"), job_of); }
 
 void Client::pause(std::int64_t job) { link_->call("pause", {{"job", job}}); }
 void Client::resume(std::int64_t job) { link_->call("resume", {{"job", job}}); }

@@ -53,7 +53,7 @@ void JobStatus::warn(std::string_view warning) {
 }
 
 std::vector<const TaskStatus*> JobStatus::tasks_by_share() const {
-  auto sorted = map_to_vector(tasks, [](const TaskStatus& task) { return &task; });
+  auto sorted = mapped(tasks, [](const TaskStatus& task) { return &task; });
   std::ranges::stable_sort(sorted, std::greater(), &TaskStatus::total_seconds);
   return sorted;
 }

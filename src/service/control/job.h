@@ -125,11 +125,11 @@ struct JobStatus {
   }
   /// Such as "finished (time)".
   std::string state_text() const;
-  i64 trials() const { return sum_over(tasks, &TaskStatus::trials); }
+  i64 trials() const { return sum_of<i64>(tasks, &TaskStatus::trials); }
   /// Each warning is kept once.
   void warn(std::string_view warning);
   /// The weighted sum of the tasks' best times, of those that have one.
-  double tasks_seconds() const { return sum_over(tasks, &TaskStatus::total_seconds); }
+  double tasks_seconds() const { return sum_of(tasks, &TaskStatus::total_seconds); }
   double share_of(const TaskStatus& task) const {
     return task.best_seconds == 0 ? 0 : task.total_seconds() / tasks_seconds();
   }

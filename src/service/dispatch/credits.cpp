@@ -62,7 +62,7 @@ void Credits::close(i64 owner) {
 }
 
 int Credits::in_use() const {
-  return sum_over(accounts_, [](const auto& entry) { return entry.second.held; });
+  return sum_of<int>(accounts_, [](const auto& entry) { return entry.second.held; });
 }
 
 Grant Credits::supply_for(const Need& need) const {

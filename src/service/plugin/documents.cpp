@@ -55,7 +55,7 @@ Trace read_trace(const Json& document) {
     const auto kind = kind_named<Decision::Kind>(fields.at(0), "decision");
     trace.decisions.push_back({{kind, id_of(fields.at(1)), id_of(fields.at(2))},
                                integer_of(fields.at(3)),
-                               map_to_vector(fields.at(4), integer_of)});
+                               mapped(fields.at(4), integer_of)});
   }
   for (const Json& fields : document.at(1)) {
     Step& step = trace.steps.emplace_back(Step{kind_named<Step::Kind>(fields.at(0), "step"), id_of(fields.at(1))});
@@ -79,7 +79,7 @@ Json document_of(const Task& task, const Source& source) {
           {"text", source.text},
           {"sizes", source.sizes},
           {"flop", task.kernel.flop()},
-          {"tensors", map_to_vector(task.kernel.tensors, &Tensor::name)},
+          {"tensors", mapped(task.kernel.tensors, &Tensor::name)},
           {"arguments", arguments_of(task.kernel)},
           {"target",
            {{"device", target.is_gpu() ? "cuda" : "cpu"},

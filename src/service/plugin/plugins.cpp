@@ -59,8 +59,7 @@ void Plugins::start_host(const std::vector<std::string>& command, const Json& fi
   // Idle BLAS threads spin, which would disturb timing.
   std::map<std::string, std::string> variables = spec.environment;
   variables.try_emplace("OPENBLAS_NUM_THREADS", "1");
-  const auto environment =
-      map_to_vector(variables, [](const auto& each) { return each.first + "=" + each.second; });
+  const auto environment = mapped(variables, [](const auto& each) { return each.first + "=" + each.second; });
   Json tasks = Json::array();
   for (int task = 0; task < count_of(plan_.tasks); ++task)
     tasks.push_back(document_of(plan_.tasks[task], plan_.spec.sources[task]));

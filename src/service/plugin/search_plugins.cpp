@@ -182,12 +182,12 @@ bool SearchPlugins::after_trials(const std::vector<Observation>& observations) {
 }
 
 double SearchPlugins::mutator_share() const {
-  return std::min(sum_over(plugins_.of_kind(Kind::mutator), &Plugin::probability), 1.0);
+  return std::min(sum_of(plugins_.of_kind(Kind::mutator), &Plugin::probability), 1.0);
 }
 
 std::vector<Candidate> SearchPlugins::mutate(const std::vector<Trace>& parents, Rng& rng) {
   const std::vector<const Plugin*> mutators = plugins_.of_kind(Kind::mutator);
-  const std::vector<double> odds = map_to_vector(mutators, &Plugin::probability);
+  const std::vector<double> odds = mapped(mutators, &Plugin::probability);
   std::map<int, std::vector<const Trace*>> batches;
   for (const Trace& parent : parents) batches[rng.weighted(odds)].push_back(&parent);
 
@@ -195,7 +195,7 @@ std::vector<Candidate> SearchPlugins::mutate(const std::vector<Trace>& parents, 
   std::vector<Candidate> edited;
   for (const auto& batch : batches) {
     const Plugin& plugin = *mutators[batch.first];
-    const Json traces = map_to_vector(batch.second, [](const Trace* parent) { return document_of(*parent); });
+    const Json traces = mapped(batch.second, [](const Trace* parent) { return document_of(*parent); });
     const auto read = [&](Link::Message& answer) {
       expect_count(answer.body, batch.second.size());
       for (size_t at = 0; at < batch.second.size(); ++at) {
@@ -261,11 +261,11 @@ void SearchPlugins::describe(const std::vector<const Trace*>& traces, const std:
 }
 
 std::vector<Features> SearchPlugins::features_of(const std::vector<Candidate>& candidates) {
-  std::vector<Features> all = map_to_vector(candidates, [&](const Candidate& candidate) {
+  std::vector<Features> all = mapped(candidates, [&](const Candidate& candidate) {
     return extract_features(candidate.tree, estimate(candidate.tree, task_.target), task_.target);
   });
-  describe(map_to_vector(candidates, [](const Candidate& candidate) { return &candidate.trace; }),
-           map_to_vector(all, [](Features& features) { return &features; }));
+  describe(mapped(candidates, [](const Candidate& candidate) { return &candidate.trace; }),
+           mapped(all, [](Features& features) { return &features; }));
   return all;
 }
 

@@ -95,9 +95,9 @@ Link::Message TaskServices::answer(const std::string& name, Link::Message& argum
   if (name == "source") return source(request);
   if (name == "inputs" && inputs) return {{}, inputs(request.at("real_values"))};
   if (name == "loops")
-    return {map_to_vector(request.at("traces"), [&](const Json& trace) { return loops_of(replayed(trace).tree); })};
+    return {mapped(request.at("traces"), [&](const Json& trace) { return loops_of(replayed(trace).tree); })};
   if (name == "predict" && predict)
-    return {predict(map_to_vector(request.at("traces"), std::bind_front(&TaskServices::replayed, this)))};
+    return {predict(mapped(request.at("traces"), std::bind_front(&TaskServices::replayed, this)))};
   throw input_error("'{:.40}' is not available to this kind of plug-in", name);
 }
 

@@ -42,7 +42,7 @@ Measurement read_times(const Json& times) {
 std::vector<BuildResult> build_with_plugin(Plugins& plugins, int task, const std::vector<BuildRequest>& requests) {
   const Stopwatch watch;
   TaskServices services(plugins, task);
-  const Json traces = map_to_vector(requests, [](const BuildRequest& each) { return document_of(each.trace); });
+  const Json traces = mapped(requests, [](const BuildRequest& each) { return document_of(each.trace); });
   std::vector<BuildResult> results(requests.size());
   const auto read = [&](Link::Message& answer) {
     for (size_t at = 0; at < results.size(); ++at) {
@@ -139,7 +139,7 @@ std::vector<Measurement> PluginRunner::measure(const std::vector<const Artifact*
 /// Times the finalists in rounds while the budget lasts, and gives each the median of its rounds.
 std::vector<Measurement> PluginRunner::finals(const RunRequest& request) {
   const Stopwatch watch;
-  const auto finalists = map_to_vector(request.artifacts, [](const Artifact& artifact) { return &artifact; });
+  const auto finalists = mapped(request.artifacts, [](const Artifact& artifact) { return &artifact; });
   std::vector<Measurement> verdicts(finalists.size());
   for (int round = 0;
        round == 0 || (round < most_final_rounds && watch.seconds() * (round + 1) / round < request.budget_seconds);

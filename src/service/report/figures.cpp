@@ -135,7 +135,7 @@ std::string predictions(const JobStatus& job, const Trials& trials) {
 
 std::string time_spent(const JobStatus& job) {
   const char* title = "Where the time went";
-  const auto bars = map_to_vector(job.spent, [](const auto& spent) {
+  const auto bars = mapped(job.spent, [](const auto& spent) {
     return chart::Bar{std::string(name_of(spent.first)), spent.second, duration_text(spent.second)};
   });
   return framed(title, chart::bars(bars, title),
@@ -175,14 +175,14 @@ std::string failures(const JobStatus& job) {
     for (const auto& [cause, count] : task.failed) failed[cause] += count;
     for (const auto& [cause, count] : task.rejected) rejected[cause] += count;
   }
-  const auto bars = map_to_vector(failed, [](const auto& cause) {
+  const auto bars = mapped(failed, [](const auto& cause) {
     return chart::Bar{cause.first, static_cast<double>(cause.second), std::to_string(cause.second)};
   });
-  const auto reasons = map_to_vector(
-      rejected, [](const auto& cause) { return fmt::format("{} for {}", cause.second, cause.first); });
+  const auto reasons =
+      mapped(rejected, [](const auto& cause) { return fmt::format("{} for {}", cause.second, cause.first); });
   return framed(title, chart::bars(bars, title),
                 fmt::format("{} trial(s) were cut short as too slow. Rejected before running: {}.",
-                            sum_over(job.tasks, &TaskStatus::cut),
+                            sum_of<i64>(job.tasks, &TaskStatus::cut),
                             reasons.empty() ? "none" : fmt::format("{}", fmt::join(reasons, ", "))));
 }
 

@@ -260,7 +260,7 @@ std::vector<Record> Store::best_of_each_key(const std::string& workload) {
     if (best.records.empty()) best = ranked(key, codegen, worked, {0, INFINITY}, 1);
     if (!best.records.empty()) by_id[best.last_id] = best.records[0];
   }
-  return map_to_vector(by_id, [](auto& entry) { return std::move(entry.second); });
+  return mapped(by_id, [](auto& entry) { return std::move(entry.second); });
 }
 
 RecordPage Store::page(i64 job, i64 after_id, i64 limit) {

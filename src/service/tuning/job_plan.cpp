@@ -22,7 +22,7 @@ constexpr int highest_priority = 100;
 constexpr double memory_per_tensor_byte = 4;
 
 double tensor_bytes(const Kernel& kernel) {
-  return sum_over(kernel.tensors, [](const Tensor& tensor) { return static_cast<double>(tensor.bytes()); });
+  return sum_of(kernel.tensors, [](const Tensor& tensor) { return static_cast<double>(tensor.bytes()); });
 }
 
 void check_name(std::string_view what, const std::string& name, std::span<const std::string_view> known) {

@@ -71,7 +71,7 @@ std::string JobQueue::find_device(JobPlan& plan, const JobStatus& status) const 
 }
 
 std::map<i64, std::string> JobQueue::decide() {
-  std::vector<Entry*> order = map_to_vector(jobs, [](auto& job) { return &job.second; });
+  std::vector<Entry*> order = mapped(jobs, [](auto& job) { return &job.second; });
   std::ranges::stable_sort(order, std::greater(),
                            [](const Entry* entry) { return std::pair(entry->status.priority, entry->running); });
 

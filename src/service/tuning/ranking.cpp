@@ -78,7 +78,7 @@ double Ranking::quiet_median() const {
   constexpr size_t fewest_paces = 4;
   if (paces_.size() < fewest_paces || candidates_.empty()) return INFINITY;
   const auto ratio = [&](const auto& pace) { return pace.second / reference_seconds_.at(pace.first); };
-  return quantile_of(map_to_vector(paces_, ratio), 20) * least_measured();
+  return quantile_of(mapped(paces_, ratio), 20) * least_measured();
 }
 
 std::vector<TimedCandidate> Ranking::finalists(size_t most) const {

@@ -69,7 +69,7 @@ class Session {
 
   /// Why the search should end, if it should. Trials may still be in flight.
   StopReason stop_reason(double now) const;
-  int in_flight() const { return sum_over(tasks_, &TaskState::in_flight); }
+  int in_flight() const { return sum_of<int>(tasks_, &TaskState::in_flight); }
 
   // For the finals.
   Ranking& ranking(int task) { return tasks_[task].ranking; }

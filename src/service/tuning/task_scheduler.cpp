@@ -33,8 +33,8 @@ double gradient_of(const TaskScheduler::Outlook& outlook, double least_importanc
 int TaskScheduler::next(std::span<const Outlook> open, int trials) {
   if (trials_left_ <= 0 || std::ranges::count(open, current_, &Outlook::task) == 0) {
     const auto sum = [&](auto figure) {
-      return sum_over(open,
-                      [&](const Outlook& each) { return static_cast<double>(std::invoke(figure, *each.status)); });
+      return sum_of(open,
+                    [&](const Outlook& each) { return static_cast<double>(std::invoke(figure, *each.status)); });
     };
     const double least_importance = for_model_ ? 0 : least_share * sum(&TaskStatus::total_seconds) / count_of(open);
     const double trial_seconds =
