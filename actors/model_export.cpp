@@ -39,8 +39,10 @@ bool was_tuned_by_an_earlier_release(Node& node, const std::vector<JobPlan>& tas
   if (2 * std::ranges::count_if(tasks, has_earlier_records) >= count_of(tasks)) return true;
   const auto has_tuned_it = [&](const StoredJob& job) {
     const auto spec = Json::parse(job.spec).get<JobSpec>();
-    if (!job.ended || !spec.model || spec.target != tasks[0].spec.target || spec.threads != tasks[0].spec.threads)
-      return false;
+    const auto timing_of = [](const JobSpec& each) {
+      return std::tie(each.target, each.threads, each.cold_cache, each.cold_weights, each.estimated, each.runner);
+    };
+    if (!job.ended || !spec.model || timing_of(spec) != timing_of(tasks[0].spec)) return false;
     // The first release stored no digest.
     return spec.model->digest.empty() ? spec.model->path == model.path && spec.model->sizes == model.sizes
                                       : spec.model->digest == model.digest &&
