@@ -56,6 +56,12 @@ struct Module {
 using Graph = std::vector<const Kernel*>;
 
 struct State {
+  /// After a fault, a context frees nothing until it goes.
+  ~State() {
+    for (const auto& [address, bytes] : allocations) std::free(std::bit_cast<void*>(address));
+    allocations.clear();
+  }
+
   std::mutex mutex;
   bool initialized = false;
   std::string fault;
