@@ -15,6 +15,7 @@
 #include "hone/error.h"
 #include "support/process.h"
 #include "support/stopwatch.h"
+#include "tools/completion.h"
 #include "tools/honed/roles.h"
 
 namespace hone {
@@ -147,6 +148,7 @@ int main(int argc, char** argv) try {
   app.add_flag("--on-demand", flags.on_demand,
                "Exit once there is no job and no client, as when 'hone' starts the daemon");
   app.add_flag("-v,--verbose", flags.verbose, "Log every trial");
+  if (hone::print_completions(app, std::span(argv, argc))) return 0;
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
