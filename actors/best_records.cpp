@@ -97,10 +97,11 @@ void find_machine(Node& node, JobPlan& plan) {
     target.threads = latest.key.threads;
     break;
   }
-  if (!can_emulate(plan.spec.target) || !records_of(node, plan).empty()) return;
-  JobSpec estimated = plan.spec;
-  estimated.estimated = true;
-  plan = node.plan(std::move(estimated));
+  if (target.is_gpu() || !records_of(node, plan).empty()) return;
+  JobSpec spec = plan.spec;
+  spec.estimated = true;
+  JobPlan estimated = node.plan(std::move(spec));
+  if (can_emulate(plan.spec.target) || !records_of(node, estimated).empty()) plan = std::move(estimated);
 }
 
 bool retune_briefly(Node& node, JobPlan plan, i64 trials) {

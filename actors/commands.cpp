@@ -3,11 +3,9 @@
 #include <future>
 
 #include "actors/best_records.h"
-#include "actors/model_export.h"
+#include "actors/export.h"
 #include "actors/overview.h"
 #include "backend/c/c_source.h"
-#include "export/header/c_header.h"
-#include "kernel/arguments.h"
 #include "kernel/language/c_names.h"
 #include "service/plugin/documents.h"
 #include "service/report/report.h"
@@ -92,6 +90,7 @@ Json show(Node& node, const Json& request) {
   for (int task = 0; task < count_of(plan.tasks); ++task) {
     Json& shown = tasks.emplace_back(show_task(node, plan.only(task), form));
     shown["weight"] = plan.spec.calls_of(task);
+    if (is_position(task, plan.spec.nodes)) shown["nodes"] = plan.spec.nodes[task];
     text += fmt::format("{}# {}, run {} time(s)\n{}", task == 0 ? "" : "\n", plan.tasks[task].kernel.name,
                         plan.spec.calls_of(task), shown["text"].get<std::string>());
   }
@@ -135,37 +134,10 @@ Json sample(Node& node, const Json& request) {
   return {{"files", files}};
 }
 
-Json export_libraries(Node& node, const Json& request) {
-  const JobPlan asked = plan_of(node, request);
-  if (asked.spec.model) return export_model(node, asked, *asked.spec.model, request);
-  Json kernels = Json::array();
-  Json files = Json::object();
-  for (int task = 0; task < count_of(asked.tasks); ++task) {
-    JobPlan plan = asked.only(task);
-    find_machine(node, plan);
-    const Record best = best_record(node, plan);
-    const Trace trace = parse_trace(best.trace);
-    const Kernel& kernel = plan.tasks[0].kernel;
-    kernels.push_back({{"name", kernel.name},
-                       {"best_seconds", best.best_known_seconds()},
-                       {"checked", best.checked},
-                       {"estimated", best.key.estimated},
-                       {"arguments", arguments_of(kernel)}});
-    for (const auto& [name, bytes] :
-         node.executor().build({0, Output::library, plan.spec.sources[0], trace, plan.tasks[0].target}).files) {
-      files[name] = Json::binary({bytes.begin(), bytes.end()});
-    }
-  }
-  return {{"files", files}, {"kernels", kernels}};
-}
-
 Json submit(Node& node, const Json& request) {
   const JobPlan plan = plan_of(node, request);
-  for (const Task& task : plan.tasks) {
-    if (!request.value("for_export", false)) continue;
-    plan.spec.model ? check_model_exportable(kernel_name_for(plan.spec.model->path), task.target)
-                    : check_exportable(task.kernel, task.target);
-  }
+  if (request.value("for_export", false))
+    check_exportable(node, plan, request.value("force", false) ? "" : request.value("folder", ""));
   return {{"job", node.submit(plan, request.value("may_wait", false))}};
 }
 

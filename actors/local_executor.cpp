@@ -45,7 +45,7 @@ LocalExecutor::LocalExecutor(caf::actor_system& system, const Settings& settings
         std::bind_front(&BuilderProcess::build, std::make_shared<BuilderProcess>(programs_ / "hone-builder")));
   std::vector<RunFunction> runners;
   for (const Offer& device : offer_.devices()) {
-    runners.emplace_back([child = std::make_shared<RunnerProcess>(programs_ / "hone-runner", device.gpu >= 0),
+    runners.emplace_back([child = std::make_shared<RunnerProcess>(programs_ / "hone-runner"),
                           name = device.device_name()](const RunRequest& request, const Abandon& abandon) {
       RunResult result = child->run(request, abandon);
       result.device = name;

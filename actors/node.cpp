@@ -68,16 +68,21 @@ void Node::shut_down() {
 
 JobPlan Node::plan(JobSpec spec) {
   const auto [wanted, machine] = targets_.resolve(spec);
+  JobPlan plan = plan_for(std::move(spec), wanted, machine);
+  table_->place(plan);
+  return plan;
+}
+
+JobPlan Node::plan_for(JobSpec spec, const Processor& wanted, const Machine& machine) {
   if (spec.model && spec.sources.empty()) {
     ModelReply described = work_on_model({.model = *spec.model, .target = {wanted}});
     spec.sources = std::move(described.kernels);
     spec.call_counts = std::move(described.call_counts);
+    spec.nodes = std::move(described.nodes);
     spec.model->weight_bytes = described.weight_bytes;
     spec.model->digest = described.digest;
   }
-  JobPlan plan = make_plan(std::move(spec), wanted, machine);
-  table_->place(plan);
-  return plan;
+  return make_plan(std::move(spec), wanted, machine);
 }
 
 ModelReply Node::work_on_model(const ModelRequest& request) {
@@ -100,7 +105,8 @@ i64 Node::submit(JobPlan plan, bool may_wait) {
   }
   if (const std::string reason = table_->place(plan); !reason.empty() && !may_wait)
     throw std::runtime_error(reason + (is_cuda(plan.spec.target) ? cuda_advice(executor_.cuda()) : "") +
-                             "; 'hone submit' would wait for one");
+                             "; 'hone submit' would wait for one" +
+                             (plan.spec.target.starts_with("cpu:") ? ", and --estimate needs none" : ""));
   const std::scoped_lock lock(steering_);
   if (const auto jobs = totals(); jobs.running + jobs.queued + jobs.paused >= most_jobs_)
     throw runtime_failure("the queue holds {} jobs at most; wait for one to end", most_jobs_);

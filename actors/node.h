@@ -32,6 +32,8 @@ class Node {
 
   /// These throw InputError for a bad request or an unknown job.
   JobPlan plan(JobSpec spec);
+  /// For this very processor, whatever the target says and whichever devices there are.
+  JobPlan plan_for(JobSpec spec, const Processor& wanted, const Machine& machine);
   ModelReply work_on_model(const ModelRequest& request);
   /// With no device for the job, it is emulated or else refused, unless it may wait for one.
   i64 submit(JobPlan plan, bool may_wait);

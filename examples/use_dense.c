@@ -1,5 +1,5 @@
 /* Calls the library that `hone tune examples/dense.hone -o out` writes, checks it, and times it.
- *   cc -O2 examples/use_dense.c -Iout out/libdense.a -fopenmp -lm -o out/use_dense
+ *   cc -O2 examples/use_dense.c -Iout out/libdense.a -lm -pthread -o out/use_dense
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -15,7 +15,7 @@ hone_layer(export/library USES export/header backend/cpu backend/cuda LINKS hone
 
 hone_layer(search USES backend/common LINKS deps::xgboost)
 hone_layer(trial/requests USES search GLUE)
-hone_layer(trial/worker USES trial/requests export/library GLUE)
+hone_layer(trial/worker USES trial/requests export/library LINKS hone_threads GLUE)
 hone_layer(model USES trial/worker LINKS deps::onnx deps::zip GLUE)
 
 hone_layer(service/control USES kernel GLUE)

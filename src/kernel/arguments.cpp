@@ -12,6 +12,7 @@ Json arguments_of(const Kernel& kernel) {
                          {"type", name_of(tensor.type)},
                          {"shape", tensor.shape},
                          {"nbytes", tensor.bytes()}});
+    if (tensor.is_bool) arguments.back()["bool"] = true;
   }
   return arguments;
 }

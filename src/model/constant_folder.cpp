@@ -47,7 +47,10 @@ Bytes ConstantFolder::compute(Graph& graph, int id) {
 void ConstantFolder::run_compiled(const Kernel& kernel, std::vector<void*>& arguments) {
   LoadedCode& code = compiled_[kernel.key()];
   if (!code.run) {
-    const Task task{kernel, make_cpu_target(describe_processor(""), {}, 1)};
+    // Wider vectors and fused multiply-adds round differently, and the weights must be the same on every machine.
+    Processor processor = describe_processor("");
+    if (processor.architecture() == Architecture::x86) processor = describe_processor("x86-64-v2");
+    const Task task{kernel, make_cpu_target(processor, {}, 1)};
     LoopTree tree;
     if (replay(kernel, safe_schedule(task), tree) != Rejection::none)
       throw std::logic_error("a safe schedule is refused");

@@ -93,7 +93,7 @@ int convolve_by_winograd(Graph& graph, int image, int filter, const Window& wind
                make_load(Type::f32, taps, {over[0], over[1], at[2], at[3]});
       });
 
-  graph.label = "winograd_in";
+  graph.origin.label = "winograd_in";
   const int rows = sum(
       Kind::part, {batch, down, span, across * tile + 2, channels}, span, [&](const Indices& at, const Index& k) {
         const Indices from{at[0], at[1] * tile + k - window.before[0], at[3] - window.before[1], at[4]};
@@ -103,14 +103,14 @@ int convolve_by_winograd(Graph& graph, int image, int filter, const Window& wind
       sum(Kind::anchor, {span, span, batch, down, across, channels}, span, [&](const Indices& at, const Index& k) {
         return graph.read(to_input, {at[1], k}) * graph.read(rows, {at[2], at[3], at[0], at[4] * tile + k, at[5]});
       });
-  graph.label = "winograd";
+  graph.origin.label = "winograd";
   const int products = sum(Kind::anchor, {span, span, batch * down * across, outputs}, channels,
                            [&](const Indices& at, const Index& c) {
                              const Indices place = unflatten(at[2], {batch, down, across});
                              return graph.read(tiles, {at[0], at[1], place[0], place[1], place[2], c}) *
                                     graph.read(filters, {at[0], at[1], c, at[3]});
                            });
-  graph.label = "winograd_out";
+  graph.origin.label = "winograd_out";
   const int halves =
       sum(Kind::part, {batch, down, tile, across, span, outputs}, span, [&](const Indices& at, const Index& k) {
         return graph.read(to_output, {at[2], k}) *

@@ -1,20 +1,16 @@
 #include "model/export.h"
 
 #include <fmt/format.h>
-#include <llvm/Support/FileUtilities.h>
 #include <unistd.h>
 
-#include <fstream>
-
-#include "export/header/c_header.h"
-#include "hone/error.h"
 #include "search/space/space.h"
+#include "support/errors.h"
 #include "support/files.h"
 
 namespace hone::model {
 namespace {
 
-std::vector<LoopTree> trees_of(const Program& program, const LibraryOrder& order) {
+std::vector<LoopTree> trees_of(const Program& program, const TargetSchedules& order) {
   std::vector<LoopTree> trees;
   for (const Program::Task& task : program.tasks) {
     const auto tuned = order.schedules.find(task.kernel.key());
@@ -37,41 +33,64 @@ u64 checksum_after_first_word(const std::filesystem::path& path) {
   return sum;
 }
 
-/// Writes the program's constants one at a time. The file starts with a checksum of the rest, which this gives.
-u64 write_weights(Graph& graph, const Program& program, const std::filesystem::path& path) {
-  std::ofstream file(path, std::ios::binary);
-  file.seekp(program.file_bytes - 1).put(0);
-  for (const auto& [id, offset] : program.stored) {
-    const Bytes bytes = graph.bytes_of(id);
-    file.seekp(offset).write(bytes->data(), static_cast<std::streamsize>(bytes->size()));
-  }
-  file.flush();
-  const u64 checksum = checksum_after_first_word(path);
-  file.seekp(0).write(reinterpret_cast<const char*>(&checksum), sizeof checksum);
-  file.close();
-  if (!file)
-    throw InputError(fmt::format("cannot write {}: {}", path.string(), std::generic_category().message(errno)));
-  return checksum;
-}
-
 }  // namespace
 
-std::vector<std::string> write_library(Graph& graph, const Program& program, const LibraryOrder& order) {
-  const std::string& name = program.ports.name;
-  check_model_exportable(name, order.target);
-  make_output_folder(order.folder);
-  // An earlier export stays whole until everything has been made.
-  const std::filesystem::path draft = order.folder / fmt::format("{}.weights.{}.part", name, getpid());
-  const llvm::FileRemover remover(draft.string());
-  const WeightsFile weights{program.stored.empty() ? "" : order.folder / (name + ".weights"), program.file_bytes,
-                            write_weights(graph, program, draft)};
-  const Library library{program.ports, trees_of(program, order), program.calls, program.arena_bytes,
-                        weights,       order.has_array_entry};
+LibraryWriter::LibraryWriter(const std::filesystem::path& folder, const std::string& name,
+                             const std::string& identity)
+    : folder_(folder),
+      draft_(folder / fmt::format("{}.weights.{}.part", name, getpid())),
+      remover_(draft_.string()),
+      library_{{{name}, identity, true}} {
+  make_output_folder(folder);
+  weights_.open(draft_, std::ios::binary);
+}
+
+i64 LibraryWriter::store(const std::string& constant) {
+  const XXH128_hash_t hash = XXH3_128bits(constant.data(), constant.size());
+  const auto [stored, is_new] = offsets_.try_emplace({hash.low64, hash.high64}, weights_end_);
+  if (is_new) {
+    const auto bytes = static_cast<i64>(constant.size());
+    weights_end_ = checked_add(weights_end_, round_up(bytes, tensor_alignment));
+    weights_.seekp(weights_end_ - 1).put(0);
+    weights_.seekp(stored->second).write(constant.data(), bytes);
+  }
+  return stored->second;
+}
+
+void LibraryWriter::add(Graph& graph, const Program& program, const TargetSchedules& target) {
+  library_.interface.ports.tensors = program.ports.tensors;
+  Variant variant{target.target, trees_of(program, target), program.calls, program.arena_bytes};
+  std::map<i64, i64> offsets;
+  for (KernelCall& call : variant.calls) {
+    for (auto& [region, offset] : call.arguments) {
+      if (region != hone_weights_file) continue;
+      const auto [known, is_new] = offsets.try_emplace(offset);
+      if (is_new) known->second = store(*graph.bytes_of(static_cast<int>(offset)));
+      offset = known->second;
+    }
+  }
+  library_.variants.push_back(std::move(variant));
+}
+
+/// The file starts with a checksum of the rest.
+WeightsFile LibraryWriter::finish_weights() {
+  if (offsets_.empty()) return {};
+  weights_.flush();
+  const u64 checksum = checksum_after_first_word(draft_);
+  weights_.seekp(0).write(reinterpret_cast<const char*>(&checksum), sizeof checksum);
+  weights_.close();
+  if (!weights_) throw input_error("cannot write {}: {}", draft_.string(), std::generic_category().message(errno));
+  return {library_.interface.name() + ".weights", weights_end_, checksum};
+}
+
+std::vector<std::string> LibraryWriter::finish(bool has_array_entry) {
+  library_.weights = finish_weights();
+  library_.has_array_entry = has_array_entry;
   Compiler compiler;
   std::vector<std::string> names;
-  for (const auto& [file, bytes] : library_files(compiler, library, order.target))
-    write_file(order.folder / names.emplace_back(file), bytes);
-  if (!weights.path.empty()) rename(draft, order.folder / names.emplace_back(weights.path.filename()));
+  for (const auto& [file, bytes] : library_files(compiler, library_))
+    write_file(folder_ / names.emplace_back(file), bytes);
+  if (!library_.weights.name.empty()) rename(draft_, folder_ / names.emplace_back(library_.weights.name));
   return names;
 }
 

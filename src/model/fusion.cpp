@@ -104,7 +104,7 @@ void fuse_elementwise(Graph& graph) {
         words_of(fused).size() > most_fused_words)
       continue;
     reader.body = fused;
-    reader.labels.insert(stage.labels.begin(), stage.labels.end());
+    reader.origins.insert(stage.origins.begin(), stage.origins.end());
     for (const int source : tensors_read(stage.body)) {
       std::erase_if(readers[source], [&](int other) { return other == id || other == into; });
       readers[source].push_back(into);

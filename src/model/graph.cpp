@@ -56,7 +56,7 @@ int Graph::reduce(Reducer reducer, const Shape& shape, const Shape& extents, con
   for (const i64 extent : all) value.axes.push_back({"", extent, value.axes.size() >= shape.size()});
   value.is_constant =
       is_known_ahead_of_time(value.role, tensors_read(body), [&](int id) { return values_[id].is_constant; });
-  value.labels = {{size(), label}};
+  value.origins = {{size(), origin}};
   return defined_[words] = add(std::move(value));
 }
 

@@ -18,6 +18,12 @@ using Shape = std::vector<i64>;
 using Indices = std::vector<Index>;
 using Bytes = std::shared_ptr<const std::string>;
 
+/// Where a value came from.
+struct Origin {
+  std::string label;  ///< For the name of its task, such as "conv".
+  std::string node;   ///< The ONNX node's name, or else that of its first output.
+};
+
 /// A tensor of a model, with the body that it would have in a kernel. Unlike there, an extent may be 0.
 struct Value : Tensor {
   enum class Kind : std::uint8_t {
@@ -30,7 +36,7 @@ struct Value : Tensor {
   Bytes data;                          ///< Of a constant: as it was stored, or once a small one is computed.
   std::function<std::string()> fetch;  ///< Of one that is in another file,
   std::string file;                    ///< and that file.
-  std::map<int, std::string> labels;   ///< The operators that it came from, in their order.
+  std::map<int, Origin> origins;       ///< In the order of the model.
 
   int rank() const { return count_of(shape); }
   /// Whether a run of the model computes it, given the values that read it.
@@ -43,6 +49,7 @@ struct Port {
   std::string name;
   Shape shape;
   int value = 0;
+  bool is_bool = false;
 };
 
 class ConstantFolder;
@@ -102,7 +109,7 @@ class Graph {
 
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  std::string label;  ///< For the values that are defined from now on.
+  Origin origin;  ///< For the values that are defined from now on.
 
  private:
   std::deque<Value> values_;

@@ -186,7 +186,7 @@ Kernel parse_written(const Graph& graph, const std::vector<int>& stages, const s
   } catch (const KernelError& error) {
     std::set<std::string> operators;
     for (const int id : stages) {
-      for (const auto& [order, label] : graph[id].labels) operators.insert(label);
+      for (const auto& [order, origin] : graph[id].origins) operators.insert(origin.label);
     }
     throw InputError(fmt::format("its {} with a result of [{}] cannot be made into a kernel: {}",
                                  fmt::join(operators, ", "), fmt::join(graph[stages.back()].shape, ", "),

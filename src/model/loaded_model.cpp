@@ -10,6 +10,7 @@
 
 #include "backend/cuda/device.h"
 #include "kernel/check/checker.h"
+#include "support/files.h"
 #include "support/poison.h"
 #include "support/stopwatch.h"
 #include "support/wait_meter.h"
@@ -58,22 +59,24 @@ LoadedModel::Result timing_of(const std::function<double()>& call, double second
 
 }  // namespace
 
-LoadedModel::LoadedModel(Graph graph, const Program& program, LibraryOrder order, int gpu)
+LoadedModel::LoadedModel(Graph graph, const Program& program, const TargetSchedules& target, int gpu)
     : ports_(program.ports), gpu_(gpu) {
   llvm::SmallString<128> folder;
   if (const std::error_code error = llvm::sys::fs::createUniqueDirectory("hone", folder))
     throw std::system_error(error, "cannot make a temporary folder");
   const auto remove = llvm::make_scope_exit([&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
-  order.folder = folder.c_str();
-  order.has_array_entry = true;
-  Program renamed = program;
-  renamed.ports.name = "model";
-  write_library(graph, renamed, order);
+  const std::filesystem::path path = folder.c_str();
+  LibraryWriter writer(path, "model", "0");
+  writer.add(graph, program, target);
   graph = {};
-  void* handle = dlopen((order.folder / "libmodel.so").c_str(), RTLD_NOW);
+  writer.finish(/*has_array_entry=*/true);
+  // The temporary folder may be one from which no code can run.
+  image_ = memory_file(read_file(path / "libmodel.so"));
+  void* handle = dlopen(fmt::format("/proc/self/fd/{}", image_.get()).c_str(), RTLD_NOW);
   if (!handle) throw std::runtime_error(dlerror());
   library_.reset(handle, dlclose);
-  require_success(reinterpret_cast<int (*)(const char*)>(dlsym(handle, "model_load"))(nullptr));
+  require_success(
+      reinterpret_cast<int (*)(const char*)>(dlsym(handle, "model_load"))((path / "model.weights").c_str()));
   entry_ = reinterpret_cast<decltype(entry_)>(dlsym(handle, array_entry));
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/export.h"
+#include "support/channel.h"
 
 namespace hone::model {
 
@@ -11,7 +12,7 @@ using Tensors = std::vector<std::string>;
 class LoadedModel {
  public:
   /// `gpu` is -1 for the CPU. The graph is given up before the library loads, so that no weight is held twice.
-  LoadedModel(Graph graph, const Program& program, LibraryOrder order, int gpu);
+  LoadedModel(Graph graph, const Program& program, const TargetSchedules& target, int gpu);
 
   struct Result {
     Tensors outputs;
@@ -28,6 +29,7 @@ class LoadedModel {
 
   Kernel ports_;
   int gpu_;
+  Descriptor image_;  ///< It stays open, so that no other library gets the same path.
   std::shared_ptr<void> library_;
   int (*entry_)(void* const* ports, void* stream) = nullptr;
 };

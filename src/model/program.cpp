@@ -1,6 +1,6 @@
 // Turns a graph into a list of kernel calls. Each fused group is written as kernel text, and equal kernels share
-// one tuning task. Intermediates get offsets in one arena by their lifetimes, and constants get offsets in the
-// weights file. Calls of one kernel with the same weights share one prepacked copy of them.
+// one tuning task. Intermediates get offsets in one arena by their lifetimes.
+// Calls of one kernel with the same weights share one prepacked copy of them.
 
 #include "model/program.h"
 
@@ -65,15 +65,20 @@ class ProgramMaker {
                                       .role = role,
                                       .type = type,
                                       .shape = port.shape,
-                                      .body = role == Role::output ? make_integer(type, 0) : nullptr});
+                                      .body = role == Role::output ? make_integer(type, 0) : nullptr,
+                                      .is_bool = port.is_bool});
+  }
+
+  std::map<int, Origin> origins_of(const std::vector<int>& group) const {
+    std::map<int, Origin> all;
+    for (const int id : group) all.insert(graph_[id].origins.begin(), graph_[id].origins.end());
+    return all;
   }
 
   std::string name_for(const std::vector<int>& group) {
-    std::map<int, std::string> all;
-    for (const int id : group) all.insert(graph_[id].labels.begin(), graph_[id].labels.end());
     std::vector<std::string> labels;
-    for (const auto& [order, label] : all) {
-      if (labels.size() < most_labels && !contains(labels, label)) labels.push_back(label);
+    for (const auto& [order, origin] : origins_of(group)) {
+      if (labels.size() < most_labels && !contains(labels, origin.label)) labels.push_back(origin.label);
     }
     const Shape& shape = graph_[group.back()].shape;
     const std::string stem =
@@ -90,7 +95,12 @@ class ProgramMaker {
       kernel.name = name_for(group);
       program_.tasks.push_back({{kernel.name + ".hone", text}, std::move(kernel)});
     }
-    ++program_.tasks[known->second].calls;
+    Program::Task& task = program_.tasks[known->second];
+    ++task.calls;
+    for (const auto& [order, origin] : origins_of(group)) {
+      if (!origin.node.empty() && listed_.emplace(known->second, origin.node).second)
+        task.nodes.push_back(origin.node);
+    }
     return known->second;
   }
 
@@ -98,9 +108,7 @@ class ProgramMaker {
     if (const auto known = places_.find(id); known != places_.end()) return known->second;
     const Value& value = graph_[id];
     if (!value.is_constant) return places_[id] = {hone_workspace, arena_.allocate(value.bytes())};
-    program_.stored[id] = std::exchange(
-        program_.file_bytes, checked_add(program_.file_bytes, round_up(value.bytes(), tensor_alignment)));
-    return places_[id] = {hone_weights_file, program_.stored[id]};
+    return places_[id] = {hone_weights_file, id};
   }
 
   void add_call(int task, const std::vector<int>& arguments) {
@@ -128,6 +136,7 @@ class ProgramMaker {
   std::map<std::string, int> tasks_;  ///< By their kernels' keys.
   std::map<std::vector<int>, int> prepackers_;
   std::set<std::string> names_;
+  std::set<std::pair<int, std::string>> listed_;  ///< Each task with each of its nodes.
 };
 
 }  // namespace

@@ -12,13 +12,13 @@ struct Program {
     Source source;
     Kernel kernel;
     i64 calls = 0;
+    std::vector<std::string> nodes = {};  ///< The ONNX nodes that those calls compute.
   };
 
   Kernel ports;  ///< The model's name, with its inputs and then its outputs.
   std::vector<Task> tasks;
+  /// A place in the weights file is the id of its constant, until a library is written.
   std::vector<KernelCall> calls;
-  std::map<int, i64> stored;  ///< Where each constant is in the file. Its start is kept for a header.
-  i64 file_bytes = tensor_alignment;
   i64 arena_bytes = 0;
   i64 weight_bytes = 0;  ///< Without the tables, of which a call reads only a little.
 };

@@ -23,11 +23,9 @@ struct Reading {
   std::string digest;
 };
 
-Reading read_program(const ModelRequest& request, Form form) {
+Reading read_program(const ModelSpec& model, const Processor& processor, Form form) {
   // The kernels depend on the processor alone, and not on the machine that it is in.
-  const Processor& processor = request.target.processor;
   const int lanes = processor.is_gpu() ? 0 : make_cpu_target(processor, {}, 1).vector_bytes / bytes_of(Type::f32);
-  const ModelSpec& model = request.model;
   const bool is_tuned = form == Form::tuned;
   const auto fault = [&](const std::string& message) { return InputError(model.path + ": " + message); };
   Reading reading;
@@ -48,15 +46,6 @@ Reading read_program(const ModelRequest& request, Form form) {
   return reading;
 }
 
-void describe(const Program& program, ModelReply& reply) {
-  for (const Program::Task& task : program.tasks) {
-    reply.kernels.push_back(task.source);
-    reply.call_counts.push_back(task.calls);
-  }
-  reply.weight_bytes = program.weight_bytes;
-  reply.arguments = to_text(arguments_of(program.ports));
-}
-
 bool has_halves(const Program& program) {
   return std::ranges::any_of(program.tasks, [](const Program::Task& task) {
     return std::ranges::any_of(task.kernel.tensors, is_half, &Tensor::type);
@@ -66,7 +55,7 @@ bool has_halves(const Program& program) {
 /// This compiles the model a third time, so it is done only if the outputs differ.
 void excuse_near_ties(const ModelRequest& request, const Tensors& inputs, const Tensors& untuned,
                       OutputJudge& judge) {
-  Reading reading = read_program(request, Form::nudged);
+  Reading reading = read_program(request.model, request.target.processor, Form::nudged);
   if (reading.graph.inputs.size() == inputs.size()) return;
   const LoadedModel model(std::move(reading.graph), reading.program, {request.target}, request.gpu);
   for (int draw = 0; draw < nudge_draws; ++draw) {
@@ -76,13 +65,13 @@ void excuse_near_ties(const ModelRequest& request, const Tensors& inputs, const 
 }
 
 void check(const ModelRequest& request, ModelReply& reply) {
-  Reading optimized = read_program(request, Form::tuned);
+  Reading optimized = read_program(request.model, request.target.processor, Form::tuned);
   const Kernel& ports = optimized.program.ports;
   const CheckData data(request.model, ports);
   LoadedModel::Result tuned =
       LoadedModel(std::move(optimized.graph), optimized.program, {request.target, request.schedules}, request.gpu)
           .run(data.inputs, request.timing_seconds);
-  Reading plain = read_program(request, Form::untuned);
+  Reading plain = read_program(request.model, request.target.processor, Form::untuned);
   const LoadedModel::Result untuned =
       LoadedModel(std::move(plain.graph), plain.program, {request.target}, request.gpu).run(data.inputs, 0);
   OutputJudge judge(ports, std::move(tuned.outputs), has_halves(plain.program));
@@ -99,7 +88,7 @@ void check(const ModelRequest& request, ModelReply& reply) {
     verdict = compare();
   }
   // This throws if the file has changed meanwhile, so that the schedules are not blamed for the mismatch.
-  if (!verdict.mismatch.empty()) read_program(request, Form::tuned);
+  if (!verdict.mismatch.empty()) read_program(request.model, request.target.processor, Form::tuned);
   reply.seconds = tuned.seconds;
   reply.disturbed = tuned.disturbed;
   reply.untuned_seconds = untuned.seconds;
@@ -107,23 +96,38 @@ void check(const ModelRequest& request, ModelReply& reply) {
   reply.mismatch = verdict.mismatch;
 }
 
+void write_library(const ModelRequest& request, ModelReply& reply) {
+  LibraryWriter writer(request.folder, request.library.name, request.model.digest);
+  for (const TargetSchedules& each : request.library.targets) {
+    Reading reading = read_program(request.model, each.target.processor, Form::tuned);
+    writer.add(reading.graph, reading.program, each);
+    reply.arguments = to_text(arguments_of(reading.program.ports));
+  }
+  reply.files = writer.finish();
+}
+
+void describe(const ModelRequest& request, ModelReply& reply) {
+  const auto [graph, program, digest] = read_program(request.model, request.target.processor, Form::tuned);
+  reply.kernels = mapped(program.tasks, &Program::Task::source);
+  reply.call_counts = mapped(program.tasks, &Program::Task::calls);
+  reply.nodes = mapped(program.tasks, &Program::Task::nodes);
+  reply.weight_bytes = program.weight_bytes;
+  reply.digest = digest;
+  // A bad file should show before the search, not after it.
+  if (!request.model.inputs.empty() || !request.model.expect.empty())
+    std::ignore = CheckData(request.model, program.ports);
+}
+
 }  // namespace
 
 ModelReply answer(const ModelRequest& request) {
   ModelReply reply;
   try {
-    if (request.purpose == ModelRequest::Purpose::check) {
-      check(request, reply);
-      return reply;
+    switch (request.purpose) {
+      case ModelRequest::Purpose::describe: describe(request, reply); break;
+      case ModelRequest::Purpose::check: check(request, reply); break;
+      case ModelRequest::Purpose::library: write_library(request, reply); break;
     }
-    auto [graph, program, digest] = read_program(request, Form::tuned);
-    describe(program, reply);
-    reply.digest = digest;
-    // A bad file should show before the search, not after it.
-    if (!request.model.inputs.empty() || !request.model.expect.empty())
-      std::ignore = CheckData(request.model, program.ports);
-    if (request.purpose == ModelRequest::Purpose::library)
-      reply.files = write_library(graph, program, {request.target, request.schedules, request.folder});
   } catch (const InputError& error) {
     return {error.what(), true};
   } catch (const std::exception& error) {

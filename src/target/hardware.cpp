@@ -19,16 +19,31 @@ std::string model_of(hwloc_obj_t package) {
   return fmt::format("{}", fmt::join(parts, "/"));
 }
 
-}  // namespace
-
-Hardware detect_hardware() {
+std::shared_ptr<hwloc_topology> allowed_topology() {
   hwloc_topology_t topology = nullptr;
   if (hwloc_topology_init(&topology) != 0) throw std::runtime_error("cannot start hwloc");
-  const std::unique_ptr<hwloc_topology, decltype(&hwloc_topology_destroy)> owner(topology, hwloc_topology_destroy);
+  std::shared_ptr<hwloc_topology> owner(topology, hwloc_topology_destroy);
   hwloc_topology_set_flags(topology,
                            HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM | HWLOC_TOPOLOGY_FLAG_RESTRICT_TO_CPUBINDING);
   if (hwloc_topology_load(topology) != 0) throw std::runtime_error("cannot read the machine's topology");
+  return owner;
+}
 
+}  // namespace
+
+std::vector<std::vector<int>> allowed_cores() {
+  const auto topology = allowed_topology();
+  std::vector<std::vector<int>> cores;
+  for (hwloc_obj_t core = nullptr; (core = hwloc_get_next_obj_by_type(topology.get(), HWLOC_OBJ_CORE, core));) {
+    std::vector<int>& cpus = cores.emplace_back();
+    for (int cpu = -1; (cpu = hwloc_bitmap_next(core->cpuset, cpu)) >= 0;) cpus.push_back(cpu);
+  }
+  return cores;
+}
+
+Hardware detect_hardware() {
+  const auto owner = allowed_topology();
+  hwloc_topology_t topology = owner.get();
   const auto first = [&](hwloc_obj_type_t type) { return hwloc_get_obj_by_type(topology, type, 0); };
   const auto read_cache = [&](hwloc_obj_type_t type, i64& bytes) {
     if (const hwloc_obj* cache = first(type); cache && cache->attr->cache.size > 0) {

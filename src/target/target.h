@@ -21,7 +21,7 @@ struct Capabilities {
   bool partial_vectors = true;        ///< LLVM's code for a part of a vector touches no memory beyond that part.
   bool divides_64_bits = true;        ///< With an instruction, and not with a call.
   bool rounds_floats = true;          ///< Likewise.
-  bool runs_linux = true;             ///< So that there are shared libraries, mapped files and OpenMP.
+  bool runs_linux = true;             ///< So that there are shared libraries, mapped files and threads.
   double addressable_bytes = 0x1p63;  ///< For a kernel's tensors.
 };
 
@@ -83,7 +83,8 @@ struct Target {
   std::vector<std::string> postprocessors;
   std::map<std::string, double> mutators;  ///< Each with its probability.
   bool narrow_integer_vectors_only = false;
-  bool cold_weights = false;  ///< Each call finds its prepacked weights in no cache, as in a large model.
+  bool cold_weights = false;  ///< The weights are in no cache when a call starts, as in a large model.
+  bool uses_openmp = false;   ///< For code that a plug-in links, and so has no thread pool of Hone's.
 
   bool is_gpu() const { return processor.is_gpu(); }
   /// Times are comparable only within one identity.
@@ -99,5 +100,7 @@ bool is_checkable(const Processor& processor);
 bool can_run(const Processor& present, const Processor& wanted);
 
 Hardware detect_hardware();
+/// The cores that this process may use, each with the numbers of its hardware threads.
+std::vector<std::vector<int>> allowed_cores();
 
 }  // namespace hone

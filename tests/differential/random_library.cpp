@@ -18,7 +18,7 @@ constexpr int most_draws = 50;
 
 void write_random_library(const std::string& path, const std::string& folder, u64 seed) {
   Rng rng(seed);
-  LibraryOrder order{make_cpu_target(describe_processor(""), {}, rng.chance(0.5) ? 1 : 2), {}, folder};
+  TargetSchedules order{make_cpu_target(describe_processor(""), {}, rng.chance(0.5) ? 1 : 2)};
   Graph graph = import_onnx(path, {.lanes = order.target.vector_bytes / bytes_of(Type::f32)});
   const Program program = make_program("model", graph, true);
   for (const Program::Task& each : program.tasks) {
@@ -29,7 +29,9 @@ void write_random_library(const std::string& path, const std::string& folder, u6
       drawn = rng.chance(0.5) ? space.sample(rng) : space.sample_uniformly(rng);
     if (drawn) order.schedules[each.kernel.key()] = drawn->trace;
   }
-  write_library(graph, program, order);
+  LibraryWriter writer(folder, "model", "0");
+  writer.add(graph, program, order);
+  writer.finish();
   for (const Port& output : graph.outputs)
     fmt::print("{} {}\n", name_of(graph[output.value].type), fmt::join(output.shape, " "));
 }

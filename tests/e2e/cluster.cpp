@@ -86,7 +86,7 @@ TEST_CASE("one worker builds and another times, with real children, and the coor
   cluster.join("timer", {}, "builders.count = 0");
   const Json job =
       cluster.cli.json({"tune", example("dense.hone"), "-DM=8", "--trials", "8", "-o", cluster.cli.path("out")});
-  CHECK(job["files"].size() == 3);
+  CHECK(job["files"].size() == 5);
   CHECK(nodes_in(check_whole(cluster.cli, 1)) == std::set<std::string>{"timer"});
   CHECK(cluster.node("builder")["builds"] >= 8);
 }

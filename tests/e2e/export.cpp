@@ -51,7 +51,7 @@ TEST_CASE("the C example links the static library and agrees with it") {
   CHECK(cli.run({"export", example("dense.hone"), "-o", cli.path("out")}).status == 1);
   cli.json({"tune", example("dense.hone"), "--trials", "8"});
   cli.json({"stop"});
-  CHECK(cli.json({"export", example("dense.hone"), "-o", cli.path("out")})["files"].size() == 3);
+  CHECK(cli.json({"export", example("dense.hone"), "-o", cli.path("out")})["files"].size() == 5);
   compile({example("use_dense.c"), "-I", cli.path("out"), cli.path("out/libdense.a"), "-fopenmp", "-lm", "-o",
            cli.path("use")});
   CHECK_THAT(run_program({cli.path("use")}, {"OMP_NUM_THREADS=1"}).out,

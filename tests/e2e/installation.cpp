@@ -54,6 +54,12 @@ TEST_CASE(
   const std::string script = prefix + "/share/bash-completion/completions/hone";
   CHECK(succeed({"bash", "-c", complete, script, prefix + "/bin/hone", "cluster", "in"}) == "init invite\n");
   CHECK(succeed({"bash", "-c", complete, script, prefix + "/bin/hone", "tune", "--pri"}) == "--priority\n");
+  CHECK(succeed({"bash", "-c", complete, script, prefix + "/bin/hone", "tune", "-q", "--cost-model", "x"}) ==
+        "xgboost xgboost-alone\n");
+  CHECK(succeed({"bash", "-c", complete, script, prefix + "/bin/hone", "show", "--target", "cu"}) ==
+        "cuda cuda:\n");
+  CHECK(succeed({"bash", "-c", complete, script, prefix + "/bin/honed", "--jo"}) == "--join\n");
+  CHECK(succeed({prefix + "/bin/hone", "--completion"}).starts_with(read_file(script)));
 }
 #endif
 

@@ -26,7 +26,12 @@ void sample(Context& context) {
 }
 
 void export_libraries(Context& context) {
-  write_reply(context, {{"spec", context.spec()},
+  const JobSpec spec = context.spec();
+  std::vector<std::string> winners;
+  if (!context.options.preload.empty()) import_records(context.daemon(), context.options.preload, &winners);
+  write_reply(context, {{"spec", spec},
+                        {"targets", context.options.targets},
+                        {"winners", winners},
                         {"folder", std::filesystem::absolute(context.options.output)},
                         {"force", context.options.force}});
 }

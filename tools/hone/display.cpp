@@ -51,6 +51,12 @@ std::string model_speed(const JobStatus& status, const ModelStatus& model) {
                      model.difference, sum);
 }
 
+std::string nodes_of(const TaskStatus& task) {
+  if (task.nodes.empty()) return "";
+  return fmt::format("  ({}{})", task.nodes[0],
+                     task.nodes.size() > 1 ? fmt::format(" and {} more", task.nodes.size() - 1) : "");
+}
+
 /// A heading, and the tasks with the largest share of the time.
 std::vector<std::string> task_table(const JobStatus& status, size_t most_tasks) {
   constexpr std::string_view row = "  {:>6} {:>4} {:>9} {:>8} {:>6}  {}{}";
@@ -62,7 +68,8 @@ std::vector<std::string> task_table(const JobStatus& status, size_t most_tasks) 
     lines.push_back(fmt::format(row, fmt::format("{:.1f}%", 100 * status.share_of(*task)), task->calls,
                                 known ? duration_text(task->best_seconds) : "-",
                                 known ? fmt::format("{:.1f}", task->flop / task->best_seconds / 1e9) : "-",
-                                task->trials, task->name, failed == "none" ? "" : "; failed: " + failed));
+                                task->trials, task->name,
+                                nodes_of(*task) + (failed == "none" ? "" : "; failed: " + failed)));
   }
   return lines;
 }

@@ -26,8 +26,11 @@ void catch_interrupts() {
 
 i64 start_job(Context& context, const JobSpec& spec, bool may_wait) {
   if (!context.options.preload.empty()) import_records(context.daemon(), context.options.preload);
-  return context.daemon().call(
-      "submit", {{"spec", spec}, {"for_export", !context.options.output.empty()}, {"may_wait", may_wait}})["job"];
+  const std::string& folder = context.options.output;
+  Json request{
+      {"spec", spec}, {"for_export", !folder.empty()}, {"may_wait", may_wait}, {"force", context.options.force}};
+  if (!folder.empty()) request["folder"] = std::filesystem::absolute(folder);
+  return context.daemon().call("submit", request)["job"];
 }
 
 /// Shows progress until the job ends. Ctrl-C cancels the job, or else only stops this.
@@ -88,8 +91,12 @@ void tune(Context& context) {
     if (status.tasks[task].best_seconds > 0) spec.sources.push_back(sources[task]);
   }
   if (!folder.empty() && (spec.model ? status.error.empty() : !spec.sources.empty())) {
-    const Json request{{"spec", spec}, {"folder", std::filesystem::absolute(folder)}, {"partial", true}};
-    files = write_reply_files(context.daemon().call("export", request), folder);
+    const Json reply = context.daemon().call("export", {{"spec", spec},
+                                                        {"folder", std::filesystem::absolute(folder)},
+                                                        {"partial", true},
+                                                        {"force", context.options.force}});
+    print_warnings(reply.value("warnings", std::vector<std::string>()));
+    files = write_reply_files(reply, folder);
   }
   report(context, status, files);
 }

@@ -1,21 +1,34 @@
 #include "tools/hone/options.h"
 
-#include <CLI/CLI.hpp>
+#include <fmt/ranges.h>
 
 #include "hone/error.h"
+#include "search/policy/policy.h"
+#include "service/tuning/task_scheduler.h"
+#include "tools/completion.h"
 
 namespace hone::cli {
 namespace {
 
 /// An option that takes one value each time that it is given. The help calls that value `type`.
-CLI::Option* option(CLI::App& app, const char* name, const char* type, auto& value, const char* help) {
+CLI::Option* option(CLI::App& app, const char* name, const std::string& type, auto& value, const char* help) {
   return app.add_option(name, value, help)->type_name(type)->allow_extra_args(false);
 }
+
+constexpr std::string_view completion_script =
+#include "completion.bash.inc"
+    ;
+constexpr const char* target_forms = "cpu|cpu:NAME|aarch64:NAME|hexagon:NAME|cuda|cuda:NAME";
+
+std::string any_of_these(std::span<const std::string_view> names) { return fmt::to_string(fmt::join(names, "|")); }
 
 class Grammar {
  public:
   Grammar() {
     app_.set_version_flag("--version", HONE_VERSION);
+    app_.add_flag_callback(
+        "--completion", [] { throw CLI::CallForVersion(std::string(completion_script), 0); },
+        "Print the script for bash's completion");
     app_.require_subcommand(0, 1);
     app_.footer(
         "Example: hone tune examples/dense.hone -D M=64 --time 10s -o out\n"
@@ -27,7 +40,10 @@ class Grammar {
                 : command(app_, "submit", "Start the same search, print the job's id, and return");
       kernels(job, true);
       search(job);
-      if (waits) option(job, "-o,--output", "DIR", options_.output, "Export the libraries to this folder");
+      if (!waits) continue;
+      option(job, "-o,--output", "DIR", options_.output, "Export the libraries to this folder");
+      name(job);
+      job.add_flag("--force", options_.force, "Replace the export of another model of the same name");
     }
     command(app_, "targets", "List the known processors, and the devices that can time each");
     command(app_, "jobs", "List the jobs");
@@ -52,6 +68,7 @@ class Grammar {
   }
 
   std::optional<Options> parse(int argc, char** argv) {
+    if (print_completions(app_, std::span(argv, argc))) return std::nullopt;
     try {
       app_.parse(argc, argv);
     } catch (const CLI::Success& done) {
@@ -61,7 +78,11 @@ class Grammar {
       throw InputError(std::string(error.what()) + "; see --help");
     }
     if (options_.command.empty()) throw InputError("a command is needed\n\n" + app_.help());
-    if (options_.spec.target.empty()) options_.spec.target = options_.form == "cuda" ? "cuda" : "cpu";
+    if (options_.targets.size() > 1 && options_.command != "export")
+      throw InputError("--target is given once; tune for each target in turn, and give them all to 'hone export'");
+    options_.spec.target = !options_.targets.empty() ? options_.targets[0]
+                           : options_.form == "cuda" ? "cuda"
+                                                     : "cpu";
     if (options_.form.empty()) options_.form = options_.spec.target.starts_with("cuda") ? "cuda" : "loops";
     return options_;
   }
@@ -97,8 +118,8 @@ class Grammar {
                              ->required();
     if (!several) files->expected(1);
     option(app, "-D", "NAME=VALUE", options_.sizes, "Replace a size, or set a model's dimension");
-    option(app, "--target", "T", options_.spec.target,
-           "cpu for this host, cpu:NAME, aarch64:NAME, hexagon:v66, cuda or cuda:sm_90 [cpu]");
+    option(app, "--target", target_forms, options_.targets,
+           "Such as cpu:znver4, hexagon:v66 or cuda:sm_90 [cpu, which is this host]");
     app.add_option("--threads", options_.spec.threads, "Threads that the kernel will run on [the cores allowed]")
         ->check(CLI::Range(1, 1024));
     app.add_flag("--cold-cache", options_.spec.cold_cache, "Time with the inputs out of cache");
@@ -107,6 +128,10 @@ class Grammar {
     app.add_flag("--plain-arithmetic", options_.plain_arithmetic,
                  "In a model, use no Winograd and fold no batch norm");
     app.add_flag("--estimate", options_.spec.estimated, "Go by a static model's times, even if there is a device");
+  }
+
+  void name(CLI::App& app) {
+    option(app, "--name", "NAME", options_.spec.name, "The name of the library's functions and files [the file's]");
   }
 
   void seed(CLI::App& app) {
@@ -128,11 +153,12 @@ class Grammar {
     option(app, "--preload", "FILE", options_.preload, "Merge a record file into the database first");
     option(app, "--inputs", "FILE.npz", options_.inputs, "Check a model on these inputs [random ones]");
     option(app, "--expect", "FILE.npz", options_.expect, "Check that it then gives these outputs");
-    option(app, "--strategy", "NAME", options_.spec.strategy,
-           "evolutionary, replay-trace or random [evolutionary]");
-    option(app, "--cost-model", "NAME", options_.spec.cost_model,
-           "xgboost, xgboost-alone, prior or random [xgboost]");
-    option(app, "--task-scheduler", "NAME", options_.spec.task_scheduler, "gradient or round-robin [gradient]");
+    option(app, "--strategy", any_of_these(strategy_names), options_.spec.strategy,
+           "How candidates are chosen [evolutionary]");
+    option(app, "--cost-model", any_of_these(cost_model_names), options_.spec.cost_model,
+           "How their speed is predicted [xgboost]");
+    option(app, "--task-scheduler", any_of_these(task_scheduler_names), options_.spec.task_scheduler,
+           "How tasks share the budget [gradient]");
     option(app, "--plugin", "FILE", options_.plugins, "Your own parts of the search, in Python (.py) or C++ (.so)");
     option(app, "--param", "NAME=VALUE", options_.params, "A constant for the plug-ins");
     option(app, "--plugin-timeout", "TIME", options_.plugin_timeout, "How long a plug-in may take to answer [30s]")
@@ -141,8 +167,8 @@ class Grammar {
 
   void stored_kernels() {
     const auto form = [&](CLI::App& app) {
-      option(app, "--as", "FORM", options_.form,
-             "kernel, trace, loops, c, llvm, cuda or asm [loops, or cuda for a GPU]");
+      option(app, "--as", "kernel|trace|loops|c|llvm|cuda|asm", options_.form,
+             "The form [loops, or cuda for a GPU]");
     };
     const auto folder = [&](CLI::App& app) {
       option(app, "-o,--output", "DIR", options_.output, "The folder to write to")->required();
@@ -163,7 +189,12 @@ class Grammar {
     CLI::App& library = command(app_, "export", "Write the best known code as NAME.h, libNAME.so and libNAME.a");
     kernels(library, true);
     folder(library);
-    library.add_flag("--force", options_.force, "Export a model even if it failed its check");
+    library.footer("With --target given several times, the library holds code for each, and chooses when it runs.");
+    name(library);
+    option(library, "--preload", "FILE", options_.preload,
+           "Make it from this record file, such as an export's NAME.winners.jsonl");
+    library.add_flag("--force", options_.force,
+                     "Export a model even if it failed its check, or would replace another's export");
     runner(library);
   }
 

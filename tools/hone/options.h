@@ -12,8 +12,8 @@ struct Options {
   bool verbose = false;
   bool quiet = false;
 
-  /// The options that go into a job as they are. The target is empty until parsing has chosen one.
-  JobSpec spec{.target = ""};
+  JobSpec spec;  ///< The options that go into a job as they are.
+  std::vector<std::string> targets;
   std::vector<std::string> files;
   std::vector<std::string> sizes;
   std::optional<u64> seed;

@@ -38,7 +38,7 @@ i64 for_each_record(Connection& client, std::optional<i64> job, i64 after,
   }
 }
 
-Json import_records(Connection& client, const std::vector<std::string>& paths) {
+Json import_records(Connection& client, const std::vector<std::string>& paths, std::vector<std::string>* winners) {
   i64 valid = 0;
   i64 added = 0;
   Json damaged = Json::array();
@@ -62,6 +62,9 @@ Json import_records(Connection& client, const std::vector<std::string>& paths) {
         damaged.push_back({{"file", path}, {"line", line}, {"message", fault["message"]}});
       }
       first_line += lines.size();
+      // In the text of another field, the quotes would be escaped.
+      const auto is_winner = [](const std::string& line) { return line.find("\"export\":") != std::string::npos; };
+      if (winners) std::ranges::copy_if(lines, std::back_inserter(*winners), is_winner);
     }
     if (valid == valid_before && damaged.size() > damaged_before) throw InputError(path + " holds no valid record");
   }

@@ -1,10 +1,8 @@
 // Emits a kernel's two entry points. `prepare` packs the weights, once. `run` calls the outermost nests in order.
-// Those that are parallel run in one parallel region with a barrier between them, since starting threads costs
-// more than a barrier does.
+// A parallel one is split into a share for each thread, which the thread pool runs.
 #include "backend/cpu/entry_points.h"
 
 #include <set>
-#include <span>
 
 #include "backend/common/version.h"
 #include "backend/cpu/machine_cost.h"
@@ -43,14 +41,13 @@ class EntryEmitter {
     llvm::Function* function =
         b_.begin_function(run_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer(), b_.getInt32Ty()}, true);
     const Frame frame{function->getArg(0), function->getArg(1), function->getArg(2), b_.index(0)};
-    // One parallel region covers everything from the first parallel phase to the last.
-    const auto is_parallel = [&](int nest) { return tree_.cpu().nests[nest].chunks_per_thread > 0; };
-    const auto first = std::ranges::find_if(tree_.cpu().phases, is_parallel);
-    const auto last =
-        std::max(first, std::find_if(tree_.cpu().phases.rbegin(), tree_.cpu().phases.rend(), is_parallel).base());
-    for (const int nest : std::span(tree_.cpu().phases.begin(), first)) call_nest(nest, frame, {});
-    if (first != last) start_threads({first, last}, frame, function->getArg(3));
-    for (const int nest : std::span(last, tree_.cpu().phases.end())) call_nest(nest, frame, {});
+    for (const int nest : tree_.cpu().phases) {
+      if (tree_.cpu().nests[nest].chunks_per_thread > 0) {
+        call_in_parallel(nest, frame, function->getArg(3));
+      } else {
+        call_nest(nest, frame, {});
+      }
+    }
     b_.CreateRetVoid();
     return function;
   }
@@ -115,39 +112,39 @@ class EntryEmitter {
     b_.CreateCall(function, args);
   }
 
-  /// The threads get the frame's three pointers, and a counter of the chunks taken in each phase.
-  void start_threads(std::span<const int> phases, const Frame& frame, Value* threads) {
-    const i64 words = 3 + count_of(phases);
-    Value* shared = b_.variable(llvm::ArrayType::get(b_.getInt64Ty(), words));
-    const std::array pointers{frame.arguments, frame.prepacked, frame.workspace};
-    for (i64 at = 0; at < words; ++at) b_.CreateStore(at < 3 ? pointers[at] : b_.index(0), word(shared, at));
-    b_.call("GOMP_parallel", b_.getVoidTy(), {thread_function(phases), shared, threads, b_.getInt32(0)});
+  /// The shares get the frame's three pointers, and a counter of the chunks that have been taken.
+  void call_in_parallel(int nest, const Frame& frame, Value* threads) {
+    const std::array fields{frame.arguments, frame.prepacked, frame.workspace, b_.index(0)};
+    Value* shared = b_.variable(llvm::ArrayType::get(b_.getInt64Ty(), fields.size()));
+    for (int at = 0; at < count_of(fields); ++at) b_.CreateStore(fields[at], word(shared, at));
+    if (target_.uses_openmp) {
+      b_.call("GOMP_parallel", b_.getVoidTy(), {share_function(nest), shared, threads, b_.getInt32(0)});
+    } else {
+      b_.call(parallel_symbol, b_.getVoidTy(), {share_function(nest), shared, threads});
+    }
   }
 
-  llvm::Function* thread_function(std::span<const int> phases) {
+  llvm::Function* share_function(int nest) {
     const llvm::IRBuilderBase::InsertPointGuard restore(b_);
-    llvm::Function* function = b_.begin_function("team.member", b_.getVoidTy(), {pointer()}, false);
+    llvm::Function* function =
+        b_.begin_function("share", b_.getVoidTy(), {pointer(), b_.getInt32Ty(), b_.getInt32Ty()}, false);
     Value* shared = function->getArg(0);
-    const auto ask = [&](const char* name) {
-      return b_.CreateZExt(b_.call(name, b_.getInt32Ty(), {}), b_.getInt64Ty());
+    // OpenMP passes only the first argument.
+    const auto number = [&](int position, const char* openmp_name) {
+      Value* value = target_.uses_openmp ? b_.call(openmp_name, b_.getInt32Ty(), {}) : function->getArg(position);
+      return b_.CreateZExt(value, b_.getInt64Ty());
     };
     const auto field = [&](int position) { return b_.CreateLoad(pointer(), word(shared, position)); };
-    const Frame frame{field(0), field(1), field(2), ask("omp_get_thread_num")};
-    // OpenMP may give fewer threads than were asked for.
-    Value* threads = ask("omp_get_num_threads");
-    for (int at = 0; at < count_of(phases); ++at) {
-      if (at > 0) b_.call("GOMP_barrier", b_.getVoidTy(), {});
-      share_phase(phases[at], frame, threads, word(shared, 3 + at));
-    }
+    const Frame frame{field(0), field(1), field(2), number(1, "omp_get_thread_num")};
+    Value* threads = number(2, "omp_get_num_threads");
+    run_chunks(nest, frame, threads, word(shared, 3));
     b_.CreateRetVoid();
     return function;
   }
 
-  void share_phase(int index, const Frame& frame, Value* threads, Value* chunks_taken) {
+  /// A share starts with the chunk of its own number, and then takes whichever is next.
+  void run_chunks(int index, const Frame& frame, Value* threads, Value* chunks_taken) {
     const Nest& nest = tree_.cpu().nests[index];
-    if (nest.chunks_per_thread == 0) {
-      return b_.branch(b_.CreateICmpEQ(frame.thread, b_.index(0)), [&] { call_nest(index, frame, {}); });
-    }
     Value* iterations = b_.index(nest.parallel_iterations(0));
     Value* chunks = b_.CreateMul(threads, b_.index(nest.chunks_per_thread));
     const auto run_chunk = [&](Value* chunk) {

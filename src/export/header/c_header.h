@@ -1,20 +1,17 @@
 #pragma once
 
-#include <string>
-
-#include "kernel/ir/kernel.h"
-#include "target/target.h"
+#include "export/header/interface.h"
 
 namespace hone {
 
-[[noreturn]] void refuse_name(const std::string& name);
-/// Throws InputError if the kernel's name is one that C programs, or the library itself, need for something else.
-void check_exportable(const Kernel& kernel, const Target& target);
+/// The library holds code for each of `targets`.
+std::string c_header(const Interface& interface, const std::vector<Target>& targets);
 
-void check_model_exportable(const std::string& name, const Target& target);
+/// The identity of the export whose header this is. It is empty for any other text, and for a header of a release
+/// that wrote none.
+std::string identity_in(const std::string& header, const std::string& name);
 
-std::string c_header(const Kernel& kernel, const Target& target);
-/// `ports` has the model's name, and its inputs and outputs as tensors.
-std::string model_c_header(const Kernel& ports, const Target& target);
+/// NAMEConfig.cmake.
+std::string cmake_package(const Interface& interface, const Processor& processor);
 
 }  // namespace hone

@@ -1,5 +1,6 @@
 #include "export/library/library.h"
 
+#include "backend/common/version.h"
 #include "backend/cpu/dot.h"
 #include "backend/cpu/entry_points.h"
 #include "backend/cpu/processors.h"
@@ -9,6 +10,7 @@
 #include "export/header/c_header.h"
 #include "export/library/linking.h"
 #include "export/library/runtime_linker.h"
+#include "kernel/arguments.h"
 
 namespace hone {
 namespace {
@@ -23,47 +25,75 @@ i64 feature_bit(std::string name) {
   return 0;
 }
 
+bool is_parallel(const Library& library) {
+  return std::ranges::any_of(library.variants, [](const Variant& variant) {
+    return !variant.target.is_gpu() && std::ranges::any_of(variant.trees, &LoopTree::is_parallel);
+  });
+}
+
+std::vector<const char*> runtime_parts(const Library& library) {
+  std::vector<const char*> parts{library.interface.is_model ? "model" : "kernel"};
+  if (library.variants[0].target.is_gpu()) return {"cuda", parts[0]};
+  parts.insert(parts.end(), {"cpu", is_parallel(library) ? "cores" : "serial"});
+  if (is_parallel(library)) parts.push_back("threads");
+  const auto lacks_f16c = [](const Variant& variant) {
+    const Processor& processor = variant.target.processor;
+    return processor.architecture() == Architecture::x86 && !processor.includes("x86-64-v3");
+  };
+  if (std::ranges::any_of(library.variants, lacks_f16c)) parts.push_back("half");
+  return parts;
+}
+
+/// Where each call's prepacked weights are in a plan. Calls with the same weights share them.
+struct PrepackedLayout {
+  PrepackedLayout(const Variant& variant, i64 start) : end(start) {
+    for (const KernelCall& call : variant.calls) {
+      const bool is_shared = call.prepacker < count_of(offsets);
+      offsets.push_back(is_shared ? offsets[call.prepacker] : end);
+      if (!is_shared) end += round_up(variant.trees[call.task].prepacked_bytes, tensor_alignment);
+    }
+  }
+
+  std::vector<i64> offsets;
+  i64 end;
+};
+
+/// The kernels run one after another, so they share the memory for their own buffers.
+i64 workspace_bytes(const Variant& variant) {
+  i64 scratch_bytes = 0;
+  for (const LoopTree& tree : variant.trees)
+    scratch_bytes = std::max(scratch_bytes, tree.workspace_bytes(variant.target.threads));
+  return variant.arena_bytes + scratch_bytes;
+}
+
 /// Emits a library as one module: the runtime, its tables, the kernels, and the public functions.
 class LibraryEmitter {
  public:
-  LibraryEmitter(codegen::Builder& builder, const Library& library, const Target& target)
+  LibraryEmitter(codegen::Builder& builder, const Library& library)
       : b_(builder),
         library_(library),
-        target_(target),
-        ports_(library.ports.arguments()),
-        runtime_(builder, {target.is_gpu() ? "cuda" : "cpu", library.model ? "model" : "kernel"}) {}
+        interface_(library.interface),
+        is_for_gpu_(library.variants[0].target.is_gpu()),
+        ports_(interface_.ports.arguments()),
+        runtime_(builder, runtime_parts(library)) {}
 
   void run() {
-    lay_out_prepacked_weights();
-    target_.is_gpu() ? add_gpu_calls() : add_cpu_calls();
+    is_for_gpu_ ? add_gpu_variant(library_.variants[0]) : add_cpu_variants();
     runtime_.define_table("calls", calls_);
-    runtime_.define("call_count", count_of(calls_));
     runtime_.define_table("places", places_);
-    runtime_.define("prepacked_bytes", prepacked_end_);
     add_ports();
-    add_weights_file(library_.model.value_or(WeightsFile()));
+    runtime_.define("weights_file_bytes", library_.weights.bytes);
+    runtime_.define("weights_file_checksum", static_cast<i64>(library_.weights.checksum));
+    runtime_.define("weights_file_name", runtime_.bytes(library_.weights.name));
+    runtime_.define("plans_when_loaded", i64{!is_for_gpu_});
+    runtime_.import_as("header_path", interface_.exact_symbol("_header"));
     add_public_functions();
   }
 
  private:
   using Values = RuntimeLinker::Values;
 
-  const Tensor& port(size_t at) const { return library_.ports.tensors[ports_[at]]; }
-
-  void lay_out_prepacked_weights() {
-    // A GPU gets a copy of the weights file, which goes ahead of them.
-    if (target_.is_gpu() && library_.model) prepacked_end_ = library_.model->bytes;
-    i64 scratch_bytes = 0;
-    for (const KernelCall& call : library_.calls) {
-      const LoopTree& tree = library_.trees[call.task];
-      const bool is_shared = call.prepacker < count_of(prepacked_offsets_);
-      prepacked_offsets_.push_back(is_shared ? prepacked_offsets_[call.prepacker] : prepacked_end_);
-      if (!is_shared) prepacked_end_ += round_up(tree.prepacked_bytes, tensor_alignment);
-      scratch_bytes = std::max(scratch_bytes, tree.workspace_bytes(target_.threads));
-    }
-    runtime_.define("scratch_offset", library_.arena_bytes);
-    runtime_.define("workspace_bytes", library_.arena_bytes + scratch_bytes);
-  }
+  const Tensor& port(size_t at) const { return interface_.ports.tensors[ports_[at]]; }
 
   void add_call(std::vector<RuntimeLinker::Field> fields, const std::vector<Place>& arguments) {
     fields.insert(fields.end(), {count_of(places_), count_of(arguments)});
@@ -71,43 +101,62 @@ class LibraryEmitter {
     for (const auto& [region, offset] : arguments) places_.push_back({static_cast<i64>(region), offset});
   }
 
-  void add_cpu_calls() {
+  void add_cpu_variants() {
+    RuntimeLinker::Rows rows;
+    for (const Variant& variant : library_.variants) rows.push_back(add_cpu_variant(variant));
+    runtime_.define_table("variants", rows);
+    runtime_.define("variant_count", count_of(rows));
+    runtime_.define("is_parallel", i64{is_parallel(library_)});
+    runtime_.provide(parallel_symbol);
+  }
+
+  /// Gives its row of the table of variants.
+  std::vector<RuntimeLinker::Field> add_cpu_variant(const Variant& variant) {
+    const Target& target = variant.target;
     std::vector<codegen::EntryPoints> entries;
-    i64 features = feature_bit(target_.processor.instruction_set);
-    for (const LoopTree& tree : library_.trees) {
-      const auto [prepare, run] = entries.emplace_back(emit_kernel(b_, tree, target_));
+    i64 features = feature_bit(target.processor.instruction_set);
+    i64 bytes_per_thread = 0;
+    for (const LoopTree& tree : variant.trees) {
+      const auto [prepare, run] = entries.emplace_back(emit_kernel(b_, tree, target));
       for (llvm::Function* entry : {prepare, run}) {
         entry->setLinkage(llvm::Function::InternalLinkage);
         entry->setName("entry." + entry->getName());
       }
-      for (const std::string& name : codegen::extensions_used(tree, target_)) features |= feature_bit(name);
+      for (const std::string& name : codegen::extensions_used(tree, target)) features |= feature_bit(name);
+      bytes_per_thread = std::max(bytes_per_thread, tree.workspace_bytes(2) - tree.workspace_bytes(1));
     }
-    for (int at = 0; const KernelCall& call : library_.calls) {
-      const bool packs = call.prepacker == at && library_.trees[call.task].prepacked_bytes > 0;
-      add_call({packs ? entries[call.task].prepare : nullptr, entries[call.task].run, prepacked_offsets_[at++]},
+    const PrepackedLayout prepacked(variant, 0);
+    const int first_call = count_of(calls_);
+    for (int at = 0; const KernelCall& call : variant.calls) {
+      const bool packs = call.prepacker == at && variant.trees[call.task].prepacked_bytes > 0;
+      add_call({packs ? entries[call.task].prepare : nullptr, entries[call.task].run, prepacked.offsets[at++]},
                call.arguments);
     }
-    runtime_.define("needed_features", features);
-    llvm::Value* max_threads =
-        std::ranges::any_of(library_.trees, &LoopTree::is_parallel)
-            ? b_.module().getOrInsertFunction("omp_get_max_threads", b_.getInt32Ty()).getCallee()
-            : nullptr;
-    runtime_.define("max_threads", llvm::cast_if_present<llvm::Constant>(max_threads));
-    runtime_.define("thread_count", target_.threads);
+    return {runtime_.bytes(target.processor.name),
+            features,
+            target.threads,
+            first_call,
+            count_of(variant.calls),
+            prepacked.end,
+            variant.arena_bytes,
+            workspace_bytes(variant),
+            bytes_per_thread};
   }
 
-  void add_gpu_calls() {
-    for (int at = 0; at < count_of(library_.calls); ++at) {
-      const KernelCall& call = library_.calls[at];
-      for (const cuda::Call& launch : cuda::calls_of(library_.trees[call.task])) {
+  void add_gpu_variant(const Variant& variant) {
+    // A GPU's plan starts with a copy of the weights file.
+    const PrepackedLayout prepacked(variant, library_.weights.bytes);
+    for (int at = 0; at < count_of(variant.calls); ++at) {
+      const KernelCall& call = variant.calls[at];
+      for (const cuda::Call& launch : cuda::calls_of(variant.trees[call.task])) {
         if (launch.ahead_of_time && call.prepacker != at) continue;
         std::vector<Place> arguments;
         arguments.reserve(launch.pointers.size());
         for (const auto& [storage, offset] : launch.pointers) {
           arguments.push_back(storage == Storage::argument ? call.arguments[offset]
                               : storage == Storage::prepacked
-                                  ? Place{hone_prepacked, prepacked_offsets_[at] + offset}
-                                  : Place{hone_workspace, library_.arena_bytes + offset});
+                                  ? Place{hone_prepacked, prepacked.offsets[at] + offset}
+                                  : Place{hone_workspace, variant.arena_bytes + offset});
         }
         add_call({runtime_.bytes(launch.kernel + cuda::suffix_of(call.task)), launch.blocks, launch.threads,
                   launch.shared_bytes, i64{launch.ahead_of_time}},
@@ -115,16 +164,20 @@ class LibraryEmitter {
       }
     }
     const cuda::Nvrtc nvrtc;
-    const std::string source = cuda::source_of(library_.trees);
+    const std::string source = cuda::source_of(variant.trees);
     const auto image = [&](bool unaligned) {
-      return runtime_.bytes(nvrtc.compile(source, target_.processor.name, unaligned).image);
+      return runtime_.bytes(nvrtc.compile(source, variant.target.processor.name, unaligned).image);
     };
     runtime_.define_table("images", {{image(false)}, {image(true)}});
+    runtime_.define("call_count", count_of(calls_));
+    runtime_.define("prepacked_bytes", gpu_prepacked_bytes_ = prepacked.end);
+    runtime_.define("workspace_bytes", workspace_bytes(variant));
+    runtime_.define("target_name", runtime_.bytes(variant.target.processor.name));
   }
 
   void add_ports() {
     RuntimeLinker::Rows rows;
-    i64 plan_bytes = prepacked_end_;
+    i64 plan_bytes = gpu_prepacked_bytes_;
     for (size_t at = 0; at < ports_.size(); ++at) {
       const bool is_weight = port(at).role == Role::weight;
       rows.push_back({i64{is_weight}, port(at).bytes(), plan_bytes});
@@ -133,23 +186,21 @@ class LibraryEmitter {
     runtime_.define_table("ports", rows);
     runtime_.define("port_count", count_of(rows));
     runtime_.define("plan_bytes", plan_bytes);
+    const Json signature{{"name", interface_.name()}, {"arguments", arguments_of(interface_.ports)}};
+    runtime_.define("signature", runtime_.bytes(to_text(signature)));
   }
 
-  void add_weights_file(const WeightsFile& file) {
-    runtime_.define("weights_file_bytes", file.bytes);
-    runtime_.define("weights_file_checksum", static_cast<i64>(file.checksum));
-    runtime_.define("weights_file_name", runtime_.bytes(file.path.filename().string()));
-    runtime_.define("weights_file_path", runtime_.bytes(file.path.string()));
-    runtime_.define("plans_when_loaded", i64{!target_.is_gpu()});
+  std::vector<std::string> symbols(const std::string& suffix) const {
+    return {interface_.name() + suffix, interface_.exact_symbol(suffix)};
   }
 
   /// The function takes a plan if it is for the ports other than weights, then the wanted ports, and on a GPU a
   /// stream.
   void publish_with_ports(const std::string& suffix, const std::string& callee, bool weights, bool others) {
     const auto is_wanted = [&](size_t at) { return port(at).role == Role::weight ? weights : others; };
-    size_t count = (weights ? 0 : 1) + (target_.is_gpu() ? 1 : 0);
+    size_t count = (weights ? 0 : 1) + (is_for_gpu_ ? 1 : 0);
     for (size_t at = 0; at < ports_.size(); ++at) count += is_wanted(at) ? 1 : 0;
-    runtime_.publish(library_.ports.name + suffix, count, callee, [&](const Values& parameters) {
+    runtime_.publish(symbols(suffix), callee, count, [&](const Values& parameters) {
       llvm::Value* null = llvm::ConstantPointerNull::get(b_.getPtrTy());
       auto next = parameters.begin();
       Values arguments;
@@ -157,59 +208,57 @@ class LibraryEmitter {
       llvm::Value* array = arguments.emplace_back(b_.variable(llvm::ArrayType::get(b_.getPtrTy(), ports_.size())));
       for (int at = 0; at < count_of(ports_); ++at)
         b_.CreateStore(is_wanted(at) ? *next++ : null, b_.pointer_slot(array, at));
-      arguments.push_back(target_.is_gpu() ? *next : null);
+      arguments.push_back(is_for_gpu_ ? *next : null);
       return arguments;
     });
   }
 
   void add_public_functions() {
-    const std::string& name = library_.ports.name;
     publish_with_ports("", "runtime_call", true, true);
-    if (library_.model) runtime_.publish(name + "_load", 1, "runtime_load", std::identity());
-    if (library_.has_array_entry) runtime_.publish(array_entry, 2, "runtime_call", std::identity());
-    if (!library_.ports.has_weights()) return;
+    runtime_.publish(symbols("_target"), "runtime_target");
+    runtime_.publish(symbols("_signature"), "runtime_signature");
+    if (!is_for_gpu_) runtime_.publish(symbols("_set_threads"), "runtime_set_threads");
+    if (interface_.is_model) runtime_.publish(symbols("_load"), "runtime_load");
+    if (library_.has_array_entry) runtime_.publish({array_entry}, "runtime_call");
+    if (!interface_.ports.has_weights()) return;
     publish_with_ports("_prepare", "runtime_prepare", true, false);
     publish_with_ports("_run", "runtime_run", false, true);
-    runtime_.publish(name + "_free", 1, "runtime_free", std::identity());
+    runtime_.publish(symbols("_free"), "runtime_free");
   }
 
   codegen::Builder& b_;
   const Library& library_;
-  const Target& target_;
+  const Interface& interface_;
+  bool is_for_gpu_;
   std::vector<int> ports_;
   RuntimeLinker runtime_;
   RuntimeLinker::Rows calls_;
   RuntimeLinker::Rows places_;
-  std::vector<i64> prepacked_offsets_;  ///< For each call.
-  i64 prepacked_end_ = 0;
+  i64 gpu_prepacked_bytes_ = 0;
 };
 
 }  // namespace
 
-Library library_of_kernel(const Kernel& kernel, LoopTree tree) {
+Variant variant_of_kernel(const Target& target, LoopTree tree) {
   KernelCall call;
   while (count_of(call.arguments) < tree.argument_count)
     call.arguments.push_back({hone_port, count_of(call.arguments)});
-  return {kernel, {std::move(tree)}, {call}};
+  return {target, {std::move(tree)}, {call}};
 }
 
-std::map<std::string, std::string> library_files(Compiler& compiler, const Library& library, const Target& target) {
-  const std::string& name = library.ports.name;
-  const Processor here = describe_processor("");
-  // A GPU's library runs on the processor that has exported it.
-  const Processor& processor = target.is_gpu() ? here : target.processor;
+std::map<std::string, std::string> library_files(Compiler& compiler, const Library& library) {
+  const std::string& name = library.interface.name();
+  std::vector<Target> targets(library.variants.size());
+  std::ranges::transform(library.variants, targets.begin(), &Variant::target);
+  // A GPU's library runs on the kind of processor that has exported it.
+  const Processor processor = targets[0].is_gpu() ? describe_processor("") : targets[0].processor;
   const std::string object = compiler.compile(processor, Compiler::Output::object, [&](codegen::Builder& builder) {
-    LibraryEmitter(builder, library, target).run();
+    LibraryEmitter(builder, library).run();
   });
-  std::map<std::string, std::string> files{
-      {name + ".h", (library.model ? model_c_header : c_header)(library.ports, target)},
-      {"lib" + name + ".a", static_library(name, object)}};
-  if (processor.architecture() == here.architecture()) {
-    files["lib" + name + ".so"] = shared_library(name, object);
-  } else if (processor.capabilities().runs_linux) {
-    const std::string nothing = compiler.compile(processor, Compiler::Output::object, [](codegen::Builder&) {});
-    files["lib" + name + ".so"] = cross_shared_library(name, object, nothing);
-  }
+  std::map<std::string, std::string> files{{name + ".h", c_header(library.interface, targets)},
+                                           {name + "Config.cmake", cmake_package(library.interface, processor)},
+                                           {"lib" + name + ".a", static_library(name, object)}};
+  if (processor.capabilities().runs_linux) files["lib" + name + ".so"] = shared_library(name, object, processor);
   return files;
 }
 

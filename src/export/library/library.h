@@ -1,8 +1,7 @@
 #pragma once
 
-#include <filesystem>
-
 #include "backend/cpu/compiler.h"
+#include "export/header/interface.h"
 #include "export/library/constants.h"
 
 namespace hone {
@@ -20,28 +19,34 @@ struct KernelCall {
 };
 
 struct WeightsFile {
-  std::filesystem::path path;  ///< Empty if the model has no weights.
+  std::string name;  ///< Empty if there are no weights.
   i64 bytes = 0;
   u64 checksum = 0;
 };
 
-/// What an exported library does. A kernel's is that of a model with one call and no weights file.
-struct Library {
-  Kernel ports;                 ///< Its name and its arguments.
+/// A library's code for one target. A kernel's is that of a model with one call.
+struct Variant {
+  Target target;
   std::vector<LoopTree> trees;  ///< For each task.
   std::vector<KernelCall> calls;
-  i64 arena_bytes = 0;                    ///< The start of the workspace, where tensors wait between calls.
-  std::optional<WeightsFile> model = {};  ///< Set for a model.
+  i64 arena_bytes = 0;  ///< The start of the workspace, where tensors wait between calls.
+};
+
+/// What an exported library does.
+struct Library {
+  Interface interface;
+  /// It runs the first that the processor can. There are several only for CPUs of one architecture.
+  std::vector<Variant> variants;
+  WeightsFile weights = {};
   bool has_array_entry = false;
 };
 
 /// Takes a model's ports as an array, and a stream. Only the libraries that Hone runs itself have it.
 constexpr const char* array_entry = "hone.call_with_array";
 
-Library library_of_kernel(const Kernel& kernel, LoopTree tree);
+Variant variant_of_kernel(const Target& target, LoopTree tree);
 
-/// The header, libNAME.a and libNAME.so, by their names. Throws InputError if its code calls a function of that
-/// name.
-std::map<std::string, std::string> library_files(Compiler& compiler, const Library& library, const Target& target);
+/// The header, the CMake package, libNAME.a and libNAME.so, by their names.
+std::map<std::string, std::string> library_files(Compiler& compiler, const Library& library);
 
 }  // namespace hone

@@ -1,5 +1,8 @@
 #include "export/library/linking.h"
 
+#include <llvm/BinaryFormat/ELF.h>
+#include <llvm/InterfaceStub/ELFObjHandler.h>
+#include <llvm/InterfaceStub/IFSStub.h>
 #include <llvm/Object/ArchiveWriter.h>
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/Program.h>
@@ -7,6 +10,7 @@
 #include <deque>
 
 #include "support/files.h"
+#include "support/process.h"
 
 namespace hone {
 namespace {
@@ -26,42 +30,42 @@ class TemporaryFile {
   llvm::FileRemover remover_;
 };
 
-struct Input {
-  const std::string& contents;
-  const char* extension;
-};
+using TemporaryFiles = std::deque<TemporaryFile>;
 
-std::string run_tool(const std::string& program, const std::vector<Input>& inputs,
-                     const std::vector<std::string>& options) {
-  std::deque<TemporaryFile> files;
+std::string run_lld(const TemporaryFiles& inputs, const std::vector<std::string>& options) {
+  const std::string lld = find_tool({"ld.lld-19", "ld.lld"}, "lld-19");
   const TemporaryFile output("out");
   const TemporaryFile log("log");
-  std::vector<llvm::StringRef> command{program, "-o", output.path()};
-  for (const auto& [contents, extension] : inputs) {
-    write_file(files.emplace_back(extension).path().str(), contents);
-    command.push_back(files.back().path());
-  }
+  std::vector<llvm::StringRef> command{lld, "-o", output.path()};
+  for (const TemporaryFile& input : inputs) command.push_back(input.path());
   command.insert(command.end(), options.begin(), options.end());
-  if (llvm::sys::ExecuteAndWait(program, command, std::nullopt, {llvm::StringRef(), log.path(), log.path()}) != 0)
-    throw std::runtime_error(program + " failed: " + read_file(log.path().str()));
+  if (llvm::sys::ExecuteAndWait(lld, command, std::nullopt, {llvm::StringRef(), log.path(), log.path()}) != 0)
+    throw std::runtime_error(lld + " failed: " + read_file(log.path().str()));
   return read_file(output.path().str());
 }
 
-std::vector<Input> inputs_of(const std::vector<std::string>& objects) {
-  std::vector<Input> inputs;
-  inputs.reserve(objects.size());
-  for (const std::string& object : objects) inputs.push_back({object, "o"});
-  return inputs;
-}
-
-std::string run_lld(const std::vector<Input>& inputs, const std::vector<std::string>& options) {
-  for (const char* name : {"ld.lld-19", "ld.lld"}) {
-    if (const auto lld = llvm::sys::findProgramByName(name)) return run_tool(*lld, inputs, options);
-  }
-  throw std::runtime_error("linking for another architecture needs ld.lld on the daemon's PATH; install lld-19");
+/// A library with nothing but its name, which makes the linker note that name as a dependency.
+void write_stub(const TemporaryFile& file, const char* soname, const Processor& processor) {
+  llvm::ifs::IFSStub stub;
+  stub.SoName = soname;
+  stub.Target.Arch = processor.architecture() == Architecture::x86 ? llvm::ELF::EM_X86_64 : llvm::ELF::EM_AARCH64;
+  stub.Target.Endianness = llvm::ifs::IFSEndiannessType::Little;
+  stub.Target.BitWidth = llvm::ifs::IFSBitWidthType::IFS64;
+  if (llvm::Error error = llvm::ifs::writeBinaryStub(file.path(), stub))
+    throw std::runtime_error(llvm::toString(std::move(error)));
 }
 
 }  // namespace
+
+std::string find_tool(std::initializer_list<const char*> names, const std::string& package) {
+  for (const char* name : names) {
+    if (const std::filesystem::path own = sibling_program("../libexec/hone") / name; exists(own)) return own;
+  }
+  for (const char* name : names) {
+    if (const auto found = llvm::sys::findProgramByName(name)) return *found;
+  }
+  throw std::runtime_error(std::string(*names.begin()) + " is not on the daemon's PATH; install " + package);
+}
 
 std::string static_library(const std::string& name, const std::string& object) {
   const std::string file = name + ".o";
@@ -74,28 +78,19 @@ std::string static_library(const std::string& name, const std::string& object) {
   return (*archive)->getBuffer().str();
 }
 
-std::string shared_library(const std::string& name, const std::string& object) {
-  const auto cc = llvm::sys::findProgramByName("cc");
-  if (!cc) throw std::runtime_error("exporting needs a C compiler named 'cc' on the daemon's PATH, to link with");
-  return run_tool(*cc, {{object, "o"}},
-                  {"-shared", "-Wl,-soname,lib" + name + ".so", "-Wl,-Bsymbolic,--as-needed", "-lgomp", "-lm"});
-}
-
-std::string cross_shared_library(const std::string& name, const std::string& object,
-                                 const std::string& empty_object) {
-  // Empty libraries stand in for the system's, so that this one names them as its dependencies.
-  const auto stand_in = [&](const char* soname) {
-    return run_lld({{empty_object, "o"}}, {"-shared", "-soname", soname});
-  };
-  return run_lld({{object, "o"},
-                  {stand_in("libgomp.so.1"), "so"},
-                  {stand_in("libm.so.6"), "so"},
-                  {stand_in("libc.so.6"), "so"}},
-                 {"-shared", "-Bsymbolic", "-soname", "lib" + name + ".so"});
+std::string shared_library(const std::string& name, const std::string& object, const Processor& processor) {
+  TemporaryFiles inputs;
+  write_file(inputs.emplace_back("o").path().str(), object);
+  // Before glibc 2.34, threads and dlopen had libraries of their own. Later ones still have those names.
+  for (const char* soname : {"libm.so.6", "libpthread.so.0", "libdl.so.2", "libc.so.6"})
+    write_stub(inputs.emplace_back("so"), soname, processor);
+  return run_lld(inputs, {"-shared", "-Bsymbolic", "-z", "now", "--eh-frame-hdr", "-soname", "lib" + name + ".so"});
 }
 
 std::string static_program(const std::vector<std::string>& objects) {
-  return run_lld(inputs_of(objects), {"-static"});
+  TemporaryFiles inputs;
+  for (const std::string& object : objects) write_file(inputs.emplace_back("o").path().str(), object);
+  return run_lld(inputs, {"-static"});
 }
 
 }  // namespace hone

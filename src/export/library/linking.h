@@ -1,17 +1,18 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include "target/target.h"
 
 namespace hone {
 
-/// The bytes of libNAME.a and libNAME.so, from an object file. The shared one is linked by `cc`, from the PATH.
+/// The bytes of libNAME.a and libNAME.so, from an object file. Neither takes anything from this machine's own
+/// libraries, so they are the same wherever they are made.
 std::string static_library(const std::string& name, const std::string& object);
-std::string shared_library(const std::string& name, const std::string& object);
+std::string shared_library(const std::string& name, const std::string& object, const Processor& processor);
 
-/// These two link with lld, for any architecture. `empty_object` is one for the same, with nothing in it.
-std::string cross_shared_library(const std::string& name, const std::string& object,
-                                 const std::string& empty_object);
 std::string static_program(const std::vector<std::string>& objects);
+
+/// A program that has been installed with Hone, or else one on the PATH. `names` are its spellings, and `package`
+/// is the one to install if there is none. Throws std::runtime_error.
+std::string find_tool(std::initializer_list<const char*> names, const std::string& package);
 
 }  // namespace hone

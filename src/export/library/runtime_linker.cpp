@@ -4,7 +4,6 @@
 #include <llvm/Linker/Linker.h>
 #include <llvm/TargetParser/Triple.h>
 
-#include "export/header/c_header.h"
 #include "export/library/bitcode.h"
 
 namespace hone {
@@ -21,7 +20,7 @@ llvm::Constant* constant_of(llvm::Type* type, const RuntimeLinker::Field& field)
 
 }  // namespace
 
-RuntimeLinker::RuntimeLinker(codegen::Builder& builder, std::initializer_list<const char*> parts) : b_(builder) {
+RuntimeLinker::RuntimeLinker(codegen::Builder& builder, const std::vector<const char*>& parts) : b_(builder) {
   llvm::Module& module = b_.module();
   const std::string architecture = llvm::Triple(module.getTargetTriple()).getArchName().str();
   for (const char* part : parts) {
@@ -35,7 +34,8 @@ RuntimeLinker::RuntimeLinker(codegen::Builder& builder, std::initializer_list<co
     // What is left is the C library's, or LLVM's own.
     auto* function = llvm::dyn_cast<llvm::Function>(&object);
     if ((function && function->isDeclaration()) || object.hasAppendingLinkage()) continue;
-    object.setName(private_name(object.getName().str()));
+    // LLVM itself calls the functions with reserved names, and so by those.
+    if (!object.getName().starts_with("__")) object.setName(private_name(object.getName().str()));
     if (!object.isDeclaration()) object.setLinkage(llvm::GlobalValue::InternalLinkage);
     // The runtime keeps to the architecture's baseline, so that it can turn away a processor that lacks the rest.
     for (const char* attribute : {"target-cpu", "target-features", "tune-cpu"}) {
@@ -86,19 +86,35 @@ llvm::Constant* RuntimeLinker::bytes(std::string_view contents) {
   return text;
 }
 
-void RuntimeLinker::publish(const std::string& name, size_t parameter_count, const std::string& callee,
-                            const std::function<Values(const Values&)>& arguments) {
-  if (llvm::GlobalValue* taken = b_.module().getNamedValue(name)) {
-    if (taken->isDeclaration()) refuse_name(name);
-    taken->setName(private_name(name));
+void RuntimeLinker::provide(const std::string& name) {
+  llvm::Function* declared = b_.module().getFunction(name);
+  if (!declared) return;
+  declared->replaceAllUsesWith(b_.module().getFunction(private_name(name)));
+  declared->eraseFromParent();
+}
+
+void RuntimeLinker::import_as(const std::string& name, const std::string& symbol) {
+  if (llvm::GlobalVariable* declared = b_.module().getNamedGlobal(private_name(name))) declared->setName(symbol);
+}
+
+void RuntimeLinker::publish(const std::vector<std::string>& symbols, const std::string& callee) {
+  llvm::Function* function = b_.module().getFunction(private_name(callee));
+  for (const std::string& symbol : symbols) {
+    if (llvm::GlobalValue* taken = b_.module().getNamedValue(symbol)) taken->setName(private_name(symbol));
+    llvm::GlobalAlias::create(llvm::GlobalValue::ExternalLinkage, symbol, function);
   }
+}
+
+void RuntimeLinker::publish(const std::vector<std::string>& symbols, const std::string& callee,
+                            size_t parameter_count, const std::function<Values(const Values&)>& arguments) {
   llvm::Function* inner = b_.module().getFunction(private_name(callee));
-  llvm::Function* function = b_.begin_function(name, inner->getReturnType(),
-                                               std::vector<llvm::Type*>(parameter_count, b_.getPtrTy()), true);
+  const std::string outer = "with_ports." + callee;
+  llvm::Function* function = b_.begin_function(private_name(outer), inner->getReturnType(),
+                                               std::vector<llvm::Type*>(parameter_count, b_.getPtrTy()), false);
   Values parameters;
   for (llvm::Argument& parameter : function->args()) parameters.push_back(&parameter);
-  llvm::Value* result = b_.CreateCall(inner, arguments(parameters));
-  result->getType()->isVoidTy() ? b_.CreateRetVoid() : b_.CreateRet(result);
+  b_.CreateRet(b_.CreateCall(inner, arguments(parameters)));
+  publish(symbols, outer);
 }
 
 }  // namespace hone

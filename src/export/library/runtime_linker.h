@@ -14,17 +14,23 @@ class RuntimeLinker {
   using Rows = std::vector<std::vector<Field>>;
 
   /// `parts` are files of the runtime, such as "cpu".
-  RuntimeLinker(codegen::Builder& builder, std::initializer_list<const char*> parts);
+  RuntimeLinker(codegen::Builder& builder, const std::vector<const char*>& parts);
 
   /// These take the types from the runtime's declarations, so only the C says how its tables are laid out.
   void define(const std::string& name, const Field& value);
   void define_table(const std::string& name, const Rows& rows);
   llvm::Constant* bytes(std::string_view contents);
 
-  /// Adds a public function that takes pointers, and returns what one of the runtime's does. `arguments` is given
-  /// the public one's parameters, and makes those of the runtime's.
+  /// Sends the kernels' calls of a function to the runtime's own.
+  void provide(const std::string& name);
+  /// Leaves a variable that the runtime declares to be defined by the program, under this symbol.
+  void import_as(const std::string& name, const std::string& symbol);
+
+  /// Makes one of the runtime's functions public, under each of `symbols`.
+  void publish(const std::vector<std::string>& symbols, const std::string& callee);
+  /// Likewise for a new function of so many pointers, from which `arguments` makes those of the runtime's.
   using Values = std::vector<llvm::Value*>;
-  void publish(const std::string& name, size_t parameter_count, const std::string& callee,
+  void publish(const std::vector<std::string>& symbols, const std::string& callee, size_t parameter_count,
                const std::function<Values(const Values&)>& arguments);
 
  private:

@@ -11,15 +11,35 @@ struct call {
   size_t place_count;
 };
 
+/// The code for one processor. A library for a fleet has several, with the most demanding one first.
+struct variant {
+  const char* name;
+  size_t needed_features;
+  size_t tuned_threads;
+  size_t first_call;
+  size_t call_count;
+  size_t prepacked_bytes;
+  /// The workspace holds a model's intermediate tensors, and from this offset on the kernels' own buffers.
+  size_t scratch_offset;
+  size_t workspace_bytes;   ///< With the tuned number of threads.
+  size_t bytes_per_thread;  ///< For each further one.
+};
+
 extern const struct call calls[];
-/// The workspace holds a model's intermediate tensors, and from this offset on the kernels' own buffers.
-extern const size_t scratch_offset;
-extern const size_t thread_count, needed_features;
-/// OpenMP's limit. It is null if nothing runs in parallel, so that such a library needs no OpenMP.
-extern int (*const max_threads)(void);
+extern const struct variant variants[];
+extern const size_t variant_count, is_parallel;
+
+enum { most_threads = 1024 };
+
+struct workspace {
+  char* memory;
+  size_t bytes;
+};
 
 const char* weights_file;
-static char* spare_workspace;
+static const struct variant* _Atomic chosen;
+static struct workspace* spare_workspace;
+static _Atomic int wanted_threads;
 
 #ifdef __hexagon__
 // The C library of Hexagon's SDK is older than aligned_alloc, and there are no pages to advise on.
@@ -27,7 +47,6 @@ void* memalign(size_t alignment, size_t bytes);
 static char* allocate(size_t bytes) { return memalign(tensor_alignment, bytes + 1); }
 #define madvise(...) (void)0
 #else
-void* aligned_alloc(size_t alignment, size_t bytes);
 static char* allocate(size_t bytes) {
   const size_t unit = bytes >= least_bytes_for_huge_pages ? huge_page_bytes : tensor_alignment;
   bytes = bytes == 0 ? unit : (bytes + unit - 1) / unit * unit;
@@ -37,39 +56,79 @@ static char* allocate(size_t bytes) {
 }
 #endif
 
-/// One workspace is kept between calls, so that it stays in cache. A call that finds it taken allocates its own.
-static char* swap_workspace(char* other) { return __atomic_exchange_n(&spare_workspace, other, __ATOMIC_ACQ_REL); }
+static void free_workspace(struct workspace* workspace) {
+  if (workspace) free(workspace->memory);
+  free(workspace);
+}
 
-__attribute__((destructor)) static void free_workspace(void) { free(swap_workspace(NULL)); }
+/// One workspace is kept between calls, so that it stays in cache. A call that finds it taken allocates its own.
+static struct workspace* swap_workspace(struct workspace* other) {
+  return __atomic_exchange_n(&spare_workspace, other, __ATOMIC_ACQ_REL);
+}
+
+static struct workspace* take_workspace(size_t bytes) {
+  struct workspace* workspace = swap_workspace(NULL);
+  if (workspace && workspace->bytes >= bytes) return workspace;
+  free_workspace(workspace);
+  if ((workspace = calloc(1, sizeof *workspace)) && (workspace->memory = allocate(workspace->bytes = bytes)))
+    return workspace;
+  free(workspace);
+  return NULL;
+}
+
+__attribute__((destructor)) static void free_spare_workspace(void) { free_workspace(swap_workspace(NULL)); }
 
 /// With no threads, it packs the weights. Otherwise it runs the kernels.
-static int make_calls(char* plan, void* const* pointers, int threads) {
-  char* workspace = workspace_bytes ? swap_workspace(NULL) : NULL;
-  if (workspace_bytes && !workspace && !(workspace = allocate(workspace_bytes))) return out_of_memory;
-  for (const struct call* call = calls; call < calls + call_count; ++call) {
+static int make_calls(char* plan, void* const* pointers, size_t threads) {
+  const struct variant* variant = chosen;
+  const size_t further_threads = threads > variant->tuned_threads ? threads - variant->tuned_threads : 0;
+  const size_t bytes = variant->workspace_bytes + further_threads * variant->bytes_per_thread;
+  struct workspace* workspace = bytes ? take_workspace(bytes) : NULL;
+  if (bytes && !workspace) return out_of_memory;
+  char* memory = workspace ? workspace->memory : NULL;
+  const struct call* first = calls + variant->first_call;
+  for (const struct call* call = first; call < first + variant->call_count; ++call) {
     void* arguments[call->place_count];
     for (size_t at = 0; at < call->place_count; ++at) {
       const struct place place = places[call->first_place + at];
-      char* region = place.region == hone_workspace ? workspace : (char*)weights_file;
+      char* region = place.region == hone_workspace ? memory : (char*)weights_file;
       arguments[at] = place.region != hone_port ? region + place.offset : pointers ? pointers[place.offset] : NULL;
     }
     if (threads > 0) {
-      call->run(arguments, plan + call->prepacked_offset, workspace + scratch_offset, threads);
+      call->run(arguments, plan + call->prepacked_offset, memory + variant->scratch_offset, (int)threads);
     } else if (call->prepare) {
-      call->prepare(arguments, plan + call->prepacked_offset, workspace + scratch_offset);
+      call->prepare(arguments, plan + call->prepacked_offset, memory + variant->scratch_offset);
       // The weights are packed now, so the file's pages need not stay in memory as well.
       if (weights_file) madvise((void*)weights_file, weights_file_bytes, madvise_dontneed);
     }
   }
-  if (workspace) free(swap_workspace(workspace));
+  if (workspace) free_workspace(swap_workspace(workspace));
   return success;
 }
 
+/// Chooses the first variant that this processor can run.
 int check_processor(void) {
-  // Asking costs tens of microseconds in a virtual machine, so a yes is remembered.
-  static _Atomic bool is_supported;
-  if (!is_supported) is_supported = (needed_features & ~processor_features()) == 0;
-  return is_supported ? success : unsupported_processor;
+  // Asking costs tens of microseconds in a virtual machine, so the answer is remembered.
+  if (chosen) return success;
+  const size_t features = processor_features();
+  for (const struct variant* variant = variants; variant < variants + variant_count && !chosen; ++variant) {
+    if ((variant->needed_features & ~features) == 0) chosen = variant;
+  }
+  return chosen ? success : unsupported_processor;
+}
+
+const char* runtime_target(void) { return check_processor() ? NULL : chosen->name; }
+
+static int threads_of_a_call(void) {
+  const int wanted = wanted_threads;
+  if (wanted > 0 && is_parallel) return wanted;
+  const int limit = thread_limit();
+  return limit < (int)chosen->tuned_threads ? limit : (int)chosen->tuned_threads;
+}
+
+int runtime_set_threads(int threads) {
+  if (threads >= 0) wanted_threads = threads < most_threads ? threads : most_threads;
+  return check_processor() ? 0 : threads_of_a_call();
 }
 
 int find_context(void* const* pointers, void** context) {
@@ -80,7 +139,7 @@ int find_context(void* const* pointers, void** context) {
 
 int make_plan(void* const* pointers, void* stream, void** plan) {
   (void)stream;
-  char* memory = allocate(prepacked_bytes);
+  char* memory = allocate(chosen->prepacked_bytes);
   const int status = memory ? make_calls(memory, pointers, 0) : out_of_memory;
   if (status) free(memory);
   *plan = status ? NULL : memory;
@@ -89,13 +148,12 @@ int make_plan(void* const* pointers, void* stream, void** plan) {
 
 int run_plan(const void* plan, void* const* pointers, void* stream) {
   (void)stream;
-  const int allowed = max_threads ? max_threads() : 1;
-  return make_calls((char*)plan, pointers, allowed < (int)thread_count ? allowed : (int)thread_count);
+  return make_calls((char*)plan, pointers, threads_of_a_call());
 }
 
 int run_once(void* const* pointers, void* stream) {
   void* plan = NULL;
-  int status = prepacked_bytes ? make_plan(pointers, stream, &plan) : success;
+  int status = chosen->prepacked_bytes ? make_plan(pointers, stream, &plan) : success;
   if (!status) status = run_plan(plan, pointers, stream);
   free(plan);
   return status;

@@ -12,6 +12,8 @@ struct call {
 };
 
 extern const struct call calls[];
+extern const size_t call_count, prepacked_bytes, workspace_bytes;
+extern const char* const target_name;
 /// The compiled kernels: for pointers that are aligned to 16 bytes, and for any others.
 extern const void* const images[];
 /// A plan holds a model's weights file, the prepacked weights, and copies of a kernel's weights, in that order.
@@ -51,10 +53,6 @@ struct pool_properties {
 #define TRY(call) do { const int error = driver.call; if (error) return status_of(error); } while (0)
 static struct { FUNCTIONS(DECLARE) } driver;
 // clang-format on
-
-void* calloc(size_t count, size_t bytes);
-void* dlsym(void* library, const char* name);
-int pthread_once(int* once, void (*function)(void));
 
 enum { most_devices = 64, widest_access_bytes = 16 };
 
@@ -106,6 +104,8 @@ static int set_up(struct gpu* gpu, int device, void* context, int image) {
 }
 
 int check_processor(void) { return success; }
+
+const char* runtime_target(void) { return target_name; }
 
 /// A thread that has no context gets the primary one of the device that holds the last argument.
 int find_context(void* const* pointers, void** context) {

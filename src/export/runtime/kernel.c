@@ -28,3 +28,5 @@ int runtime_run(const void* plan, void* const* pointers, void* stream) {
   const int status = check_call(pointers, false, true);
   return status ? status : plan ? run_plan(plan, pointers, stream) : null_pointer;
 }
+
+const char* runtime_signature(void) { return signature; }

@@ -2,54 +2,51 @@
 #include "runtime.h"
 
 extern const uint64_t weights_file_checksum;
-/// The name is empty if the model has no weights. The path is where the file was exported to.
-extern const char *const weights_file_name, *const weights_file_path;
+/// It is empty if the model has no weights.
+extern const char* const weights_file_name;
+/// The library's header defines this as its own path, in any program that includes it.
+__attribute__((weak)) extern const char header_path[];
 /// A GPU's plan has to wait for the first call, which says in which context it is wanted.
 extern const size_t plans_when_loaded;
-
-// Linux's numbers, and the start of two of glibc's structs.
-enum {
-  open_flags = 02004000 /* O_RDONLY | O_NONBLOCK | O_CLOEXEC */,
-  seek_end = 2,
-  prot_read = 1,
-  map_private = 2
-};
-enum { rtld_dl_linkmap = 2, path_max = 4096 };
-struct link_map {
-  size_t address;
-  const char* name;
-};
-struct dl_info {
-  void* fields[4];
-};
-int open(const char* path, int flags, ...);
-long lseek(int file, long offset, int whence);
-int close(int file);
-void* mmap(void* start, size_t bytes, int protection, int flags, int file, long offset);
-int munmap(void* start, size_t bytes);
-int dladdr1(const void* address, struct dl_info* info, struct link_map** module, int flags);
-char* realpath(const char* path, char* resolved);
-char* strrchr(const char* text, int letter);
-int snprintf(char* text, size_t bytes, const char* format, ...);
 
 enum { most_contexts = 64 };
 
 static mutex lock;
-static char path_beside[path_max];
+/// Where the weights file may be: beside this code, or beside the header. The compiler may have known the header by
+/// a relative path, which is tried from the current folder and from this code's.
+static char likely_paths[3][path_max];
+static _Atomic int calls_in_progress;
 static struct {
   void* context;
   void* plan;
 } plans[most_contexts];
 
-/// The loader may know this code's file by a relative name, and the program may change its folder later.
-__attribute__((constructor)) static void find_own_folder(void) {
+static int folder_length(const char* path) {
+  const char* slash = strrchr(path, '/');
+  return slash ? (int)(slash + 1 - path) : 0;
+}
+
+static void add_likely_path(int at, const char* base, const char* header) {
+  snprintf(likely_paths[at], path_max, "%.*s%.*s%s", folder_length(base), base, folder_length(header), header,
+           weights_file_name);
+}
+
+static void lock_all(void) { pthread_mutex_lock(&lock); }
+static void unlock_all(void) { pthread_mutex_unlock(&lock); }
+
+/// The paths are made absolute now, since the program may change its folder later.
+__attribute__((constructor)) static void start(void) {
+  // Otherwise the child of a fork could inherit the lock from a thread that it does not have.
+  on_fork(lock_all, unlock_all, unlock_all, &lock);
   struct dl_info own;
   struct link_map* module = NULL;
-  if (!dladdr1(path_beside, &own, &module, rtld_dl_linkmap)) module = NULL;
-  char* path = realpath(module && module->name[0] ? module->name : "/proc/self/exe", NULL);
-  if (path)
-    snprintf(path_beside, sizeof path_beside, "%.*s/%s", (int)(strrchr(path, '/') - path), path, weights_file_name);
-  free(path);
+  if (!dladdr1(likely_paths, &own, &module, rtld_dl_linkmap)) module = NULL;
+  char path[path_max];
+  if (realpath(module && module->name[0] ? module->name : "/proc/self/exe", path)) {
+    add_likely_path(0, path, "");
+    if (header_path) add_likely_path(2, path, header_path);
+  }
+  if (header_path && realpath(header_path, path)) add_likely_path(1, path, "");
 }
 
 /// It gives each block's pages back, so that tables which are seldom read do not stay in memory.
@@ -82,16 +79,15 @@ static bool map_file(const char* path) {
 
 static int map_weights(const char* path) {
   if (weights_file || !weights_file_name[0]) return success;
-  return (path ? map_file(path) : map_file(path_beside) || map_file(weights_file_path)) ? success
-                                                                                        : bad_weights_file;
+  const bool is_mapped =
+      path ? map_file(path) : map_file(likely_paths[0]) || map_file(likely_paths[1]) || map_file(likely_paths[2]);
+  return is_mapped ? success : bad_weights_file;
 }
 
 static int add_plan(size_t at, void* context, void* const* pointers, void* stream) {
   void* plan;
   int status = map_weights(NULL);
   if (status || (status = make_plan(pointers, stream, &plan))) return status;
-  // OpenMP's threads outlive this library, so their code must not be unloaded with it.
-  dlopen("libgomp.so.1", rtld_now | rtld_noload | rtld_nodelete);
   if (weights_file) madvise((void*)weights_file, weights_file_bytes, madvise_dontneed);
   plans[at].context = context;
   __atomic_store_n(&plans[at].plan, plan, __ATOMIC_RELEASE);
@@ -103,14 +99,13 @@ static int find_plan(void* const* pointers, void* stream, void** plan) {
   void* context;
   int status = find_context(pointers, &context);
   for (size_t at = 0; at < most_contexts && !status; ++at) {
-    if (!__atomic_load_n(&plans[at].plan, __ATOMIC_ACQUIRE)) {
-      pthread_mutex_lock(&lock);
+    if (!(*plan = __atomic_load_n(&plans[at].plan, __ATOMIC_SEQ_CST))) {
+      lock_all();
       if (!plans[at].plan) status = add_plan(at, context, pointers, stream);
-      pthread_mutex_unlock(&lock);
+      *plan = plans[at].plan;
+      unlock_all();
     }
-    if (status || plans[at].context != context) continue;
-    *plan = plans[at].plan;
-    return success;
+    if (!status && plans[at].context == context) return success;
   }
   return status ? status : unsupported_processor;
 }
@@ -118,9 +113,9 @@ static int find_plan(void* const* pointers, void* stream, void** plan) {
 int runtime_load(const char* path) {
   int status = check_processor();
   if (status) return status;
-  pthread_mutex_lock(&lock);
+  lock_all();
   status = map_weights(path);
-  pthread_mutex_unlock(&lock);
+  unlock_all();
   void* plan;
   return status || !plans_when_loaded ? status : find_plan(NULL, NULL, &plan);
 }
@@ -132,13 +127,26 @@ int runtime_call(void* const* pointers, void* stream) {
   }
   void* plan;
   int status = check_processor();
+  ++calls_in_progress;
   if (!status) status = find_plan(pointers, stream, &plan);
-  return status ? status : run_plan(plan, pointers, stream);
+  if (!status) status = run_plan(plan, pointers, stream);
+  --calls_in_progress;
+  return status;
 }
 
 __attribute__((destructor)) static void unload(void) {
+  forget_fork_handlers(&lock);
+  // A program may exit while its other threads still make calls. Nothing may then be freed under them.
+  lock_all();
+  void* made[most_contexts];
   for (size_t at = 0; at < most_contexts; ++at)
-    runtime_free(__atomic_exchange_n(&plans[at].plan, NULL, __ATOMIC_ACQ_REL));
-  if (weights_file) munmap((void*)weights_file, weights_file_bytes);
-  weights_file = NULL;
+    made[at] = __atomic_exchange_n(&plans[at].plan, NULL, __ATOMIC_SEQ_CST);
+  if (calls_in_progress == 0) {
+    for (size_t at = 0; at < most_contexts; ++at) runtime_free(made[at]);
+    if (weights_file) munmap((void*)weights_file, weights_file_bytes);
+    weights_file = NULL;
+  }
+  unlock_all();
 }
+
+const char* runtime_signature(void) { return signature; }

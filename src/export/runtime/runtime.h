@@ -6,9 +6,9 @@
 #pragma once
 
 #include <stdbool.h>
-#include <stddef.h>
 
 #include "../library/constants.h"
+#include "libc.h"
 
 enum status { success, unsupported_processor, out_of_memory, null_pointer, driver_error, bad_weights_file };
 
@@ -24,7 +24,8 @@ struct place {
   size_t offset;  ///< In bytes, or for a port its number.
 };
 
-extern const size_t port_count, call_count, prepacked_bytes, workspace_bytes;
+extern const char* const signature;  ///< As JSON.
+extern const size_t port_count;
 extern const struct port ports[];
 extern const struct place places[];
 /// A model's mapped weights file. It is null for a kernel.
@@ -40,15 +41,8 @@ int run_plan(const void* plan, void* const* pointers, void* stream);
 /// Packs the weights and runs, keeping nothing.
 int run_once(void* const* pointers, void* stream);
 void runtime_free(void* plan);
+int runtime_set_threads(int threads);
+const char* runtime_target(void);
 
-// The C library's own headers are not at hand for other architectures. These have the same form on all of them.
-void free(void* memory);
-int madvise(void* start, size_t bytes, int advice);
-void* dlopen(const char* path, int flags);
-/// Zeros are an unlocked mutex. It takes 40 bytes on x86-64, and 48 on AArch64.
-typedef struct {
-  uint64_t words[8];
-} mutex;
-int pthread_mutex_lock(mutex* lock);
-int pthread_mutex_unlock(mutex* lock);
-enum { madvise_dontneed = 4, madvise_hugepage = 14, rtld_now = 2, rtld_noload = 4, rtld_nodelete = 0x1000 };
+/// The most threads that a call uses unless it is told otherwise. cores.c or serial.c defines it.
+int thread_limit(void);

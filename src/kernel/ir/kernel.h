@@ -58,6 +58,7 @@ struct Tensor {
   std::vector<Axis> axes;
   Reducer reducer = Reducer::none;
   Expr body;
+  bool is_bool = false;  ///< Of a model's input or output: its `u8` elements are ONNX's booleans.
 
   i64 elements() const;
   i64 bytes() const { return checked_mul(elements(), bytes_of(type)); }

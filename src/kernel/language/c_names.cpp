@@ -1,8 +1,13 @@
 #include "kernel/language/c_names.h"
 
+#include <fmt/format.h>
+
+#include <algorithm>
 #include <cctype>
 #include <filesystem>
 #include <set>
+
+#include "support/hash.h"
 
 namespace hone {
 
@@ -24,8 +29,13 @@ bool is_c_keyword(std::string_view name) {
 }
 
 std::string kernel_name_for(const std::string& path) {
+  const std::string stem = std::filesystem::path(path).stem().string();
+  // A name in another script would come out as underscores, the same as every other such name.
+  if (std::ranges::any_of(stem, [](unsigned char c) { return c >= 0x80; }) &&
+      std::ranges::none_of(stem, [](unsigned char c) { return std::isalpha(c) != 0; }))
+    return fmt::format("kernel_{:08x}", static_cast<std::uint32_t>(XXH3_64bits(stem.data(), stem.size())));
   std::string name;
-  for (const unsigned char c : std::filesystem::path(path).stem().string()) {
+  for (const unsigned char c : stem) {
     const bool continues_character = (c & 0xC0) == 0x80;
     if (!continues_character) name += std::isalnum(c) != 0 ? static_cast<char>(c) : '_';
   }

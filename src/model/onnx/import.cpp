@@ -22,6 +22,14 @@ Lowerings all_lowerings() {
 
 bool is_standard(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
+const std::string& name_of_node(const onnx::NodeProto& node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+}
+
+bool is_bool(const onnx::ValueInfoProto& port) {
+  return port.type().tensor_type().elem_type() == onnx::TensorProto::BOOL;
+}
+
 class Importer {
  public:
   Importer(Graph& graph, const onnx::ModelProto& model, const std::filesystem::path& path,
@@ -45,7 +53,7 @@ class Importer {
     dimensions_.refuse_stray_sizes();
     add_nodes(main);
     refuse_what_is_missing();
-    for (const onnx::ValueInfoProto& output : main.output()) add_output(output.name());
+    for (const onnx::ValueInfoProto& output : main.output()) add_output(output);
   }
 
  private:
@@ -87,7 +95,8 @@ class Importer {
       is_bound = is_bound && size;
       value.shape.push_back(size.value_or(0));
     }
-    if (is_bound) graph_.inputs.push_back({input.name(), value.shape, ids_[input.name()] = graph_.add(value)});
+    if (is_bound)
+      graph_.inputs.push_back({input.name(), value.shape, ids_[input.name()] = graph_.add(value), is_bool(input)});
   }
 
   int id_of(const std::string& name) const {
@@ -105,8 +114,7 @@ class Importer {
       const std::string type =
           printable(is_standard(node.domain()) ? node.op_type() : node.domain() + "." + node.op_type());
       const std::vector<std::string> results(node.output().begin(), node.output().end());
-      attempt(type, node.name().empty() && !results.empty() ? results[0] : node.name(), results,
-              [&] { add_node(node, type); });
+      attempt(type, name_of_node(node), results, [&] { add_node(node, type); });
     }
   }
 
@@ -121,8 +129,9 @@ class Importer {
       require(!unsupported_.empty() || !dimensions_.missing_flags().empty(), "it reads its own result");
       return;
     }
-    graph_.label = type;
-    std::ranges::transform(type, graph_.label.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    graph_.origin = {type, printable(name_of_node(node))};
+    std::ranges::transform(type, graph_.origin.label.begin(),
+                           [](unsigned char letter) { return std::tolower(letter); });
     Operation operation(state_, node, std::move(inputs));
     halves_.widen(operation, node);
     if (options_.nudges) nudge_discrete_step(operation, type);
@@ -164,20 +173,21 @@ class Importer {
   }
 
   /// An input, a constant or another output is copied.
-  void add_output(const std::string& name) {
+  void add_output(const onnx::ValueInfoProto& output) {
+    const std::string& name = output.name();
     int id = id_of(name);
     require(id >= 0, "nothing defines the output '{}'", printable(name));
-    graph_.label = "cast";
+    graph_.origin = {"cast"};
     id = halves_.as_declared(graph_, name, id);
     const Value& value = graph_[id];
     if (value.role != Role::intermediate || value.is_constant) {
       Value copy{{.type = value.type, .shape = value.shape, .body = graph_.read(id, axes_of(value.shape))}};
       for (const i64 extent : value.shape) copy.axes.push_back({"", extent});
-      copy.labels = {{0, "copy"}};
+      copy.origins = {{0, {"copy"}}};
       id = graph_.add(std::move(copy));
     }
     graph_[id].role = Role::output;
-    graph_.outputs.push_back({name, value.shape, id});
+    graph_.outputs.push_back({name, value.shape, id, is_bool(output) && value.type == Type::u8});
   }
 
   Graph& graph_;

@@ -75,7 +75,7 @@ Results conv(Operation& op) {
   Graph& graph = op.graph;
   const auto convolved = [=, &graph, image = channels_last(graph, op.input(0)), lanes = op.state.lanes](int filter,
                                                                                                         int bias) {
-    graph.label = "conv";
+    graph.origin.label = "conv";
     return finish(graph, convolve(graph, image, filter, window, groups, lanes), bias);
   };
   const int filter = op.input(1);

@@ -48,6 +48,8 @@ struct JobSpec {
   std::string task_scheduler = "gradient";
   std::vector<i64> call_counts;  ///< How often each kernel runs. Those past the end run once.
   std::optional<ModelSpec> model;
+  std::vector<std::vector<std::string>> nodes;  ///< For each of a model's kernels, the ONNX nodes that it computes.
+  std::string name;  ///< Of an export's functions and files, if it is not to be the file's.
 
   /// Takes a source with no text and a model's name for that model. Throws InputError.
   void add(Source source);
@@ -72,11 +74,12 @@ struct TaskStatus {
   bool baseline_estimated = false;
   std::vector<std::pair<double, double>> history;
   i64 unchecked = 0;
-  i64 bytes = 0;              ///< Of its arguments.
-  double bandwidth = 0;       ///< In bytes a second, at which the machine reads that much. 0 if unknown.
-  i64 calls = 1;              ///< How often it runs. Users know this as its weight.
-  double tuning_seconds = 0;  ///< Of searching, building and running for it.
-  i64 sliced = 0;             ///< Trials that timed only a part of a long call.
+  i64 bytes = 0;                   ///< Of its arguments.
+  double bandwidth = 0;            ///< In bytes a second, at which the machine reads that much. 0 if unknown.
+  i64 calls = 1;                   ///< How often it runs. Users know this as its weight.
+  double tuning_seconds = 0;       ///< Of searching, building and running for it.
+  i64 sliced = 0;                  ///< Trials that timed only a part of a long call.
+  std::vector<std::string> nodes;  ///< As in `JobSpec`.
 
   double total_seconds() const { return static_cast<double>(calls) * best_seconds; }
   /// Keeps the history falling, and ending at the best time, even when that is corrected upward.

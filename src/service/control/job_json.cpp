@@ -24,7 +24,7 @@ void list_fields(ModelSpec& object, const auto& field) {
 
 void list_fields(JobSpec& object, const auto& field) {
   HONE_FIELDS(target, threads, cold_cache, seconds, trials, seed, strategy, cost_model, priority, builder, runner,
-              estimated, cold_weights, task_scheduler)
+              estimated, cold_weights, task_scheduler, nodes, name)
 }
 
 void list_fields(TaskStatus& object, const auto& field) {
@@ -34,7 +34,7 @@ void list_fields(TaskStatus& object, const auto& field) {
   HONE_NULLABLE_FIELDS(baseline_seconds)
   HONE_FIELDS(baseline_estimated)
   HONE_NULLABLE_FIELDS(best_seconds)
-  HONE_FIELDS(history, unchecked, sliced, bytes)
+  HONE_FIELDS(history, unchecked, sliced, bytes, nodes)
   HONE_NULLABLE_FIELDS(bandwidth)
 }
 

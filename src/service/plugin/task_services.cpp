@@ -81,8 +81,9 @@ Link::Message TaskServices::source(const Json& request) {
       {on_gpu ? "cuda" : "llvm", on_gpu ? Output::cuda_source : Output::llvm_ir}};
   if (!products.contains(form))
     throw input_error("there is no form '{:.40}'; use trace, loops, {} or asm", form, on_gpu ? "cuda" : "c, llvm");
-  const BuildResult built =
-      plugins_.build({0, products.at(form), plugins_.plan().spec.sources[number_], candidate.trace, task_.target});
+  BuildRequest order{0, products.at(form), plugins_.plan().spec.sources[number_], candidate.trace, task_.target};
+  order.target.uses_openmp = true;
+  const BuildResult built = plugins_.build(order);
   if (built.outcome != Outcome::ok) throw std::runtime_error(built.message);
   return {{}, {built.files.empty() ? built.artifact.object : built.files.begin()->second}};
 }

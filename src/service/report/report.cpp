@@ -105,13 +105,16 @@ std::string Report::task_section(int task) const {
       winner == winners_.end() ? "" : preformatted(loop_nest(spec_.sources[task], winner->second));
   const bool is_winner = winner != winners_.end() && (shown.preloaded == 0 || winner->second.confirmed_seconds > 0);
   return fmt::format(
-      "<h2 id=\"task-{0}\">{0} <small>{1}</small></h2>\n<section>{2}{3}{4}</section>\n{5}", escaped(shown.name),
+      "<h2 id=\"task-{0}\">{0} <small>{1}</small></h2>\n{6}<section>{2}{3}{4}</section>\n{5}", escaped(shown.name),
       escaped(result), figure::progress(status_, shown, own), figure::roofline(status_, shown),
       figure::predictions(status_, own),
       figure::framed("The winning loop nest", loops,
                      is_winner       ? ""
                      : loops.empty() ? "This job has none of its own."
-                                     : "This is the best of this job's trials. Another job holds the record."));
+                                     : "This is the best of this job's trials. Another job holds the record."),
+      shown.nodes.empty()
+          ? ""
+          : fmt::format("<p>ONNX nodes: {}</p>\n", escaped(fmt::to_string(fmt::join(shown.nodes, ", ")))));
 }
 
 std::string Report::table_data() const {

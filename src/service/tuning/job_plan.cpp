@@ -76,6 +76,13 @@ JobPlan JobPlan::only(int task) const {
   JobPlan alone{spec, {tasks[task]}, need};
   alone.spec.sources = {spec.sources[task]};
   alone.spec.call_counts = {};
+  alone.spec.nodes = {};
+  // A size that only the job's other kernels have would now be refused.
+  if (Source& source = alone.spec.sources[0]; !source.sizes.empty()) {
+    std::set<std::string> defined;
+    parse_kernel(source, &defined);
+    std::erase_if(source.sizes, [&](const auto& size) { return !defined.contains(size.first); });
+  }
   return alone;
 }
 
@@ -99,6 +106,7 @@ void JobPlan::move_to(const Machine& machine, int threads) {
     task.target = machine.processor.is_gpu() ? make_cuda_target(machine.processor, machine.hardware)
                                              : make_cpu_target(task.target.processor, machine.hardware, threads);
     task.target.cold_weights = cold_weights && !spec.cold_cache && task.kernel.has_weights();
+    task.target.uses_openmp = !spec.runner.empty();
     need.memory_bytes = std::max(need.memory_bytes, memory_per_tensor_byte * tensor_bytes(task.kernel));
   }
   if (!spec.runner.empty()) need = {"runner " + spec.runner};
@@ -129,7 +137,7 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
   if (is_cuda(spec.target) && spec.threads > 1)
     throw InputError("--threads is for CPUs; a GPU's threads are searched for");
   if (!processor.capabilities().runs_linux && spec.threads > 1)
-    throw InputError("a kernel for Hexagon runs on one thread, since there is no OpenMP for it");
+    throw InputError("a kernel for Hexagon runs on one thread, since its library starts none");
   if (!(spec.seconds >= 0 && spec.seconds <= 1e8))
     throw InputError("a time budget is positive, and at most 1e8 seconds");
   if (spec.priority < -highest_priority || spec.priority > highest_priority)
@@ -184,7 +192,9 @@ JobStatus initial_status(i64 id, const JobPlan& plan) {
   for (const Task& task : plan.tasks) {
     TaskStatus& shown = status.tasks.emplace_back(TaskStatus{.name = task.kernel.name, .flop = task.kernel.flop()});
     for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();
-    shown.calls = plan.spec.calls_of(status.tasks.size() - 1);
+    const size_t at = status.tasks.size() - 1;
+    shown.calls = plan.spec.calls_of(at);
+    if (at < plan.spec.nodes.size()) shown.nodes = plan.spec.nodes[at];
   }
   if (plan.spec.model)
     status.model = {.name = kernel_name_for(plan.spec.model->path), .digest = plan.spec.model->digest};

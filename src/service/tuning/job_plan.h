@@ -11,6 +11,8 @@ struct JobPlan {
   JobSpec spec;
   std::vector<Task> tasks;  ///< One for each source.
   Need need;
+  /// For estimates of a processor that nothing here can run or emulate: the one on which candidates are checked.
+  Processor stand_in = {};
 
   RecordKey key_of(int task) const;
   /// A plug-in that builds counts as another version of the code generator.

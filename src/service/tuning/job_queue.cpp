@@ -13,6 +13,7 @@ std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
   std::string reason = !plan.spec.runner.empty()                              ? ""
                        : plan.spec.estimated && can_emulate(plan.spec.target) ? find_emulator(plan)
                                                                               : find_device(plan, status);
+  if (!reason.empty() && plan.spec.estimated && plan.spec.target.starts_with("cpu:")) reason = find_emulator(plan);
   if (!reason.empty()) return reason;
   if (plan.tasks[0].target.is_gpu() && !has_cuda_builders &&
       (plan.spec.builder.empty() || plan.spec.runner.empty()))
@@ -21,13 +22,17 @@ std::string JobQueue::place(JobPlan& plan, const JobStatus& status) const {
 }
 
 std::string JobQueue::find_emulator(JobPlan& plan) const {
+  // qemu has no AVX-512, so x86 code is compiled again for the processor that checks it.
+  const bool is_x86 = plan.tasks[0].target.processor.architecture() == Architecture::x86;
   const Offer* chosen = nullptr;
   for (const Offer& device : devices) {
-    const bool suits = device.gpu < 0 && device.meets({.memory_bytes = plan.need.memory_bytes});
+    const bool suits = device.gpu < 0 && device.meets({.memory_bytes = plan.need.memory_bytes}) &&
+                       (!is_x86 || device.machine.processor.architecture() == Architecture::x86);
     if (suits && (!chosen || device.address.empty())) chosen = &device;
   }
   if (!chosen) return "no worker lends a CPU to emulate " + plan.spec.target + " on";
   plan.need = {chosen->machine.kind, 1, plan.need.memory_bytes};
+  if (is_x86) plan.stand_in = chosen->machine.processor;
   return "";
 }
 

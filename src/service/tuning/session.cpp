@@ -189,7 +189,8 @@ BuildRequest Session::build_request(int task, BuildRequest::Output output, Trace
           std::move(trace),
           plan_.tasks[task].target,
           plan_.spec.estimated,
-          output == BuildRequest::Output::candidate ? plan_.longest_whole_seconds() : 0};
+          output == BuildRequest::Output::candidate ? plan_.longest_whole_seconds() : 0,
+          plan_.stand_in};
 }
 
 RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vector<Artifact> artifacts) const {

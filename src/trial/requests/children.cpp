@@ -38,9 +38,6 @@ BuildResult BuilderProcess::build(const BuildRequest& request, const Abandon& ab
   return result;
 }
 
-RunnerProcess::RunnerProcess(const std::filesystem::path& program, bool for_gpu)
-    : child_(program, for_gpu ? std::vector<std::string>() : timing_environment()) {}
-
 RunResult RunnerProcess::run(const RunRequest& request, const Abandon& abandon) {
   const Stopwatch watch;
   const ChildProcess::Reply reply = call(child_, encode(request), timeout_for(request), abandon);

@@ -12,6 +12,18 @@
 /// What builders and runners are asked, and what they answer. A failure is a value.
 namespace hone {
 
+/// What a library is to hold for one target.
+struct TargetSchedules {
+  Target target;
+  std::map<std::string, Trace> schedules;  ///< By the kernel's key. A model's task with none gets the safe one.
+};
+
+/// A library to be made.
+struct LibraryOrder {
+  std::string name;
+  std::vector<TargetSchedules> targets;  ///< In the order in which it tries them.
+};
+
 struct BuildRequest {
   enum class Output : std::uint8_t {
     candidate,
@@ -30,6 +42,10 @@ struct BuildRequest {
   Target target;
   bool estimated = false;            ///< Whether the artifact is to have an estimate of its time.
   double longest_whole_seconds = 0;  ///< A candidate that should take longer is built as a slice. 0 is no limit.
+  /// If it has a name, the artifact is for this processor, since none here has the target's instructions. The
+  /// estimate is still for the target.
+  Processor stand_in = {};
+  LibraryOrder library = {};  ///< For that output, in place of `trace` and `target`.
 };
 
 struct Artifact {

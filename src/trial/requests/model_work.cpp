@@ -7,8 +7,7 @@ namespace hone {
 ModelReply ask_model_process(const std::filesystem::path& programs, const ModelRequest& request,
                              const Abandon& abandon) {
   constexpr double longest_seconds = 3600;
-  const bool times = request.purpose == ModelRequest::Purpose::check && request.gpu < 0;
-  ChildProcess child(programs / "hone-model", times ? timing_environment() : std::vector<std::string>());
+  ChildProcess child(programs / "hone-model", {});
   const ChildProcess::Reply answer = child.call(encode(request), longest_seconds, abandon);
   if (answer.kind == ChildProcess::Reply::Kind::abandoned)
     throw std::runtime_error("the work on the model was stopped");

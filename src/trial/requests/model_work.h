@@ -19,9 +19,10 @@ struct ModelRequest {
   ModelSpec model;
   Target target;
   std::map<std::string, Trace> schedules;  ///< By the kernel's key. A kernel with none gets the safe one.
-  std::string folder;                      ///< For the library.
   int gpu = -1;                            ///< For the check, as in a run's request.
   double timing_seconds = 0;
+  LibraryOrder library = {};  ///< For that purpose, in place of `target` and `schedules`,
+  std::string folder = {};    ///< and where it goes.
 };
 
 struct ModelReply {
@@ -38,6 +39,7 @@ struct ModelReply {
   std::string mismatch;  ///< Why it fails its check, if it does.
   bool disturbed = false;
   std::string digest;
+  std::vector<std::vector<std::string>> nodes;  ///< For each kernel, the ONNX nodes that it computes.
 };
 
 /// Each request has a process of its own, so that no weights stay in memory, and a hostile file costs only that.
@@ -48,6 +50,7 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
 }  // namespace hone
 
 HONE_WIRE(hone::ModelSpec, x.path, x.sizes, x.weight_bytes, x.plain_arithmetic, x.inputs, x.expect, x.digest);
-HONE_WIRE(hone::ModelRequest, x.purpose, x.model, x.target, x.schedules, x.folder, x.gpu, x.timing_seconds);
+HONE_WIRE(hone::ModelRequest, x.purpose, x.model, x.target, x.schedules, x.gpu, x.timing_seconds, x.library,
+          x.folder);
 HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.call_counts, x.weight_bytes, x.arguments,
-          x.files, x.seconds, x.untuned_seconds, x.difference, x.mismatch, x.disturbed, x.digest);
+          x.files, x.seconds, x.untuned_seconds, x.difference, x.mismatch, x.disturbed, x.digest, x.nodes);

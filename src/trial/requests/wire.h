@@ -12,12 +12,15 @@ HONE_WIRE(hone::Hardware, x.model, x.cores, x.threads, x.memory_bytes, x.l1_byte
           x.resident_threads, x.shared_bytes, x.megahertz, x.vtcm_bytes, x.l3_count);
 HONE_WIRE(hone::Target, x.processor, x.hardware, x.threads, x.vector_bytes, x.vector_registers,
           x.fused_multiply_add, x.masked_loads, x.masked_stores, x.max_chunks_per_core, x.max_tile_operations,
-          x.graph_rules, x.stage_rules, x.postprocessors, x.mutators, x.narrow_integer_vectors_only,
-          x.cold_weights);
+          x.graph_rules, x.stage_rules, x.postprocessors, x.mutators, x.narrow_integer_vectors_only, x.cold_weights,
+          x.uses_openmp);
 HONE_WIRE(hone::Machine, x.processor, x.hardware, x.kind);
 HONE_WIRE(hone::Need, x.kind, x.cores, x.memory_bytes);
 HONE_WIRE(hone::CudaSupport, x.gpus, x.without_gpus, x.without_compiler);
-HONE_WIRE(hone::BuildRequest, x.owner, x.output, x.source, x.trace, x.target, x.estimated, x.longest_whole_seconds);
+HONE_WIRE(hone::TargetSchedules, x.target, x.schedules);
+HONE_WIRE(hone::LibraryOrder, x.name, x.targets);
+HONE_WIRE(hone::BuildRequest, x.owner, x.output, x.source, x.trace, x.target, x.estimated, x.longest_whole_seconds,
+          x.stand_in, x.library);
 HONE_WIRE(hone::Artifact, x.program, x.object, x.prepacked_bytes, x.workspace_bytes, x.fraction, x.spill_bytes,
           x.estimated_seconds);
 HONE_WIRE(hone::BuildResult, x.outcome, x.message, x.input_at_fault, x.artifact, x.files, x.processor, x.seconds,

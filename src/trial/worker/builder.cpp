@@ -3,7 +3,6 @@
 #include "backend/cuda/driver.h"
 #include "backend/cuda/program.h"
 #include "backend/cuda/source.h"
-#include "export/header/c_header.h"
 #include "export/library/library.h"
 #include "hone/error.h"
 #include "kernel/language/parse.h"
@@ -58,7 +57,7 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
     kernel_ = parse_kernel(request.source);
     source_ = request.source;
   }
-  if (request.output == Output::library) check_exportable(kernel_, target);
+  if (request.output == Output::library) return produce_library(request.library, result);
   if (target.is_gpu()) return produce_for_gpu(request, result);
   const Kernel kernel = request.output == Output::baseline ? slice_of(kernel_, baseline_work) : kernel_;
   LoopTree tree = tree_for(kernel, request.trace, target);
@@ -67,8 +66,6 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
     result.files[name + ".s"] = compiler_.compile(tree, target, Compiler::Output::assembly);
   } else if (request.output == Output::llvm_ir) {
     result.files[name + ".ll"] = compiler_.compile(tree, target, Compiler::Output::llvm_ir);
-  } else if (request.output == Output::library) {
-    result.files = library_files(compiler_, library_of_kernel(kernel, tree), target);
   } else {
     const u64 program = tree.hash();
     const bool is_long =
@@ -80,7 +77,22 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
         program, compiler_.compile(tree, target, Compiler::Output::object, request.estimated ? &cycles : nullptr),
         tree.prepacked_bytes, tree.workspace_bytes(target.threads), fraction};
     if (request.estimated) result.artifact.estimated_seconds = estimated_seconds(tree, target, cycles);
+    if (request.stand_in.name.empty()) return;
+    // The vectors keep their width, and LLVM splits them into those that the stand-in has.
+    Target checkable = target;
+    checkable.processor = request.stand_in;
+    result.artifact.object = compiler_.compile(tree, checkable, Compiler::Output::object);
   }
+}
+
+void Builder::produce_library(const LibraryOrder& order, BuildResult& result) {
+  Library library{{kernel_, kernel_.key()}};
+  library.interface.ports.name = order.name;
+  for (const auto& [target, schedules] : order.targets)
+    library.variants.push_back(variant_of_kernel(target, tree_for(kernel_, schedules.at(kernel_.key()), target)));
+  result.files = library_files(compiler_, library);
+  if (order.targets[0].target.is_gpu())
+    result.files[order.name + ".cu"] = cuda::source_of(library.variants[0].trees[0]);
 }
 
 void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) {
@@ -89,9 +101,7 @@ void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) 
   const LoopTree tree =
       tree_for(kernel_, request.output == Output::baseline ? plain_gpu_schedule(kernel_) : request.trace, target);
   const std::string source = cuda::source_of(tree);
-  if (request.output == Output::library)
-    result.files = library_files(compiler_, library_of_kernel(kernel_, tree), target);
-  if (request.output == Output::library || request.output == Output::cuda_source) {
+  if (request.output == Output::cuda_source) {
     result.files[kernel_.name + ".cu"] = source;
     return;
   }

@@ -14,6 +14,7 @@ class Builder {
  private:
   void produce(const BuildRequest& request, BuildResult& result);
   void produce_for_gpu(const BuildRequest& request, BuildResult& result);
+  void produce_library(const LibraryOrder& order, BuildResult& result);
   const cuda::Nvrtc& nvrtc();
   CudaSupport find_cuda();
 

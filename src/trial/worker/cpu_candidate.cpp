@@ -6,6 +6,7 @@
 #include "support/stopwatch.h"
 #include "trial/worker/loaded_candidate.h"
 #include "trial/worker/loader.h"
+#include "trial/worker/placement.h"
 
 namespace hone {
 namespace {
@@ -20,6 +21,7 @@ class CpuCandidate : public LoadedCandidate {
  private:
   void prepare(const Artifact& artifact) override {
     code_ = loader_.load(artifact.object);
+    bind_openmp_threads(threads_);
     prepacked_.reset(artifact.prepacked_bytes, bench_->edge(), wants_huge_pages(artifact.prepacked_bytes));
     workspace_.reset(artifact.workspace_bytes, bench_->edge(), wants_huge_pages(artifact.workspace_bytes));
     for (const GuardedBuffer* buffer : {&prepacked_, &workspace_})

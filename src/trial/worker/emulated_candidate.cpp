@@ -1,6 +1,6 @@
 #include <fmt/format.h>
-#include <llvm/Support/Program.h>
 
+#include "export/library/linking.h"
 #include "support/poison.h"
 #include "support/process.h"
 #include "trial/worker/guest.h"
@@ -14,11 +14,8 @@ constexpr int program_descriptor = 4;
 
 std::vector<std::string> emulator_for(const Processor& processor) {
   const bool is_hexagon = processor.architecture() == Architecture::hexagon;
-  const char* name = is_hexagon ? "qemu-hexagon" : "qemu-aarch64";
-  const auto path = llvm::sys::findProgramByName(name);
-  if (!path)
-    throw std::runtime_error(fmt::format("emulation needs {} on the daemon's PATH; install qemu-user", name));
-  return {*path, fmt::format("/proc/self/fd/{}", program_descriptor)};
+  return {find_tool({is_hexagon ? "qemu-hexagon" : "qemu-aarch64"}, "qemu-user"),
+          fmt::format("/proc/self/fd/{}", program_descriptor)};
 }
 
 /// Runs each call in a new qemu. How long that takes means nothing.

@@ -1,6 +1,5 @@
 #include "trial/worker/guarded_buffer.h"
 
-#include <dlfcn.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 
 #include "support/arithmetic.h"
 #include "support/channel.h"
+#include "trial/worker/placement.h"
 
 namespace hone {
 namespace {
@@ -46,17 +46,13 @@ void GuardedBuffer::populate(int threads) const {
     const GuardedBuffer& buffer;
     std::atomic<size_t> taken = 0;
   } work{*this};
-  const auto share = [](void* shared) {
+  const auto share = [](void* shared, int /*index*/, int /*count*/) {
     auto& [buffer, taken] = *static_cast<Work*>(shared);
     for (size_t start = 0; (start = taken.fetch_add(huge_page_bytes)) < buffer.capacity_;)
       madvise(buffer.mapping_.get() + start, std::min<size_t>(huge_page_bytes, buffer.capacity_ - start),
               MADV_POPULATE_WRITE);
   };
-  // A runner's own thread is bound to one core, and so would be any that it started. OpenMP's have one each.
-  static void* const openmp = dlopen("libgomp.so.1", RTLD_NOW);
-  if (!openmp) throw std::runtime_error(dlerror());
-  reinterpret_cast<void (*)(void (*)(void*), void*, unsigned, unsigned)>(dlsym(openmp, "GOMP_parallel"))(
-      share, &work, threads, 0);
+  hone_parallel(share, &work, threads);
 }
 
 void GuardedBuffer::flush() const {

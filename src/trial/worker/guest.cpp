@@ -35,16 +35,11 @@ class GuestEmitter {
     const auto helper = std::ranges::find(guest_helpers(), name, &GuestHelper::name);
     if (helper != guest_helpers().end()) return forward(*helper, helper - guest_helpers().begin());
     if (name == "memset" || name.find("memcpy") != std::string::npos) return copy_function(name);
-    if (name.starts_with("omp_get_")) {
-      b_.begin_function(name, b_.getInt32Ty(), {}, true);
-      b_.CreateRet(b_.getInt32(name == "omp_get_num_threads" ? 1 : 0));
-    } else if (name == "GOMP_parallel" || name == "GOMP_barrier") {
-      llvm::Function* function = b_.begin_function(name, b_.getVoidTy(), {b_.getPtrTy(), b_.getPtrTy()}, true);
-      if (name == "GOMP_parallel")
-        b_.CreateCall(llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy()}, false), function->getArg(0),
-                      {function->getArg(1)});
-      b_.CreateRetVoid();
-    }
+    if (name != parallel_symbol) return;
+    llvm::Function* function = b_.begin_function(name, b_.getVoidTy(), {b_.getPtrTy(), b_.getPtrTy()}, true);
+    auto* share = llvm::FunctionType::get(b_.getVoidTy(), {b_.getPtrTy(), b_.getInt32Ty(), b_.getInt32Ty()}, false);
+    b_.CreateCall(share, function->getArg(0), {function->getArg(1), b_.getInt32(0), b_.getInt32(1)});
+    b_.CreateRetVoid();
   }
 
   void start(const std::vector<GuestBuffer>& buffers, bool guard_ends) {

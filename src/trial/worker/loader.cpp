@@ -1,11 +1,11 @@
 #include "trial/worker/loader.h"
 
-#include <dlfcn.h>
 #include <llvm/ExecutionEngine/Orc/LLJIT.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
 #include <llvm/Support/TargetSelect.h>
 
 #include "backend/common/version.h"
+#include "trial/worker/placement.h"
 
 namespace hone {
 namespace {
@@ -18,9 +18,6 @@ void check(llvm::Error error) {
 
 Loader::Loader() {
   llvm::InitializeNativeTarget();
-  // Candidates are timed with the OpenMP runtime that exported libraries link to.
-  // It is never closed, since its threads outlive the loader.
-  if (!dlopen("libgomp.so.1", RTLD_NOW | RTLD_GLOBAL)) throw std::runtime_error(dlerror());
   auto jit = llvm::orc::LLJITBuilder()
                  .setObjectLinkingLayerCreator([](llvm::orc::ExecutionSession& session, const llvm::Triple&) {
                    return std::make_unique<llvm::orc::ObjectLinkingLayer>(session);
@@ -40,6 +37,11 @@ LoadedCode Loader::load(const std::string& object) {
   code.owner = std::shared_ptr<llvm::orc::JITDylib>(&*library, [this](llvm::orc::JITDylib* unused) {
     llvm::consumeError(jit_->getExecutionSession().removeJITDylib(*unused));
   });
+  // Only a plug-in's code calls OpenMP.
+  if (object.find("GOMP_") != std::string::npos) load_openmp();
+  const llvm::orc::ExecutorSymbolDef pool(llvm::orc::ExecutorAddr::fromPtr(&hone_parallel),
+                                          llvm::JITSymbolFlags::Exported);
+  check(library->define(llvm::orc::absoluteSymbols({{jit_->mangleAndIntern(parallel_symbol), pool}})));
   check(jit_->addObjectFile(*library, llvm::MemoryBuffer::getMemBufferCopy(object)));
   const auto find = [&]<class Function>(const char* name, Function*& pointer) {
     auto symbol = jit_->lookup(*library, name);

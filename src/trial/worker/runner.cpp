@@ -9,6 +9,7 @@
 
 #include "support/quantile.h"
 #include "trial/worker/finals.h"
+#include "trial/worker/placement.h"
 
 namespace hone {
 namespace {
@@ -53,8 +54,9 @@ RunResult Runner::run(const RunRequest& request) {
 }
 
 std::unique_ptr<LoadedCandidate> Runner::make_loaded(const RunRequest& request) {
-  if (request.gpu < 0) return make_cpu_candidate(loader_ ? *loader_ : loader_.emplace());
-  return make_gpu_candidate(device_ ? *device_ : device_.emplace(request.gpu));
+  if (request.gpu >= 0) return make_gpu_candidate(device_ ? *device_ : device_.emplace(request.gpu));
+  if (!loader_) bind_threads_to_cores();
+  return make_cpu_candidate(loader_ ? *loader_ : loader_.emplace());
 }
 
 Bench& Runner::bench_for(const RunRequest& request, bool real_values) {

@@ -1,4 +1,4 @@
-; codegen_version 4
+; codegen_version 5
 
 ; nounwind "prefer-vector-width"="256" "target-cpu"="x86-64-v3" "tune-cpu"="znver3"
 define void @hone_prepare(ptr %0, ptr %1, ptr %2) {
@@ -72,16 +72,14 @@ define void @hone_run(ptr %0, ptr %1, ptr %2, i32 %3) {
   store ptr %2, ptr %7, align 8
   %8 = getelementptr i8, ptr %5, i64 24
   store i64 0, ptr %8, align 8
-  call void @GOMP_parallel(ptr @team.member, ptr %5, i32 %3, i32 0)
+  call void @hone_parallel(ptr @share, ptr %5, i32 %3)
   ret void
 }
 
 ; nounwind "prefer-vector-width"="256" "target-cpu"="x86-64-v3" "tune-cpu"="znver3"
-define internal void @team.member(ptr %0) {
-  %2 = call i32 @omp_get_thread_num()
-  %3 = call i32 @omp_get_num_threads()
-  %4 = zext i32 %2 to i64
-  %5 = zext i32 %3 to i64
+define internal void @share(ptr %0, i32 %1, i32 %2) {
+  %4 = zext i32 %1 to i64
+  %5 = zext i32 %2 to i64
   %6 = getelementptr i8, ptr %0, i64 24
   %7 = mul i64 %5, 2
   %8 = load ptr, ptr %0, align 8
@@ -92,8 +90,8 @@ define internal void @team.member(ptr %0) {
   %13 = getelementptr i8, ptr %0, i64 16
   br label %14
 
-14:                                               ; preds = %26, %1
-  %15 = phi i64 [ %4, %1 ], [ %28, %26 ]
+14:                                               ; preds = %26, %3
+  %15 = phi i64 [ %4, %3 ], [ %28, %26 ]
   %16 = mul i64 %15, 2
   %17 = udiv i64 %16, %7
   %18 = add i64 %15, 1

@@ -1,4 +1,4 @@
-; codegen_version 4
+; codegen_version 5
 
 ; nounwind "prefer-vector-width"="512" "target-cpu"="x86-64-v4" "tune-cpu"="icelake-server"
 define void @hone_prepare(ptr %0, ptr %1, ptr %2) {
@@ -15,17 +15,15 @@ define void @hone_run(ptr %0, ptr %1, ptr %2, i32 %3) {
   store ptr %2, ptr %7, align 8
   %8 = getelementptr i8, ptr %5, i64 24
   store i64 0, ptr %8, align 8
-  call void @GOMP_parallel(ptr @team.member, ptr %5, i32 %3, i32 0)
+  call void @hone_parallel(ptr @share, ptr %5, i32 %3)
   ret void
 }
 
 ; nounwind "prefer-vector-width"="512" "target-cpu"="x86-64-v4" "tune-cpu"="icelake-server"
-define internal void @team.member(ptr %0) {
-  %2 = call i32 @omp_get_thread_num()
-  %3 = call i32 @omp_get_num_threads()
-  %4 = zext i32 %2 to i64
+define internal void @share(ptr %0, i32 %1, i32 %2) {
+  %4 = zext i32 %1 to i64
   %5 = mul i64 %4, 6
-  %6 = zext i32 %3 to i64
+  %6 = zext i32 %2 to i64
   %7 = udiv i64 %5, %6
   %8 = add i64 %4, 1
   %9 = mul i64 %8, 6
@@ -37,7 +35,7 @@ define internal void @team.member(ptr %0) {
   %15 = getelementptr i8, ptr %0, i64 8
   br i1 %11, label %16, label %24
 
-16:                                               ; preds = %1
+16:                                               ; preds = %3
   %17 = load ptr, ptr %12, align 8
   %18 = mul i64 %4, 128
   %19 = getelementptr i8, ptr %14, i64 %18
@@ -48,7 +46,7 @@ define internal void @team.member(ptr %0) {
   call void @compute.Y(ptr %17, ptr %19, ptr %21, ptr %23, i64 %7, i64 %10)
   br label %24
 
-24:                                               ; preds = %16, %1
+24:                                               ; preds = %16, %3
   ret void
 }
 
