@@ -14,8 +14,9 @@ import cloudpickle
 
 from hone.connection import Connection, default_state
 from hone.errors import InputError, JobFailed
-from hone.function import Function, Parameter, load_library, load_model
+from hone.function import Function, function_of
 from hone.kernel import Kernel
+from hone.library import Library, read_export
 from hone.plugins import Plugin
 from hone.progress import show_progress
 
@@ -28,7 +29,8 @@ class Options(TypedDict, total=False):
     """As those of `hone tune`. `time` is in seconds."""
 
     sizes: Mapping[str, int]
-    target: str
+    name: str
+    target: str | Sequence[str]
     threads: int
     cold_cache: bool
     cold_weights: bool
@@ -84,7 +86,9 @@ def plugin_spec(plugins: object, params: Mapping[str, object], timeout: object) 
     }
 
 
-def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dict[str, Any]:
+def spec_of(
+    kernels: KernelLike | Sequence[KernelLike], options: Options, may_be_a_fleet: bool = False
+) -> dict[str, Any]:
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise InputError(f"there is no option '{unknown[0]}'; there are {', '.join(Options.__annotations__)}")
     spec: dict[str, Any] = {"seed": random.SystemRandom().getrandbits(32), **options, "kernels": []}
@@ -93,6 +97,10 @@ def spec_of(kernels: KernelLike | Sequence[KernelLike], options: Options) -> dic
             raise InputError(
                 f"{budget} is a positive number{' of seconds' * (budget == 'time')}, not {spec[budget]!r}"
             )
+    if isinstance(spec.get("target"), list | tuple):
+        if not (may_be_a_fleet and spec["target"]):
+            raise InputError("target is one name; only export and load take a list of them")
+        spec["targets"], spec["target"] = list(spec["target"]), spec["target"][0]
     spec["seconds"] = spec.pop("time", 0)
     spec["estimated"] = spec.pop("estimate", False)
     plugins = plugin_spec(spec.pop("plugins", []), spec.pop("params", {}), spec.pop("plugin_timeout", None))
@@ -162,15 +170,19 @@ class Client:
         return [Job(self, status["job"]) for status in self.call("jobs")["jobs"]]
 
     def load(self, kernel: KernelLike, **options: Unpack[Options]) -> Function:
-        """The best known code, from the database alone."""
-        return self._load(spec_of([kernel], options))
+        """The best known code, from the database alone. Given a folder, the export in it, with no daemon."""
+        if isinstance(kernel, str | os.PathLike) and os.path.isdir(kernel):
+            if unused := sorted(options.keys() - {"name"}):
+                raise InputError(f"an export is loaded as it is, with no option '{unused[0]}'")
+            return function_of(*read_export(Path(kernel), options.get("name")))
+        return self._load(spec_of([kernel], options, may_be_a_fleet=True))
 
     def show(self, kernel: KernelLike, form: str = "loops", **options: Unpack[Options]) -> str:
         return str(self.call("show", spec=spec_of([kernel], options), **{"as": form})["text"])
 
     def export(self, kernel: KernelLike, folder: str | os.PathLike[str], **options: Unpack[Options]) -> list[Path]:
-        """Writes the header and the libraries, and a model's weights."""
-        reply = self._export(spec_of([kernel], options), os.path.abspath(folder))
+        """Writes the header and the libraries, and a model's weights. `target` may be a list, for a fleet."""
+        reply = self._export(spec_of([kernel], options, may_be_a_fleet=True), os.path.abspath(folder))
         files = reply["files"]
         Path(folder).mkdir(parents=True, exist_ok=True)
         for name, contents in files.items():
@@ -181,7 +193,9 @@ class Client:
         return [Path(folder, name) for name in [*files, *reply.get("written", [])]]
 
     def _export(self, spec: dict[str, Any], folder: str) -> dict[str, Any]:
-        reply = self.call("export", spec=spec, folder=folder, force=spec.get("force", False))
+        reply = self.call(
+            "export", spec=spec, folder=folder, force=spec.get("force", False), targets=spec.get("targets", [])
+        )
         for warning in reply.get("warnings", []):
             warnings.warn(warning, RuntimeWarning, stacklevel=3)
         return reply
@@ -192,9 +206,8 @@ class Client:
             reply = self._export(spec, folder)
             (kernel,) = reply["kernels"]
             name = kernel["name"]
-            library = load_model(folder, name) if "model" in spec else load_library(reply["files"][f"lib{name}.so"])
-        parameters = [Parameter.described_by(argument) for argument in kernel["arguments"]]
-        return Function(library, name, parameters, kernel["best_seconds"])
+            image = reply["files"].get(f"lib{name}.so") or Path(folder, f"lib{name}.so").read_bytes()
+            return function_of(Library(image, name, Path(folder, f"{name}.weights")), kernel["best_seconds"])
 
 
 class Job:

@@ -1,20 +1,25 @@
 """Calls exported libraries on arrays."""
 
 import ctypes
+import operator
 import sys
-import tempfile
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy
 
 from hone.errors import HoneError, InputError
 from hone.kernel import NUMPY_TYPES
+from hone.library import FAULTS, Library
 
-FAULTS = {1: "this processor lacks the instructions that the kernel was tuned for", 2: "memory ran out"}
+MOST_THREADS = 1024
 # ctypes passes this as a pointer. Making one is the quickest way to an array's address, and refuses gaps.
 view_of: Callable[[Any], object] = (ctypes.c_char * 0).from_buffer
+
+
+def is_torch(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 class Parameter(NamedTuple):
@@ -27,7 +32,10 @@ class Parameter(NamedTuple):
     @staticmethod
     def described_by(fields: dict[str, Any]) -> "Parameter":
         # numpy has no bfloat16, so those are their bits.
-        dtype = numpy.dtype("uint16" if fields["type"] == "bf16" else NUMPY_TYPES[fields["type"]])
+        name = (
+            "bool" if fields.get("bool") else "uint16" if fields["type"] == "bf16" else NUMPY_TYPES[fields["type"]]
+        )
+        dtype = numpy.dtype(name)
         return Parameter(fields["name"], fields["role"], fields["type"], tuple(fields["shape"]), dtype)
 
     def as_array(self, value: Any) -> numpy.ndarray[Any, Any]:  # noqa: ANN401
@@ -38,9 +46,12 @@ class Parameter(NamedTuple):
             if self.type == "bf16" and str(getattr(value, "dtype", "")) == "torch.bfloat16":
                 value = value.view(sys.modules["torch"].uint16)
             try:
-                value = numpy.from_dlpack(value)
+                # Through DLPack, an older torch's tensors would come as read-only.
+                value = value.numpy() if is_torch(value) else numpy.from_dlpack(value)
             except (BufferError, RuntimeError, TypeError) as error:
-                raise InputError(f"{self.name} cannot be read through DLPack: {error}") from error
+                raise InputError(f"{self.name} cannot be read as an array: {error}") from error
+        if self.type == "u8" and value.dtype in (numpy.bool_, numpy.uint8):
+            value = value.view(self.dtype)
         if value.shape != self.shape or value.dtype != self.dtype:
             raise InputError(
                 f"{self.name} must be {self.dtype}{list(self.shape)}, not {value.dtype}{list(value.shape)}"
@@ -49,22 +60,6 @@ class Parameter(NamedTuple):
             raise InputError(f"{self.name} must be dense, row-major and aligned; pass a contiguous copy")
         array: numpy.ndarray[Any, Any] = value
         return array
-
-
-def load_library(image: bytes) -> ctypes.CDLL:
-    """Each gets a path of its own, since the loader would take two with one path for the same."""
-    with tempfile.NamedTemporaryFile(prefix="hone-", suffix=".so") as file:
-        file.write(image)
-        file.flush()
-        return ctypes.CDLL(file.name)
-
-
-def load_model(folder: str, name: str) -> ctypes.CDLL:
-    """Once this returns, the library no longer needs the folder."""
-    library = ctypes.CDLL(f"{folder}/lib{name}.so")
-    if status := library[f"{name}_load"](None):
-        raise HoneError(FAULTS.get(status, f"{name}_load returned {status}"))
-    return library
 
 
 class Function:
@@ -93,8 +88,29 @@ class Function:
 
         return f"<hone.Function {self.name}({listed(self._inputs)}) -> {listed(self._outputs)}>"
 
-    def __call__(self, *inputs: object, out: object = None) -> Any:  # noqa: ANN401
-        """`out` is an array to write to, or a tuple of them. New ones are torch's if any input is."""
+    def __reduce__(self) -> tuple[object, ...]:
+        if self._leading:
+            raise InputError("a prepared function cannot be pickled; pickle the one that it came from")
+        return Function, (self._library, self.name, self.parameters, self.seconds)
+
+    @property
+    def threads(self) -> int:
+        """How many a call uses. Setting it to 0 restores the default. Prepared functions share it."""
+        return int(self._library[f"{self.name}_set_threads"](-1))
+
+    @threads.setter
+    def threads(self, count: int) -> None:
+        if not 0 <= operator.index(count) <= MOST_THREADS:
+            raise InputError(f"threads is 0 to {MOST_THREADS}, not {count}")
+        self._library[f"{self.name}_set_threads"](operator.index(count))
+
+    def __call__(self, /, *inputs: object, out: object = None, **named: object) -> Any:  # noqa: ANN401
+        """Inputs may also be given by name, or as one dict.
+
+        `out` is an array to write to, or a tuple of them. New ones are torch's if any input is.
+        """
+        if named or (inputs and type(inputs[0]) is not numpy.ndarray and isinstance(inputs[0], Mapping)):
+            inputs = self._in_order(inputs, named)
         if len(inputs) != len(self._input_forms):
             raise InputError(f"{self!r} takes {len(self._inputs)} argument(s), not {len(inputs)}")
         pointers: list[object] = [*self._leading]
@@ -109,7 +125,7 @@ class Function:
             ):
                 pointers.append(view_of(value))
             else:
-                foreign = foreign or type(value).__module__.startswith("torch")
+                foreign = foreign or is_torch(value)
                 pointers.append(parameter.as_array(value).ctypes.data_as(ctypes.c_void_p))
         results: list[Any] = []
         if out is None:
@@ -125,10 +141,23 @@ class Function:
         if foreign:
             torch = sys.modules["torch"]
             results = [
-                torch.from_numpy(result).view(getattr(torch, NUMPY_TYPES[parameter.type]))
+                torch.from_numpy(result).view(torch.bfloat16)
+                if parameter.type == "bf16"
+                else torch.from_numpy(result)
                 for result, parameter in zip(results, self._outputs, strict=True)
             ]
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _in_order(self, inputs: tuple[object, ...], named: dict[str, object]) -> tuple[object, ...]:
+        if len(inputs) == 1 and isinstance(inputs[0], Mapping):
+            named = {**inputs[0], **named}
+            inputs = inputs[1:]
+        wanted = [each.name for each in self._inputs[len(inputs) :]]
+        if stray := [name for name in named if name not in wanted]:
+            raise InputError(f"{self!r} has no input '{stray[0]}' left to give")
+        if missing := [name for name in wanted if name not in named]:
+            raise InputError(f"{self!r} also needs {', '.join(missing)}")
+        return inputs + tuple(named[name] for name in wanted)
 
     def _checked_outputs(self, inputs: Sequence[object], out: object) -> list[Any]:
         given = out if isinstance(out, tuple) else (out,)
@@ -152,8 +181,12 @@ class Function:
         arrays = [parameter.as_array(value) for parameter, value in zip(wanted, weights, strict=True)]
         plan = prepare(*(array.ctypes.data_as(ctypes.c_void_p) for array in arrays))
         if not plan:
-            raise HoneError(" or ".join(FAULTS.values()))
+            raise HoneError(f"{FAULTS[1]} or {FAULTS[2]}")
         others = [each for each in self.parameters if each.role != "weight"]
         prepared = Function(self._library, self.name, others, self.seconds, plan)
         weakref.finalize(prepared, self._library[f"{self.name}_free"], ctypes.c_void_p(plan)).atexit = False
         return prepared
+
+
+def function_of(library: Library, seconds: float) -> Function:
+    return Function(library, library.name, [*map(Parameter.described_by, library.arguments())], seconds)

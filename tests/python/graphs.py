@@ -63,6 +63,12 @@ def assert_close(actual: Array | tuple[Array, ...], expected: list[Array], toler
         numpy.testing.assert_allclose(got, wanted, rtol=0, atol=tolerance * numpy.abs(wanted).max())
 
 
+def scaling(path: str, factor: int) -> None:
+    """Multiplies a 64 x 64 input by `factor`, as a product with a matrix of weights."""
+    g = Graph()
+    g.save(path, g.MatMul(g.input(g.noise(64, 64)), factor * numpy.eye(64, dtype="float32")))
+
+
 def encoder(path: str, layers: int = 2, length: int = 10) -> tuple[Graph, list[Array]]:
     """A transformer, with its shapes computed as exporters do."""
     g = Graph()

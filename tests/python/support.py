@@ -28,3 +28,9 @@ def cli(*arguments: object, status: int = 0) -> dict[str, Any]:
 
 def examples_in(page: str) -> list[str]:
     return re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+def output_of(*command: object) -> str:
+    result = subprocess.run([*map(str, command)], capture_output=True, text=True, check=False, timeout=120)
+    assert result.returncode == 0, (command, result.stdout, result.stderr)
+    return result.stdout

@@ -43,7 +43,7 @@ def test_bad_usage_is_refused() -> None:
     encoder("open.onnx")
     sizes = ("-D", "batch=1", "-D", "length=10")
     assert "a job of its own" in refusal("open.onnx", "open.onnx")
-    assert "cannot export 'open'" in refusal("open.onnx", *sizes, "-o", "out")
+    assert "libraries use that name" in refusal("open.onnx", *sizes, "--name", "open", "-o", "out")
     assert "unknown task scheduler" in refusal("open.onnx", *sizes, "--task-scheduler", "fair")
     assert "cannot be -1" in refusal("open.onnx", "-D", "batch=-1", "-D", "length=10")
     assert "the limits are" in refusal("open.onnx", "-D", "batch=1000000000", "-D", "length=1000000")

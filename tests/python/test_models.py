@@ -131,6 +131,8 @@ def test_a_library_finds_its_weights_and_refuses_others() -> None:
     assert {Path(path).name for path in status["files"]} == {
         "encoder.h",
         "encoder.weights",
+        "encoder.winners.jsonl",
+        "encoderConfig.cmake",
         "libencoder.a",
         "libencoder.so",
     }

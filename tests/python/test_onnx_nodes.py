@@ -44,7 +44,7 @@ def as_array(value: Any) -> Array:  # noqa: ANN401
 
 
 def in_hones_type(array: Array) -> Array:
-    return array.copy().view({"bool": "uint8", "bfloat16": "uint16"}.get(array.dtype.name, array.dtype))
+    return array.copy().view({"bfloat16": "uint16"}.get(array.dtype.name, array.dtype))
 
 
 def is_training(case: Any) -> bool:  # noqa: ANN401

@@ -32,7 +32,7 @@ def targets() -> dict[str, dict]:
 
 @pytest.mark.parametrize(
     ("target", "instruction", "files", "unchecked"),
-    [("aarch64:graviton3", "usdot", 3, 0), ("hexagon:v66", "vrmpy", 2, 0), ("hexagon:v73", "vrmpy", 2, 5)],
+    [("aarch64:graviton3", "usdot", 5, 0), ("hexagon:v66", "vrmpy", 4, 0), ("hexagon:v73", "vrmpy", 4, 5)],
 )
 def test_with_no_device_times_are_estimated_and_say_so(
     target: str, instruction: str, files: int, unchecked: int
