@@ -67,7 +67,7 @@ def measure(cases: list[Case], prepare: Callable[[Case], Contest], rounds: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/benchmark", description=__doc__)
-    parser.add_argument("what", choices=["tvm", "onednn", *STUDIES])
+    parser.add_argument("what", choices=["tvm", "onednn", "earlier", *STUDIES])
     parser.add_argument("cases", nargs="*", default=["core"], help=f"cases, kernel files, or {GROUPS} [core]")
     parser.add_argument("--seconds", type=float, default=15, help="to tune a case, except against TVM [15]")
     parser.add_argument("--rounds", type=int, default=40, help="turns for each program [40]")
@@ -77,7 +77,10 @@ def main() -> None:
     parser.add_argument("--cpu", help="an LLVM CPU name, to which both TVM and Hone are held [the host's]")
     parser.add_argument("--keep", type=Path, help="a new folder that keeps each case's database and library")
     parser.add_argument("--hone", type=Path, default=DEFAULT_HONE, help="the program [build/bin/hone]")
+    parser.add_argument("--earlier", type=Path, help="another build's program, to see whether a change costs speed")
     options = parser.parse_args()
+    if (options.what == "earlier") != bool(options.earlier):
+        parser.error("the comparison 'earlier' and --earlier go together")
     if options.cpu and options.what != "tvm":
         parser.error("--cpu is only for the comparison with TVM")
     cases = select(options.cases)
@@ -99,6 +102,8 @@ def main() -> None:
             )
         elif options.what == "onednn":
             prepare = partial(compare.against_onednn, setting, onednn=OneDnn(peers))
+        elif options.what == "earlier":
+            prepare = partial(compare.against_earlier, setting, earlier=options.earlier)
         else:
             prepare = partial(STUDIES[options.what], setting)
         rows = measure(cases, prepare, options.rounds)

@@ -1,8 +1,8 @@
-"""Hone's exported libraries against TVM's winners and oneDNN."""
+"""Hone's exported libraries against TVM's winners, oneDNN, and an earlier Hone's."""
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -110,3 +110,22 @@ def against_onednn(setting: Setting, case: Case, onednn: OneDnn) -> Contest:
 
     programs = {"hone": tuned.timing} | {name: way.command for name, way in ways.items()}
     return Contest(programs | limits(setting, case), row, [way.result for way in ways.values()])
+
+
+def against_earlier(setting: Setting, case: Case, earlier: Path) -> Contest:
+    """One run starts from the earlier winner, and so shows the change in the code with no luck of the search."""
+    before = replace(setting, hone=earlier).tune(case, "before")
+    same = setting.tune(case, "same", "--trials", "1", after="before")
+    tuned = setting.tune(case, "hone")
+    error = max(each.worst_error() for each in (same, tuned))
+
+    def row(seconds: dict[str, float]) -> Row:
+        return {
+            "earlier us": seconds["before"] * 1e6,
+            "x earlier": seconds["before"] / seconds["hone"],
+            "x earlier, from its winner": seconds["before"] / seconds["same"],
+            "trials / earlier": tuned.checked_trials_per_second / before.checked_trials_per_second,
+            "error": f"{error:.0e}",
+        }
+
+    return Contest({"before": before.timing, "same": same.timing, "hone": tuned.timing}, row)
