@@ -28,8 +28,7 @@ set(CPACK_PACKAGE_DESCRIPTION "A daemon that tunes kernels on one machine or man
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# An export is linked with the system's C compiler.
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "gcc, libc6-dev")
-# Only AArch64 and Hexagon need these.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "lld-19, qemu-user")
+# lld links every export. qemu is only for checking code for AArch64 and Hexagon.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS lld-19)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS qemu-user)
 include(CPack)
