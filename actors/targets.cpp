@@ -1,5 +1,7 @@
 #include "actors/targets.h"
 
+#include <fmt/ranges.h>
+
 #include "actors/overview.h"
 #include "support/errors.h"
 #include "target/gpu.h"

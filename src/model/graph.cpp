@@ -1,5 +1,7 @@
 #include "model/graph.h"
 
+#include <fmt/ranges.h>
+
 #include "kernel/check/number.h"
 #include "kernel/source.h"
 #include "model/constant_folder.h"

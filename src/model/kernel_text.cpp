@@ -1,5 +1,7 @@
 #include "model/kernel_text.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <set>
 

@@ -4,6 +4,8 @@
 
 #include "model/program.h"
 
+#include <fmt/ranges.h>
+
 #include <set>
 
 #include "model/kernel_text.h"

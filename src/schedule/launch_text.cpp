@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "kernel/ir/print.h"
 #include "schedule/loop_tree.h"

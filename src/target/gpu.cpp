@@ -1,5 +1,7 @@
 #include "target/gpu.h"
 
+#include <fmt/ranges.h>
+
 #include <array>
 
 #include "support/errors.h"

@@ -4,6 +4,7 @@
 /// usage: random-library MODEL.onnx FOLDER SEED
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "backend/cpu/processors.h"
 #include "model/export.h"

@@ -1,6 +1,7 @@
 #include "tests/fuzz/random_kernel.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

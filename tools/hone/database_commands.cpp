@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "service/control/reply_files.h"
 #include "support/files.h"

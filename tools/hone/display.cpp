@@ -1,5 +1,7 @@
 #include "tools/hone/display.h"
 
+#include <fmt/ranges.h>
+
 #include <fmt/args.h>
 #include <sys/ioctl.h>
 #include <unistd.h>

@@ -2,6 +2,7 @@
 #include "backend/c/printer.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>

@@ -1,5 +1,7 @@
 #include "backend/c/printer.h"
 
+#include <fmt/ranges.h>
+
 #include <bit>
 
 #include "kernel/ir/rounding.h"

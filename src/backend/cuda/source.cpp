@@ -1,5 +1,7 @@
 #include "backend/cuda/source.h"
 
+#include <fmt/ranges.h>
+
 #include "backend/cuda/prelude.h"
 
 namespace hone::cuda {

@@ -1,6 +1,7 @@
 #include "kernel/check/checker.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,7 @@
 #include "kernel/ir/print.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 

@@ -1,5 +1,7 @@
 #include "model/onnx/import.h"
 
+#include <fmt/ranges.h>
+
 #include "model/onnx/dimensions.h"
 #include "model/onnx/discrete_steps.h"
 #include "model/onnx/halves.h"

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "model/onnx/operation.h"
 
 /// Operators that pick, join and pad elements.

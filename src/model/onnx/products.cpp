@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include <sstream>
 
 #include "model/onnx/operation.h"

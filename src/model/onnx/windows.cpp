@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "model/convolution.h"
 #include "model/onnx/operation.h"
 

@@ -1,6 +1,7 @@
 #include "search/cost/cost_model.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

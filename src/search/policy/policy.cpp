@@ -1,6 +1,7 @@
 #include "search/policy/policy.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 

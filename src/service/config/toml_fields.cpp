@@ -1,5 +1,7 @@
 #include "service/config/toml_fields.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <optional>
 

@@ -1,6 +1,7 @@
 #include "service/plugin/plugins.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "hone/error.h"
 #include "service/plugin/documents.h"

@@ -1,5 +1,7 @@
 #include "service/report/figures.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 #include <numeric>
 

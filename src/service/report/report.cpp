@@ -1,5 +1,7 @@
 #include "service/report/report.h"
 
+#include <fmt/ranges.h>
+
 #include <span>
 
 #include "kernel/language/parse.h"

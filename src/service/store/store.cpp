@@ -1,5 +1,7 @@
 #include "service/store/store.h"
 
+#include <fmt/ranges.h>
+
 #include <cmath>
 
 #include "support/errors.h"

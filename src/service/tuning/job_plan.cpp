@@ -1,5 +1,7 @@
 #include "service/tuning/job_plan.h"
 
+#include <fmt/ranges.h>
+
 #include "backend/common/version.h"
 #include "kernel/language/c_names.h"
 #include "kernel/language/parse.h"
