@@ -1,9 +1,12 @@
-find_package(Catch2 2.13 REQUIRED)
+find_package(Catch2 REQUIRED)
 include(Catch)
 
 add_library(hone_test_support STATIC support/execution.cpp support/kernels.cpp support/main.cpp)
 target_include_directories(hone_test_support PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(hone_test_support PUBLIC hone_trial_worker hone_service_tuning Catch2::Catch2)
+if(Catch2_VERSION VERSION_GREATER_EQUAL 3)
+  target_include_directories(hone_test_support PUBLIC catch3)
+endif()
 set(folders HONE_SOURCE_DIR="${PROJECT_SOURCE_DIR}" HONE_BINARY_DIR="${PROJECT_BINARY_DIR}")
 target_compile_definitions(hone_test_support PUBLIC ${folders})
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
