@@ -18,6 +18,15 @@ FAULTS = {
 }
 
 
+def memory_file(name: str) -> int:
+    """Pythons that were built for an old glibc, as conda's are, lack os.memfd_create."""
+    close_on_exec = 1
+    descriptor: int = ctypes.CDLL(None, use_errno=True).memfd_create(name.encode()[:100], close_on_exec)
+    if descriptor < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
+
+
 def unload(handle: int, descriptor: int) -> None:
     _ctypes.dlclose(handle)
     os.close(descriptor)
@@ -33,7 +42,7 @@ class Library(ctypes.CDLL):
     def __init__(
         self, image: bytes, name: str, weights: Path | None = None, *, stays_on_disk: bool = False
     ) -> None:
-        descriptor = os.memfd_create(name[:100])
+        descriptor = memory_file(name)
         try:
             with open(descriptor, "wb", closefd=False) as file:
                 file.write(image)
