@@ -87,7 +87,10 @@ std::string Printer::constant(const Node& node) const {
   if (!std::isfinite(node.real))
     return converted(type,
                      fmt::format(fmt::runtime(dialect_.float_from_bits), std::bit_cast<std::uint32_t>(single)));
-  const std::string digits = type == Type::f32 ? fmt::format("{:#}f", single) : fmt::format("{:#}", node.real);
+  // The point is added here, since versions of fmt differ on what "{:#}" prints.
+  std::string digits = type == Type::f32 ? fmt::to_string(single) : fmt::to_string(node.real);
+  if (digits.find_first_of(".e") == std::string::npos) digits += ".0";
+  if (type == Type::f32) digits += 'f';
   return std::signbit(node.real) ? "(" + digits + ")" : digits;
 }
 
