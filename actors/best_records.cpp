@@ -4,6 +4,7 @@
 
 #include "backend/common/version.h"
 #include "hone/error.h"
+#include "service/tuning/anchor_tasks.h"
 #include "support/shell.h"
 
 namespace hone::actors {
@@ -109,7 +110,8 @@ bool retune_briefly(Node& node, JobPlan plan, i64 trials) {
   plan.spec.cold_weights = plan.tasks[0].target.cold_weights;
   plan.spec.plugins = {};
   plan.spec.seconds = 0;
-  plan.spec.trials = trials;
+  plan = with_anchor_tasks(std::move(plan));
+  plan.spec.trials = trials * count_of(plan.tasks);
   if (!node.can_run(plan)) return false;
   const i64 job = node.submit(plan, false);
   while (!node.status(job, 1).ended()) {

@@ -56,11 +56,25 @@ Rendering render(Node& node, const JobPlan& plan, const Trace& trace, const std:
   return {form, to_text(trace, mapped(tree.buffers, &Buffer::name)), spill_bytes};
 }
 
+/// Schedules of a kernel with run-time sizes are drawn at its middle anchor.
+Task task_to_sample(const JobPlan& plan) {
+  const auto& [kernel, target] = plan.tasks[0];
+  if (kernel.sizes.empty()) return plan.tasks[0];
+  const std::vector<SizeValues> anchors = anchors_of(kernel.sizes, {});
+  return {kernel.at(anchors[anchors.size() / 2]), target};
+}
+
+Trace for_whole_range(const Task& sampled, Trace trace) {
+  trace.anchor = sampled.kernel.anchor;
+  return trace.anchor.empty() ? trace : Trace{.regimes = {trace}};
+}
+
 /// Most machines have no GPU to tune on, so its code can be seen without one.
 std::string untuned_text(Node& node, const JobPlan& plan, const std::string& form) {
   const auto model = make_cost_model("prior", 0);
-  const auto policy = make_policy("evolutionary", plan.tasks[0], *model, 0);
-  const std::string text = render(node, plan, policy->ask(1).at(0).trace, form, false).text;
+  const Task task = task_to_sample(plan);
+  const auto policy = make_policy("evolutionary", task, *model, 0);
+  const std::string text = render(node, plan, for_whole_range(task, policy->ask(1).at(0).trace), form, false).text;
   const char* comment = form == "cuda" || form == "asm" ? "//" : "#";
   return fmt::format("{} Never tuned or run: this is the analytic estimate's choice.\n{}", comment, text);
 }
@@ -104,7 +118,8 @@ Json sample_task(Node& node, JobPlan plan, const Json& request) {
   if (count < 1 || count > most_samples) throw input_error("the count is 1 to {}", most_samples);
   const auto form = request.at("as").get<std::string>();
   const auto model = make_cost_model("prior", plan.spec.seed);
-  const auto policy = make_policy("replay-trace", plan.tasks[0], *model, plan.spec.seed);
+  const Task task = task_to_sample(plan);
+  const auto policy = make_policy("replay-trace", task, *model, plan.spec.seed);
   const i64 width = std::max(1, node.executor().offer().builders);
   Json files = Json::object();
   // Up to `count` candidates that spill registers are skipped. There is a limit since some kernels always spill.
@@ -112,9 +127,10 @@ Json sample_task(Node& node, JobPlan plan, const Json& request) {
     if (node.stopping()) throw std::runtime_error("the daemon is stopping");
     std::vector<std::future<Rendering>> renderings;
     for (Candidate& candidate : policy->ask(static_cast<int>(std::min(4 * width, count - count_of(files))))) {
-      renderings.push_back(std::async(std::launch::async, [&, trace = std::move(candidate.trace)] {
-        return render(node, plan, trace, form, true);
-      }));
+      renderings.push_back(
+          std::async(std::launch::async, [&, trace = for_whole_range(task, std::move(candidate.trace))] {
+            return render(node, plan, trace, form, true);
+          }));
     }
     if (renderings.empty()) break;
     for (std::future<Rendering>& pending : renderings) {

@@ -167,13 +167,20 @@ class Exporter {
 
   void add_library(JobSpec spec, bool is_alone) {
     std::map<std::string, i64>& sizes = spec.model ? spec.model->sizes : spec.sources[0].sizes;
+    SizeRanges& ranges = spec.model ? spec.model->ranges : spec.sources[0].ranges;
     const Winners* given = given_for(spec, is_alone);
     if (given) {
-      sizes.insert(given->sizes.begin(), given->sizes.end());
+      for (const auto& size : given->sizes) {
+        if (!ranges.contains(size.first)) sizes.insert(size);
+      }
+      for (const auto& range : given->ranges) {
+        if (!sizes.contains(range.first)) ranges.insert(range);
+      }
       if (spec.name.empty()) spec.name = given->name;
       if (spec.model) spec.model->plain_arithmetic |= given->plain_arithmetic;
     }
-    Winners winners{export_name(spec.name, path_of(spec)), sizes, spec.model && spec.model->plain_arithmetic};
+    Winners winners{export_name(spec.name, path_of(spec)), sizes, spec.model && spec.model->plain_arithmetic,
+                    ranges};
     if (spec.name.empty() && winners.name != kernel_name_for(path_of(spec)))
       warnings_.push_back(
           fmt::format("the name of {} cannot serve in C, so its library is called {}; --name sets another",
@@ -190,11 +197,13 @@ class Exporter {
                                                    .folder = folder_});
       reply_["written"] = made.files;
       described_["arguments"] = Json::parse(made.arguments);
+      described_["sizes"] = Json::parse(made.sizes);
     } else {
       const BuildRequest build{
           .output = BuildRequest::Output::library, .source = spec.sources[0], .library = order};
       for (const auto& [name, bytes] : node_.executor().build(build).files) add_file(name, bytes);
       described_["arguments"] = arguments_of(plan.tasks[0].kernel);
+      described_["sizes"] = sizes_of(plan.tasks[0].kernel);
     }
     add_file(winners.name + ".winners.jsonl", to_record_file(winners));
     reply_["kernels"].push_back(described_);

@@ -310,10 +310,11 @@ class Job {
       return;
     const auto step = finals_.next(now());
     if (const auto* builds = std::get_if<Finals::Builds>(&step)) {
-      for (const auto& [program, build] : builds->requests)
-        call<BuildResult>(builders_, build, [this, task = builds->task, sliced = program](BuildResult& built) {
-          finals_.record_whole(task, sliced, built);
-        });
+      for (const Finals::Build& build : *builds)
+        call<BuildResult>(build.is_for_a_range ? BuildService(services_.builders) : builders_, build.request,
+                          [this, task = build.task, number = build.number](BuildResult& built) {
+                            note(finals_.record_whole(task, number, built), built.node, "");
+                          });
     } else if (const auto* run = std::get_if<Finals::Run>(&step)) {
       run_alone(run->task, run->request, [this, task = run->task](RunResult& result) {
         if (result.measurements[0].outcome != Outcome::dropped)

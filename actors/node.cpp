@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "service/tuning/anchor_tasks.h"
 #include "support/errors.h"
 #include "target/gpu.h"
 
@@ -96,6 +97,7 @@ ModelReply Node::work_on_model(const ModelRequest& request) {
 }
 
 i64 Node::submit(JobPlan plan, bool may_wait) {
+  plan = with_anchor_tasks(std::move(plan));
   check_runnable(plan, std::max(table_->largest_memory(), executor_.offer().machine.hardware.memory_bytes));
   examine_plugins(plan, services_.programs);
   if (!may_wait && can_emulate(plan.spec.target) && !table_->place(plan).empty()) {

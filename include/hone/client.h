@@ -43,6 +43,12 @@ class [[gnu::visibility("default")]] Client {
     bool estimate = false;
   };
 
+  /// Sizes that are set at run time, as `-D NAME=LOW..HIGH` and `--typical` give them.
+  struct Ranges {
+    std::map<std::string, std::pair<std::int64_t, std::int64_t>> sizes;
+    std::map<std::string, std::vector<std::int64_t>> typical = {};
+  };
+
   struct Task {
     std::string name;
     double flop = 0;
@@ -85,6 +91,12 @@ class [[gnu::visibility("default")]] Client {
   /// Writes each kernel's header and libraries, and gives their paths.
   std::vector<std::string> export_libraries(const std::vector<Kernel>& kernels, const Options& options,
                                             const std::string& folder);
+
+  /// The same three, with ranges for the kernels' sizes.
+  std::int64_t submit(const std::vector<Kernel>& kernels, const Options& options, const Ranges& ranges);
+  std::string show(const Kernel& kernel, const Options& options, const std::string& form, const Ranges& ranges);
+  std::vector<std::string> export_libraries(const std::vector<Kernel>& kernels, const Options& options,
+                                            const std::string& folder, const Ranges& ranges);
 
   /// Any command of the control protocol, with its arguments and its result as JSON text.
   std::string call(const std::string& command, const std::string& arguments = "{}");

@@ -1,4 +1,6 @@
 #include "kernel/arguments.h"
+#include "kernel/ir/print.h"
+#include "support/ranges.h"
 
 namespace hone {
 
@@ -12,9 +14,19 @@ Json arguments_of(const Kernel& kernel) {
                          {"type", name_of(tensor.type)},
                          {"shape", tensor.shape},
                          {"nbytes", tensor.bytes()}});
+    if (!tensor.varying_lengths.empty()) {
+      arguments.back()["lengths"] = mapped(
+          tensor.varying_lengths, [&](const Index& length) { return to_text(Lengths{length}, kernel.sizes); });
+    }
     if (tensor.is_bool) arguments.back()["bool"] = true;
   }
   return arguments;
+}
+
+Json sizes_of(const Kernel& kernel) {
+  return mapped(kernel.sizes, [](const RunTimeSize& size) {
+    return Json{{"name", size.name}, {"low", size.range.low}, {"high", size.range.high}};
+  });
 }
 
 }  // namespace hone

@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "kernel/source.h"
 #include "support/arithmetic.h"
 
 namespace hone {
@@ -18,6 +19,7 @@ struct ModelSpec {
   /// Stands for its files, sizes and arithmetic. The daemon finds it too, and from then on refuses files that
   /// differ.
   std::string digest;
+  SizeRanges ranges = {};
 };
 
 inline bool is_model_path(std::string_view path) { return path.ends_with(".onnx"); }

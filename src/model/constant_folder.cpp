@@ -15,7 +15,7 @@ bool is_whole_copy(const Graph& graph, const Value& value) {
   if (value.reducer != Reducer::none || value.body->kind != Node::Kind::load) return false;
   const Value& source = graph[value.body->tensor];
   return source.elements() == value.elements() &&
-         flatten(value.body->indices, source.shape) == flatten(axes_of(value.shape), value.shape);
+         flatten(value.body->indices, source.shape) == flatten(axes_of(value.lengths()), value.shape);
 }
 
 }  // namespace

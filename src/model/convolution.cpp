@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "kernel/anchors.h"
 #include "model/terms.h"
 
 namespace hone::model {
@@ -62,28 +63,27 @@ i64 best_tile(const Shape& result, i64 channels, int lanes) {
   return std::ranges::min({i64{1}, i64{2}, i64{4}}, {}, cycles);
 }
 
-int convolve_by_winograd(Graph& graph, int image, int filter, const Window& window, const Shape& result,
+int convolve_by_winograd(Graph& graph, int image, int filter, const Window& window, const Lengths& result,
                          const Transforms& transforms) {
   const i64 tile = transforms.tile;
   const i64 span = tile + 2;
-  const i64 batch = result[0];
-  const i64 down = ceil_div(result[1], tile);
-  const i64 across = ceil_div(result[2], tile);
+  const Index& batch = result[0];
+  const Index down = steps_in(result[1], tile);
+  const Index across = steps_in(result[2], tile);
   const i64 channels = graph[image].shape[3];
-  const i64 outputs = result[3];
+  const i64 outputs = result[3].constant();
   const int to_input = graph.constant(Type::f32, {span, span}, transforms.input);
   const int to_filter = graph.constant(Type::f32, {span, 3}, transforms.filter);
   const int to_output = graph.constant(Type::f32, {tile, span}, transforms.output);
-  const auto sum = [&](Kind kind, const Shape& shape, i64 extent,
+  const auto sum = [&](Kind kind, const Lengths& shape, i64 extent,
                        const std::function<Expr(const Indices&, const Index&)>& term) {
     return graph.reduce(
         Reducer::sum, shape, {extent}, [&](const Indices& at, const Indices& over) { return term(at, over[0]); },
         kind);
   };
-  const auto tile_number = [&](const Index& n, const Index& y, const Index& x) {
-    return (n * down + y) * across + x;
-  };
-
+  // The products have one axis for all tiles, unless finding a tile's place would divide by a run-time size.
+  const Lengths grid{batch, down, across};
+  const Lengths tile_axes = are_fixed(grid) ? Lengths{elements_in(grid)} : grid;
   const int taps = graph.define({3, 3, channels, outputs}, [&](const Indices& at) {
     return graph.read(filter, {at[3], at[2], at[0], at[1]});
   });
@@ -104,17 +104,18 @@ int convolve_by_winograd(Graph& graph, int image, int filter, const Window& wind
         return graph.read(to_input, {at[1], k}) * graph.read(rows, {at[2], at[3], at[0], at[4] * tile + k, at[5]});
       });
   graph.origin.label = "winograd";
-  const int products = sum(Kind::anchor, {span, span, batch * down * across, outputs}, channels,
-                           [&](const Indices& at, const Index& c) {
-                             const Indices place = unflatten(at[2], {batch, down, across});
-                             return graph.read(tiles, {at[0], at[1], place[0], place[1], place[2], c}) *
-                                    graph.read(filters, {at[0], at[1], c, at[3]});
-                           });
+  const int products = sum(
+      Kind::anchor, joined({span, span}, tile_axes, {outputs}), channels, [&](const Indices& at, const Index& c) {
+        const Indices place = reindexed(part_of(at, 2, count_of(at) - 1), tile_axes, grid).value();
+        return graph.read(tiles, joined({at[0], at[1]}, place, {c})) *
+               graph.read(filters, {at[0], at[1], c, at.back()});
+      });
   graph.origin.label = "winograd_out";
   const int halves =
       sum(Kind::part, {batch, down, tile, across, span, outputs}, span, [&](const Indices& at, const Index& k) {
         return graph.read(to_output, {at[2], k}) *
-               graph.read(products, {k, at[4], tile_number(at[0], at[1], at[3]), at[5]});
+               graph.read(products,
+                          joined({k, at[4]}, reindexed({at[0], at[1], at[3]}, grid, tile_axes).value(), {at[5]}));
       });
   return sum(Kind::anchor, result, span, [&](const Indices& at, const Index& k) {
     return graph.read(to_output, {at[2] % tile, k}) *
@@ -146,16 +147,18 @@ int channels_first(Graph& graph, int id) {
 int convolve(Graph& graph, int image, int filter, const Window& window, i64 groups, int lanes) {
   const i64 outputs = graph[filter].shape[0];
   const i64 channels = graph[filter].shape[1];
-  const Shape result = joined({graph[image].shape[0]}, window.places, {outputs});
+  const Lengths result = joined({graph[image].lengths()[0]}, window.places, {outputs});
+  const Shape usual =
+      mapped(result, [&](const Index& length) { return value_at(length, sizes_along(graph.sizes, 0.5)); });
   const Shape ones{1, 1};
   if (lanes > 0 && groups == 1 && graph[image].type == Type::f32 && graph[filter].is_constant &&
       window.size == Shape{3, 3} && window.strides == ones && window.dilations == ones &&
-      product_of(result) * channels > 0) {
-    if (const i64 tile = best_tile(result, channels, lanes); tile > 1)
+      product_of(usual) * channels > 0) {
+    if (const i64 tile = best_tile(usual, channels, lanes); tile > 1)
       return convolve_by_winograd(graph, image, filter, window, result, transforms_for(tile));
   }
   return graph.reduce(
-      Reducer::sum, result, joined(window.size, {channels}),
+      Reducer::sum, result, lengths_of(joined(window.size, {channels})),
       [&](const Indices& at, const Indices& over) {
         const Index channel = at.back() / std::max<i64>(1, outputs / groups) * channels + over.back();
         return graph.padded(image, joined(window.input_at(at, over), {channel}),

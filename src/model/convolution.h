@@ -9,9 +9,9 @@ struct Window {
   Shape size;
   Shape strides;
   Shape dilations;
-  Shape before;  ///< Padding.
-  Shape after;
-  Shape places;  ///< The extents of the result.
+  Lengths before;  ///< Padding.
+  Lengths after;
+  Lengths places;  ///< The extents of the result.
 
   /// Where in the input the tap `over` of the result's element `at` is, but for the channel.
   Indices input_at(const Indices& at, const Indices& over) const;

@@ -29,7 +29,10 @@ std::string digest_of(const ModelSpec& model, const Graph& graph) {
     if (const std::string& file = graph[id].file; !file.empty() && seen.insert(file).second)
       words.push_back(hash_of_file(file));
   }
-  for (const Port& input : graph.inputs) words.insert(words.end(), input.shape.begin(), input.shape.end());
+  for (const Port& input : graph.inputs) {
+    for (const Index& length : input.lengths)
+      length.is_constant() ? words.push_back(length.constant()) : length.append_to(words);
+  }
   return fmt::format("{:016x}", hash_of(words));
 }
 

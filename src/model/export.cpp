@@ -59,6 +59,7 @@ i64 LibraryWriter::store(const std::string& constant) {
 
 void LibraryWriter::add(Graph& graph, const Program& program, const TargetSchedules& target) {
   library_.interface.ports.tensors = program.ports.tensors;
+  library_.interface.ports.sizes = program.ports.sizes;
   Variant variant{target.target, trees_of(program, target), program.calls, program.arena_bytes};
   std::map<i64, i64> offsets;
   for (KernelCall& call : variant.calls) {

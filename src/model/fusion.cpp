@@ -53,8 +53,8 @@ int anchor_finished_by(const Graph& graph, const Readers& readers, int id) {
   const Value& stage = graph[id];
   int found = -1;
   for (const int anchor : anchors_read(graph, readers, id)) {
-    if (stage.reducer == Reducer::none && graph[anchor].shape == stage.shape &&
-        loads_of(stage.body, anchor) == std::vector<Indices>(1, axes_of(stage.shape)))
+    if (stage.reducer == Reducer::none && graph[anchor].lengths() == stage.lengths() &&
+        loads_of(stage.body, anchor) == std::vector<Indices>(1, axes_of(stage.lengths())))
       found = std::max(found, anchor);
   }
   return found;
@@ -117,7 +117,7 @@ std::vector<std::vector<int>> partition(const Graph& graph, bool fuse) {
   std::vector<bool> taken(graph.size());
   std::vector<std::vector<int>> groups;
   for (int id = graph.size() - 1; id >= 0; --id) {
-    if (taken[id] || !graph[id].is_live(readers[id])) continue;
+    if (taken[id] || !graph[id].is_live(readers[id]) || graph[id].kind == Value::Kind::alias) continue;
     const std::set<int> group = fuse ? group_ending_in(graph, readers, id) : std::set{id};
     for (const int member : group) taken[member] = true;
     groups.emplace_back(group.begin(), group.end());

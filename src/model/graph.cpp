@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "kernel/check/number.h"
+#include "kernel/ir/print.h"
 #include "kernel/source.h"
 #include "model/constant_folder.h"
 
@@ -32,32 +33,44 @@ int Graph::add(Value value) {
               value.bytes() <= limits::tensor_bytes,
           "a tensor cannot have the shape [{}]; the limits are {} dimensions and {} GiB",
           fmt::join(part_of(value.shape, 0, 2 * limits::rank), ", "), limits::rank, limits::tensor_bytes >> 30);
+  const auto may_vanish = [](const Index& length) {
+    return !length.is_constant() && bounds_over_range(length).low < 1;
+  };
+  require(std::ranges::none_of(joined(value.lengths(), mapped(value.axes, &Axis::length)), may_vanish),
+          "a tensor of [{}] would be empty at some sizes; raise the low end of their range",
+          text_of(value.lengths()));
+  require(value.elements() > 0 || value.varying_lengths.empty(), "an empty tensor of [{}] cannot have a range",
+          text_of(value.lengths()));
   if (value.elements() == 0)
     value = {{.type = value.type, .shape = value.shape}, Value::Kind::plain, true, std::make_shared<std::string>()};
   values_.push_back(std::move(value));
   return size() - 1;
 }
 
-int Graph::define(const Shape& shape, const Element& element) {
+int Graph::define(const Lengths& shape, const Element& element) {
   return reduce(Reducer::none, shape, {}, [&](const Indices& at, const Indices&) { return element(at); });
 }
 
-int Graph::reduce(Reducer reducer, const Shape& shape, const Shape& extents, const ReducedTerm& term,
+int Graph::reduce(Reducer reducer, const Lengths& shape, const Lengths& extents, const ReducedTerm& term,
                   Value::Kind kind) {
   Expr body = term(axes_of(shape), axes_of(extents, count_of(shape)));
   if (!is_float(body->type)) reducer = ignoring_nan(reducer);
-  if (product_of(extents) == 0)
-    return define(shape, [&](const Indices&) { return identity_of(reducer, body->type); });
-  const Shape all = joined(shape, extents);
-  Words words = joined({static_cast<i64>(reducer), count_of(shape), count_of(all)}, all);
+  if (contains(extents, 0)) return define(shape, [&](const Indices&) { return identity_of(reducer, body->type); });
+  const Lengths all = joined(shape, extents);
+  Words words{static_cast<i64>(reducer), count_of(shape), count_of(all)};
+  for (const Index& length : all) length.append_to(words);
   append_to(words, body);
   if (const auto known = defined_.find(words); known != defined_.end()) return known->second;
 
-  Value value{{.role = Role::intermediate, .type = body->type, .shape = shape, .reducer = reducer, .body = body},
-              kind};
-  for (const i64 extent : all) value.axes.push_back({"", extent, value.axes.size() >= shape.size()});
-  value.is_constant =
-      is_known_ahead_of_time(value.role, tensors_read(body), [&](int id) { return values_[id].is_constant; });
+  Value value{{.role = Role::intermediate, .type = body->type, .reducer = reducer, .body = body}, kind};
+  value.set_lengths(shape);
+  for (const Index& length : all)
+    value.axes.push_back(Axis::of_length("", length, value.axes.size() >= shape.size()));
+  if (const auto formulas = sizes.empty() || value.points() <= 0 ? std::vector<Expr>() : formulas_of(value);
+      !formulas.empty())
+    return defined_[words] = listed(value.type, value.shape, formulas);
+  value.is_constant = !value.varies() && is_known_ahead_of_time(value.role, tensors_read(body),
+                                                                [&](int id) { return values_[id].is_constant; });
   value.origins = {{size(), origin}};
   return defined_[words] = add(std::move(value));
 }
@@ -67,7 +80,9 @@ Expr Graph::read(int id, const Indices& at) {
   require(at.size() == value.shape.size(), "a tensor has rank {} where {} is needed", value.rank(), at.size());
   if (value.elements() == 0) return make_integer(value.type, 0);
   if (value.is_constant && value.elements() == 1) return elements_of(id)[0];
-  if (value.body && value.reducer == Reducer::none && is_view(value.body) &&
+  if (!value.formulas.empty() && are_fixed(at) && inside(at, value.lengths()).empty())
+    return value.formulas[flatten(at, value.shape).constant()];
+  if (value.body && value.reducer == Reducer::none && value.kind != Value::Kind::alias && is_view(value.body) &&
       words_of(value.body).size() < largest_view_words)
     return substitute(value.body, at);
   return make_load(value.type, id, at);
@@ -89,13 +104,13 @@ Expr Graph::padded(int id, const Indices& at, const Expr& outside) {
                       same_constant(make_cast(outside->type, make_cast(value->args[0]->type, outside)), outside);
   if (widens) value = Expr(value->args[0]);
   return make_cast(values_[id].type,
-                   make_guarded(inside(at, values_[id].shape), value, make_cast(value->type, outside)));
+                   make_guarded(inside(at, values_[id].lengths()), value, make_cast(value->type, outside)));
 }
 
 Expr Graph::gathered(int id, const std::vector<Expr>& subscripts) {
   const Value& value = values_[id];
   if (value.elements() <= 1) return read(id, Indices(subscripts.size()));
-  Expr gather = make_gather(value.type, id, value.shape, subscripts);
+  Expr gather = make_gather(value.type, id, value.lengths(), subscripts);
   return gather->kind == Node::Kind::load ? read(id, gather->indices) : gather;
 }
 
@@ -105,16 +120,29 @@ Expr Graph::gathered(int id, const Indices& at, int axis, const Expr& subscript)
   return gathered(id, subscripts);
 }
 
-int Graph::reshaped(int id, const Shape& shape) {
-  const Shape before = values_[id].shape;
-  require(product_of(shape) == product_of(before), "[{}] cannot be reshaped to [{}]", fmt::join(before, ", "),
-          fmt::join(shape, ", "));
-  if (shape == before) return id;
-  return define(shape, [&](const Indices& at) { return read(id, unflatten(flatten(at, shape), before)); });
+int Graph::reshaped(int id, const Lengths& shape) {
+  const Lengths before = values_[id].lengths();
+  require(same_length(elements_in(shape), elements_in(before)), "[{}] cannot be reshaped to [{}]", text_of(before),
+          text_of(shape));
+  if (same_lengths(shape, before)) return id;
+  if (const std::optional<Indices> from = reindexed(axes_of(shape), shape, before))
+    return define(shape, [&](const Indices&) { return read(id, *from); });
+  const Type type = values_[id].type;
+  Value alias{{.role = Role::intermediate, .type = type, .body = make_load(type, id, Indices(before.size()))},
+              Value::Kind::alias};
+  alias.set_lengths(shape);
+  for (const Index& length : shape) alias.axes.push_back(Axis::of_length("", length));
+  return add(std::move(alias));
 }
 
+int Graph::storage_of(int id) const {
+  return values_[id].kind == Value::Kind::alias ? storage_of(values_[id].body->tensor) : id;
+}
+
+std::string Graph::text_of(const Lengths& lengths) const { return to_text(lengths, sizes); }
+
 int Graph::transposed(int id, const std::vector<int>& order) {
-  return define(permuted(values_[id].shape, order), [&](const Indices& at) {
+  return define(permuted(values_[id].lengths(), order), [&](const Indices& at) {
     Indices from(at.size());
     for (size_t dim = 0; dim < at.size(); ++dim) from[order[dim]] = at[dim];
     return read(id, from);
@@ -123,7 +151,7 @@ int Graph::transposed(int id, const std::vector<int>& order) {
 
 int Graph::converted(int id, Type type) {
   if (values_[id].type == type) return id;
-  return define(values_[id].shape, [&](const Indices& at) { return make_cast(type, read(id, at)); });
+  return define(values_[id].lengths(), [&](const Indices& at) { return make_cast(type, read(id, at)); });
 }
 
 Bytes Graph::bytes_of(int id) {
@@ -136,6 +164,7 @@ Bytes Graph::bytes_of(int id) {
 
 std::vector<Expr> Graph::elements_of(int id) {
   const Value& value = values_[id];
+  if (!value.formulas.empty()) return value.formulas;
   require(value.elements() <= most_listed_elements, "a list has {} elements, more than the limit of {}",
           value.elements(), most_listed_elements);
   const Bytes bytes = bytes_of(id);
@@ -159,12 +188,14 @@ std::vector<std::vector<int>> Graph::readers() const {
 
 bool Graph::is_table(int id, const std::vector<int>& readers) const {
   const auto gathers = [&](const Node& node) { return node.kind == Node::Kind::gather && node.tensor == id; };
-  return std::ranges::any_of(readers, [&](int reader) { return any_node(values_[reader].body, gathers); });
+  return values_[id].kind == Value::Kind::alias || std::ranges::any_of(readers, [&](int reader) {
+           return values_[reader].kind == Value::Kind::alias || any_node(values_[reader].body, gathers);
+         });
 }
 
-Indices axes_of(const Shape& shape, int first_id) {
+Indices axes_of(const Lengths& shape, int first_id) {
   Indices axes;
-  for (const i64 extent : shape) axes.emplace_back(Var{first_id++, extent});
+  for (const Index& length : shape) axes.emplace_back(variable_below(first_id++, length));
   return axes;
 }
 

@@ -10,6 +10,7 @@
 #include <map>
 
 #include "hone/error.h"
+#include "model/lengths.h"
 #include "schedule/schedule.h"
 
 namespace hone::model {
@@ -30,6 +31,7 @@ struct Value : Tensor {
     plain,
     anchor,  ///< A GEMM, convolution or pool: the root of a fused kernel. Only its parts and epilogue join it.
     part,    ///< A stage that belongs in the kernel of the anchor that reads it, such as a Winograd transform.
+    alias,   ///< The memory of the one value that its body reads, under another shape. Nothing computes it.
   };
   Kind kind = Kind::plain;
   bool is_constant = false;
@@ -37,6 +39,8 @@ struct Value : Tensor {
   std::function<std::string()> fetch;  ///< Of one that is in another file,
   std::string file;                    ///< and that file.
   std::map<int, Origin> origins;       ///< In the order of the model.
+
+  std::vector<Expr> formulas;  ///< Its elements, if they are few and depend on run-time sizes alone.
 
   int rank() const { return count_of(shape); }
   /// Whether a run of the model computes it, given the values that read it.
@@ -47,7 +51,7 @@ struct Value : Tensor {
 
 struct Port {
   std::string name;
-  Shape shape;
+  Lengths lengths;
   int value = 0;
   bool is_bool = false;
 };
@@ -76,9 +80,11 @@ class Graph {
                 true,
                 std::make_shared<std::string>(bytes)});
   }
+  /// A value with these elements, which is a constant unless one is a formula of run-time sizes.
+  int listed(Type type, const Shape& shape, const std::vector<Expr>& formulas);
   /// These two eliminate common subexpressions: an identical definition gives the existing value.
-  int define(const Shape& shape, const Element& element);
-  int reduce(Reducer reducer, const Shape& shape, const Shape& extents, const ReducedTerm& term,
+  int define(const Lengths& shape, const Element& element);
+  int reduce(Reducer reducer, const Lengths& shape, const Lengths& extents, const ReducedTerm& term,
              Value::Kind kind = Value::Kind::plain);
 
   /// Call this after changing values in place, so that `define` does not match their old bodies.
@@ -93,25 +99,33 @@ class Graph {
   Expr gathered(int id, const std::vector<Expr>& subscripts);
   /// The same along one axis alone.
   Expr gathered(int id, const Indices& at, int axis, const Expr& subscript);
-  int reshaped(int id, const Shape& shape);
+  int reshaped(int id, const Lengths& shape);
   int transposed(int id, const std::vector<int>& order);
   int converted(int id, Type type);
 
   /// The elements of a constant.
   Bytes bytes_of(int id);
-  /// The same, each as a constant expression.
+  /// The same, each as a constant expression. It also gives those of a value that has formulas.
   std::vector<Expr> elements_of(int id);
 
   /// For each value, those that read it, of the ones that the outputs need at run time.
   std::vector<std::vector<int>> readers() const;
-  /// Whether a reader gathers from it, so that it must stay in memory as it is.
+  /// The value whose memory it is: itself, unless it is an alias.
+  int storage_of(int id) const;
+  /// For messages.
+  std::string text_of(const Lengths& lengths) const;
+  /// Whether a reader gathers from it or an alias shares it, so that it must stay in memory as it is.
   bool is_table(int id, const std::vector<int>& readers) const;
 
+  std::vector<RunTimeSize> sizes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Origin origin;  ///< For the values that are defined from now on.
 
  private:
+  /// Empty unless the value is small, and depends on run-time sizes and constants alone.
+  std::vector<Expr> formulas_of(const Value& value);
+
   std::deque<Value> values_;
   std::map<Words, int> defined_;
   std::shared_ptr<ConstantFolder> constant_folder_;
@@ -122,7 +136,7 @@ void require(bool holds, fmt::format_string<Args...> format, Args&&... args) {
   if (!holds) throw InputError(fmt::format(format, std::forward<Args>(args)...));
 }
 
-Indices axes_of(const Shape& shape, int first_id = 0);
+Indices axes_of(const Lengths& shape, int first_id = 0);
 Indices unflatten(const Index& position, const Shape& shape);
 /// The distinct indices at which a tensor is loaded.
 std::vector<Indices> loads_of(const Expr& expr, int tensor);

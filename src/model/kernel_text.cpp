@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include "kernel/ir/print.h"
@@ -13,7 +14,10 @@ namespace {
 
 int divisions_in(const Index& index) {
   int count = 0;
-  for (const Index::Term& term : index.terms()) count += term.dividend ? 1 + divisions_in(*term.dividend) : 0;
+  for (const Index::Term& term : index.terms()) {
+    if (term.dividend && term.dividend->has_loop_variables())
+      count += (term.kind == Index::Term::Kind::product ? 0 : 1) + divisions_in(*term.dividend);
+  }
   return count;
 }
 
@@ -22,12 +26,12 @@ struct Merge {
   int first = 0;
   int last = 0;
 
-  Indices of(const Indices& at, const Shape& shape) const {
+  Indices of(const Indices& at, const Lengths& shape) const {
     return joined(part_of(at, 0, first), {flatten(part_of(at, first, last), part_of(shape, first, last))},
                   part_of(at, last));
   }
-  Shape of(const Shape& shape) const {
-    return joined(part_of(shape, 0, first), {product_of(part_of(shape, first, last))}, part_of(shape, last));
+  Lengths of(const Lengths& shape) const {
+    return joined(part_of(shape, 0, first), {elements_in(part_of(shape, first, last))}, part_of(shape, last));
   }
 };
 
@@ -55,11 +59,18 @@ class KernelWriter {
         kernel.arguments.push_back(id);
         kernel.text += declaration(id);
       }
-      shapes_[stage] = graph_[stage].shape;
+      shapes_[stage] = graph_[stage].lengths();
       names_[stage] = stage == stages_.back() ? "Y" : fmt::format("T{}", ++counts_['T']);
     }
     for (size_t at = 0; at < stages_.size(); ++at) kernel.text += definition(stages_[at], bodies_[at]);
     kernel.arguments.push_back(stages_.back());
+    // A kernel that uses any of the model's sizes takes them all, so that every call can pass the same list.
+    if (std::ranges::any_of(joined(stages_, kernel.arguments), [&](int id) {
+          return contains(stages_, id) ? graph_[id].varies() : !are_fixed(shapes_[id]);
+        })) {
+      for (const auto& [name, range] : std::views::reverse(graph_.sizes))
+        kernel.text.insert(0, fmt::format("size {} = {}..{}\n", name, range.low, range.high));
+    }
     return kernel;
   }
 
@@ -70,16 +81,16 @@ class KernelWriter {
     const bool is_weight = value.is_constant && !is_table && !graph_[stages_.back()].is_constant;
     const char letter = is_weight ? 'W' : 'X';
     names_[id] = fmt::format("{}{}", letter, ++counts_[letter]);
-    shapes_[id] = value.shape;
+    shapes_[id] = value.lengths();
     while (!is_table && merge_dimensions(id)) {
     }
     return fmt::format("{} {}: {}[{}]\n", is_weight ? "weight" : "input", names_[id], name_of(value.type),
-                       fmt::join(shapes_[id], ", "));
+                       graph_.text_of(shapes_[id]));
   }
 
   /// Declares an argument in the shape that it is read in, so that `X[k / 64, k % 64]` becomes `X[k]`.
   bool merge_dimensions(int id) {
-    Shape& shape = shapes_[id];
+    Lengths& shape = shapes_[id];
     const auto divisions_after = [&](const Merge& merge) {
       int count = 0;
       for (const Expr& body : bodies_) {
@@ -111,18 +122,19 @@ class KernelWriter {
     rank_ = value.rank();
     std::array<std::vector<std::string>, 2> ranges;
     for (int axis = 0; axis < count_of(value.axes); ++axis)
-      ranges[axis < rank_ ? 0 : 1].push_back(fmt::format("{} < {}", variable(axis), value.axes[axis].extent));
+      ranges[axis < rank_ ? 0 : 1].push_back(
+          fmt::format("{} < {}", variable(axis), text(value.axes[axis].length())));
     const std::string reduction =
         ranges[1].empty() ? "" : fmt::format("{}({}) ", name_of(value.reducer), fmt::join(ranges[1], ", "));
     return fmt::format("{} {}[{}] = {}{}\n", id == stages_.back() ? "output" : "let", names_[id],
-                       fmt::join(ranges[0], ", "), reduction, text(body, false));
+                       fmt::join(ranges[0], ", "), reduction, text(body, /*is_guarded=*/value.varies()));
   }
 
   std::string variable(VarId id) const {
     return id < rank_ ? fmt::format("i{}", id) : fmt::format("k{}", id - rank_);
   }
   Names index_names() const {
-    return {[this](VarId id) { return variable(id); }};
+    return {[this](VarId id) { return variable(id); }, nullptr, graph_.sizes};
   }
   std::string text(const Index& index) const { return to_text(index, index_names()); }
 
@@ -142,7 +154,8 @@ class KernelWriter {
                        otherwise);
   }
 
-  /// Under a guard, the language wants `pad` even where the guard keeps a read inside.
+  /// Under a guard, the language wants `pad` even where the guard keeps a read inside. So it does where it
+  /// cannot prove that a read is inside over the whole range.
   std::string text(const Expr& expr, bool is_guarded) const {
     switch (expr->kind) {
       case Node::Kind::constant:
@@ -170,7 +183,7 @@ class KernelWriter {
   const Graph& graph_;
   const std::vector<int>& stages_;
   std::vector<Expr> bodies_;
-  std::map<int, Shape> shapes_;
+  std::map<int, Lengths> shapes_;
   std::map<int, std::string> names_;
   std::map<char, int> counts_;
   int rank_ = 0;
@@ -191,7 +204,7 @@ Kernel parse_written(const Graph& graph, const std::vector<int>& stages, const s
       for (const auto& [order, origin] : graph[id].origins) operators.insert(origin.label);
     }
     throw InputError(fmt::format("its {} with a result of [{}] cannot be made into a kernel: {}",
-                                 fmt::join(operators, ", "), fmt::join(graph[stages.back()].shape, ", "),
+                                 fmt::join(operators, ", "), graph.text_of(graph[stages.back()].lengths()),
                                  error.cause));
   }
 }

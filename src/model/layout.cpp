@@ -17,13 +17,10 @@ std::vector<int> long_dimensions(const Shape& shape) {
 /// Keeps the axes in `order`, and sets the others to 0.
 void take_axes(Value& value, const std::vector<int>& order) {
   Indices at(value.axes.size());
-  for (int axis = 0; axis < count_of(order); ++axis) at[order[axis]] = Var{axis, value.axes[order[axis]].extent};
+  for (int axis = 0; axis < count_of(order); ++axis) at[order[axis]] = value.axes[order[axis]].variable(axis);
   value.body = substitute(value.body, at);
   value.axes = permuted(value.axes, order);
-  value.shape.clear();
-  for (const Axis& axis : value.axes) {
-    if (!axis.reduce) value.shape.push_back(axis.extent);
-  }
+  value.set_lengths(mapped(filtered(value.axes, [](const Axis& axis) { return !axis.reduce; }), &Axis::length));
 }
 
 class LayoutChooser {
@@ -91,20 +88,22 @@ class LayoutChooser {
   /// Only a stage of the same shape can be an anchor's epilogue.
   void take_shape_of_anchor(int id) {
     Value& value = graph_[id];
-    const Shape before = value.shape;
+    const Lengths before = value.lengths();
     for (const int source : tensors_read(value.body)) {
       const Value& anchor = graph_[source];
+      const Lengths after = anchor.lengths();
       const std::vector<Indices> loads = loads_of(value.body, source);
-      if (anchor.kind != Value::Kind::anchor || anchor.is_constant || loads.size() != 1 || anchor.shape == before ||
-          anchor.elements() != value.elements() ||
-          flatten(loads[0], anchor.shape) != flatten(axes_of(before), before))
+      if (anchor.kind != Value::Kind::anchor || anchor.is_constant || loads.size() != 1 || after == before ||
+          elements_in(after) != elements_in(before) || flatten(loads[0], after) != flatten(axes_of(before), before))
         continue;
-      const Indices own = axes_of(anchor.shape);
-      value.body = replace_loads(substitute(value.body, unflatten(flatten(own, anchor.shape), before)), source,
+      const Indices own = axes_of(after);
+      const std::optional<Indices> moved = reindexed(own, after, before);
+      if (!moved || !reindexed(axes_of(before), before, after)) continue;
+      value.body = replace_loads(substitute(value.body, *moved), source,
                                  [&](const Indices&) { return make_load(anchor.type, source, own); });
-      value.shape = anchor.shape;
+      value.set_lengths(after);
       value.axes = part_of(anchor.axes, 0, anchor.rank());
-      return redirect_readers(id, [&](const Indices& at) { return unflatten(flatten(at, before), anchor.shape); });
+      return redirect_readers(id, [&](const Indices& at) { return reindexed(at, before, after).value(); });
     }
   }
 
@@ -119,10 +118,11 @@ Expr arranged_load(Graph& graph, const Value& reader, const Node& load) {
       filtered(numbers_below(count_of(reader.axes)), [&](int axis) { return address.uses(axis); });
   const auto reduced = std::ranges::lower_bound(used, reader.rank());
   if (reader.kind != Value::Kind::plain && reduced != used.begin()) std::rotate(reduced - 1, reduced, used.end());
-  Shape extents;
-  Indices own;
-  for (const int axis : used) own.emplace_back(Var{axis, extents.emplace_back(reader.axes[axis].extent)});
-  if (!inside(load.indices, shape).empty() || product_of(extents) > product_of(shape)) return nullptr;
+  const Lengths extents = mapped(used, [&](int axis) { return reader.axes[axis].length(); });
+  const Indices own = mapped(used, [&](int axis) { return Index(reader.axes[axis].variable(axis)); });
+  if (!are_fixed(extents) || address.has_sizes() || !inside(load.indices, lengths_of(shape)).empty() ||
+      elements_in(extents).constant() > product_of(shape))
+    return nullptr;
   const int arranged = graph.define(extents, [&](const Indices& at) {
     return substitute(make_load(load.type, load.tensor, load.indices), [&](Var axis) {
       const auto found = std::ranges::find(used, axis.id);
@@ -136,21 +136,23 @@ Expr arranged_load(Graph& graph, const Value& reader, const Node& load) {
 
 void drop_unit_axes(Graph& graph) {
   const std::vector<Shape> shapes = mapped(numbers_below(graph.size()), [&](int id) { return graph[id].shape; });
+  const std::vector<Lengths> lengths =
+      mapped(numbers_below(graph.size()), [&](int id) { return graph[id].lengths(); });
   const std::function<Expr(const Expr&)> squeezed = [&](const Expr& node) -> Expr {
     if (!is_read(*node)) return nullptr;
     const std::vector<int> kept = long_dimensions(shapes[node->tensor]);
     if (node->kind == Node::Kind::load) return make_load(node->type, node->tensor, permuted(node->indices, kept));
     std::vector<Expr> subscripts = permuted(subscripts_of(*node), kept);
     for (Expr& subscript : subscripts) subscript = rewrite(subscript, squeezed);
-    return make_gather(node->type, node->tensor, permuted(shapes[node->tensor], kept), subscripts);
+    return make_gather(node->type, node->tensor, permuted(lengths[node->tensor], kept), subscripts);
   };
   for (int id = 0; id < graph.size(); ++id) {
     Value& value = graph[id];
-    value.shape = permuted(value.shape, long_dimensions(value.shape));
+    value.set_lengths(permuted(value.lengths(), long_dimensions(value.shape)));
     if (!value.body) continue;
     value.body = rewrite(value.body, squeezed);
     take_axes(value, long_dimensions(mapped(value.axes, &Axis::extent)));
-    if (value.axes.size() == value.shape.size())
+    if (value.axes.size() == value.shape.size() && value.kind != Value::Kind::alias)
       std::tie(value.reducer, value.kind) = std::pair(Reducer::none, Value::Kind::plain);
   }
   graph.forget_definitions();

@@ -80,16 +80,17 @@ LoadedModel::LoadedModel(Graph graph, const Program& program, const TargetSchedu
   entry_ = reinterpret_cast<decltype(entry_)>(dlsym(handle, array_entry));
 }
 
-LoadedModel::Result LoadedModel::run(const Tensors& inputs, double seconds) const {
+LoadedModel::Result LoadedModel::run(const Tensors& inputs, double seconds, SizeValues sizes) const {
+  const Kernel sized = sizes.empty() ? ports_ : ports_.at(sizes);
   Tensors ports = inputs;
   while (ports.size() < ports_.tensors.size())
-    ports.emplace_back(ports_.tensors[ports.size()].bytes(), static_cast<char>(poison_byte));
-  Result result = gpu_ < 0 ? run_on_cpu(ports, seconds) : run_on_gpu(ports, seconds);
+    ports.emplace_back(sized.tensors[ports.size()].bytes(), static_cast<char>(poison_byte));
+  Result result = gpu_ < 0 ? run_on_cpu(ports, seconds, sizes.data()) : run_on_gpu(ports, seconds, sizes.data());
   result.outputs.erase(result.outputs.begin(), result.outputs.begin() + count_of(inputs));
   return result;
 }
 
-LoadedModel::Result LoadedModel::run_on_cpu(const Tensors& ports, double seconds) const {
+LoadedModel::Result LoadedModel::run_on_cpu(const Tensors& ports, double seconds, i64* sizes) const {
   // A string's bytes straddle cache lines, which no tensor library's do.
   std::vector<GuardedBuffer> buffers(ports.size());
   std::vector<void*> pointers;
@@ -98,6 +99,7 @@ LoadedModel::Result LoadedModel::run_on_cpu(const Tensors& ports, double seconds
                       wants_huge_pages(static_cast<i64>(ports[at].size())));
     pointers.push_back(std::memcpy(buffers[at].data(), ports[at].data(), ports[at].size()));
   }
+  pointers.push_back(sizes);
   const auto call = [&] {
     const Stopwatch watch;
     require_success(entry_(pointers.data(), nullptr));
@@ -109,7 +111,7 @@ LoadedModel::Result LoadedModel::run_on_cpu(const Tensors& ports, double seconds
   return result;
 }
 
-LoadedModel::Result LoadedModel::run_on_gpu(const Tensors& ports, double seconds) const {
+LoadedModel::Result LoadedModel::run_on_gpu(const Tensors& ports, double seconds, i64* sizes) const {
   const cuda::Device device(gpu_);
   std::vector<cuda::DeviceBuffer> copies;
   std::vector<void*> pointers;
@@ -117,6 +119,7 @@ LoadedModel::Result LoadedModel::run_on_gpu(const Tensors& ports, double seconds
     copies.emplace_back(device, tensor.size()).upload(tensor.data());
     pointers.push_back(std::bit_cast<void*>(copies.back().address()));
   }
+  pointers.push_back(sizes);
   const auto call = [&] { return device.time([&] { require_success(entry_(pointers.data(), device.stream())); }); };
   // The device's own clock times it, so a wait for a core does not count.
   Result result{ports, timing_of(call, seconds, true).seconds};

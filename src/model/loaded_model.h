@@ -20,12 +20,12 @@ class LoadedModel {
     bool disturbed = false;  ///< Other programs took its cores throughout.
   };
   /// Times it for about so long. With `once` it makes a single call, whose time means little.
-  Result run(const Tensors& inputs, double seconds) const;
+  Result run(const Tensors& inputs, double seconds, SizeValues sizes = {}) const;
   static constexpr double once = -1;
 
  private:
-  Result run_on_cpu(const Tensors& ports, double seconds) const;
-  Result run_on_gpu(const Tensors& ports, double seconds) const;
+  Result run_on_cpu(const Tensors& ports, double seconds, i64* sizes) const;
+  Result run_on_gpu(const Tensors& ports, double seconds, i64* sizes) const;
 
   Kernel ports_;
   int gpu_;

@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <regex>
+#include <sstream>
 
 #include "kernel/check/number.h"
 #include "model/onnx/file.h"
@@ -29,10 +30,15 @@ class NpyReader {
     header_ = take(length);
   }
 
-  std::string elements_for(const Tensor& port) {
+  std::string shape_text() const {
     std::string shape = field(R"('shape': *\(([^)]*)\))");
     std::erase(shape, ' ');
     if (shape.ends_with(',')) shape.pop_back();
+    return shape;
+  }
+
+  std::string elements_for(const Tensor& port) {
+    const std::string shape = shape_text();
     require(shape == fmt::to_string(fmt::join(port.shape, ",")), "it has the shape [{}], and the model's is [{}]",
             printable(shape), fmt::join(port.shape, ","));
     const Type type = stored_type(port.type);
@@ -89,26 +95,53 @@ class NpyReader {
   std::string header_;
 };
 
-}  // namespace
-
-std::vector<std::optional<std::string>> read_npz(const std::string& path, const std::vector<Tensor>& ports) {
+/// Visits the array of each port that has one, with the port's position.
+void for_each_array(const std::string& path, const std::vector<Tensor>& ports,
+                    const std::function<void(size_t, NpyReader)>& visit) {
   int code = 0;
   const std::unique_ptr<zip_t, decltype(&zip_discard)> archive(zip_open(path.c_str(), ZIP_RDONLY, &code),
                                                                zip_discard);
   require(archive != nullptr, "{}: {}", path,
           code == ZIP_ER_NOENT ? "there is no such file"
                                : "it cannot be read as an .npz file, which numpy.savez writes");
-  std::vector<std::optional<std::string>> arrays(ports.size());
   for (size_t at = 0; at < ports.size(); ++at) {
     zip_int64_t entry = zip_name_locate(archive.get(), (ports[at].name + ".npy").c_str(), 0);
     if (entry < 0) entry = zip_name_locate(archive.get(), fmt::format("arr_{}.npy", at).c_str(), 0);
     try {
-      if (entry >= 0) arrays[at] = NpyReader(archive.get(), entry).elements_for(ports[at]);
+      if (entry >= 0) visit(at, NpyReader(archive.get(), entry));
     } catch (const InputError& error) {
       throw InputError(fmt::format("{}: the array for '{}': {}", path, printable(ports[at].name), error.what()));
     }
   }
+}
+
+}  // namespace
+
+std::vector<std::optional<std::string>> read_npz(const std::string& path, const std::vector<Tensor>& ports) {
+  std::vector<std::optional<std::string>> arrays(ports.size());
+  for_each_array(path, ports, [&](size_t at, NpyReader array) { arrays[at] = array.elements_for(ports[at]); });
   return arrays;
+}
+
+SizeValues sizes_in_npz(const std::string& path, const Kernel& ports) {
+  SizeValues values = mapped(ports.sizes, [](const RunTimeSize& size) { return size.range.low; });
+  const std::vector<Tensor> inputs =
+      filtered(ports.tensors, [](const Tensor& port) { return port.role == Role::input; });
+  for_each_array(path, inputs, [&](size_t at, const NpyReader& array) {
+    std::istringstream extents(array.shape_text());
+    for (const Index& length : inputs[at].lengths()) {
+      i64 extent = 0;
+      (extents >> extent).ignore();
+      for (int size = 0; size < count_of(values); ++size) {
+        const auto& [name, range] = ports.sizes[size];
+        if (length.is_constant() || length != size_variable(size, range)) continue;
+        require(extent >= range.low && extent <= range.high, "its {} is {}, outside {}..{}", name, extent,
+                range.low, range.high);
+        values[size] = extent;
+      }
+    }
+  });
+  return values;
 }
 
 }  // namespace hone::model

@@ -37,7 +37,8 @@ class Arena {
 
 class ProgramMaker {
  public:
-  ProgramMaker(const std::string& name, const Graph& graph) : graph_(graph), program_{.ports = {name}} {
+  ProgramMaker(const std::string& name, const Graph& graph)
+      : graph_(graph), program_{.ports = {name, {}, graph.sizes}} {
     for (const Port& port : graph.inputs) add_port(port, Role::input);
     for (const Port& port : graph.outputs) add_port(port, Role::output);
   }
@@ -46,8 +47,8 @@ class ProgramMaker {
     std::vector<KernelText> kernels;
     std::map<int, size_t> last_use;
     for (const std::vector<int>& group : groups) {
-      for (const int id : kernels.emplace_back(write_kernel(graph_, group)).arguments)
-        last_use[id] = kernels.size() - 1;
+      for (int& id : kernels.emplace_back(write_kernel(graph_, group)).arguments)
+        last_use[id = graph_.storage_of(id)] = kernels.size() - 1;
     }
     for (size_t at = 0; at < groups.size(); ++at) {
       add_call(task_for(groups[at], kernels[at].text), kernels[at].arguments);
@@ -66,9 +67,9 @@ class ProgramMaker {
     program_.ports.tensors.push_back({.name = port.name,
                                       .role = role,
                                       .type = type,
-                                      .shape = port.shape,
                                       .body = role == Role::output ? make_integer(type, 0) : nullptr,
                                       .is_bool = port.is_bool});
+    program_.ports.tensors.back().set_lengths(port.lengths);
   }
 
   std::map<int, Origin> origins_of(const std::vector<int>& group) const {
@@ -82,9 +83,11 @@ class ProgramMaker {
     for (const auto& [order, origin] : origins_of(group)) {
       if (labels.size() < most_labels && !contains(labels, origin.label)) labels.push_back(origin.label);
     }
-    const Shape& shape = graph_[group.back()].shape;
+    const auto shape = mapped(graph_[group.back()].lengths(), [](const Index& length) {
+      return length.is_constant() ? std::to_string(length.constant()) : "N";
+    });
     const std::string stem =
-        fmt::format("{}_{}", fmt::join(labels, "_"), fmt::join(shape.empty() ? Shape{1} : shape, "x"));
+        fmt::format("{}_{}", fmt::join(labels, "_"), shape.empty() ? "1" : fmt::to_string(fmt::join(shape, "x")));
     std::string name = stem;
     for (int number = 2; !names_.insert(name).second; ++number) name = fmt::format("{}_{}", stem, number);
     return name;

@@ -1,12 +1,15 @@
 #include "model/service.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "hone/error.h"
+#include "kernel/anchors.h"
 #include "kernel/arguments.h"
 #include "kernel/language/c_names.h"
 #include "model/check.h"
 #include "model/digest.h"
+#include "model/npz.h"
 #include "model/onnx/import.h"
 
 namespace hone::model {
@@ -30,8 +33,8 @@ Reading read_program(const ModelSpec& model, const Processor& processor, Form fo
   const auto fault = [&](const std::string& message) { return InputError(model.path + ": " + message); };
   Reading reading;
   try {
-    reading.graph =
-        import_onnx(model.path, {model.sizes, is_tuned && !model.plain_arithmetic, lanes, form == Form::nudged});
+    reading.graph = import_onnx(
+        model.path, {model.sizes, is_tuned && !model.plain_arithmetic, lanes, form == Form::nudged, model.ranges});
     if (is_tuned) reading.digest = digest_of(model, reading.graph);
     reading.program = make_program(kernel_name_for(model.path), reading.graph, is_tuned);
   } catch (const InputError& error) {
@@ -46,6 +49,10 @@ Reading read_program(const ModelSpec& model, const Processor& processor, Form fo
   return reading;
 }
 
+Kernel ports_at(const Program& program, const SizeValues& sizes) {
+  return sizes.empty() ? program.ports : program.ports.at(sizes);
+}
+
 bool has_halves(const Program& program) {
   return std::ranges::any_of(program.tasks, [](const Program::Task& task) {
     return std::ranges::any_of(task.kernel.tensors, is_half, &Tensor::type);
@@ -53,47 +60,82 @@ bool has_halves(const Program& program) {
 }
 
 /// This compiles the model a third time, so it is done only if the outputs differ.
-void excuse_near_ties(const ModelRequest& request, const Tensors& inputs, const Tensors& untuned,
-                      OutputJudge& judge) {
+void excuse_near_ties(const ModelRequest& request, const SizeValues& sizes, const Tensors& inputs,
+                      const Tensors& untuned, OutputJudge& judge) {
   Reading reading = read_program(request.model, request.target.processor, Form::nudged);
   if (reading.graph.inputs.size() == inputs.size()) return;
   const LoadedModel model(std::move(reading.graph), reading.program, {request.target}, request.gpu);
   for (int draw = 0; draw < nudge_draws; ++draw) {
-    const Tensors nudges = draw_nudges(reading.program.ports, inputs.size(), judge.tolerance(), draw);
-    judge.allow_for(untuned, model.run(joined(inputs, nudges), LoadedModel::once).outputs);
+    const Tensors nudges = draw_nudges(ports_at(reading.program, sizes), inputs.size(), judge.tolerance(), draw);
+    judge.allow_for(untuned, model.run(joined(inputs, nudges), LoadedModel::once, sizes).outputs);
   }
+}
+
+/// A model's inputs at some sizes, and what its tuned code makes of them.
+struct Run {
+  SizeValues sizes;
+  CheckData data;
+  LoadedModel::Result tuned = {};
+};
+
+/// The user's own inputs come last, and so are the ones that are timed.
+std::vector<Run> runs_of(const ModelRequest& request, const Program& program) {
+  const bool has_own = !request.model.inputs.empty() || !request.model.expect.empty();
+  std::vector<Run> runs;
+  for (const SizeValues& anchor : request.anchors) runs.push_back({anchor, {{}, ports_at(program, anchor)}});
+  if (!has_own && !runs.empty()) return runs;
+  const SizeValues sizes = request.model.inputs.empty() ? sizes_along(program.ports.sizes, 0)
+                                                        : sizes_in_npz(request.model.inputs, program.ports);
+  runs.push_back({sizes, {request.model, ports_at(program, sizes)}});
+  return runs;
 }
 
 void check(const ModelRequest& request, ModelReply& reply) {
   Reading optimized = read_program(request.model, request.target.processor, Form::tuned);
-  const Kernel& ports = optimized.program.ports;
-  const CheckData data(request.model, ports);
-  LoadedModel::Result tuned =
-      LoadedModel(std::move(optimized.graph), optimized.program, {request.target, request.schedules}, request.gpu)
-          .run(data.inputs, request.timing_seconds);
-  Reading plain = read_program(request.model, request.target.processor, Form::untuned);
-  const LoadedModel::Result untuned =
-      LoadedModel(std::move(plain.graph), plain.program, {request.target}, request.gpu).run(data.inputs, 0);
-  OutputJudge judge(ports, std::move(tuned.outputs), has_halves(plain.program));
-  const auto compare = [&] {
-    OutputJudge::Verdict verdict =
-        judge.compare({untuned.outputs.begin(), untuned.outputs.end()}, "the untuned one's", false);
-    if (verdict.mismatch.empty())
-      verdict.mismatch = judge.compare(data.expected, request.model.expect, true).mismatch;
-    return verdict;
+  std::vector<Run> runs = runs_of(request, optimized.program);
+  const auto seconds_for = [&](const Run& run, double seconds) {
+    return &run == &runs.back() ? seconds : LoadedModel::once;
   };
-  OutputJudge::Verdict verdict = compare();
-  if (!verdict.mismatch.empty()) {
-    excuse_near_ties(request, data.inputs, untuned.outputs, judge);
-    verdict = compare();
+  std::optional<LoadedModel> model(std::in_place, std::move(optimized.graph), optimized.program,
+                                   TargetSchedules{request.target, request.schedules}, request.gpu);
+  for (Run& run : runs)
+    run.tuned = model->run(run.data.inputs, seconds_for(run, request.timing_seconds), run.sizes);
+  model.reset();
+
+  Reading plain = read_program(request.model, request.target.processor, Form::untuned);
+  model.emplace(std::move(plain.graph), plain.program, TargetSchedules{request.target}, request.gpu);
+  const auto untuned_results =
+      mapped(runs, [&](const Run& run) { return model->run(run.data.inputs, seconds_for(run, 0), run.sizes); });
+  model.reset();
+
+  for (size_t at = 0; at < runs.size() && reply.mismatch.empty(); ++at) {
+    Run& run = runs[at];
+    const Tensors& untuned = untuned_results[at].outputs;
+    OutputJudge judge(ports_at(optimized.program, run.sizes), std::move(run.tuned.outputs),
+                      has_halves(plain.program));
+    const auto compare = [&] {
+      OutputJudge::Verdict verdict = judge.compare({untuned.begin(), untuned.end()}, "the untuned one's", false);
+      if (verdict.mismatch.empty())
+        verdict.mismatch = judge.compare(run.data.expected, request.model.expect, true).mismatch;
+      return verdict;
+    };
+    OutputJudge::Verdict verdict = compare();
+    if (!verdict.mismatch.empty()) {
+      excuse_near_ties(request, run.sizes, run.data.inputs, untuned, judge);
+      verdict = compare();
+    }
+    reply.difference = std::max(reply.difference, verdict.difference);
+    reply.mismatch = verdict.mismatch;
+    if (!reply.mismatch.empty() && !run.sizes.empty())
+      reply.mismatch += fmt::format(", at the sizes {}", fmt::join(run.sizes, ", "));
   }
   // This throws if the file has changed meanwhile, so that the schedules are not blamed for the mismatch.
-  if (!verdict.mismatch.empty()) read_program(request.model, request.target.processor, Form::tuned);
-  reply.seconds = tuned.seconds;
-  reply.disturbed = tuned.disturbed;
-  reply.untuned_seconds = untuned.seconds;
-  reply.difference = verdict.difference;
-  reply.mismatch = verdict.mismatch;
+  if (!reply.mismatch.empty()) read_program(request.model, request.target.processor, Form::tuned);
+
+  reply.seconds = runs.back().tuned.seconds;
+  reply.disturbed = runs.back().tuned.disturbed;
+  reply.untuned_seconds = untuned_results.back().seconds;
+  reply.timed_sizes = runs.back().sizes;
 }
 
 void write_library(const ModelRequest& request, ModelReply& reply) {
@@ -102,6 +144,7 @@ void write_library(const ModelRequest& request, ModelReply& reply) {
     Reading reading = read_program(request.model, each.target.processor, Form::tuned);
     writer.add(reading.graph, reading.program, each);
     reply.arguments = to_text(arguments_of(reading.program.ports));
+    reply.sizes = to_text(sizes_of(reading.program.ports));
   }
   reply.files = writer.finish();
 }
@@ -114,8 +157,7 @@ void describe(const ModelRequest& request, ModelReply& reply) {
   reply.weight_bytes = program.weight_bytes;
   reply.digest = digest;
   // A bad file should show before the search, not after it.
-  if (!request.model.inputs.empty() || !request.model.expect.empty())
-    std::ignore = CheckData(request.model, program.ports);
+  if (!request.model.inputs.empty() || !request.model.expect.empty()) runs_of(request, program);
 }
 
 }  // namespace

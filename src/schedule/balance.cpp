@@ -20,6 +20,22 @@ double work_before(i64 iteration, i64 iterations, std::span<const Loop> loops, s
   return before;
 }
 
+/// The lengths at the anchor, and for each axis that varies, some others. The work has to be shared well there too.
+std::vector<std::vector<i64>> lengths_to_balance(const Stage& stage) {
+  std::vector<std::vector<i64>> cases{mapped(stage.axes, &StageAxis::usual_length)};
+  for (int at = 0; at < count_of(stage.axes); ++at) {
+    const StageAxis& axis = stage.axes[at];
+    if (!axis.varying_length || axis.reduce) continue;
+    const i64 usual = axis.usual_length();
+    // Of a short axis, such as a batch, a call may well have the least.
+    constexpr i64 short_length = 16;
+    for (const i64 length : {usual < short_length ? 1 : usual * 2 / 3, usual + axis.register_tile()})
+      cases.emplace_back(std::vector(cases[0]))[at] =
+          std::clamp(length, bounds_over_range(axis.length()).low, axis.extent);
+  }
+  return cases;
+}
+
 }  // namespace
 
 double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int chunks) {
@@ -37,14 +53,19 @@ double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& e
 }
 
 int loops_to_share(const Stage& stage, int chunks) {
-  const std::vector<i64> extents = mapped(stage.axes, &StageAxis::extent);
+  const std::vector<std::vector<i64>> cases = lengths_to_balance(stage);
   std::vector<Loop> shared;
+  const auto imbalance_at = [&](const std::vector<i64>& lengths) {
+    std::vector<Loop> loops = shared;
+    for (Loop& loop : loops) loop.trips = std::min(loop.trips, ceil_div(lengths[loop.axis], loop.step));
+    return imbalance(loops, lengths, chunks);
+  };
   int best = 0;
   double least = 1e300;
   for (const Loop& loop : stage.loops) {
     if (stage.axes[loop.axis].reduce) continue;
     shared.push_back(loop);
-    if (const double uneven = imbalance(shared, extents, chunks); uneven < least - 0.005) {
+    if (const double uneven = sum_of(cases, imbalance_at) / count_of(cases); uneven < least - 0.005) {
       least = uneven;
       best = count_of(shared);
     }

@@ -14,8 +14,12 @@ Range range_of(const Index& index, const std::function<bool(VarId)>& is_fixed) {
   Range sum{index.constant()};
   for (const Index::Term& term : index.terms()) {
     Range atom{0, term.bound};
-    if (!term.dividend) {
-      if (is_fixed(term.id)) atom = {Var{term.id, term.bound}};
+    if (!term.dividend || term.kind == Index::Term::Kind::product) {
+      bool stands_still = true;
+      term.atom().for_each_var(
+          [&](const Var& var) { stands_still = stands_still && (var.is_size() || is_fixed(var.id)); });
+      const auto [low, high] = term.atom().bounds();
+      atom = stands_still ? Range{term.atom()} : Range{low, high - low + 1};
     } else if (const Range inner = range_of(*term.dividend, is_fixed); term.kind == Index::Term::Kind::quotient) {
       atom.low = inner.low / term.bound;
       atom.length = ((inner.low % term.bound).bounds().high + inner.length - 1) / term.bound + 1;

@@ -51,7 +51,7 @@ bool fit_type(DotOperand& operand, Type wanted) {
   return range.high + operand.shift <= highest_of(wanted) && holds(wanted, {operand.shift, operand.shift});
 }
 
-bool fit_axis(DotOperand& operand, const std::vector<i64>& shape, Var axis, int group) {
+bool fit_axis(DotOperand& operand, const Lengths& shape, const Var& axis, int group) {
   const std::vector<Index>& indices = operand.load->indices;
   const auto moves = [&](const Index& index) { return index.uses(axis.id); };
   const auto along = std::ranges::find_if(indices, moves);
@@ -70,7 +70,7 @@ bool fit_axis(DotOperand& operand, const std::vector<i64>& shape, Var axis, int 
 }
 
 /// Adds the stage that packs an operand into 32-bit words, and gives a load of it. `grouped` is the unpacked axis.
-Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, Var grouped, const Index& word) {
+Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, const Var& grouped, const Index& word) {
   const int group = word_bytes / bytes_of(type);
   const Node& load = *operand.load;
   const Stage source = schedule.stages[load.tensor];
@@ -83,8 +83,8 @@ Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, Var gro
     const i64 low = start.bounds().low;
     const i64 spacing = is_grouped && !operand.slides ? group : 1;
     read.push_back((start - low) / spacing + (is_grouped ? word * (group / spacing) : Index()));
-    axes.push_back({.name = "d" + std::to_string(dim), .extent = read.back().bounds().high + 1});
-    origin.push_back(Index(Var{dim, axes.back().extent}) * spacing + low);
+    axes.push_back(schedule.make_axis("d" + std::to_string(dim), extreme_of(read.back(), true) + 1));
+    origin.push_back(Index(variable_below(dim, axes.back().length())) * spacing + low);
   }
 
   std::vector<Expr> parts;
@@ -92,15 +92,15 @@ Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, Var gro
   for (int part = 0; part < group; ++part) {
     std::vector<Index> indices = origin;
     const Index& along = indices[operand.dimension] = origin[operand.dimension] + part;
-    std::vector<Condition> conditions = inside({along}, {source.shape[operand.dimension]});
+    std::vector<Condition> conditions = inside({along}, {source.lengths[operand.dimension]});
     if (operand.ends_in_zeros)
-      conditions.push_back({load.indices[operand.dimension].constant() + grouped.extent - 1 - along});
+      conditions.push_back({extreme_of(grouped, true) + load.indices[operand.dimension].constant() - along});
     parts.push_back(
         make_guarded(std::move(conditions), make_load(load.type, load.tensor, std::move(indices)), operand.filler));
   }
   for (int dim = 0; dim < count_of(origin); ++dim) {
     if (dim != operand.dimension)
-      std::ranges::copy(inside({origin[dim]}, {source.shape[dim]}), std::back_inserter(outer));
+      std::ranges::copy(inside({origin[dim]}, {source.lengths[dim]}), std::back_inserter(outer));
   }
   const i64 addend = operand.offset + operand.shift;
   const Expr filler = make_word(type, addend, std::vector(group, operand.filler));
@@ -118,7 +118,7 @@ Expr add_compensation(Schedule& schedule, int tensor, const Expr& term) {
   std::vector<Index> read;
   for (int axis = 0; axis < count_of(whole.axes); ++axis) {
     if (!whole.axes[axis].reduce && !uses_var(term, axis)) continue;
-    renamed[axis] = Var{count_of(axes), whole.axes[axis].extent};
+    renamed[axis] = variable_below(count_of(axes), whole.axes[axis].length());
     axes.push_back(whole.axes[axis]);
     if (!whole.axes[axis].reduce) read.push_back(whole.axis(axis));
   }
@@ -139,19 +139,20 @@ std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, 
       is_float(types[0]) != is_float(types[1]) || contains(types, Type::f16))
     return std::nullopt;
   const int group = word_bytes / bytes;
-  const Var grouped{axis, stage.axes[axis].extent};
+  const Var grouped = stage.variable(axis);
   std::array<DotOperand, 2> operands;
   for (const int side : {0, 1}) {
     std::optional<DotOperand> operand = read_operand(stage.body->args[side]);
     if (!operand || !fit_type(*operand, types[side]) ||
-        !fit_axis(*operand, schedule.stages[operand->load->tensor].shape, grouped, group))
+        !fit_axis(*operand, schedule.stages[operand->load->tensor].lengths, grouped, group))
       return std::nullopt;
     operands[side] = std::move(*operand);
   }
   // In the last word's spare parts, one zero operand cancels any integer. Floats need two, as 0 * NaN is NaN.
   const bool tail_cancels =
       std::ranges::count(operands, true, &DotOperand::ends_in_zeros) >= (is_float(types[0]) ? 2 : 1);
-  if ((grouped.extent % group != 0 && !tail_cancels) || (operands[0].shift != 0 && operands[1].shift != 0))
+  if ((stage.axes[axis].length() % group != Index(0) && !tail_cancels) ||
+      (operands[0].shift != 0 && operands[1].shift != 0))
     return std::nullopt;
   return operands;
 }
@@ -167,8 +168,10 @@ Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64
   if (!operands) return Rejection::not_a_product;
 
   const int group = word_bytes / bytes_of(types[0]);
-  const Var grouped{static_cast<int>(axis), schedule.stages[tensor].axes[axis].extent};
-  const Var word{grouped.id, schedule.stages[tensor].axes[axis].extent = ceil_div(grouped.extent, group)};
+  const Var grouped = schedule.stages[tensor].variable(static_cast<int>(axis));
+  StageAxis& shortened = schedule.stages[tensor].axes[axis];
+  shortened = schedule.make_axis(shortened.name, steps_in(shortened.length(), group), true);
+  const Var word = schedule.stages[tensor].variable(grouped.id);
   std::array<Expr, 2> words;
   for (const int side : {0, 1}) words[side] = add_words(schedule, (*operands)[side], types[side], grouped, word);
   schedule.stages[tensor].body = make_dot(types, words[0], words[1]);

@@ -5,6 +5,7 @@
 #include "schedule/gemm.h"
 
 #include <bit>
+#include <ranges>
 
 #include "kernel/ir/lanes.h"
 
@@ -55,6 +56,12 @@ class GemmMatcher {
     classify(operands);
     if (classes_[Gemm::k].empty() || (classes_[Gemm::row].empty() && classes_[Gemm::column].empty()))
       return nullptr;
+    // An index cannot be divided by a run-time size.
+    const auto has_fixed_periods = [&](const std::vector<int>& axes) {
+      return std::ranges::none_of(axes | std::views::drop(1),
+                                  [&](int axis) { return stage_.axes[axis].varying_length.has_value(); });
+    };
+    if (!std::ranges::all_of(classes_, has_fixed_periods)) return nullptr;
     reindex();
     narrow(operands);
     for (const int side : {0, 1}) gemm_.operands[side] = describe(operands[side], side);
@@ -86,12 +93,13 @@ class GemmMatcher {
 
   void reindex() {
     for (int variable = 0; variable < count_of(classes_); ++variable) {
-      const i64 extent = product_of(classes_[variable], [&](int axis) { return stage_.axes[axis].extent; });
-      gemm_.extents[variable] = extent;
-      i64 inside = extent;
+      const Index& length = gemm_.lengths[variable] =
+          elements_in(mapped(classes_[variable], [&](int axis) { return stage_.axes[axis].length(); }));
+      gemm_.extents[variable] = value_at(length, schedule_.anchor);
+      i64 inside = extent_of(length);
       for (const int axis : classes_[variable]) {
         inside /= stage_.axes[axis].extent;
-        values_[axis] = Index(Var{variable, extent}) / inside % stage_.axes[axis].extent;
+        values_[axis] = Index(variable_below(variable, length)) / inside % stage_.axes[axis].extent;
       }
     }
   }
@@ -130,7 +138,7 @@ class GemmMatcher {
 
   bool has_runs(const Gemm::Operand& operand, VarId variable) const {
     const Var lane{Gemm::k + 1, operand.widest};
-    if (gemm_.extents[variable] % lane.extent != 0) return false;
+    if (gemm_.lengths[variable] % lane.extent != Index(0)) return false;
     const Expr by_lane = substitute(operand.value, [&](Var var) {
       return var.id == variable ? Index(Var{var.id, var.extent / lane.extent}) * lane.extent + lane : Index(var);
     });
@@ -155,11 +163,18 @@ bool Gemm::suits_tensor_cores() const {
   const Type first = operands[0].value->type;
   const bool halves = is_half(first) && first == operands[1].value->type && sum_type == Type::f32;
   const bool integers = bytes(0) == 1 && bytes(1) == 1 && sum_type == Type::i32;
-  return extents[k] >= fewest_tensor_terms && (halves || integers || rounds_to_tf32);
+  return bounds_over_range(lengths[k]).low >= fewest_tensor_terms && (halves || integers || rounds_to_tf32);
 }
 
 std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor) {
   return GemmMatcher(schedule, tensor).run();
+}
+
+std::shared_ptr<const Gemm> gemm_at_sizes(Gemm gemm, const SizeValues& values) {
+  std::ranges::copy(gemm.extents, gemm.lengths.begin());
+  for (Expr* expr : {&gemm.operands[0].value, &gemm.operands[1].value, &gemm.epilogue, &gemm.result})
+    *expr = at_sizes(*expr, values);
+  return std::make_shared<const Gemm>(std::move(gemm));
 }
 
 TileLayout::TileLayout(const Gemm& gemm, const GemmTiling& tiling, int side) {
@@ -173,7 +188,9 @@ TileLayout::TileLayout(const Gemm& gemm, const GemmTiling& tiling, int side) {
   fetches = static_cast<int>(ceil_div(vectors, tiling.threads()));
 }
 
-i64 steps_of(const Gemm& gemm, const GemmTiling& tiling) { return ceil_div(gemm.extents[Gemm::k], tiling.depth); }
+i64 steps_of(const Gemm& gemm, const GemmTiling& tiling) {
+  return ceil_div(extent_of(gemm.lengths[Gemm::k]), tiling.depth);
+}
 
 i64 shared_bytes_of(const Gemm& gemm, const GemmTiling& tiling) {
   return std::min<i64>(tiling.stages, steps_of(gemm, tiling)) *

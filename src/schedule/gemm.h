@@ -17,8 +17,9 @@ struct Gemm {
     bool is_copy = false;  ///< A plain load, perhaps padded with zeros.
   };
 
-  std::array<i64, 4> extents{1, 1, 1, 1};
-  std::array<Operand, 2> operands;  ///< The first has the rows, and the second the columns.
+  std::array<Index, 4> lengths{1, 1, 1, 1};
+  std::array<i64, 4> extents{1, 1, 1, 1};  ///< Those at the anchor, which the search goes by.
+  std::array<Operand, 2> operands;         ///< The first has the rows, and the second the columns.
   bool rounds_to_tf32 = false;
   Type sum_type = Type::f32;
   Expr epilogue;
@@ -31,6 +32,8 @@ struct Gemm {
 /// Null if the stage is no sum of products, or if neither operand is reused across its results.
 std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor);
 
+std::shared_ptr<const Gemm> gemm_at_sizes(Gemm gemm, const SizeValues& values);
+
 /// One operand's tile in shared memory, and how a block fetches it.
 struct TileLayout {
   TileLayout(const Gemm& gemm, const GemmTiling& tiling, int side);
@@ -42,6 +45,7 @@ struct TileLayout {
   int fetches;  ///< Vectors that each thread loads.
 };
 
+/// The most that it takes along K.
 i64 steps_of(const Gemm& gemm, const GemmTiling& tiling);
 i64 shared_bytes_of(const Gemm& gemm, const GemmTiling& tiling);
 /// About what the compiler will need for each thread.

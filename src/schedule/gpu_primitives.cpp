@@ -23,14 +23,14 @@ std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank) {
   if (parent.progress != Stage::Progress::fresh ||
       (parent.reducer != Reducer::none && rank != count_of(parent.shape)))
     return {};
-  const std::vector<i64> shape(parent.shape.begin(), parent.shape.begin() + rank);
+  const Lengths lengths(parent.lengths.begin(), parent.lengths.begin() + rank);
   const std::vector<Index> row(parent.element.begin(), parent.element.begin() + rank);
   std::vector<int> fused;
   const std::vector<int> order = schedule.order();
   for (auto id = order.rbegin(); id != order.rend(); ++id) {
     const Stage& stage = schedule.stages[*id];
     if (*id == tensor || stage.role != Role::intermediate || stage.progress != Stage::Progress::fresh ||
-        stage.shape != shape)
+        stage.lengths != lengths)
       continue;
     const auto is_inside = [&](int consumer) {
       return (consumer == tensor || contains(fused, consumer)) &&
@@ -112,7 +112,7 @@ Rejection primitive::pipeline(Schedule& schedule, int tensor, i64 stages, i64 gr
   GemmTiling& tiling = tiled->tiling;
   if (stages < 2 || stages > most_stages || !is_within(group, most_unrolled) || !is_within(resident, most_items))
     return Rejection::bad_argument;
-  if (ceil_div(tiled->gemm->extents[Gemm::row], tiling.span(0)) % group != 0) return Rejection::bad_tile;
+  if (steps_in(tiled->gemm->lengths[Gemm::row], tiling.span(0)) % group != Index(0)) return Rejection::bad_tile;
   tiling.stages = static_cast<int>(stages);
   tiling.group = static_cast<int>(group);
   tiling.resident = static_cast<int>(resident);

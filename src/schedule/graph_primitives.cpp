@@ -7,7 +7,7 @@ namespace {
 constexpr i64 max_merged_nodes = 2000;
 
 /// A read with a guard that tests its bounds and nothing else.
-bool is_padded_read(const Node& node, int source, const std::vector<i64>& shape) {
+bool is_padded_read(const Node& node, int source, const Lengths& shape) {
   return node.kind == Node::Kind::guarded && node.args[0]->kind == Node::Kind::load &&
          node.args[0]->tensor == source && node.args[1]->kind == Node::Kind::constant &&
          node.conditions == inside(node.args[0]->indices, shape);
@@ -43,7 +43,7 @@ Rejection fuse_epilogue(Schedule& schedule, int tensor, i64 producer) {
   if (!reduction.body || reduction.reducer == Reducer::none) return Rejection::not_a_reduction;
   const auto is_elementwise = [&](const Node* load) { return load->indices == consumer.element; };
   if (reduction.role != Role::intermediate || consumer.reducer != Reducer::none ||
-      reduction.shape != consumer.shape || schedule.consumers_of(source) != std::vector{tensor} ||
+      reduction.lengths != consumer.lengths || schedule.consumers_of(source) != std::vector{tensor} ||
       !std::ranges::all_of(loads_in(consumer.body, source), is_elementwise))
     return Rejection::not_an_epilogue;
   const Expr result = reduction.epilogue ? reduction.epilogue : make_accumulator(reduction.type);
@@ -63,17 +63,18 @@ Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts) 
   if (!is_position(axis, whole.axes) || !whole.axes[axis].reduce) return Rejection::not_a_reduction;
   const i64 extent = whole.axes[axis].extent;
   if (parts < 2 || parts > extent || count_of(whole.axes) >= max_axes) return Rejection::bad_argument;
-  const i64 length = ceil_div(extent, parts);
-
+  const Index whole_length = whole.axes[axis].length();
+  const Index length = steps_in(whole_length, parts);
   std::vector<StageAxis> axes = whole.axes;
-  axes[axis].extent = length;
-  axes.insert(axes.begin(), {.name = "part", .extent = ceil_div(extent, length)});
+  axes[axis] = schedule.make_axis(axes[axis].name, length, true);
+  axes.insert(axes.begin(),
+              {.name = "part", .extent = length.is_constant() ? ceil_div(extent, length.constant()) : parts});
   const Type type = whole.body->type;
   Stage partial = new_stage(whole.name + ".parts", type, axes);
   const Index position = partial.axis(0) * length + partial.axis(static_cast<int>(axis) + 1);
   const Expr term =
       substitute(whole.body, [&](Var var) { return var.id == axis ? position : partial.axis(var.id + 1); });
-  partial.body = make_guarded({{extent - 1 - position}}, term, identity_of(whole.reducer, type));
+  partial.body = make_guarded({{whole_length - 1 - position}}, term, identity_of(whole.reducer, type));
   partial.reducer = whole.reducer;
   const int added = add_stage(schedule, std::move(partial));
 
@@ -90,9 +91,13 @@ Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts) 
 Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
   if (!is_position(source, schedule.stages)) return Rejection::bad_argument;
   const int from = static_cast<int>(source);
-  const std::vector<i64> shape = schedule.stages[from].shape;
+  const Lengths shape = schedule.stages[from].lengths;
   Expr filler;
-  std::vector<Interval> box(shape.size(), {INT64_MAX, INT64_MIN});
+  struct Side {
+    i64 low = INT64_MAX;
+    std::optional<Index> high;
+  };
+  std::vector<Side> box(shape.size());
   const auto is_staged = [&](const Node& node) {
     return is_padded_read(node, from, shape) && (!filler || same_constant(filler, node.args[1]));
   };
@@ -100,14 +105,17 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
     if (!is_staged(node)) return;
     filler = node.args[1];
     for (size_t dim = 0; dim < shape.size(); ++dim) {
-      const Interval range = node.args[0]->indices[dim].bounds();
-      box[dim] = {std::min(box[dim].low, range.low), std::max(box[dim].high, range.high)};
+      const Index& index = node.args[0]->indices[dim];
+      const Index highest = extreme_of(index, true);
+      auto& [low, high] = box[dim];
+      low = std::min(low, index.bounds().low);
+      high = high ? *high + std::max<i64>(0, extent_of(highest - *high)) : highest;
     }
   });
   if (!filler) return Rejection::not_padded;
 
   std::vector<StageAxis> axes = mapped(numbers_below(count_of(box)), [&](int dim) {
-    return StageAxis{.name = "d" + std::to_string(dim), .extent = box[dim].high - box[dim].low + 1};
+    return schedule.make_axis("d" + std::to_string(dim), *box[dim].high - box[dim].low + 1);
   });
   Stage padded = new_stage(schedule.stages[from].name + ".padded", filler->type, std::move(axes));
   std::vector<Index> original = padded.element;
@@ -122,7 +130,7 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source) {
     if (read->kind != Node::Kind::load || read->tensor != from) return nullptr;
     std::vector<Index> indices = read->indices;
     for (size_t dim = 0; dim < shape.size(); ++dim) indices[dim] = indices[dim] - box[dim].low;
-    if (!inside(indices, schedule.stages[added].shape).empty()) return nullptr;
+    if (!inside(indices, schedule.stages[added].lengths).empty()) return nullptr;
     return make_load(read->type, added, std::move(indices));
   });
   refresh_stage(schedule, tensor);

@@ -7,6 +7,8 @@ namespace {
 
 constexpr i64 buffer_alignment = 256;
 constexpr i64 most_tile_points = 1024;
+/// About 8 for each multiprocessor of the largest devices, which keeps them all busy.
+constexpr i64 filling_blocks = 1024;
 
 bool has_only_gpu_steps(const Stage& stage) {
   const auto is_plain = [&](const StageAxis& axis) {
@@ -20,7 +22,9 @@ Pass pass_of(const Stage& stage, int tensor) {
   Pass pass{stage.reducer, stage.body, stage.epilogue, make_load(stage.type, tensor, stage.element)};
   for (int axis = 0; axis < count_of(stage.axes); ++axis) {
     const bool shared = stage.axes[axis].reduce || (stage.row_rank >= 0 && axis >= stage.row_rank);
-    if (shared && stage.axes[axis].extent > 1) pass.inner.push_back({axis, stage.axes[axis].extent});
+    if (!shared || stage.axes[axis].extent == 1) continue;
+    pass.inner.push_back({axis, stage.axes[axis].usual_length()});
+    pass.inner_lengths.push_back(stage.axes[axis].length());
   }
   return pass;
 }
@@ -29,18 +33,18 @@ Launch launch_of(const Schedule& schedule, int tensor) {
   const Stage& stage = schedule.stages[tensor];
   if (const auto* tiled = std::get_if<TiledGemm>(&stage.mapping)) {
     const auto& [gemm, tiling] = *tiled;
-    i64 blocks = gemm->extents[Gemm::batch];
-    for (const int side : {0, 1}) blocks *= ceil_div(gemm->extents[side], tiling.span(side));
+    Index blocks = gemm->lengths[Gemm::batch];
+    for (const int side : {0, 1}) blocks = blocks * steps_in(gemm->lengths[side], tiling.span(side));
     return {.tensor = tensor,
             .work = *tiled,
-            .blocks = blocks,
+            .blocks_of_a_call = blocks,
             .threads = tiling.threads(),
             .shared_bytes = shared_bytes_of(*gemm, tiling)};
   }
   TeamWork work = outline_teams(schedule, tensor);
   if (stage.is_mapped()) work.teams = std::get<TeamTiling>(stage.mapping);
   Launch launch{.tensor = tensor,
-                .blocks = ceil_div(work.row_count(), work.teams.threads / work.teams.team),
+                .blocks_of_a_call = steps_in(work.rows_of_a_call(), work.teams.threads / work.teams.team),
                 .threads = work.teams.threads,
                 .shared_bytes = work.shared_bytes_per_pass() * count_of(work.passes)};
   launch.work = std::move(work);
@@ -59,6 +63,10 @@ std::vector<Expr> expressions_of(const Launch& launch) {
 }
 
 }  // namespace
+
+Index TeamWork::rows_of_a_call() const {
+  return elements_in(mapped(rows, [](const RowAxis& axis) { return steps_in(axis.length, axis.tile); }));
+}
 
 i64 TeamWork::shared_bytes_per_pass() const {
   return teams.team > warp_size ? tile_points() * (teams.threads / warp_size) * bytes_of(Type::i64) : 0;
@@ -94,7 +102,7 @@ TeamWork outline_teams(const Schedule& schedule, int tensor) {
   for (const int axis : spatial_axes_by_stride(stage)) {
     const StageAxis& each = stage.axes[axis];
     if (stage.row_rank < 0 || axis < stage.row_rank)
-      work.rows.push_back({each.name, {axis, each.extent}, each.register_tile()});
+      work.rows.push_back({each.name, {axis, each.usual_length()}, each.register_tile(), each.length()});
   }
   for (const int id : stage.row_rank < 0 ? std::vector{tensor} : schedule.order()) {
     if (id == tensor || schedule.stages[id].parent == tensor)
@@ -115,7 +123,10 @@ Rejection resolve_launches(const Schedule& schedule, LoopTree& tree) {
     if (!has_only_gpu_steps(stage)) return Rejection::wrong_target;
     if (stage.parent >= 0) continue;
     Launch& launch = program.launches.emplace_back(launch_of(schedule, tensor));
-    if (launch.blocks > INT32_MAX) return Rejection::overflow;
+    const i64 most_blocks = extent_of(launch.blocks_of_a_call);
+    if (most_blocks > (launch.blocks_of_a_call.is_constant() ? INT32_MAX : INT32_MAX / 2))
+      return Rejection::overflow;
+    launch.blocks = std::clamp(filling_blocks, value_at(launch.blocks_of_a_call, schedule.anchor), most_blocks);
     if (launch.teams_or_default().tile_points() > most_tile_points) return Rejection::code_size;
     for (const Expr& expr : expressions_of(launch)) {
       for (const int id : tensors_read(expr)) {

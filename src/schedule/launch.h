@@ -11,15 +11,17 @@ struct Pass {
   Expr value;
   Expr epilogue;
   Expr result;             ///< A load that names where the element goes. A local buffer is a register.
-  std::vector<Var> inner;  ///< The axes that are split among the team's threads.
+  std::vector<Var> inner;  ///< The axes that are split among the team's threads, as they are at the anchor.
+  Lengths inner_lengths = {};
 
   i64 inner_points() const { return product_of(inner, &Var::extent); }
 };
 
 struct RowAxis {
   std::string name;
-  Var var;
+  Var var;  ///< As it is at the anchor.
   i64 tile = 1;
+  Index length = {};
 
   i64 tiles() const { return ceil_div(var.extent, tile); }
 };
@@ -32,6 +34,7 @@ struct TeamWork {
 
   i64 tile_points() const { return product_of(rows, &RowAxis::tile); }
   i64 row_count() const { return product_of(rows, &RowAxis::tiles); }
+  Index rows_of_a_call() const;
   /// A team of several warps combines their partial results through shared memory.
   i64 shared_bytes_per_pass() const;
 };
@@ -41,6 +44,8 @@ struct Launch {
   int tensor = 0;
   std::variant<TeamWork, TiledGemm> work;
   bool ahead_of_time = false;
+  /// Where this depends on run-time sizes, the grid is still fixed, and each of its `blocks` takes several in turn.
+  Index blocks_of_a_call = 1;
   i64 blocks = 1;
   int threads = 0;
   i64 shared_bytes = 0;

@@ -12,8 +12,9 @@ std::string work_text(const TiledGemm& work, Names names) {
   names.var = [](VarId id) { return variables[id]; };
   const Gemm& gemm = *work.gemm;
   const GemmTiling& tiling = work.tiling;
-  std::string text = fmt::format("  product of m < {}, n < {}, k < {}, batch < {}:\n", gemm.extents[Gemm::row],
-                                 gemm.extents[Gemm::column], gemm.extents[Gemm::k], gemm.extents[Gemm::batch]);
+  const auto length = [&](int variable) { return to_text(gemm.lengths[variable], names); };
+  std::string text = fmt::format("  product of m < {}, n < {}, k < {}, batch < {}:\n", length(Gemm::row),
+                                 length(Gemm::column), length(Gemm::k), length(Gemm::batch));
   text += fmt::format(
       "    block {} x {} x {} in {} stages, warp {} x {}, {}\n", tiling.span(0), tiling.span(1), tiling.depth,
       tiling.stages, tiling.warp_span(0), tiling.warp_span(1),
@@ -36,11 +37,12 @@ std::string work_text(const TeamWork& work, Names names) {
   };
   std::string text = fmt::format("  teams of {}, vectors of {}", work.teams.team, work.teams.vector);
   for (const RowAxis& axis : work.rows)
-    text += fmt::format(", {} < {} in tiles of {}", axis.name, axis.var.extent, axis.tile);
+    text += fmt::format(", {} < {} in tiles of {}", axis.name, to_text(axis.length, names), axis.tile);
   text += ":\n";
   for (const Pass& pass : work.passes) {
     text += "    ";
-    for (const Var& var : pass.inner) text += fmt::format("for {} < {}: ", names.var(var.id), var.extent);
+    for (size_t at = 0; at < pass.inner.size(); ++at)
+      text += fmt::format("for {} < {}: ", names.var(pass.inner[at].id), to_text(pass.inner_lengths[at], names));
     const std::string result = to_text(pass.result, names);
     text += fmt::format("{} {}= {}\n", pass.epilogue ? "result" : result, name_of(pass.reducer),
                         to_text(pass.value, names));
@@ -52,7 +54,7 @@ std::string work_text(const TeamWork& work, Names names) {
 }  // namespace
 
 std::string launches_to_text(const LoopTree& tree) {
-  const Names names{nullptr, [&](int id) { return tree.buffers[id].name; }};
+  const Names names{nullptr, [&](int id) { return tree.buffers[id].name; }, tree.sizes};
   std::string text;
   for (const Launch& launch : tree.gpu().launches) {
     text += fmt::format("launch {} blocks of {} threads, with {} bytes shared{}:\n", launch.blocks, launch.threads,

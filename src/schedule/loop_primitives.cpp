@@ -20,6 +20,10 @@ void rewrite_axes(Stage& stage, const std::function<Index(Var)>& replacement) {
   stage.reset_loops();
 }
 
+void set_length(const Schedule& schedule, StageAxis& axis, const Index& length) {
+  axis = schedule.make_axis(axis.name, length, axis.reduce);
+}
+
 /// A `compute_at` stage's buffer is laid out along its spatial axes, so those must stay as they are.
 bool can_reshape(const Stage& stage, i64 axis) {
   return is_position(axis, stage.axes) && (stage.parent < 0 || stage.axes[axis].reduce);
@@ -32,9 +36,9 @@ Rejection split_axis(Schedule& schedule, int tensor, i64 axis, i64 factor) {
   if (stage.progress > Progress::reshaped) return Rejection::out_of_order;
   if (!can_reshape(stage, axis) || count_of(stage.axes) >= max_axes) return Rejection::bad_argument;
   const StageAxis whole = stage.axes[axis];
-  if (factor < 2 || factor >= whole.extent || whole.extent % factor != 0) return Rejection::bad_tile;
-  stage.axes[axis].extent /= factor;
-  stage.axes.push_back({.name = whole.name + "'", .extent = factor, .reduce = whole.reduce});
+  if (factor < 2 || factor >= whole.extent || whole.length() % factor != Index(0)) return Rejection::bad_tile;
+  set_length(schedule, stage.axes[axis], whole.length() / factor);
+  stage.axes.push_back(schedule.make_axis(whole.name + "'", factor, whole.reduce));
   const Index joined = stage.axis(static_cast<int>(axis)) * factor + stage.axis(count_of(stage.axes) - 1);
   rewrite_axes(stage, [&](Var var) { return var.id == axis ? joined : Index(var); });
   return Rejection::none;
@@ -46,7 +50,8 @@ Rejection fuse_axes(Schedule& schedule, int tensor, i64 outer, i64 inner) {
   if (!can_reshape(stage, outer) || !can_reshape(stage, inner)) return Rejection::bad_argument;
   if (!can_fuse_axes(schedule, tensor, static_cast<int>(outer), static_cast<int>(inner)))
     return Rejection::not_contiguous;
-  stage.axes[inner].extent *= std::exchange(stage.axes[outer].extent, 1);
+  set_length(schedule, stage.axes[inner], stage.axes[inner].length() * stage.axes[outer].length());
+  set_length(schedule, stage.axes[outer], 1);
   stage.axes[inner].name = stage.axes[outer].name + stage.axes[inner].name;
   stage.has_fused_axes = true;
   rewrite_axes(stage,
@@ -150,17 +155,16 @@ Rejection cache_write(Schedule& schedule, int tensor) {
 
 bool hone::can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner) {
   const Stage& stage = schedule.stages[tensor];
-  const i64 length = stage.axes[inner].extent;
   const auto continues = [&](const Index& index) {
-    const std::optional<i64> step = index.stride_of(inner);
-    return step && index.stride_of(outer) == checked_mul(*step, length);
+    const std::optional<Index> step = index.slope_of(inner);
+    return step && index.slope_of(outer) == *step * stage.axes[inner].length();
   };
   const auto breaks = [&](const Node& node) {
     if (is_read(node) && !continues(schedule.address_of(node))) return true;
     if (node.kind == Node::Kind::index && !continues(node.indices[0])) return true;
     return !std::ranges::all_of(node.conditions, continues, &Condition::value);
   };
-  return outer != inner && length > 1 && stage.axes[outer].reduce == stage.axes[inner].reduce &&
-         continues(flatten(stage.element, stage.shape)) && !any_node(stage.body, breaks) &&
+  return outer != inner && stage.axes[inner].extent > 1 && stage.axes[outer].reduce == stage.axes[inner].reduce &&
+         continues(flatten(stage.element, stage.lengths)) && !any_node(stage.body, breaks) &&
          !any_node(stage.epilogue, breaks);
 }

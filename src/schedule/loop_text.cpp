@@ -29,8 +29,8 @@ class LoopPrinter {
     for (const Buffer& buffer : tree_.buffers) {
       const std::string_view place = name_of(buffer.storage);
       if (!place.empty()) {
-        line(0,
-             fmt::format("{} {}: {}[{}]", place, buffer.name, name_of(buffer.type), fmt::join(buffer.shape, ", ")));
+        line(0, fmt::format("{} {}: {}[{}]", place, buffer.name, name_of(buffer.type),
+                            to_text(buffer.lengths(), tree_.sizes)));
       }
     }
     if (!tree_.cpu().prepare.empty()) line(0, "ahead of time:");
@@ -43,7 +43,7 @@ class LoopPrinter {
   void line(size_t indent, const std::string& text) { text_ += std::string(2 * indent, ' ') + text + "\n"; }
 
   Names names() {
-    return {[&](VarId id) { return names_[id]; }, [&](int id) { return tree_.buffers[id].name; }};
+    return {[&](VarId id) { return names_[id]; }, [&](int id) { return tree_.buffers[id].name; }, tree_.sizes};
   }
 
   void name_variables(const Nest& nest) {
@@ -69,7 +69,7 @@ class LoopPrinter {
       const NestLoop& loop = nest.loops[depth];
       const char* sharing = nest.chunks_per_thread > 1 ? "parallel (on demand) " : "parallel ";
       line(indent + depth, fmt::format("{}for {} < {}:", loop.parallel ? sharing : "", names_[loop.counter.id],
-                                       loop.counter.extent));
+                                       to_text(nest.trips_of(loop), names())));
     }
     for (const Expr& place : nest.prefetches) {
       line(indent + nest.loops.size(), fmt::format("prefetch {} + {}", tree_.buffers[place->tensor].name,
@@ -84,7 +84,7 @@ class LoopPrinter {
       const NestAxis& axis = nest.axes[at];
       if (axis.tile() == 1) continue;
       parts.push_back(fmt::format("{} < {}", names_[axis.offset.id], axis.tile()));
-      if (axis.tail() > 0) parts.back() += fmt::format(" (last {})", axis.tail());
+      if (axis.has_tail()) parts.back() += axis.limit ? " (last any)" : fmt::format(" (last {})", axis.tail());
       if (at == nest.vector_axis) parts.back() += fmt::format(" in vectors of {}", nest.lanes);
     }
     if (nest.border != Border::predicate)
@@ -111,7 +111,16 @@ class LoopPrinter {
 }  // namespace
 
 std::string to_text(const LoopTree& tree) {
-  return tree.is_for_gpu() ? launches_to_text(tree) : LoopPrinter(tree).run();
+  const auto regime_text = [&](const LoopTree& regime) {
+    const std::string work = to_text(Lengths{tree.work}, tree.sizes);
+    const std::string heading =
+        &regime != &tree ? fmt::format("\n# When {} is at least {}:\n", work, regime.least_work)
+        : tree.later_regimes.empty()
+            ? ""
+            : fmt::format("# When {} is less than {}:\n", work, tree.later_regimes[0].least_work);
+    return heading + (regime.is_for_gpu() ? launches_to_text(regime) : LoopPrinter(regime).run());
+  };
+  return regime_text(tree) + fmt::to_string(fmt::join(mapped(tree.later_regimes, regime_text), ""));
 }
 
 }  // namespace hone

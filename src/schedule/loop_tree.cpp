@@ -2,6 +2,26 @@
 
 namespace hone {
 
+std::vector<Index> NestAxis::ends() const {
+  if (!limit) return {extent};
+  return extent_of(*limit) <= extent ? std::vector{*limit} : std::vector<Index>{extent, *limit};
+}
+
+std::vector<Condition> Nest::has_work() const {
+  std::vector<Condition> conditions;
+  for (const NestAxis& axis : axes) {
+    if (!is_pack && axis.limit && bounds_over_range(*axis.limit).low < 1) conditions.push_back({*axis.limit - 1});
+  }
+  return conditions;
+}
+
+Index Nest::trips_of(const NestLoop& loop) const {
+  const std::optional<Index>& limit = axes[loop.axis].limit;
+  if (!limit || limit->has_loop_variables()) return loop.counter.extent;
+  Index trips = steps_in(*limit, loop.step);
+  return extent_of(trips) <= loop.counter.extent ? trips : loop.counter.extent;
+}
+
 Index Nest::position(int axis, int loop_count) const {
   Index sum = axes[axis].start;
   for (int at = 0; at < loop_count; ++at) {
@@ -16,8 +36,9 @@ double Nest::iterations(int loop_count) const {
     double trips = 1;
     for (int at = 0; at < loop_count; ++at) {
       if (loops[at].axis != axis) continue;
-      trips = std::min(trips * static_cast<double>(loops[at].counter.extent),
-                       static_cast<double>(ceil_div(axes[axis].extent, loops[at].step)));
+      trips = std::min(
+          trips * static_cast<double>(loops[at].counter.extent),
+          static_cast<double>(ceil_div(std::min(axes[axis].extent, axes[axis].usual_length), loops[at].step)));
     }
     product *= trips;
   }
@@ -38,12 +59,15 @@ bool LoopTree::runs_ahead_of_time(const Nest& nest) const {
 }
 
 bool LoopTree::is_parallel() const {
-  return !is_for_gpu() &&
-         std::ranges::any_of(cpu().phases, [&](int phase) { return cpu().nests[phase].chunks_per_thread > 0; });
+  const auto is_shared = [&](int phase) { return cpu().nests[phase].chunks_per_thread > 0; };
+  return !is_for_gpu() && (std::ranges::any_of(cpu().phases, is_shared) ||
+                           std::ranges::any_of(later_regimes, &LoopTree::is_parallel));
 }
 
 u64 LoopTree::hash() const {
   Words words;
+  for (const LoopTree& regime : later_regimes)
+    words.insert(words.end(), {regime.least_work, static_cast<i64>(regime.hash())});
   if (is_for_gpu()) {
     for (const Launch& launch : gpu().launches) launch.append_to(words);
     return hash_of(words);

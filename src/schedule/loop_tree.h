@@ -19,6 +19,10 @@ struct Buffer {
   Storage storage = Storage::unused;
   int argument = -1;  ///< Its place among the arguments. A prepacked buffer with one is a copy of that weight.
   i64 offset = 0;     ///< In bytes, within its storage.
+  Lengths varying_lengths = {};  ///< As of a tensor. It is dense at the sizes of the call.
+
+  Lengths lengths() const { return varying_lengths.empty() ? lengths_of(shape) : varying_lengths; }
+  void set_lengths(const Lengths& lengths) { varying_lengths = are_fixed(lengths) ? Lengths() : lengths; }
 
   i64 bytes() const { return checked_mul(product_of(shape), bytes_of(type)); }
 };
@@ -30,9 +34,15 @@ struct NestAxis {
   i64 extent = 1;
   Index start;
   Var offset;  ///< Runs through the register tile.
+  /// If the position also stays below something that is known only in a call, that. A tail may then have any size.
+  std::optional<Index> limit = {};
+  i64 usual_length = INT64_MAX;  ///< At the anchor.
 
   i64 tile() const { return offset.extent; }
   i64 tail() const { return extent % tile(); }
+  bool has_tail() const { return limit ? tile() > 1 : tail() > 0; }
+  /// What the position stays below: the extent, the limit, or both.
+  std::vector<Index> ends() const;
 };
 
 struct NestLoop {
@@ -66,6 +76,10 @@ struct Nest {
   std::vector<int> children;  ///< Those of equal depth run in this order.
   double runs = 1;            ///< In one call. A run over a short tile counts as a fraction.
 
+  /// The region of an attached stage may start past the end of a dimension that varies, and is then empty.
+  std::vector<Condition> has_work() const;
+  /// The most trips that a loop makes in a call.
+  Index trips_of(const NestLoop& loop) const;
   /// Where the axis stands once the first `loop_count` loops have their values.
   Index position(int axis, int loop_count) const;
   /// How often, in one run, the inside of the first `loop_count` loops is reached.
@@ -94,6 +108,16 @@ struct LoopTree {
   i64 intermediate_bytes = 0;
   i64 local_bytes = 0;
 
+  // For a kernel with run-time sizes.
+  std::vector<RunTimeSize> sizes = {};
+  SizeValues anchor = {};
+  Index work = {};
+  i64 least_work = 0;
+  /// The regimes after this one, for more work. They read the weights as this one has packed them, and the bytes
+  /// above are enough for each.
+  std::vector<LoopTree> later_regimes = {};
+  u64 weights_layout = 0;  ///< Equal for trees whose prepacked weights have the same bytes.
+
   bool is_for_gpu() const { return std::holds_alternative<GpuProgram>(program); }
   // These throw for a program of the other kind.
   CpuProgram& cpu() { return std::get<CpuProgram>(program); }
@@ -107,14 +131,18 @@ struct LoopTree {
     return checked_add(intermediate_bytes, checked_mul(local_bytes, is_parallel() ? threads : 1));
   }
   /// The position of a load's element in its buffer.
-  Index address_of(const Node& load) const { return flatten(load.indices, buffers[load.tensor].shape); }
+  Index address_of(const Node& load) const {
+    const Buffer& buffer = buffers[load.tensor];
+    return buffer.varying_lengths.empty() ? flatten(load.indices, buffer.shape)
+                                          : flatten(load.indices, buffer.varying_lengths);
+  }
   /// Equal for schedules that give the same code.
   u64 hash() const;
 };
 
 [[nodiscard]] Rejection resolve(const Schedule& schedule, LoopTree& tree);
 
-/// Applies a trace's steps to a kernel and resolves them.
+/// Applies a trace's steps to a kernel and resolves them. A kernel at an anchor gives the loops for that alone.
 [[nodiscard]] Rejection replay(const Kernel& kernel, const Trace& trace, LoopTree& tree);
 
 /// The loops, indented, for people to read.

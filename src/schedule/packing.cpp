@@ -102,15 +102,21 @@ void order_by_source(Nest& nest, const Index& address) {
 
 }  // namespace
 
-Expr add_dense_buffer(LoopTree& tree, std::string name, Type type, Storage storage, const std::vector<Var>& vars) {
+Expr add_dense_buffer(LoopTree& tree, std::string name, Type type, Storage storage, const Nest& nest,
+                      const std::vector<Var>& vars) {
+  const auto length_of = [&](const Var& var) {
+    const auto loop = std::ranges::find(nest.loops, var.id, [](const NestLoop& each) { return each.counter.id; });
+    return loop == nest.loops.end() ? Index(var.extent) : nest.trips_of(*loop);
+  };
   tree.buffers.push_back({std::move(name), type, mapped(vars, &Var::extent), storage});
+  if (!tree.sizes.empty()) tree.buffers.back().set_lengths(mapped(vars, length_of));
   return make_load(type, count_of(tree.buffers) - 1, {vars.begin(), vars.end()});
 }
 
 Nest make_pack_nest(LoopTree& tree, const Nest& reader, const Expr& operand, int depth, Storage storage) {
   const int source = load_of(operand).tensor;
   Nest nest{.lanes = reader.lanes, .border = Border::split, .value = operand, .is_pack = true, .depth = depth};
-  nest.result = add_dense_buffer(tree, tree.buffers[source].name + ".packed", operand->type, storage,
+  nest.result = add_dense_buffer(tree, tree.buffers[source].name + ".packed", operand->type, storage, reader,
                                  layout_of(reader, operand, depth));
   for (int axis = 0; axis < count_of(reader.axes); ++axis) {
     NestAxis& copy = nest.axes.emplace_back(reader.axes[axis]);
@@ -124,6 +130,43 @@ Nest make_pack_nest(LoopTree& tree, const Nest& reader, const Expr& operand, int
     if (uses_var(operand, loop.counter.id)) nest.loops.push_back({loop.counter, loop.axis, loop.step});
   }
   return nest;
+}
+
+Words lay_out_in_panels(LoopTree& tree, Nest& copy, const Schedule& schedule, int tensor, const Expr& operand) {
+  const Stage& stage = schedule.stages[tensor];
+  const int across = panel_axis(stage, operand);
+  std::vector<int> axes = spatial_axes_by_stride(stage);
+  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+    if (stage.axes[axis].reduce) axes.push_back(axis);
+  }
+  const std::vector<Index> values = axis_values(stage, tensor);
+  const i64 width = across < 0 ? 1 : std::min<i64>(stage.lanes, stage.axes[across].extent);
+  const Index source = schedule.address_of(load_of(operand));
+
+  std::vector<i64>& shape = tree.buffers[copy.result->tensor].shape = {};
+  std::vector<Index> indices;
+  Words words{operand->tensor, source.constant(), width};
+  for (const int axis : filtered(axes, [&](int each) { return uses_var(operand, each); })) {
+    const i64 extent = stage.axes[axis].extent;
+    const Index position = values[axis] - stage.axes[axis].origin;
+    shape.push_back(ceil_div(extent, axis == across ? width : 1));
+    indices.push_back(position / (axis == across ? width : 1));
+    // Two reduction axes that are contiguous in the source give the same bytes whether or not they are fused.
+    const i64 stride = source.stride_of(axis).value_or(0);
+    const bool continues =
+        indices.size() > 1 && stage.axes[axis].reduce && words.end()[-3] == 1 && words.back() == stride * extent;
+    if (continues) {
+      words.end()[-2] *= extent;
+      words.back() = stride;
+    } else {
+      words.insert(words.end(),
+                   {stage.axes[axis].origin.constant(), stage.axes[axis].reduce ? 1 : 0, extent, stride});
+    }
+  }
+  shape.push_back(width);
+  indices.push_back(across < 0 ? Index() : (values[across] - stage.axes[across].origin) % width);
+  copy.result = make_load(operand->type, copy.result->tensor, std::move(indices));
+  return words;
 }
 
 void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
@@ -145,10 +188,13 @@ void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
   Index step;
   i64 steps = 1;
   for (int depth = count_of(reader.loops) - 1; depth >= first; --depth) {
-    const Var counter = reader.loops[depth].counter;
+    const NestLoop& loop = reader.loops[depth];
+    const i64 usual_length = reader.axes[loop.axis].usual_length;
+    const i64 trips = usual_length == INT64_MAX ? loop.counter.extent
+                                                : std::min(loop.counter.extent, ceil_div(usual_length, loop.step));
     // With far more iterations than elements, the prefetches would run past the next block.
-    if (steps * counter.extent > 2 * block) break;
-    step.add(counter, std::exchange(steps, steps * counter.extent));
+    if (steps * trips > 2 * block) break;
+    step.add(loop.counter, std::exchange(steps, steps * trips));
   }
   const i64 stride = ceil_div(block, steps);
   const i64 line = line_bytes / bytes_of(packed.type);
@@ -161,7 +207,8 @@ void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
 
 void arrange_copy(const LoopTree& tree, Nest& nest) {
   vectorize_copy(nest, tree.address_of(load_of(nest.value)));
-  if (nest.value->kind != Node::Kind::constant) order_by_source(nest, tree.address_of(load_of(nest.value)));
+  if (nest.value->kind != Node::Kind::constant)
+    order_by_source(nest, flatten(load_of(nest.value).indices, tree.buffers[load_of(nest.value).tensor].shape));
   nest.accumulate_depth = count_of(nest.loops);
 }
 

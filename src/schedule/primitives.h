@@ -65,7 +65,8 @@ Rejection border(Schedule& schedule, int tensor, i64 mode);
 Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 chunks);
 
 /// Inside the first `depth` loops, copies an operand into the order in which the inner loops read it.
-/// Depth -1 copies all of it once, for all threads, and ahead of time if it is a weight.
+/// Depth -1 copies all of it once, for all threads, and ahead of time if it is a weight. With run-time
+/// sizes, that copy of a weight is in panels, whatever the loops.
 Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth);
 
 /// While one block of an operand packed at depth -1 is reused, prefetches the next, a little at each iteration.

@@ -44,7 +44,9 @@ class Localizer {
         const Interval origin = stage_.axes[dim].origin.bounds();
         const i64 last = stage_.shape[dim] - 1;
         if (origin.low < 0) conditions.push_back({values_[dim]});
-        if (origin.high + stage_.axes[dim].extent - 1 > last) conditions.push_back({last - values_[dim]});
+        // An axis that varies ends with its dimension.
+        if (!stage_.axes[dim].varying_length && origin.high + stage_.axes[dim].extent - 1 > last)
+          conditions.push_back({last - values_[dim]});
       }
       return make_guarded(std::move(conditions), substitute(node, values_), make_integer(node->type, 0));
     });
@@ -69,7 +71,7 @@ class Resolver {
       : schedule_(schedule), order_(schedule.order()), tree_(tree), nest_of_(schedule.stages.size(), -1) {}
 
   Rejection run() {
-    tree_ = {.tensor_bytes = schedule_.tensor_bytes};
+    tree_ = {.tensor_bytes = schedule_.tensor_bytes, .sizes = schedule_.sizes, .anchor = schedule_.anchor};
     add_buffers();
     if (is_for_gpu(schedule_)) {
       const auto has_dot = [&](int tensor) { return has_node(schedule_.stages[tensor].body, Node::Kind::dot); };
@@ -89,6 +91,7 @@ class Resolver {
       if (nest.parent < 0) count_runs(nest);
     }
     place_buffers();
+    if (!schedule_.sizes.empty()) tree_.weights_layout = weights_layout();
     return Rejection::none;
   }
 
@@ -98,6 +101,7 @@ class Resolver {
   void add_buffers() {
     for (const Stage& stage : schedule_.stages) {
       Buffer& buffer = tree_.buffers.emplace_back(Buffer{stage.name, stage.type, stage.shape});
+      buffer.set_lengths(stage.lengths);
       if (stage.role == Role::input || stage.role == Role::weight) buffer.argument = tree_.argument_count++;
       if (stage.role != Role::intermediate) buffer.storage = Storage::argument;
     }
@@ -113,7 +117,13 @@ class Resolver {
       buffer.storage = schedule_.is_known_ahead_of_time(tensor) ? Storage::prepacked : Storage::workspace;
       if (stage.parent < 0) continue;
       buffer.storage = Storage::local;
-      for (size_t dim = 0; dim < buffer.shape.size(); ++dim) buffer.shape[dim] = stage.axes[dim].extent;
+      Lengths lengths;
+      for (size_t dim = 0; dim < buffer.shape.size(); ++dim) {
+        const StageAxis& axis = stage.axes[dim];
+        lengths.push_back(axis.origin == Index(0) && axis.extent == stage.shape[dim] ? axis.length() : axis.extent);
+        buffer.shape[dim] = axis.extent;
+      }
+      buffer.set_lengths(lengths);
     }
   }
 
@@ -132,6 +142,8 @@ class Resolver {
     for (int at = 0; at < count_of(stage.axes); ++at) {
       const StageAxis& axis = stage.axes[at];
       nest.axes.push_back({axis.name, axis.reduce, axis.extent, 0, {offset_id(tensor, at), axis.register_tile()}});
+      if (axis.varying_length) nest.axes.back().limit = *axis.varying_length - axis.origin;
+      if (axis.varying_length) nest.axes.back().usual_length = axis.usual_length();
       if (at == stage.vector_axis && axis.register_tile() > 1) nest.vector_axis = at;
     }
     for (int at = 0; at < count_of(stage.loops); ++at) {
@@ -159,7 +171,7 @@ class Resolver {
         if (!axis.reduce && axis.tile() > 1 && vector == (at == nest.vector_axis)) vars.push_back(axis.offset);
       }
     }
-    return add_dense_buffer(tree_, stage.name + ".partial", stage.body->type, Storage::local, vars);
+    return add_dense_buffer(tree_, stage.name + ".partial", stage.body->type, Storage::local, nest, vars);
   }
 
   void attach(int child, int parent) {
@@ -172,7 +184,8 @@ class Resolver {
     if (depth != hoisted_depth) return source.parent != tensor || source.depth <= depth;
     bool own_loops_only = source.parent < 0;
     for_each_index(operand, [&](const Index& index) {
-      index.for_each_var([&](Var var) { own_loops_only = own_loops_only && owner_of(var.id) == tensor; });
+      index.for_each_var(
+          [&](Var var) { own_loops_only = own_loops_only && (var.is_size() || owner_of(var.id) == tensor); });
     });
     return own_loops_only;
   }
@@ -183,16 +196,20 @@ class Resolver {
     const std::vector<Expr> operands = operands_of(stage.body);
     const Localizer localize(schedule_, tensor);
     const int reader = nest_of_[tensor];
-    for (const auto& [position, depth, prefetched] : stage.packs) {
+    for (const auto& [position, depth, prefetched, is_for_each_call] : stage.packs) {
       const Expr operand = localize(operands[position]);
       if (operands_of(operand) != std::vector{operand} || !can_pack(tensor, operand, depth)) {
         return Rejection::operand_unavailable;
       }
-      Storage storage = Storage::local;
-      if (depth == hoisted_depth)
-        storage =
-            schedule_.is_known_ahead_of_time(load_of(operand).tensor) ? Storage::prepacked : Storage::workspace;
+      const bool in_panels = depth == hoisted_depth && schedule_.packs_in_panels(tensor, operands[position]);
+      const bool is_known = schedule_.sizes.empty()
+                                ? !is_for_each_call && schedule_.is_known_ahead_of_time(load_of(operand).tensor)
+                                : in_panels;
+      const Storage storage = depth != hoisted_depth ? Storage::local
+                              : is_known             ? Storage::prepacked
+                                                     : Storage::workspace;
       Nest copy = make_pack_nest(tree_, nests()[reader], operand, std::max(depth, 0), storage);
+      if (in_panels) append_all(panels_, lay_out_in_panels(tree_, copy, schedule_, tensor, operands[position]));
       Expr& value = nests()[reader].value;
       value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
       if (prefetched) add_prefetches(tree_, nests()[reader], *copy.result);
@@ -241,6 +258,20 @@ class Resolver {
     }
   }
 
+  u64 weights_layout() const {
+    Words words = panels_;
+    for (int id = 0; id < count_of(tree_.buffers); ++id) {
+      const Buffer& buffer = tree_.buffers[id];
+      if (buffer.storage != Storage::prepacked) continue;
+      words.insert(words.end(), {buffer.offset, buffer.bytes(), buffer.argument});
+      if (!is_position(id, schedule_.stages)) continue;
+      const Stage& stage = schedule_.stages[id];
+      for (const Expr& expr : {stage.body, stage.epilogue}) append_to(words, expr);
+      for (const Index& index : stage.element) index.append_to(words);
+    }
+    return hash_of(words);
+  }
+
   void place_buffers() {
     // Phases run one after another, so their local buffers can share memory.
     std::vector<i64> local_used(nests().size());
@@ -274,20 +305,11 @@ class Resolver {
   std::vector<int> order_;
   LoopTree& tree_;
   std::vector<int> nest_of_;
+  Words panels_;  ///< What the operands that are packed in panels hold.
 };
 
 }  // namespace
 
 Rejection resolve(const Schedule& schedule, LoopTree& tree) { return Resolver(schedule, tree).run(); }
-
-Rejection replay(const Kernel& kernel, const Trace& trace, LoopTree& tree) {
-  try {
-    Schedule schedule(kernel);
-    const Rejection verdict = apply(schedule, trace.steps);
-    return verdict == Rejection::none ? resolve(schedule, tree) : verdict;
-  } catch (const std::overflow_error&) {
-    return Rejection::overflow;
-  }
-}
 
 }  // namespace hone

@@ -73,14 +73,43 @@ std::vector<const Node*> Stage::loads_of(int tensor) const {
   return loads;
 }
 
-Schedule::Schedule(const Kernel& kernel) : has_weights(kernel.has_weights()) {
+bool Stage::varies() const {
+  return !are_fixed(mapped(axes, &StageAxis::length)) || has_sizes(body) || has_sizes(epilogue);
+}
+
+StageAxis Schedule::make_axis(std::string name, const Index& length, bool reduce) const {
+  StageAxis axis{.name = std::move(name), .extent = extent_of(length), .reduce = reduce};
+  if (!length.is_constant())
+    std::tie(axis.varying_length, axis.length_at_anchor) = std::pair(length, value_at(length, anchor));
+  return axis;
+}
+
+bool Schedule::packs_in_panels(int tensor, const Expr& operand) const {
+  const Stage& stage = stages[tensor];
+  const auto is_fixed = [&](int axis) { return !stage.axes[axis].varying_length || !uses_var(operand, axis); };
+  return !sizes.empty() && operand->kind == Node::Kind::load && is_known_ahead_of_time(operand->tensor) &&
+         !has_sizes(operand) && address_of(*operand).is_affine() &&
+         std::ranges::all_of(numbers_below(count_of(stage.axes)), is_fixed);
+}
+
+Schedule::Schedule(const Kernel& kernel)
+    : Schedule(kernel.ranged ? *kernel.ranged : kernel,
+               kernel.ranged ? kernel.anchor
+                             : mapped(kernel.sizes, [](const RunTimeSize& size) { return size.range.high; })) {}
+
+Schedule::Schedule(const Kernel& kernel, SizeValues usual_sizes)
+    : has_weights(kernel.has_weights()), sizes(kernel.sizes), anchor(std::move(usual_sizes)) {
   for (const Tensor& tensor : kernel.tensors) {
-    Stage stage{.name = tensor.name, .role = tensor.role, .type = tensor.type, .shape = tensor.shape};
-    tensor_bytes += tensor.bytes();
+    Stage stage{.name = tensor.name,
+                .role = tensor.role,
+                .type = tensor.type,
+                .shape = tensor.shape,
+                .lengths = tensor.lengths()};
+    tensor_bytes += value_at(elements_in(stage.lengths), anchor) * bytes_of(tensor.type);
     stage.reducer = tensor.reducer;
     stage.body = tensor.body;
     for (const Axis& axis : tensor.axes) {
-      stage.axes.push_back({.name = axis.name, .extent = axis.extent, .reduce = axis.reduce});
+      stage.axes.push_back(make_axis(axis.name, axis.length(), axis.reduce));
       if (!axis.reduce) stage.element.push_back(stage.axis(count_of(stage.element)));
     }
     stage.reset_loops();
@@ -119,6 +148,7 @@ bool Schedule::is_known_ahead_of_time(int tensor) const {
   // Stages may share producers, so each is looked at only once.
   std::vector<bool> known(stages.size());
   const std::function<bool(int)> is_known = [&](int id) -> bool {
+    if (stages[id].is_for_each_call || (!sizes.empty() && stages[id].varies())) return false;
     return known[id] ||
            (known[id] = hone::is_known_ahead_of_time(stages[id].role, stages[id].reads, std::cref(is_known)));
   };
@@ -137,6 +167,7 @@ Stage new_stage(std::string name, Type type, std::vector<StageAxis> axes) {
   Stage stage{.name = std::move(name), .role = Role::intermediate, .type = type, .axes = std::move(axes)};
   for (int axis = 0; axis < count_of(stage.axes) && !stage.axes[axis].reduce; ++axis) {
     stage.shape.push_back(stage.axes[axis].extent);
+    stage.lengths.push_back(stage.axes[axis].length());
     stage.element.push_back(stage.axis(axis));
   }
   return stage;
@@ -167,6 +198,12 @@ std::vector<int> spatial_axes_by_stride(const Stage& stage) {
   const Index address = flatten(stage.element, stage.shape);
   std::ranges::sort(axes, std::greater(), [&](int axis) { return address.stride_of(axis); });
   return axes;
+}
+
+int panel_axis(const Stage& stage, const Expr& operand) {
+  const std::vector<int> axes =
+      filtered(spatial_axes_by_stride(stage), [&](int axis) { return uses_var(operand, axis); });
+  return axes.empty() ? -1 : axes.back();
 }
 
 std::vector<Expr> operands_of(const Expr& body) {

@@ -23,6 +23,13 @@ struct StageAxis {
   /// extent, so only the very last register tile can be short.
   std::vector<i64> tiles{1};
 
+  /// For an attached stage, this is the length of the tensor's dimension, and the axis also ends where that does.
+  std::optional<Index> varying_length = {};
+  i64 length_at_anchor = INT64_MAX;
+
+  Index length() const { return varying_length.value_or(extent); }
+  /// What the rules go by: its length at the sizes for which the schedule is made.
+  i64 usual_length() const { return std::min(extent, length_at_anchor); }
   i64 register_tile() const { return tiles.back(); }
 };
 
@@ -38,6 +45,7 @@ struct Pack {
   int operand = 0;
   int depth = 0;
   bool prefetched = false;
+  bool is_for_each_call = false;  ///< As for a stage.
 };
 
 /// A tensor, and how it is computed. In its expressions, variable n is axes[n].
@@ -49,6 +57,7 @@ struct Stage {
   Role role = Role::input;
   Type type = Type::f32;
   std::vector<i64> shape;
+  Lengths lengths;  ///< `shape` has their extents.
 
   std::vector<StageAxis> axes;
   Reducer reducer = Reducer::none;
@@ -68,13 +77,19 @@ struct Stage {
   int parent = -1;              ///< The stage in whose loops this one is computed.
   int depth = 0;                ///< How many of the parent's loops are around it.
   Progress progress = Progress::fresh;
+  bool is_for_each_call = false;  ///< It depended on a run-time size before it was fixed at an anchor.
 
   // On a GPU.
   std::variant<std::monostate, TeamTiling, TiledGemm> mapping;
   int row_rank = -1;  ///< How many leading axes identify a row under `fuse_rows`, or -1 if it is not fused.
 
   bool is_mapped() const { return !std::holds_alternative<std::monostate>(mapping); }
-  Index axis(int position) const { return Var{position, axes[position].extent}; }
+  Index axis(int position) const { return variable(position); }
+  Var variable(int position) const {
+    return variable_below(position, axes[position].extent, axes[position].varying_length);
+  }
+  /// Whether an axis or an expression depends on a run-time size.
+  bool varies() const;
   /// The depth from which all inner loops reduce, so that the tile's accumulators stay in registers across them.
   int accumulate_depth() const;
   /// Whether a reduction loop stands outside a spatial one, so that partial results go through memory.
@@ -88,20 +103,30 @@ struct Stage {
 
 /// A kernel in the course of being scheduled. Stages keep their tensors' ids, and new ones go at the end.
 struct Schedule {
+  /// Of a kernel that `Kernel::at` has made, it is a schedule of the whole range, with that anchor.
   explicit Schedule(const Kernel& kernel);
+  Schedule(const Kernel& kernel, SizeValues usual_sizes);
 
   /// The stages that outputs need, producers first.
   std::vector<int> order() const;
   std::vector<int> consumers_of(int tensor) const;
   /// Whether it depends only on weights. A kernel with none has no prepacking step, so this is then always false.
   bool is_known_ahead_of_time(int tensor) const;
-  Index address_of(const Node& read) const { return flatten(read.indices, stages[read.tensor].shape); }
+  Index address_of(const Node& read) const { return flatten(read.indices, stages[read.tensor].lengths); }
+  StageAxis make_axis(std::string name, const Index& length, bool reduce = false) const;
+  /// Whether `pack` stores an operand of the stage in panels. See `lay_out_in_panels`.
+  bool packs_in_panels(int tensor, const Expr& operand) const;
 
   std::vector<Stage> stages;
   bool has_weights = false;
+  std::vector<RunTimeSize> sizes;
+  SizeValues anchor;         ///< The values of those for which it is made. It is right for all others too.
   i64 tensor_bytes = 0;      ///< Of the kernel as written.
   bool loops_begun = false;  ///< From then on, stages can no longer be merged or added.
 };
+
+/// The same loops for the anchor alone, with no run-time size left in them.
+Schedule fixed_at_anchor(Schedule schedule);
 
 /// An intermediate with no body yet. Its spatial axes come first.
 Stage new_stage(std::string name, Type type, std::vector<StageAxis> axes);
@@ -121,6 +146,9 @@ std::vector<Index> axis_values(const Stage& stage, int tensor);
 
 /// The spatial axes of more than one value, ending with the one along which the result is most contiguous.
 std::vector<int> spatial_axes_by_stride(const Stage& stage);
+
+/// The axis across which the panels of an operand lie: the last spatial one that it moves along, or -1.
+int panel_axis(const Stage& stage, const Expr& operand);
 
 /// The first few distinct loads in a body, each with its padding guard if it has one. These can be packed.
 std::vector<Expr> operands_of(const Expr& body);

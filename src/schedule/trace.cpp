@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <charconv>
 #include <sstream>
 
@@ -235,6 +236,9 @@ std::string to_text(const Trace& trace, const std::vector<std::string>& tensor_n
     }
     end_line(step.tensor);
   }
+  for (const Trace& regime : trace.regimes)
+    text += fmt::format("regime from={} anchor={}\n{}", regime.least_work, fmt::join(regime.anchor, ","),
+                        to_text(regime, tensor_names));
   return text;
 }
 
@@ -244,10 +248,13 @@ Trace parse_trace(std::string_view text) {
   for (std::string line; std::getline(lines, line);) {
     LineReader reader(line);
     const std::string name = reader.word();
-    if (name == "sample") {
-      trace.decisions.push_back(read_decision(reader));
+    Trace& current = trace.regimes.empty() ? trace : trace.regimes.back();
+    if (name == "regime") {
+      trace.regimes.push_back({.least_work = reader.number("from"), .anchor = reader.list("anchor")});
+    } else if (name == "sample") {
+      current.decisions.push_back(read_decision(reader));
     } else if (!name.empty()) {
-      trace.steps.push_back(read_step(reader, name));
+      current.steps.push_back(read_step(reader, name));
     }
     if (!reader.word().empty()) reader.fail("too many fields");
   }

@@ -83,6 +83,11 @@ struct Decision {
 struct Trace {
   std::vector<Decision> decisions;
   std::vector<Step> steps;
+  /// A kernel with run-time sizes has these instead. A regime is the schedule for the calls whose work is at least
+  /// `least_work`, and less than that of the next one. See `Kernel::work`.
+  std::vector<Trace> regimes = {};
+  i64 least_work = 0;
+  std::vector<i64> anchor = {};  ///< Of a regime: the sizes for which it was found.
 
   friend bool operator==(const Trace&, const Trace&) = default;
 };

@@ -56,6 +56,8 @@ bool Processor::includes(std::string_view other_set) const {
   return instruction_set_named(other_set) <= instruction_set_named(instruction_set);
 }
 
+int Processor::widest_vector_bytes() const { return instruction_set_named(instruction_set)->vector_bytes; }
+
 bool Processor::has(std::string_view extension) const { return std::ranges::count(extensions, extension) > 0; }
 
 std::string Target::identity() const {

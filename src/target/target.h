@@ -35,6 +35,7 @@ struct Processor {
 
   Architecture architecture() const;
   Capabilities capabilities() const;
+  int widest_vector_bytes() const;
   bool has(std::string_view extension) const;
   /// Whether its instruction set is that one, or a later one of the same architecture.
   bool includes(std::string_view other_set) const;

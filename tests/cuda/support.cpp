@@ -115,7 +115,7 @@ std::string verdict_on(Gpu& gpu, const Kernel& kernel, const LoopTree& tree, con
   std::vector<cuda::DeviceBuffer> copies;
   const cuda::DeviceBuffer prepacked(device, tree.prepacked_bytes, 0);
   const cuda::DeviceBuffer workspace(device, tree.intermediate_bytes, 0);
-  cuda::LoadedProgram::Memory memory{{}, prepacked.address(), workspace.address()};
+  cuda::LoadedProgram::Memory memory{{}, prepacked.address(), workspace.address(), kernel.anchor};
   for (const int id : kernel.arguments()) {
     const Tensor& tensor = kernel.tensors[id];
     on_host[id].resize(tensor.bytes());

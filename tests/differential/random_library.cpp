@@ -34,7 +34,7 @@ void write_random_library(const std::string& path, const std::string& folder, u6
   writer.add(graph, program, order);
   writer.finish();
   for (const Port& output : graph.outputs)
-    fmt::print("{} {}\n", name_of(graph[output.value].type), fmt::join(output.shape, " "));
+    fmt::print("{} {}\n", name_of(graph[output.value].type), fmt::join(mapped(output.lengths, extent_of), " "));
 }
 
 }  // namespace

@@ -67,12 +67,13 @@ UNCHECKED void ptx(const char* text, Operands... operands) {
   instruction(text, all, sizeof...(operands));
 }
 
+/// A run-time size is as wide as a pointer, and comes among them.
 template <class... Pointers>
 UNCHECKED void call(void (*kernel)(Pointers...), void** pointers) {
   struct InOrder {
     UNCHECKED InOrder(void (*kernel)(Pointers...), Pointers... values) { kernel(values...); }
   };
-  InOrder{kernel, static_cast<Pointers>(*pointers++)...};
+  InOrder{kernel, __builtin_bit_cast(Pointers, *pointers++)...};
 }
 
 template <class... Pointers>

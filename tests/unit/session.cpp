@@ -171,7 +171,7 @@ TEST_CASE("a slice wins only once it has been built and checked whole") {
   session.record_trial(0, {{}, 1}, {{.program = 1, .fraction = 0.01}}, {.seconds = 0.4, .checked = false}, 0);
   CHECK((session.status().tasks[0].sliced == 1 && session.status().tasks[0].unchecked == 0));
   Finals finals(session, {});
-  CHECK(std::get<Finals::Builds>(finals.next(7)).requests.at(1).longest_whole_seconds == 0);
+  CHECK(std::get<Finals::Builds>(finals.next(7)).at(0).request.longest_whole_seconds == 0);
   finals.record_whole(0, 1, {.artifact = {.program = 1}});
 
   const RunRequest request = std::get<Finals::Run>(finals.next(7)).request;

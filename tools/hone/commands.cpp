@@ -10,17 +10,32 @@
 namespace hone::cli {
 namespace {
 
-std::map<std::string, i64> parse_sizes(const std::vector<std::string>& definitions) {
-  std::map<std::string, i64> sizes;
-  for (const std::string& definition : definitions) {
-    // A model's dimension may be named by a formula that contains '=', so the last one counts.
-    const size_t equals = definition.rfind('=');
-    const char* end = definition.data() + definition.size();
-    const auto parsed = std::from_chars(definition.data() + equals + 1, end, sizes[definition.substr(0, equals)]);
-    if (equals == std::string::npos || parsed.ec != std::errc() || parsed.ptr != end)
-      throw input_error("-D {}: expected NAME=VALUE, with a 64-bit integer", definition);
+/// The name in NAME=VALUES, and the integers between the separators. Those are empty if it has another form.
+std::pair<std::string, std::vector<i64>> parse_definition(const std::string& definition,
+                                                          std::string_view separator) {
+  // A model's dimension may be named by a formula that contains '=', so the last one counts.
+  const size_t equals = definition.rfind('=');
+  if (equals == std::string::npos) return {};
+  std::vector<i64> values;
+  for (std::string_view rest = std::string_view(definition).substr(equals + 1);;
+       rest.remove_prefix(separator.size())) {
+    const auto [end, error] = std::from_chars(rest.begin(), rest.end(), values.emplace_back());
+    rest.remove_prefix(end - rest.begin());
+    if (error != std::errc() || (!rest.empty() && !rest.starts_with(separator))) return {};
+    if (rest.empty()) return {definition.substr(0, equals), values};
   }
-  return sizes;
+}
+
+void define_sizes(const std::vector<std::string>& definitions, Source& source) {
+  for (const std::string& definition : definitions) {
+    const auto [name, values] = parse_definition(definition, "..");
+    if (values.empty() || values.size() > 2)
+      throw input_error("-D {}: expected NAME=VALUE, with a 64-bit integer, or NAME=LOW..HIGH", definition);
+    source.sizes.erase(name);
+    source.ranges.erase(name);
+    if (values.size() == 1) source.sizes[name] = values[0];
+    if (values.size() == 2) source.ranges[name] = {values[0], values[1]};
+  }
 }
 
 PluginSpec plugins_of(const Options& options) {
@@ -51,8 +66,16 @@ JobSpec Context::spec() const {
   JobSpec spec = options.spec;
   spec.seed = options.seed.value_or(std::random_device()());
   spec.plugins = plugins_of(options);
-  for (const std::string& path : options.files)
-    spec.add({path, is_model_path(path) ? "" : read_kernel_file(path), parse_sizes(options.sizes)});
+  for (const std::string& path : options.files) {
+    Source source{path, is_model_path(path) ? "" : read_kernel_file(path)};
+    define_sizes(options.sizes, source);
+    spec.add(std::move(source));
+  }
+  for (const std::string& definition : options.typical) {
+    const auto [name, values] = parse_definition(definition, ",");
+    if (values.empty()) throw input_error("--typical {}: expected NAME=A,B,... with integers", definition);
+    spec.typical[name] = values;
+  }
   if (spec.model) {
     spec.model->plain_arithmetic = options.plain_arithmetic;
     if (!options.inputs.empty()) spec.model->inputs = std::filesystem::absolute(options.inputs);

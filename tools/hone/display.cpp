@@ -48,9 +48,10 @@ std::string model_speed(const JobStatus& status, const ModelStatus& model) {
                   duration_text(status.tasks_seconds()));
   if (model.seconds == 0) return fmt::format("{}: {}", model.name, sum);
   if (model.check == ModelCheck::failed) return fmt::format("{}: it failed its check; {}", model.name, sum);
-  return fmt::format("{}: {} end to end, {:.1f}x as fast as untuned, with outputs within {:.1g} of those; {}",
-                     model.name, duration_text(model.seconds), model.untuned_seconds / model.seconds,
-                     model.difference, sum);
+  return fmt::format("{}: {} end to end{}, {:.1f}x as fast as untuned, with outputs within {:.1g} of those; {}",
+                     model.name, duration_text(model.seconds),
+                     model.timed_sizes.empty() ? "" : fmt::format(" at {}", fmt::join(model.timed_sizes, "x")),
+                     model.untuned_seconds / model.seconds, model.difference, sum);
 }
 
 std::string nodes_of(const TaskStatus& task) {
@@ -87,6 +88,18 @@ std::string kernel_summary(const JobStatus& status, const TaskStatus& task, bool
   const std::string failed = counts_of(task.failed);
   text += failed == "none" ? "\n" : fmt::format("; failed: {}\n", failed);
   if (verbose) text += fmt::format("    rejected before running: {}\n", counts_of(task.rejected));
+  return text;
+}
+
+std::string range_summary(const RangeStatus& range) {
+  std::string text = range.thresholds.empty()
+                         ? fmt::format("  {}: one schedule for the whole range\n", range.name)
+                         : fmt::format("  {}: {} regimes, which change where {} reaches {}\n", range.name,
+                                       range.thresholds.size() + 1, range.work, fmt::join(range.thresholds, ", "));
+  for (const RangePoint& point : range.points) {
+    text += fmt::format("    {} = {}: {}\n", fmt::join(range.sizes, ", "), fmt::join(point.sizes, ", "),
+                        speed_of({.flop = point.flop, .best_seconds = point.seconds}, false));
+  }
   return text;
 }
 
@@ -127,6 +140,7 @@ std::string summary_of(const JobStatus& status, bool verbose) {
     if (status.ended() && status.model->seconds == 0) text += "  the whole model was not run or checked\n";
   } else {
     for (const TaskStatus& task : status.tasks) text += kernel_summary(status, task, verbose);
+    for (const RangeStatus& range : status.ranges) text += range_summary(range);
   }
   for (const auto& [name, calls] : status.plugins) text += fmt::format("  plug-in {}: {} calls\n", name, calls);
   return verbose ? text + "  " + time_spent(status.spent) : text;

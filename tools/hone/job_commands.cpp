@@ -5,6 +5,7 @@
 #include <set>
 #include <sstream>
 
+#include "kernel/language/c_names.h"
 #include "service/control/reply_files.h"
 #include "support/files.h"
 #include "tools/hone/commands.h"
@@ -86,10 +87,13 @@ void tune(Context& context) {
   spec.runner = status.runner;
   spec.estimated = status.estimated;
   if (spec.model && status.model) spec.model->digest = status.model->digest;
-  const std::vector<Source> sources = std::exchange(spec.sources, {});
-  for (size_t task = 0; task < sources.size(); ++task) {
-    if (status.tasks[task].best_seconds > 0) spec.sources.push_back(sources[task]);
-  }
+  spec.typical = {};
+  std::erase_if(spec.sources, [&](const Source& source) {
+    const std::string name = kernel_name_for(source.path);
+    const auto task = std::ranges::find(status.tasks, name, &TaskStatus::name);
+    return task != status.tasks.end() ? task->best_seconds == 0
+                                      : std::ranges::count(status.ranges, name, &RangeStatus::name) == 0;
+  });
   if (!folder.empty() && (spec.model ? status.error.empty() : !spec.sources.empty())) {
     const Json reply = context.daemon().call("export", {{"spec", spec},
                                                         {"folder", std::filesystem::absolute(folder)},

@@ -117,7 +117,8 @@ class Grammar {
                                                 : "A kernel file (.hone) or a model (.onnx)")
                              ->required();
     if (!several) files->expected(1);
-    option(app, "-D", "NAME=VALUE", options_.sizes, "Replace a size, or set a model's dimension");
+    option(app, "-D", "NAME=VALUE", options_.sizes,
+           "Replace a size, or set a model's dimension; LOW..HIGH leaves it to each call");
     option(app, "--target", target_forms, options_.targets,
            "Such as cpu:znver4, hexagon:v66 or cuda:sm_90 [cpu, which is this host]");
     app.add_option("--threads", options_.spec.threads, "Threads that the kernel will run on [the cores allowed]")
@@ -150,6 +151,8 @@ class Grammar {
         ->check(CLI::Range(i64{1}, i64{1'000'000'000}).description(""));
     app.add_option("--priority", options_.spec.priority, "-100 to 100; jobs wait for those with a higher one [0]");
     seed(app);
+    option(app, "--typical", "NAME=A,B,...", options_.typical,
+           "The values of a range that matter most [spread geometrically]");
     option(app, "--preload", "FILE", options_.preload, "Merge a record file into the database first");
     option(app, "--inputs", "FILE.npz", options_.inputs, "Check a model on these inputs [random ones]");
     option(app, "--expect", "FILE.npz", options_.expect, "Check that it then gives these outputs");

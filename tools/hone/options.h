@@ -16,6 +16,7 @@ struct Options {
   std::vector<std::string> targets;
   std::vector<std::string> files;
   std::vector<std::string> sizes;
+  std::vector<std::string> typical;
   std::optional<u64> seed;
   std::vector<std::string> preload;
   std::vector<std::string> plugins;

@@ -5,6 +5,8 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <deque>
+#include <ranges>
 #include <span>
 
 namespace hone {
@@ -20,12 +22,17 @@ constexpr Dialect c_dialect{
 
 class CWriter : public Printer {
  public:
-  explicit CWriter(const LoopTree& tree) : Printer(tree, c_dialect) {}
+  CWriter(const LoopTree& tree, int regime) : Printer(tree, c_dialect), regime_(regime) {}
 
   std::string run() {
-    for (const auto* roots : {&tree_.cpu().prepare, &tree_.cpu().phases}) {
-      for (const int root : *roots) function(root);
+    for (const int root : tree_.cpu().prepare) function(root);
+    std::string later_code;
+    std::deque<CWriter> later;
+    for (const LoopTree& regime : tree_.later_regimes) {
+      later.emplace_back(regime, count_of(later) + 1).write_phases();
+      later_code += later.back().code();
     }
+    write_phases();
     line("");
     block("void hone_prepare(void** arguments, char* plan, char* workspace)", [&] {
       for (const Buffer& buffer : tree_.buffers) {
@@ -36,17 +43,47 @@ class CWriter : public Printer {
     });
     line("");
     block("void hone_run(void** arguments, char* plan, char* workspace, int threads)", [&] {
-      for (const int root : tree_.cpu().phases) {
-        const bool shared = tree_.cpu().nests[root].chunks_per_thread > 0;
-        if (shared) line("#pragma omp parallel num_threads(threads)");
-        line("{}", shared ? call(root, "omp_get_thread_num()", "omp_get_num_threads()") : call(root, "0", "1"));
+      for (int at = 0; at < count_of(tree_.sizes); ++at)
+        line("const i64 {} = ((const i64*)arguments[{}])[{}];", size_name(at), tree_.argument_count, at);
+      for (const CWriter& regime : std::views::reverse(later)) {
+        block(fmt::format("if ({} >= {})", text(tree_.work), regime.tree_.least_work), [&] {
+          call_phases(regime);
+          line("return;");
+        });
       }
+      call_phases(*this);
     });
-    return std::string(prelude) + code();
+    return std::string(prelude) + later_code + code();
   }
 
  private:
   using Body = std::function<void()>;
+
+  void write_phases() {
+    for (const int root : tree_.cpu().phases) function(root);
+  }
+
+  void call_phases(const CWriter& regime) {
+    const CpuProgram& program = regime.tree_.cpu();
+    for (const int root : program.phases) {
+      const bool shared = program.nests[root].chunks_per_thread > 0;
+      if (shared) line("#pragma omp parallel num_threads(threads)");
+      line("{}", shared ? regime.call(root, "omp_get_thread_num()", "omp_get_num_threads()")
+                        : regime.call(root, "0", "1"));
+    }
+  }
+
+  std::string function_name(int root) const {
+    return fmt::format("nest{}{}", root, regime_ == 0 ? "" : fmt::format("_of_regime{}", regime_));
+  }
+
+  /// The run-time sizes that a nest's function takes, each with `prefix` before it and a comma after it.
+  std::string sizes_for(int root, std::string_view prefix) const {
+    std::string list;
+    for (int at = 0; at < count_of(tree_.sizes) && !tree_.runs_ahead_of_time(tree_.cpu().nests[root]); ++at)
+      list += fmt::format("{}{}, ", prefix, size_name(at));
+    return list;
+  }
 
   std::string variable_name(VarId id) const override { return fmt::format("v{}", id); }
   std::string buffer(int id) const override { return fmt::format("t{}", id); }
@@ -65,7 +102,7 @@ class CWriter : public Printer {
                     : fmt::format("(void*)(workspace + {} + {} * (i64){}), ",
                                   tree_.intermediate_bytes + buffer.offset, tree_.local_bytes, thread);
     }
-    return fmt::format("nest{}({}{}, {});", root, places, thread, threads);
+    return fmt::format("{}({}{}{}, {});", function_name(root), places, sizes_for(root, ""), thread, threads);
   }
 
   void function(int root) {
@@ -75,7 +112,8 @@ class CWriter : public Printer {
         parameters += fmt::format("{}* restrict {}, ", name_of(tree_.buffers[id].type), buffer(id));
     }
     line("");
-    block(fmt::format("static void nest{}({}i64 thread, i64 threads)", root, parameters),
+    block(fmt::format("static void {}({}{}i64 thread, i64 threads)", function_name(root), parameters,
+                      sizes_for(root, "i64 ")),
           [&] { outer_loops(tree_.cpu().nests[root], 0, Index(0), {}); });
   }
 
@@ -83,10 +121,12 @@ class CWriter : public Printer {
   std::string goes_on(const Nest& nest, int depth, i64 ahead) const {
     const NestLoop& loop = nest.loops[depth];
     const Index position = nest.position(loop.axis, depth + 1) + ahead * loop.step;
-    const i64 extent = nest.axes[loop.axis].extent;
-    const std::string counted = fmt::format("{} < {}", variable_name(loop.counter.id), loop.counter.extent - ahead);
-    const bool always = position.bounds().high - ahead * loop.step < extent;
-    return always ? counted : fmt::format("{} && {} < {}", counted, text(position), extent);
+    std::string test = fmt::format("{} < {}", variable_name(loop.counter.id), loop.counter.extent - ahead);
+    for (const Index& end : nest.axes[loop.axis].ends()) {
+      if ((end - position).bounds().low + ahead * loop.step <= 0)
+        test += fmt::format(" && {} < {}", text(position), text(end));
+    }
+    return test;
   }
 
   void loop(const Nest& nest, int depth, const Body& body) {
@@ -95,20 +135,26 @@ class CWriter : public Printer {
           body);
   }
 
+  static Index shared_iterations(const Nest& nest, int first_loop) {
+    return elements_in(mapped(std::span(nest.loops).subspan(first_loop),
+                              [&](const NestLoop& loop) { return loop.parallel ? nest.trips_of(loop) : 1; }));
+  }
+
   /// `chunk` numbers the iterations of the shared loops so far, and `passes` are the reduction loops among them.
   void outer_loops(const Nest& nest, int depth, Index chunk, std::vector<int> passes) {
-    for (const int child : nest.children) {
-      if (tree_.cpu().nests[child].depth == depth) outer_loops(tree_.cpu().nests[child], 0, Index(0), {});
+    for (const int index : nest.children) {
+      const Nest& child = tree_.cpu().nests[index];
+      if (child.depth == depth) when(child.has_work(), [&] { outer_loops(child, 0, Index(0), {}); });
     }
     if (depth == nest.accumulate_depth) return tile(nest, passes);
     const NestLoop& here = nest.loops[depth];
     if (nest.axes[here.axis].reduce) passes.push_back(depth);
     loop(nest, depth, [&] {
       if (here.parallel) {
-        const i64 inner = nest.parallel_iterations(depth + 1);
-        chunk.add(here.counter, inner);
-        line("if ({0} <= thread * {2} / threads || {1} >= (thread + 1) * {2} / threads) continue;",
-             text(chunk + inner), text(chunk), nest.parallel_iterations(0));
+        const Index inner = shared_iterations(nest, depth + 1);
+        chunk.add(inner * here.counter, 1);
+        line("if ({0} <= thread * ({2}) / threads || {1} >= (thread + 1) * ({2}) / threads) continue;",
+             text(chunk + inner), text(chunk), text(shared_iterations(nest, 0)));
       }
       outer_loops(nest, depth + 1, chunk, passes);
     });
@@ -126,12 +172,16 @@ class CWriter : public Printer {
     const std::function<void(size_t)> from = [&](size_t at) {
       if (at == axes.size()) return body();
       const NestAxis& axis = nest.axes[axes[at]];
-      const Index left = axis.extent - nest.position(axes[at], loop_count);
-      const bool is_full = left.bounds().low >= axis.tile() || (whole && !axis.reduce);
+      std::string count = std::to_string(axis.tile());
+      bool is_full = true;
+      for (const Index& end : axis.ends()) {
+        const Index left = end - nest.position(axes[at], loop_count);
+        if (left.bounds().low >= axis.tile() || (whole && !axis.reduce)) continue;
+        count = fmt::format("smaller((i64){}, {})", count, text(left));
+        is_full = false;
+      }
       if (is_full && axes[at] != nest.vector_axis) line("#pragma GCC unroll {}", std::min<i64>(axis.tile(), 64));
       if (axes[at] == nest.vector_axis) line("#pragma omp simd");
-      const std::string count =
-          is_full ? std::to_string(axis.tile()) : fmt::format("smaller((i64){}, {})", axis.tile(), text(left));
       block(fmt::format("for (i64 {0} = 0; {0} < {1}; ++{0})", variable_name(axis.offset.id), count),
             [&] { from(at + 1); });
     };
@@ -143,8 +193,9 @@ class CWriter : public Printer {
     std::vector<std::string> tests;
     for (int axis = 0; axis < count_of(nest.axes); ++axis) {
       const Index end = nest.position(axis, nest.accumulate_depth) + nest.axes[axis].tile();
-      if (!nest.axes[axis].reduce && nest.axes[axis].tail() > 0)
-        tests.push_back(fmt::format("{} <= {}", text(end), nest.axes[axis].extent));
+      if (nest.axes[axis].reduce || !nest.axes[axis].has_tail()) continue;
+      for (const Index& limit : nest.axes[axis].ends())
+        tests.push_back(fmt::format("{} <= {}", text(end), text(limit)));
     }
     block(fmt::format("if ({})", tests.empty() ? "1" : fmt::format("{}", fmt::join(tests, " && "))),
           [&] { compute(nest, passes, true); });
@@ -201,10 +252,12 @@ class CWriter : public Printer {
       line("{}", "else " + assignment(nest.partial, "total"));
     });
   }
+
+  int regime_;
 };
 
 }  // namespace
 
-std::string c_source(const LoopTree& tree) { return CWriter(tree).run(); }
+std::string c_source(const LoopTree& tree) { return CWriter(tree, 0).run(); }
 
 }  // namespace hone

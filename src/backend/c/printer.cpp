@@ -13,8 +13,7 @@ namespace {
 bool is_wide(const Index& index) {
   double reach = std::abs(static_cast<double>(index.constant()));
   for (const Index::Term& term : index.terms()) {
-    Interval range{0, term.bound - 1};
-    if (term.kind == Index::Term::Kind::quotient) range = (*term.dividend / term.bound).bounds();
+    const Interval range = term.atom().bounds();
     reach +=
         std::abs(static_cast<double>(term.coefficient)) * static_cast<double>(std::max(-range.low, range.high));
   }
@@ -31,13 +30,21 @@ void Printer::block(const std::string& head, const std::function<void()>& body) 
   line("}}");
 }
 
+void Printer::when(const Conditions& conditions, const std::function<void()>& body) {
+  const std::string test = text(conditions);
+  test == "true" ? body() : block("if (" + test + ")", body);
+}
+
 std::string Printer::converted(Type type, const std::string& value) const {
   return fmt::format(fmt::runtime(dialect_.conversion), name_of(type), value);
 }
 
 /// Unsigned division is cheaper and rounds the right way, so a dividend that may be negative is shifted first.
 std::string Printer::atom(const Index::Term& term) const {
-  if (!term.dividend) return variable_name(term.id);
+  if (!term.dividend) return term.id < 0 ? size_name(position_of_size(term.id)) : variable_name(term.id);
+  if (term.kind == Index::Term::Kind::product)
+    return fmt::to_string(
+        fmt::join(mapped(term.dividend->terms(), [&](const auto& factor) { return atom(factor); }), " * "));
   const i64 shift = std::max<i64>(0, -floor_div(term.dividend->bounds().low, term.bound));
   const std::string dividend = text(*term.dividend + checked_mul(shift, term.bound));
   if (term.kind == Index::Term::Kind::remainder)
@@ -54,7 +61,9 @@ std::string Printer::text(const Index& index) const {
   };
   for (const Index::Term& term : index.terms()) {
     const i64 factor = std::abs(term.coefficient);
-    const bool is_bare = factor == 1 && (!wide || (index.terms().size() == 1 && index.constant() == 0));
+    const bool is_bare =
+        factor == 1 &&
+        (!wide || (index.terms().size() == 1 && index.constant() == 0 && term.kind != Index::Term::Kind::product));
     append(term.coefficient, is_bare ? atom(term) : fmt::format("{}{} * {}", factor, wide ? "LL" : "", atom(term)));
   }
   if (index.constant() != 0 || sum.empty()) append(index.constant(), std::to_string(std::abs(index.constant())));
@@ -194,7 +203,7 @@ std::string Printer::text(const Expr& expr, const std::string& sum) const {
     case Node::Kind::load: return element(*expr);
     case Node::Kind::gather:
       return fmt::format("{}[{} + {}]", buffer(expr->tensor), address(*expr),
-                         text(displacement_of(*expr, tree_.buffers[expr->tensor].shape), sum));
+                         text(displacement_of(*expr, tree_.buffers[expr->tensor].lengths()), sum));
     case Node::Kind::accumulator: return sum;
     case Node::Kind::guarded: return operation(Op::select, expr->type, text(expr->conditions), arg(0), arg(1));
     case Node::Kind::cast: return cast(expr->args[0]->type, expr->type, arg(0));

@@ -37,6 +37,7 @@ class Printer {
                         const std::string& c = "") const;
   std::string cast(Type from, Type to, const std::string& value) const;
   virtual std::string buffer(int id) const = 0;
+  static std::string size_name(int position) { return fmt::format("size{}", position); }
 
   // The code is collected line by line.
   const std::string& code() const { return code_; }
@@ -45,6 +46,7 @@ class Printer {
     code_ += std::string(2 * depth_, ' ') + fmt::format(format, std::forward<Args>(args)...) + "\n";
   }
   virtual void block(const std::string& head, const std::function<void()>& body);
+  void when(const Conditions& conditions, const std::function<void()>& body);
 
  protected:
   virtual std::string variable_name(VarId id) const = 0;

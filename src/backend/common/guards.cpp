@@ -41,7 +41,7 @@ std::vector<std::vector<Condition>> independent_sets(const std::set<Condition>& 
     std::vector<Condition> merged{test};
     std::erase_if(sets, [&](const std::vector<Condition>& set) {
       const bool related = std::ranges::any_of(set, [&](const Condition& other) {
-        return std::ranges::any_of(vars, [&](Var var) { return other.value.uses(var.id); });
+        return std::ranges::any_of(vars, [&](const Var& var) { return other.value.uses(var.id); });
       });
       if (related) merged.insert(merged.begin(), set.begin(), set.end());
       return related;
@@ -53,22 +53,29 @@ std::vector<std::vector<Condition>> independent_sets(const std::set<Condition>& 
 
 /// The positions along one axis at which this version of the tile, full or tail, can run.
 struct Reach {
-  Index position;
+  Index room;  ///< What is left of the axis from the tile's start.
   Interval allowed;
 };
 
 std::vector<Reach> reaches_of(const Nest& nest, const TileShape& shape, int depth, const std::vector<Var>& vars) {
   std::vector<Reach> reaches;
   for (int axis = 0; axis < count_of(shape); ++axis) {
-    Index position = nest.position(axis, count_of(nest.loops));
+    const NestAxis& side = nest.axes[axis];
+    const Index position = nest.position(axis, count_of(nest.loops));
+    const auto is_listed = [&](const Index& index) {
+      bool listed = true;
+      index.for_each_var(
+          [&](const Var& var) { listed = listed && std::ranges::find(vars, var.id, &Var::id) != vars.end(); });
+      return listed;
+    };
+    const std::vector<Index> ends = side.ends();
+    if (ends.size() > 1 || !is_listed(ends[0])) continue;
+    // With a limit, any number of the last vector's lanes may be in use.
+    const bool size_settled = position == nest.position(axis, depth) && !(side.limit && axis == nest.vector_axis);
+    const i64 least = size_settled ? shape[axis] : 1;
     // Counters outside `vars` are taken as 0, which gives only a lower bound on the position.
-    bool exact = true;
-    position.for_each_var(
-        [&](Var var) { exact = exact && std::ranges::find(vars, var.id, &Var::id) != vars.end(); });
-    const bool size_settled = position == nest.position(axis, depth);
-    const i64 last = nest.axes[axis].extent - (size_settled ? shape[axis] : 1);
-    const bool is_tail = shape[axis] < nest.axes[axis].tile();
-    reaches.push_back({std::move(position), {exact && is_tail ? last : 0, last}});
+    const bool is_exact = is_listed(position) && shape[axis] < side.tile() && (size_settled || !side.limit);
+    reaches.push_back({ends[0] - position, {least, is_exact ? least : INT64_MAX}});
   }
   return reaches;
 }
@@ -78,7 +85,7 @@ std::vector<std::vector<bool>> patterns_of(const std::vector<Condition>& tests, 
   std::vector<Var> vars;
   for (const Condition& test : tests) collect_vars(test.value, vars);
   double points = 1;
-  for (const Var& var : vars) points *= static_cast<double>(var.extent);
+  for (const Var& var : vars) points *= static_cast<double>(var.extent - var.low);
   if (points > max_enumerated_points) return {};
 
   const std::vector<Reach> reaches = reaches_of(nest, shape, depth, vars);
@@ -86,8 +93,8 @@ std::vector<std::vector<bool>> patterns_of(const std::vector<Condition>& tests, 
   std::vector<bool> answers(tests.size());
   for_each_point(vars, [&](const auto& value_of) {
     if (patterns.size() > max_patterns) return;
-    for (const auto& [position, allowed] : reaches) {
-      const i64 at = position.evaluate(value_of);
+    for (const auto& [room, allowed] : reaches) {
+      const i64 at = room.evaluate(value_of);
       if (at < allowed.low || at > allowed.high) return;
     }
     for (size_t i = 0; i < tests.size(); ++i) answers[i] = tests[i].holds_for(tests[i].value.evaluate(value_of));

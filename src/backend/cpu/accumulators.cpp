@@ -46,22 +46,23 @@ void Accumulators::update(const TileShape& step, const Facts& facts) {
     llvm::AllocaInst* slot = slots_.at(key_of(point));
     Value* running = b_.CreateLoad(slot->getAllocatedType(), slot);
     const int width = Builder::width_of(running);
+    // Where the lanes are terms of one sum, those that are not in use have to add nothing.
+    Value* used = !lanes_reduce_           ? nullptr
+                  : env_.live_lanes(point) ? b_.first_lanes(env_.live_lanes(point), width)
+                  : point.lanes < width    ? b_.first_lanes(point.lanes, width)
+                                           : nullptr;
     if (nest_.value->kind == Node::Kind::dot) {
       std::array<Value*, 2> words{};
       for (const int side : {0, 1})
         words[side] = b_.lanes_of(tile.evaluate(nest_.value->args[side], point), 0, width);
       for (Value*& word : words) {
-        if (lanes_reduce_ && point.lanes < width)
-          word = b_.CreateSelect(b_.first_lanes(point.lanes, width), word,
-                                 llvm::Constant::getNullValue(word->getType()));
+        if (used) word = b_.CreateSelect(used, word, llvm::Constant::getNullValue(word->getType()));
       }
       b_.CreateStore(emit_dot(b_, env_.target, *nest_.value, running, words[0], words[1]), slot);
       continue;
     }
     Value* term = b_.lanes_of(tile.evaluate(nest_.value, point), 0, width);
-    if (lanes_reduce_ && point.lanes < width) {
-      term = b_.CreateSelect(b_.first_lanes(point.lanes, width), term, b_.splat(identity_, width));
-    }
+    if (used) term = b_.CreateSelect(used, term, b_.splat(identity_, width));
     b_.CreateStore(combine(running, term), slot);
   }
 }
@@ -134,7 +135,8 @@ void Accumulators::write_by_lane(const Expr& place, const Expr& epilogue, const 
   llvm::Type* vector = total->getAllocatedType();
   if (!spilled_) spilled_ = b_.variable(Builder::widened(vector->getScalarType(), nest_.lanes));
   b_.CreateStore(b_.CreateLoad(vector, total), spilled_);
-  env_.loop(written_lane_id, b_.index(0), b_.index(point.lanes), point.lanes, [&](Value* lane) {
+  Value* live = env_.live_lanes(point);
+  env_.loop(written_lane_id, b_.index(0), live ? live : b_.index(point.lanes), point.lanes, [&](Value* lane) {
     const Facts no_facts;
     TileEmitter tile(env_, nest_, shape_, no_facts);
     const TilePoint one{point.offsets};

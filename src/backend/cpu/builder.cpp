@@ -38,6 +38,12 @@ Value* Builder::first_lanes(int count, int width) {
   return llvm::ConstantVector::get(bits);
 }
 
+Value* Builder::first_lanes(Value* count, int width) {
+  llvm::SmallVector<llvm::Constant*> numbers;
+  for (int lane = 0; lane < width; ++lane) numbers.push_back(getInt32(lane));
+  return CreateICmpSLT(llvm::ConstantVector::get(numbers), splat(CreateTrunc(count, getInt32Ty()), width));
+}
+
 Value* Builder::call(const std::string& name, llvm::Type* result, llvm::ArrayRef<Value*> args) {
   llvm::SmallVector<llvm::Type*> parameters;
   for (const Value* arg : args) parameters.push_back(arg->getType());
@@ -87,6 +93,15 @@ void Builder::branch(Value* condition, const std::function<void()>& then, const 
   if (otherwise) fill(second, otherwise);
   join->insertInto(function);
   SetInsertPoint(join);
+}
+
+void Builder::choose(Value* value, i64 count, const std::function<void(i64)>& body) {
+  const std::function<void(i64, i64)> among = [&](i64 first, i64 last) {
+    if (first == last) return body(first);
+    const i64 middle = (first + last) / 2;
+    branch(CreateICmpSLE(value, index(middle)), [&] { among(first, middle); }, [&] { among(middle + 1, last); });
+  };
+  among(1, count);
 }
 
 void Builder::repeat(Value* begin, Value* end, const std::function<void(Value*)>& body, double usual_trips) {

@@ -27,6 +27,7 @@ class Builder : public llvm::IRBuilder<> {
   Value* lanes_of(Value* vector, int first, int width);
   /// True in the first `count` lanes.
   Value* first_lanes(int count, int width);
+  Value* first_lanes(Value* count, int width);
 
   Value* index(i64 value) { return getInt64(static_cast<u64>(value)); }
   Value* advance(Value* pointer, i64 bytes) { return CreatePtrAdd(pointer, index(bytes)); }
@@ -46,6 +47,8 @@ class Builder : public llvm::IRBuilder<> {
   llvm::AllocaInst* variable(llvm::Type* type);
   void branch(Value* condition, const std::function<void()>& then, const std::function<void()>& otherwise = {},
               double likelihood = 0.5);
+  /// Runs the body for the one of 1 to `count` that `value` is.
+  void choose(Value* value, i64 count, const std::function<void(i64)>& body);
   /// Runs the body for each value in [begin, end), and at least once.
   void repeat(Value* begin, Value* end, const std::function<void(Value*)>& body, double usual_trips = 2);
 

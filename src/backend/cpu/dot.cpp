@@ -56,9 +56,12 @@ Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, V
     return part_by_part(b, dot, b.splat(sum, width), {b.splat(x, width), b.splat(y, width)});
   if (instruction->types != dot_types(dot)) std::swap(x, y);
 
+  // LLVM splits other vectors that are too wide for the processor, but not those of an intrinsic.
+  const int most_bytes =
+      std::min({width * word_bytes, target.vector_bytes, target.processor.widest_vector_bytes()});
   auto chosen = instruction->intrinsics.front();
   for (const auto& each : instruction->intrinsics) {
-    if (each.first <= std::min(width * word_bytes, target.vector_bytes)) chosen = each;
+    if (each.first <= most_bytes) chosen = each;
   }
   const int lanes = chosen.first / word_bytes;
   llvm::SmallVector<Value*> pieces;
@@ -104,6 +107,7 @@ std::vector<std::string> extensions_used(const LoopTree& tree, const Target& tar
     for_each_node(nest.value, note);
     for_each_node(nest.epilogue, note);
   }
+  for (const LoopTree& regime : tree.later_regimes) std::ranges::for_each(extensions_used(regime, target), use);
   return used;
 }
 

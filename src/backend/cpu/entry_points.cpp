@@ -41,18 +41,31 @@ class EntryEmitter {
     llvm::Function* function =
         b_.begin_function(run_symbol, b_.getVoidTy(), {pointer(), pointer(), pointer(), b_.getInt32Ty()}, true);
     const Frame frame{function->getArg(0), function->getArg(1), function->getArg(2), b_.index(0)};
-    for (const int nest : tree_.cpu().phases) {
-      if (tree_.cpu().nests[nest].chunks_per_thread > 0) {
-        call_in_parallel(nest, frame, function->getArg(3));
-      } else {
-        call_nest(nest, frame, {});
-      }
-    }
+    run_regimes(frame, function->getArg(3), tree_.later_regimes);
     b_.CreateRetVoid();
     return function;
   }
 
  private:
+  /// Runs this tree's phases, unless the call has enough work for one of the later regimes.
+  void run_regimes(const Frame& frame, Value* threads, std::span<const LoopTree> later) {
+    const auto run_phases = [&] {
+      for (const int nest : tree_.cpu().phases)
+        tree_.cpu().nests[nest].chunks_per_thread > 0 ? call_in_parallel(nest, frame, threads)
+                                                      : call_nest(nest, frame, {});
+    };
+    if (later.empty()) return run_phases();
+    b_.branch(with_sizes(frame).emit(Condition{later[0].least_work - 1 - tree_.work}), run_phases,
+              [&] { EntryEmitter(b_, later[0], target_).run_regimes(frame, threads, later.subspan(1)); });
+  }
+
+  Environment with_sizes(const Frame& frame) {
+    Environment environment(b_, tree_, target_);
+    for (int at = 0; at < count_of(tree_.sizes); ++at)
+      environment.sizes.push_back(b_.CreateLoad(b_.getInt64Ty(), word(argument(frame, tree_.argument_count), at)));
+    return environment;
+  }
+
   llvm::Type* pointer() { return b_.getPtrTy(); }
   Value* word(Value* array, i64 position) { return b_.advance(array, 8 * position); }
   Value* argument(const Frame& frame, int position) {
@@ -89,6 +102,9 @@ class EntryEmitter {
     std::vector<Value*> args;
     args.reserve(used.size() + 2);
     for (const int buffer : used) args.push_back(address_of(tree_.buffers[buffer], frame));
+    const std::vector<Value*> sizes =
+        tree_.runs_ahead_of_time(nest) ? std::vector<Value*>() : with_sizes(frame).sizes;
+    append_all(args, sizes);
     if (share.begin) args.insert(args.end(), {share.begin, share.end});
     std::vector<llvm::Type*> parameters;
     parameters.reserve(args.size());
@@ -106,10 +122,16 @@ class EntryEmitter {
       environment.buffers[buffer] = function->getArg(position++);
       environment.buffers[buffer]->setName(tree_.buffers[buffer].name);
     }
+    while (environment.sizes.size() < sizes.size()) environment.sizes.push_back(function->getArg(position++));
     emit_nest(environment, nest,
               share.begin ? Share{function->getArg(position), function->getArg(position + 1)} : Share{});
     inner.CreateRetVoid();
     b_.CreateCall(function, args);
+  }
+
+  Value* iterations_of(int nest, const Frame& frame) {
+    Environment environment = with_sizes(frame);
+    return parallel_iterations(environment, tree_.cpu().nests[nest], 0);
   }
 
   /// The shares get the frame's three pointers, and a counter of the chunks that have been taken.
@@ -117,6 +139,11 @@ class EntryEmitter {
     const std::array fields{frame.arguments, frame.prepacked, frame.workspace, b_.index(0)};
     Value* shared = b_.variable(llvm::ArrayType::get(b_.getInt64Ty(), fields.size()));
     for (int at = 0; at < count_of(fields); ++at) b_.CreateStore(fields[at], word(shared, at));
+    if (!tree_.sizes.empty()) {
+      // A short call wakes no thread that would have nothing to do.
+      Value* wanted = b_.smaller(iterations_of(nest, frame), b_.CreateZExt(threads, b_.getInt64Ty()));
+      threads = b_.CreateTrunc(wanted, threads->getType());
+    }
     if (target_.uses_openmp) {
       b_.call("GOMP_parallel", b_.getVoidTy(), {share_function(nest), shared, threads, b_.getInt32(0)});
     } else {
@@ -145,7 +172,7 @@ class EntryEmitter {
   /// A share starts with the chunk of its own number, and then takes whichever is next.
   void run_chunks(int index, const Frame& frame, Value* threads, Value* chunks_taken) {
     const Nest& nest = tree_.cpu().nests[index];
-    Value* iterations = b_.index(nest.parallel_iterations(0));
+    Value* iterations = iterations_of(index, frame);
     Value* chunks = b_.CreateMul(threads, b_.index(nest.chunks_per_thread));
     const auto run_chunk = [&](Value* chunk) {
       const auto start_of = [&](Value* number) { return b_.CreateUDiv(b_.CreateMul(number, iterations), chunks); };

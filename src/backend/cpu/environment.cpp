@@ -19,8 +19,8 @@ void Environment::loop(VarId id, Value* begin, Value* end, double usual_trips,
         counters_.push_back({id, counter, begin, counter == begin ? nullptr : before});
         body(counter);
         for (const auto& [place, pointer] : counters_.back().pointers) {
-          const i64 bytes = place.second.stride_of(id).value_or(0) * bytes_of(tree.buffers[place.first].type);
-          pointer->addIncoming(b.advance(pointer, bytes), b.GetInsertBlock());
+          const Index bytes = place.second.slope_of(id).value_or(0) * bytes_of(tree.buffers[place.first].type);
+          pointer->addIncoming(b.CreatePtrAdd(pointer, emit(bytes)), b.GetInsertBlock());
         }
         counters_.pop_back();
       },
@@ -31,7 +31,8 @@ Value* Environment::pointer(int buffer, const Index& address) {
   const auto computed = [&] {
     return b.CreateGEP(b.type_of(tree.buffers[buffer].type), buffers[buffer], emit(address));
   };
-  if (counters_.empty() || !counters_.back().before || address.stride_of(counters_.back().id).value_or(0) == 0)
+  if (counters_.empty() || !counters_.back().before ||
+      address.slope_of(counters_.back().id).value_or(0) == Index(0))
     return computed();
   Counter& innermost = counters_.back();
   llvm::PHINode*& stepped = innermost.pointers[{buffer, address}];
@@ -61,6 +62,18 @@ Value* Environment::emit_division(const Index::Term& term, int width) {
   return b.CreateSExt(b.CreateSub(b.CreateUDiv(dividend, constant(term.bound)), constant(lift)), wide);
 }
 
+Value* Environment::emit_product(const Index::Term& term, int width) {
+  Value* product = nullptr;
+  for (const Index::Term& factor : term.dividend->terms()) {
+    Value* value = emit(factor.atom(), width);
+    value = b.CreateSExt(value, value->getType()->getWithNewBitWidth(64));
+    product = product ? b.CreateMul(b.splat(product, Builder::width_of(value)),
+                                    b.splat(value, Builder::width_of(product)))
+                      : value;
+  }
+  return product;
+}
+
 Value* Environment::emit(const Index& index, int width) {
   Value* sum = nullptr;
   const auto add = [&](Value* value, i64 factor) {
@@ -79,9 +92,12 @@ Value* Environment::emit(const Index& index, int width) {
     ++found;
   }
   for (const Index::Term& term : terms) {
-    if (term.dividend) add(emit_division(term, width), term.coefficient);
+    if (term.dividend)
+      add(term.kind == Index::Term::Kind::product ? emit_product(term, width) : emit_division(term, width),
+          term.coefficient);
+    if (term.id < 0) add(sizes[position_of_size(term.id)], term.coefficient);
     if (!term.dividend && term.id == lane_id) lane_stride = term.coefficient;
-    if (term.dividend || term.id == lane_id) ++found;
+    if (term.dividend || term.id == lane_id || term.id < 0) ++found;
   }
   if (found != terms.size()) throw std::logic_error("an index uses a loop that is not around it");
   if (!sum || index.constant() != 0) add(b.index(index.constant()), 1);

@@ -3,6 +3,7 @@
 #include <map>
 #include <vector>
 
+#include "backend/common/tile.h"
 #include "backend/cpu/builder.h"
 #include "schedule/loop_tree.h"
 #include "target/target.h"
@@ -30,8 +31,24 @@ class Environment {
   const LoopTree& tree;
   const Target& target;
   std::vector<Value*> buffers;
+  std::vector<Value*> sizes;
+
+  /// In the tail of a vector axis that varies, how many lanes of the last vector are in use is known only in a
+  /// call.
+  struct PartialVector {
+    int axis = 0;
+    i64 offset = 0;
+    Value* lanes = nullptr;
+  };
+  PartialVector partial_vector;
+  /// Null unless the point is that vector.
+  Value* live_lanes(const TilePoint& point) const {
+    const auto& [axis, offset, lanes] = partial_vector;
+    return lanes && point.lanes > 1 && point.offsets[axis] == offset ? lanes : nullptr;
+  }
 
  private:
+  Value* emit_product(const Index::Term& term, int width);
   Value* emit_division(const Index::Term& term, int width);
 
   struct Counter {

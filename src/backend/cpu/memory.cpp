@@ -49,9 +49,18 @@ void transpose(Builder& b, std::vector<Value*>& rows, int element_bytes) {
 }  // namespace
 
 Value* Memory::pointer(int buffer, const Index& address) {
-  Index moving = address.without_constant();
+  const Index moving = address.without_constant();
   Value*& base = bases_[{buffer, moving}];
-  if (!base) base = displaced(buffer, env_.pointer(buffer, moving));
+  if (!base) {
+    // The rows of a tile may lie a run-time size apart. They still share one pointer that the loop moves on.
+    Index apart;
+    for (const Index::Term& term : moving.terms()) {
+      if (!env_.sizes.empty() && !term.atom().has_loop_variables()) apart.add(term.atom(), term.coefficient);
+    }
+    base = apart.is_constant()
+               ? displaced(buffer, env_.pointer(buffer, moving))
+               : b_.CreateGEP(element_type(buffer), pointer(buffer, moving - apart), env_.emit(apart));
+  }
   return address.constant() == 0 ? base : b_.CreateGEP(element_type(buffer), base, b_.index(address.constant()));
 }
 
@@ -118,7 +127,7 @@ bool Memory::is_hvx_part(int buffer, int count) const {
 void Memory::for_each_lane(const Access& access, const std::function<void(Value*, Value*)>& visit) {
   const Index address = access.address.substitute(
       [&](Var var) { return var.id == lane_id ? Index(Var{gathered_lane_id, access.lanes}) : Index(var); });
-  env_.loop(gathered_lane_id, b_.index(0), b_.index(access.lanes), access.lanes,
+  env_.loop(gathered_lane_id, b_.index(0), access.live ? access.live : b_.index(access.lanes), access.lanes,
             [&](Value* lane) { visit(lane, displaced(access.buffer, env_.pointer(access.buffer, address))); });
 }
 
@@ -137,7 +146,17 @@ Value* Memory::gather_in_a_loop(const Access& access, Value* enabled) {
   return b_.CreateLoad(type, lanes);
 }
 
+Value* Memory::only_live(const Access& access, Value* enabled) {
+  if (!access.live) return enabled;
+  const int width = width_for(access.lanes);
+  Value* live = b_.first_lanes(access.live, width);
+  return enabled ? b_.CreateAnd(live, b_.splat(enabled, width)) : live;
+}
+
 Value* Memory::load_fresh(const Access& access, Value* enabled) {
+  // The first lane is always in use, so an element that all lanes share needs no mask of its own.
+  if (access.address.uses(lane_id) || (enabled && Builder::width_of(enabled) > 1))
+    enabled = only_live(access, enabled);
   const int lanes = access.lanes;
   const int width = width_for(lanes);
   const std::optional<i64> stride = access.address.stride_of(lane_id);
@@ -160,7 +179,9 @@ Value* Memory::load_fresh(const Access& access, Value* enabled) {
 
 Value* Memory::load(const Access& access, Value* enabled) {
   if (enabled && enabled != b_.getTrue()) return load_fresh(access, enabled);
-  Value*& known = loaded_[{access.buffer, access.address, access.address.uses(lane_id) ? access.lanes : 1}];
+  const bool is_vector = access.address.uses(lane_id);
+  Value*& known =
+      loaded_[{access.buffer, access.address, is_vector ? access.lanes : 1, is_vector ? access.live : nullptr}];
   if (!known) known = load_fresh(access, nullptr);
   return known;
 }
@@ -171,6 +192,7 @@ Value* Memory::load_displaced(const Access& access, Value* elements, Value* enab
     further.displacement_ = elements;
     return further.load(access, enabled);
   }
+  enabled = only_live(access, enabled);
   const bool by_lane = enabled && Builder::width_of(enabled) > 1;
   Value* vector =
       llvm::Constant::getNullValue(Builder::widened(element_type(access.buffer), width_for(access.lanes)));
@@ -184,32 +206,44 @@ Value* Memory::load_displaced(const Access& access, Value* elements, Value* enab
 }
 
 Value* Memory::load_column(const Access& access, int column) {
-  if (const auto known = loaded_.find({access.buffer, access.address, access.lanes}); known != loaded_.end()) {
+  if (const auto known = loaded_.find({access.buffer, access.address, access.lanes, access.live});
+      known != loaded_.end()) {
     return known->second;
   }
   std::vector<Value*> rows;
   rows.reserve(access.lanes);
   for (int lane = 0; lane < access.lanes; ++lane) {
+    Value* is_live = access.live && lane > 0 ? b_.CreateICmpSGT(access.live, b_.index(lane)) : nullptr;
     rows.push_back(
-        load_run(access.buffer, lane_address(access, lane) - column, access.lanes, access.lanes, nullptr));
+        load_run(access.buffer, lane_address(access, lane) - column, access.lanes, access.lanes, is_live));
   }
   transpose(b_, rows, static_cast<int>(alignment(access.buffer).value()));
   for (int at = 0; at < access.lanes; ++at)
-    loaded_[{access.buffer, access.address + (at - column), access.lanes}] = rows[at];
+    loaded_[{access.buffer, access.address + (at - column), access.lanes, access.live}] = rows[at];
   return rows[column];
+}
+
+void Memory::store_by_lane(const Access& access, Value* value) {
+  llvm::Type* element = element_type(access.buffer);
+  const int width = width_for(access.lanes);
+  Value* lanes = b_.variable(Builder::widened(element, width));
+  b_.CreateStore(b_.splat(value, width), lanes);
+  for_each_lane(access, [&](Value* lane, Value* to) {
+    b_.CreateStore(b_.CreateLoad(element, b_.CreateGEP(element, lanes, lane)), to);
+  });
 }
 
 void Memory::store(const Access& access, Value* value) {
   const int width = width_for(access.lanes);
   const llvm::Align align = alignment(access.buffer);
-  if (access.address.stride_of(lane_id) != 1 && access.lanes > 1 && !b_.options.can.moves_lanes) {
-    Value* lanes = b_.variable(Builder::widened(element_type(access.buffer), width));
-    b_.CreateStore(b_.splat(value, width), lanes);
-    return for_each_lane(access, [&](Value* lane, Value* to) {
-      b_.CreateStore(
-          b_.CreateLoad(element_type(access.buffer), b_.CreateGEP(element_type(access.buffer), lanes, lane)), to);
-    });
+  const bool is_run = access.address.stride_of(lane_id) == 1;
+  if (access.live && is_run && env_.target.masked_loads && align.value() >= 4) {
+    b_.CreateMaskedStore(b_.splat(value, width), pointer(access.buffer, lane_address(access, 0)), align,
+                         only_live(access, nullptr));
+    return;
   }
+  if (access.live || (!is_run && access.lanes > 1 && !b_.options.can.moves_lanes))
+    return store_by_lane(access, value);
   if (access.address.stride_of(lane_id) != 1) {
     for (int lane = 0; lane < access.lanes; ++lane) {
       Value* element = Builder::width_of(value) == 1 ? value : b_.CreateExtractElement(value, lane);

@@ -15,6 +15,7 @@ struct Access {
   int buffer = 0;
   Index address;
   int lanes = 1;
+  Value* live = nullptr;  ///< If only the first few of those lanes are in use in this call, how many.
 };
 
 /// The loads and stores of one straight run of code.
@@ -43,6 +44,9 @@ class Memory {
   /// For vectors too wide to unroll. `visit` gets each lane's number and address.
   void for_each_lane(const Access& access, const std::function<void(Value*, Value*)>& visit);
   Value* gather_in_a_loop(const Access& access, Value* enabled);
+  /// `enabled` may be null.
+  Value* only_live(const Access& access, Value* enabled);
+  void store_by_lane(const Access& access, Value* value);
   Value* load_fresh(const Access& access, Value* enabled);
   llvm::Type* element_type(int buffer) { return b_.type_of(env_.tree.buffers[buffer].type); }
   llvm::Align alignment(int buffer) const { return llvm::Align(bytes_of(env_.tree.buffers[buffer].type)); }
@@ -51,7 +55,7 @@ class Memory {
   Builder& b_;
   Value* displacement_ = nullptr;
   std::map<std::pair<int, Index>, Value*> bases_;
-  std::map<std::tuple<int, Index, int>, Value*> loaded_;
+  std::map<std::tuple<int, Index, int, Value*>, Value*> loaded_;
 };
 
 }  // namespace hone::codegen

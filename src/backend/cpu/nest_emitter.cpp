@@ -16,6 +16,17 @@ constexpr double prefetch_steps = 32;
 /// The probability that a guard holds, as assumed when the speed is estimated.
 constexpr double interior_share = 0.9;
 
+/// The least of some counts and a constant.
+Value* least_of(Environment& env, const std::vector<Index>& counts, i64 most) {
+  Value* least = env.b.index(most);
+  for (const Index& count : counts) {
+    if (count.bounds().low >= most) continue;
+    least = count.is_constant() && least == env.b.index(most) ? env.b.index(count.constant())
+                                                              : env.b.smaller(env.emit(count), least);
+  }
+  return least;
+}
+
 class NestEmitter {
  public:
   NestEmitter(Environment& environment, const Nest& nest)
@@ -36,14 +47,14 @@ class NestEmitter {
         if (nest_.axes[loop.axis].reduce) passes_.pop_back();
       });
     }
-    const i64 inner = nest_.parallel_iterations(depth + 1);
-    Value* begin = b_.CreateUDiv(share.begin, b_.index(inner));
-    Value* end = b_.smaller(trips, b_.CreateUDiv(b_.CreateAdd(share.end, b_.index(inner - 1)), b_.index(inner)));
+    Value* inner = parallel_iterations(env_, nest_, depth + 1);
+    Value* begin = b_.CreateUDiv(share.begin, inner);
+    Value* end = b_.smaller(trips, b_.CreateUDiv(b_.CreateAdd(share.end, b_.CreateSub(inner, b_.index(1))), inner));
     b_.branch(
         b_.CreateICmpSLT(begin, end),
         [&] {
           env_.loop(loop.counter.id, begin, end, usual_trips(depth), [&](Value* counter) {
-            Value* before = b_.CreateMul(counter, b_.index(inner));
+            Value* before = b_.CreateMul(counter, inner);
             const Share rest{b_.larger(b_.CreateSub(share.begin, before), b_.index(0)),
                              b_.CreateSub(share.end, before)};
             outer_loops(depth + 1, rest);
@@ -55,21 +66,21 @@ class NestEmitter {
  private:
   double usual_trips(int depth) const { return nest_.iterations(depth + 1) / nest_.iterations(depth); }
 
-  /// How much of a loop's axis is left where the loop starts.
-  Index remaining(int depth) const {
-    const int axis = nest_.loops[depth].axis;
-    return nest_.axes[axis].extent - nest_.position(axis, depth);
-  }
-
-  Value* limited(const Index& count, i64 limit) {
-    return count.bounds().low >= limit ? b_.index(limit) : b_.smaller(env_.emit(count), b_.index(limit));
-  }
-
-  Value* trips_of(int depth) {
+  /// How many steps, or whole ones, a loop makes before its axis ends.
+  Value* steps_of(int depth, bool only_whole) {
     const NestLoop& loop = nest_.loops[depth];
-    const Index trips = (remaining(depth) + (loop.step - 1)) / loop.step;
-    return trips.is_constant() ? b_.index(std::min(trips.constant(), loop.counter.extent))
-                               : limited(trips, loop.counter.extent);
+    const auto steps = [&](const Index& end) {
+      return (end - nest_.position(loop.axis, depth) + (only_whole ? 0 : loop.step - 1)) / loop.step;
+    };
+    return least_of(env_, mapped(nest_.axes[loop.axis].ends(), steps), loop.counter.extent);
+  }
+
+  Value* trips_of(int depth) { return steps_of(depth, false); }
+
+  /// How much of the register tile lies inside its axis, once all of that one's loops have their values.
+  Value* size_of_tile(int axis) {
+    const auto room = [&](const Index& end) { return end - nest_.position(axis, count_of(nest_.loops)); };
+    return least_of(env_, mapped(nest_.axes[axis].ends(), room), nest_.axes[axis].tile());
   }
 
   bool has_loop_from(int axis, int depth) const {
@@ -77,10 +88,29 @@ class NestEmitter {
                        [&](auto& loop) { return loop.axis == axis; });
   }
 
+  /// Along an axis that varies, there is a copy of the body for each size. On the vector axis there is one for each
+  /// number of vectors, and the last of those is masked.
   void with_tail(int axis, const std::function<void()>& body) {
-    shape_[axis] = nest_.axes[axis].tail();
-    body();
-    shape_[axis] = nest_.axes[axis].tile();
+    const NestAxis& side = nest_.axes[axis];
+    if (!side.limit) {
+      shape_[axis] = side.tail();
+      body();
+    } else if (Value* size = size_of_tile(axis); axis != nest_.vector_axis) {
+      b_.choose(size, side.tile() - 1, [&](i64 chosen) {
+        shape_[axis] = chosen;
+        body();
+      });
+    } else {
+      Value* vectors = b_.CreateUDiv(b_.CreateAdd(size, b_.index(nest_.lanes - 1)), b_.index(nest_.lanes));
+      b_.choose(vectors, ceil_div(side.tile() - 1, nest_.lanes), [&](i64 chosen) {
+        const i64 offset = (chosen - 1) * nest_.lanes;
+        shape_[axis] = std::min(side.tile(), offset + nest_.lanes);
+        env_.partial_vector = {axis, offset, b_.CreateSub(size, b_.index(offset))};
+        body();
+        env_.partial_vector = {};
+      });
+    }
+    shape_[axis] = side.tile();
   }
 
   /// Branches to a copy of the tile for each combination of full and short sides, outside the hot loops.
@@ -88,11 +118,11 @@ class NestEmitter {
     if (axis == count_of(nest_.axes)) return tile();
     const NestAxis& side = nest_.axes[axis];
     const auto next = [&] { choose_shape(axis + 1); };
-    if (side.tail() == 0 || has_loop_from(axis, nest_.accumulate_depth)) return next();
+    if (!side.has_tail() || has_loop_from(axis, nest_.accumulate_depth)) return next();
     const Condition full{side.extent - side.tile() - nest_.position(axis, nest_.accumulate_depth)};
     b_.branch(
-        env_.emit(full), next, [&] { with_tail(axis, next); },
-        1 - 1.0 / static_cast<double>(ceil_div(side.extent, side.tile())));
+        side.limit ? b_.CreateICmpEQ(size_of_tile(axis), b_.index(side.tile())) : env_.emit(full), next,
+        [&] { with_tail(axis, next); }, 1 - 1.0 / static_cast<double>(ceil_div(side.extent, side.tile())));
   }
 
   void tile() {
@@ -107,8 +137,9 @@ class NestEmitter {
     Accumulators accumulators(env_, nest_, shape_);
     double steps = nest_.iterations(count_of(nest_.loops)) / nest_.iterations(nest_.accumulate_depth);
     for (const NestAxis& axis : nest_.axes) steps *= axis.reduce ? static_cast<double>(axis.tile()) : 1;
-    if (steps >= prefetch_steps &&
-        env_.tree.buffers[nest_.result->tensor].bytes() > env_.target.hardware.l2_bytes / 2) {
+    const Buffer& results = env_.tree.buffers[nest_.result->tensor];
+    const i64 usual_bytes = value_at(elements_in(results.lengths()), env_.tree.anchor) * bytes_of(results.type);
+    if (steps >= prefetch_steps && usual_bytes > env_.target.hardware.l2_bytes / 2) {
       accumulators.prefetch_results();
     }
     inner_loops(nest_.accumulate_depth, accumulators);
@@ -140,20 +171,18 @@ class NestEmitter {
     const auto repeat = [&](Value* trips, double usual) {
       env_.loop(loop.counter.id, b_.index(0), trips, usual, [&](Value*) { body(); });
     };
-    if (nest_.axes[loop.axis].tail() == 0 || has_loop_from(loop.axis, depth + 1)) {
+    if (!nest_.axes[loop.axis].has_tail() || has_loop_from(loop.axis, depth + 1)) {
       return repeat(trips_of(depth), usual_trips(depth));
     }
     // The short step is peeled, so the hot loop tests nothing.
-    const Index whole_steps = remaining(depth) / loop.step;
-    Value* whole = whole_steps.is_constant() ? b_.index(std::min(whole_steps.constant(), loop.counter.extent))
-                                             : limited(whole_steps, loop.counter.extent);
+    Value* whole = steps_of(depth, true);
     const double short_steps =
         usual_trips(depth) / static_cast<double>(ceil_div(nest_.axes[loop.axis].extent, loop.step));
     b_.branch(
         b_.CreateICmpSGT(whole, b_.index(0)), [&] { repeat(whole, usual_trips(depth) - short_steps); }, {}, 1);
     b_.branch(
-        b_.CreateICmpSLT(whole, b_.index(loop.counter.extent)),
-        [&] { with_tail(loop.axis, [&] { env_.with(loop.counter.id, whole, body); }); }, {}, short_steps);
+        b_.CreateICmpSLT(whole, nest_.axes[loop.axis].limit ? trips_of(depth) : b_.index(loop.counter.extent)),
+        [&] { env_.with(loop.counter.id, whole, [&] { with_tail(loop.axis, body); }); }, {}, short_steps);
   }
 
   std::vector<TilePoint> spend(std::vector<TilePoint> points) {
@@ -228,7 +257,22 @@ class NestEmitter {
 }  // namespace
 
 void emit_nest(Environment& environment, const Nest& nest, Share share) {
-  NestEmitter(environment, nest).outer_loops(0, share);
+  Builder& b = environment.b;
+  Value* has_work = b.getTrue();
+  for (const Condition& condition : nest.has_work()) has_work = b.CreateAnd(environment.emit(condition), has_work);
+  b.branch(has_work, [&] { NestEmitter(environment, nest).outer_loops(0, share); }, {}, 1);
+}
+
+Value* parallel_iterations(Environment& environment, const Nest& nest, int first_loop) {
+  Value* product = environment.b.index(1);
+  for (const NestLoop& loop : std::span(nest.loops).subspan(first_loop)) {
+    if (!loop.parallel) continue;
+    const Index steps = steps_in(nest.axes[loop.axis].limit.value_or(0), loop.step);
+    const bool varies = nest.axes[loop.axis].limit && !steps.has_loop_variables();
+    product = environment.b.CreateMul(
+        product, least_of(environment, varies ? std::vector{steps} : std::vector<Index>(), loop.counter.extent));
+  }
+  return product;
 }
 
 }  // namespace hone::codegen

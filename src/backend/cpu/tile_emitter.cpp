@@ -28,7 +28,7 @@ TileEmitter::AxisSet TileEmitter::axes_of(const Node& node) {
 Access TileEmitter::access(const Node& load, const TilePoint& point) {
   auto [address, is_new] = addresses_.try_emplace(&load);
   if (is_new) address->second = env_.tree.address_of(load);
-  return {load.tensor, at_point(address->second, nest_, point), point.lanes};
+  return {load.tensor, at_point(address->second, nest_, point), point.lanes, env_.live_lanes(point)};
 }
 
 Value* TileEmitter::evaluate(const Expr& expr, const TilePoint& point, Value* result) {
@@ -94,7 +94,8 @@ const Node* TileEmitter::certain_load(const Node& node, const TilePoint& point) 
 Value* TileEmitter::word(const Node& node, const Context& context) {
   const int group = count_of(node.args);
   const Node* first = certain_load(*node.args[0], context.point);
-  bool is_run = first && (!context.enabled || Builder::width_of(context.enabled) == 1);
+  bool is_run =
+      first && !env_.live_lanes(context.point) && (!context.enabled || Builder::width_of(context.enabled) == 1);
   const Access start = is_run ? access(*first, context.point) : Access();
   for (int part = 1; part < group && is_run; ++part) {
     const Node* next = certain_load(*node.args[part], context.point);
@@ -158,16 +159,16 @@ Value* TileEmitter::guarded(const Node& node, const Context& context) {
 
 Value* TileEmitter::gather(const Node& node, const Context& context) {
   Expr& displacement = displacements_[&node];
-  if (!displacement) displacement = displacement_of(node, env_.tree.buffers[node.tensor].shape);
+  if (!displacement) displacement = displacement_of(node, env_.tree.buffers[node.tensor].lengths());
   return memory_.load_displaced(access(node, context.point), visit(displacement, context), context.enabled);
 }
 
 Value* TileEmitter::load(const Node& node, const Context& context) {
   const TilePoint& point = context.point;
   const Access wanted = access(node, point);
-  const std::optional<i64> stride = wanted.address.stride_of(lane_id);
+  const std::optional<Index> stride = wanted.address.slope_of(lane_id);
   if (!context.enabled && b_.options.can.moves_lanes && point.lanes == width_for(point.lanes) && stride &&
-      std::abs(*stride) >= point.lanes) {
+      (!stride->is_constant() || std::abs(stride->constant()) >= point.lanes)) {
     for (int axis = 0; axis < count_of(shape_); ++axis) {
       const i64 column = point.offsets[axis] % point.lanes;
       if ((context.guarded_axes >> axis & 1) == 0 && point.offsets[axis] - column + point.lanes <= shape_[axis] &&

@@ -81,6 +81,7 @@ LoadedProgram::LoadedProgram(const Device& device, const Program& program, const
                                      : (storage == Storage::prepacked ? memory.prepacked : memory.workspace) +
                                            place);
     }
+    for (int at = 0; at < call.size_count; ++at) kernel.addresses.push_back(memory.sizes.at(at));
   }
 }
 

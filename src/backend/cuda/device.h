@@ -60,6 +60,7 @@ class LoadedProgram {
     std::vector<api::Address> arguments;
     api::Address prepacked = 0;
     api::Address workspace = 0;
+    SizeValues sizes = {};
   };
 
   LoadedProgram(const Device& device, const Program& program, const Memory& memory);

@@ -21,15 +21,23 @@ class GemmWriter {
         tiling_(work.tiling),
         layouts_{TileLayout(gemm_, tiling_, 0), TileLayout(gemm_, tiling_, 1)} {}
 
+  void run() {
+    thread_ = w_.define("thread", "threadIdx.x", launch_.threads);
+    w_.for_blocks(launch_, [&](const Index& block) {
+      place_block(block);
+      compute_tile();
+    });
+  }
+
+ private:
   // One loop covers the pipeline's prologue and drain too. Its single barrier ensures both that the oldest tile has
   // arrived, and that all threads are done with the stage that the next load overwrites.
-  void run() {
-    place_block();
+  void compute_tile() {
     const auto [rows, columns] = tiling_.items;
     w_.line("{} sums{} = {{}};", name_of(gemm_.sum_type),
             tiling_.tensor_cores ? fmt::format("[{}][{}][4]", rows, 2 * columns)
                                  : fmt::format("[{}][{}]", rows, columns));
-    const i64 steps = steps_of(gemm_, tiling_);
+    const Index steps = steps_in(gemm_.lengths[Gemm::k], tiling_.depth);
     const int lead = tiling_.stages - 1;
     const bool any_async = tiling_.tiles[0].async || tiling_.tiles[1].async;
     w_.loop("turn", steps + lead, 1, [&](const Index& iteration) {
@@ -43,7 +51,7 @@ class GemmWriter {
                   layouts_[side].fetches);
       }
       w_.when(has_more, [&] {
-        const Index step = w_.define("step", w_.text(iteration), steps);
+        const Index step = w_.define("step", w_.text(iteration), extent_of(steps));
         for (const int side : {0, 1}) fetch(side, step);
       });
       if (any_async) w_.line("commit_copies();");
@@ -58,19 +66,17 @@ class GemmWriter {
     tiling_.tensor_cores ? store_matrices() : store_elements();
   }
 
- private:
   std::string_view type_name(int side) const { return name_of(gemm_.operands[side].value->type); }
 
-  void place_block() {
-    thread_ = w_.define("thread", "threadIdx.x", launch_.threads);
-    const Index block = w_.define("block", "blockIdx.x", launch_.blocks);
-    const i64 rows = ceil_div(gemm_.extents[Gemm::row], tiling_.span(0));
-    const i64 columns = ceil_div(gemm_.extents[Gemm::column], tiling_.span(1));
+  void place_block(const Index& block) {
+    const Index rows = steps_in(gemm_.lengths[Gemm::row], tiling_.span(0));
+    const Index columns = steps_in(gemm_.lengths[Gemm::column], tiling_.span(1));
     const i64 group = tiling_.group;
-    values_[Gemm::batch] = w_.define("batch", block / (rows * columns));
-    origins_ = {
-        w_.define("block_m", block / (group * columns) % (rows / group) * group + block % group) * tiling_.span(0),
-        w_.define("block_n", block / group % columns) * tiling_.span(1)};
+    values_[Gemm::batch] = w_.define("batch", w_.quotient(block, rows * columns));
+    origins_ = {w_.define("block_m",
+                          w_.remainder(w_.quotient(block, columns * group), rows / group) * group + block % group) *
+                    tiling_.span(0),
+                w_.define("block_n", w_.remainder(block / group, columns)) * tiling_.span(1)};
     const Index warp = thread_ / warp_size;
     warp_starts_ = {w_.define("warp_m", warp / tiling_.warps[1]) * tiling_.warp_span(0),
                     w_.define("warp_n", warp % tiling_.warps[1]) * tiling_.warp_span(1)};
@@ -78,7 +84,7 @@ class GemmWriter {
   }
 
   Expr placed(const Expr& expr) const { return substitute(expr, values_); }
-  Condition is_inside(int variable) const { return {gemm_.extents[variable] - 1 - values_[variable]}; }
+  Condition is_inside(int variable) const { return {gemm_.lengths[variable] - 1 - values_[variable]}; }
 
   void name_tile(int side, const Index& slot) {
     w_.line("{0}* const tile_{1} = ({0}*)(hone_shared + {2});", type_name(side), side_names[side],

@@ -10,6 +10,7 @@ std::vector<Call> calls_of(const LoopTree& tree) {
     Call& call = calls.emplace_back(Call{kernel_name(tree, launch), static_cast<unsigned>(launch.blocks),
                                          static_cast<unsigned>(launch.threads),
                                          static_cast<unsigned>(launch.shared_bytes), launch.ahead_of_time});
+    call.size_count = launch.ahead_of_time ? 0 : count_of(tree.sizes);
     for (const int id : launch.buffers) {
       const Buffer& buffer = tree.buffers[id];
       call.pointers.push_back(

@@ -17,6 +17,7 @@ struct Call {
   unsigned shared_bytes = 0;
   bool ahead_of_time = false;
   std::vector<Pointer> pointers;
+  int size_count = 0;  ///< The run-time sizes follow the pointers, each in 64 bits.
 };
 
 /// What a GPU's artifact holds in place of an object file.
@@ -30,5 +31,6 @@ std::vector<Call> calls_of(const LoopTree& tree);
 }  // namespace hone::cuda
 
 HONE_WIRE(hone::cuda::Pointer, x.storage, x.place);
-HONE_WIRE(hone::cuda::Call, x.kernel, x.blocks, x.threads, x.shared_bytes, x.ahead_of_time, x.pointers);
+HONE_WIRE(hone::cuda::Call, x.kernel, x.blocks, x.threads, x.shared_bytes, x.ahead_of_time, x.pointers,
+          x.size_count);
 HONE_WIRE(hone::cuda::Program, x.image, x.calls);

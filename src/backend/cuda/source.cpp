@@ -11,11 +11,18 @@ std::string kernels_of(const LoopTree& tree, const std::string& suffix) {
   std::string code;
   for (const Launch& launch : tree.gpu().launches) {
     Writer writer(tree);
+    std::vector<std::string> sizes;
+    for (int at = 0; at < count_of(tree.sizes) && !launch.ahead_of_time; ++at) {
+      sizes.push_back(fmt::format("i64 wide_{}", Writer::size_name(at)));
+      writer.line("const {0} {1} = wide_{1};", tree.sizes[at].range.high > INT32_MAX ? "i64" : "int",
+                  Writer::size_name(at));
+    }
     std::visit([&](const auto& work) { write_body(writer, launch, work); }, launch.work);
-    const auto parameters = mapped(launch.buffers, [&](int id) {
+    auto parameters = mapped(launch.buffers, [&](int id) {
       return fmt::format("{}{}* __restrict__ {}", id == launch.tensor ? "" : "const ",
                          name_of(tree.buffers[id].type), writer.buffer(id));
     });
+    append_all(parameters, sizes);
     code += fmt::format(
         "\n// {} block(s) of {} threads, with {} bytes of dynamic shared memory.{}\n"
         "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(\n    {}) {{\n{}}}\n",

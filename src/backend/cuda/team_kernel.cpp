@@ -2,6 +2,7 @@
 // of adjacent threads takes one tile of rows through each stage in turn. It reduces with warp shuffles, and then
 // through shared memory if it spans several warps. With a team of one, each thread simply computes its own tile.
 
+#include <ranges>
 #include "backend/cuda/source.h"
 
 namespace hone::cuda {
@@ -13,7 +14,15 @@ class TeamWriter {
       : w_(writer), launch_(launch), work_(work), teams_(work.teams), values_(max_axes) {}
 
   void run() {
-    place_team();
+    thread_ = w_.define("thread", "threadIdx.x", launch_.threads);
+    w_.for_blocks(launch_, [&](const Index& block) {
+      place_team(block);
+      run_passes();
+    });
+  }
+
+ private:
+  void run_passes() {
     for (const Pass& pass : work_.passes) {
       if (pass.reducer != Reducer::none) {
         reduce(pass);
@@ -25,29 +34,31 @@ class TeamWriter {
     }
   }
 
- private:
   bool is_last(const Pass& pass) const { return &pass == &work_.passes.back(); }
   Expr placed(const Expr& expr) const { return substitute(expr, values_); }
 
   /// A team past the last row must still reach shuffles and barriers, so it repeats that row and stores nothing.
-  void place_team() {
-    thread_ = w_.define("thread", "threadIdx.x", launch_.threads);
-    const Index block = w_.define("block", "blockIdx.x", launch_.blocks);
-    const i64 count = work_.row_count();
+  void place_team(const Index& block) {
+    const Index count = work_.rows_of_a_call();
     Index row = block * (launch_.threads / teams_.team) + thread_ / teams_.team;
     if (const Condition exists{count - 1 - row}; exists.decided() == true) {
       row = w_.define("row", row);
     } else if (teams_.team == 1) {
-      w_.line("if (!({})) return;", w_.text(Writer::Conditions{exists}));
-      row = w_.define("row", w_.text(row), count);
+      w_.line("if (!({})) {};", w_.text(Writer::Conditions{exists}), Writer::leave_block(launch_));
+      row = w_.define("row", w_.text(row), extent_of(count));
     } else {
       stores_ = {exists};
-      row = w_.define("row", fmt::format("{} ? {} : {}", w_.text(stores_), w_.text(row), count - 1), count);
+      row = w_.define("row", fmt::format("{} ? {} : {}", w_.text(stores_), w_.text(row), w_.text(count - 1)),
+                      extent_of(count));
     }
-    i64 inside = count;
+    Lengths inside = mapped(work_.rows, [](const RowAxis& axis) { return steps_in(axis.length, axis.tile); });
     for (const RowAxis& axis : work_.rows) {
-      inside /= axis.tiles();
-      origins_.push_back(w_.define("at_" + identifier(axis.name), row / inside % axis.tiles()) * axis.tile);
+      const Index tiles = inside.front();
+      inside.erase(inside.begin());
+      const Index whole = w_.quotient(row, elements_in(inside));
+      origins_.push_back(w_.define("at_" + identifier(axis.name),
+                                   origins_.empty() && !count.is_constant() ? whole : w_.remainder(whole, tiles)) *
+                         axis.tile);
       values_[axis.var.id] = origins_.back();
     }
   }
@@ -55,16 +66,21 @@ class TeamWriter {
   /// Loops over this thread's part of the axes that the team splits.
   void for_inner(const Pass& pass, const std::function<void()>& body) {
     if (teams_.team == 1) return nest_inner(pass, 0, body);
-    const i64 points = pass.inner_points();
-    w_.loop("step", ceil_div(points, teams_.team * teams_.vector), teams_.unroll, [&](const Index& step) {
+    // Only the outermost axis is cut to its length. Points past the end of another are skipped.
+    Lengths spans = pass.inner_lengths;
+    for (Index& span : spans | std::views::drop(1)) span = extent_of(span);
+    const Index points = elements_in(spans);
+    w_.loop("step", steps_in(points, teams_.team * teams_.vector), teams_.unroll, [&](const Index& step) {
       inner_lanes_ = w_.lanes(teams_.vector);
       const Index point = (step * teams_.team + thread_ % teams_.team) * teams_.vector + inner_lanes_;
-      i64 inside = points;
-      for (const Var& var : pass.inner) {
-        const bool outermost = std::exchange(inside, inside / var.extent) == points;
-        values_[var.id] = outermost ? point / inside : point / inside % var.extent;
-      }
       inner_limits_ = {{points - 1 - point}};
+      i64 inside = product_of(spans, extent_of);
+      for (size_t at = 0; at < spans.size(); ++at) {
+        inside /= extent_of(spans[at]);
+        const Index& value = values_[pass.inner[at].id] =
+            at == 0 ? point / inside : point / inside % spans[at].constant();
+        if (spans[at] != pass.inner_lengths[at]) inner_limits_.push_back({pass.inner_lengths[at] - 1 - value});
+      }
       body();
       inner_limits_.clear();
       inner_lanes_ = {};
@@ -75,7 +91,7 @@ class TeamWriter {
     if (level == pass.inner.size()) return body();
     i64 unroll = teams_.unroll;
     for (size_t inside = level + 1; inside < pass.inner.size(); ++inside) unroll /= pass.inner[inside].extent;
-    w_.loop("k", pass.inner[level].extent, std::max<i64>(unroll, 1), [&](const Index& k) {
+    w_.loop("k", pass.inner_lengths[level], std::max<i64>(unroll, 1), [&](const Index& k) {
       values_[pass.inner[level].id] = k;
       nest_inner(pass, level + 1, body);
     });
@@ -96,7 +112,7 @@ class TeamWriter {
       const Var lane = w_.lanes(width);
       const Index offset = vector * width + lane;
       values_[axis.var.id] = origins_[level] + offset;
-      limits.push_back({axis.var.extent - 1 - values_[axis.var.id]});
+      limits.push_back({axis.length - 1 - values_[axis.var.id]});
       for_tile(width > 1 ? lane : team_lanes, body, level + 1, item * axis.tile + offset, limits);
     });
   }

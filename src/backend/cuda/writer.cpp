@@ -48,19 +48,17 @@ void Writer::block(const std::string& head, const std::function<void()>& body) {
   names_in_scope_ = names_outside;
 }
 
-void Writer::when(const Conditions& conditions, const std::function<void()>& body) {
-  const std::string test = text(conditions);
-  test == "true" ? body() : block("if (" + test + ")", body);
-}
-
 void Writer::loop_over(Var var, i64 unroll, const std::function<void()>& body) {
   if (var.extent == 1) return body();
-  line("#pragma unroll{}", unroll >= var.extent ? "" : fmt::format(" {}", unroll));
-  block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", type_for(var.extent), text(var), var.extent), body);
+  line("#pragma unroll{}", unroll >= var.extent && !var.length ? "" : fmt::format(" {}", unroll));
+  block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", type_for(var.extent), text(var),
+                    var.length ? text(*var.length) : std::to_string(var.extent)),
+        body);
 }
 
-void Writer::loop(const std::string& name, i64 extent, i64 unroll, const Body& body) {
-  const Var var = variable(name, extent);
+void Writer::loop(const std::string& name, const Index& length, i64 unroll, const Body& body) {
+  const i64 extent = extent_of(length);
+  const Var var = variable_below(variable(name, extent).id, length);
   loop_over(var, unroll, [&] { body(var); });
   if (extent > 1) names_in_scope_.erase(text(var));
 }
@@ -69,6 +67,27 @@ Index Writer::define(const std::string& name, const std::string& value, i64 exte
   const Var var = variable(name, extent);
   if (extent > 1) line("const {} {} = {};", type_for(extent), text(var), value);
   return var;
+}
+
+void Writer::for_blocks(const Launch& launch, const Body& body) {
+  const Index& count = launch.blocks_of_a_call;
+  if (count.is_constant()) return body(define("block", "blockIdx.x", launch.blocks));
+  const Var number = variable("block", std::max<i64>(2, extent_of(count)));
+  block(fmt::format("for (int {0} = blockIdx.x; {0} < {1}; {0} += {2})", text(number), text(count), launch.blocks),
+        [&] {
+          body(number);
+          if (launch.shared_bytes > 0) line("__syncthreads();");
+        });
+}
+
+Index Writer::quotient(const Index& dividend, const Index& divisor) {
+  if (divisor.is_constant()) return dividend / divisor.constant();
+  return define("quotient", fmt::format("({}) / ({})", text(dividend), text(divisor)), dividend.bounds().high + 1);
+}
+
+Index Writer::remainder(const Index& dividend, const Index& divisor) {
+  if (divisor.is_constant()) return dividend % divisor.constant();
+  return define("remainder", fmt::format("({}) % ({})", text(dividend), text(divisor)), extent_of(divisor));
 }
 
 std::string Writer::buffer(int id) const { return fmt::format("t{}_{}", id, identifier(tree_.buffers[id].name)); }

@@ -17,14 +17,22 @@ class Writer : public Printer {
   explicit Writer(const LoopTree& tree);
 
   void block(const std::string& head, const std::function<void()>& body) override;
-  void when(const Conditions& conditions, const std::function<void()>& body);
-  void loop(const std::string& name, i64 extent, i64 unroll, const Body& body);
+  void loop(const std::string& name, const Index& length, i64 unroll, const Body& body);
+  /// Gives `body` the number of the block, or of each block that this one takes.
+  void for_blocks(const Launch& launch, const Body& body);
+  /// The statement that ends a thread's work on a block.
+  static std::string_view leave_block(const Launch& launch) {
+    return launch.blocks_of_a_call.is_constant() ? "return" : "continue";
+  }
   void unrolled(const std::string& name, i64 extent, const Body& body) { loop(name, extent, fully, body); }
   /// Names a value that lies in [0, extent).
   Index define(const std::string& name, const std::string& value, i64 extent);
   Index define(const std::string& name, const Index& value) {
     return define(name, text(value), value.bounds().high + 1);
   }
+  /// These two also divide by a formula of run-time sizes, of which they then name the result.
+  Index quotient(const Index& dividend, const Index& divisor);
+  Index remainder(const Index& dividend, const Index& divisor);
   std::string unique(const std::string& name);
 
   std::string buffer(int id) const override;

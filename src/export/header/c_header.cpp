@@ -1,4 +1,6 @@
 #include "export/header/c_header.h"
+#include "kernel/ir/print.h"
+#include "support/ranges.h"
 
 #include <fmt/ranges.h>
 
@@ -22,12 +24,16 @@ std::string parameters(const Kernel& kernel, const Target& target, const std::fu
                        std::string first = "") {
   std::vector<std::string> lines;
   if (!first.empty()) lines.push_back(std::move(first));
+  for (const auto& [name, range] : kernel.sizes) {
+    if (wanted(Role::output))
+      lines.push_back(fmt::format("int64_t /* {}, from {} to {} */", name, range.low, range.high));
+  }
   for (const int id : kernel.arguments()) {
     const Tensor& tensor = kernel.tensors[id];
     if (!wanted(tensor.role)) continue;
     lines.push_back(fmt::format("{}{}* /* {}[{}] */", tensor.role == Role::output ? "" : "const ",
                                 info_of(tensor.type).c_name, comment_text(tensor.name),
-                                fmt::join(tensor.shape, ", ")));
+                                to_text(tensor.lengths(), kernel.sizes)));
   }
   if (target.is_gpu()) lines.emplace_back("void* /* a cudaStream_t or CUstream */");
   return fmt::format("\n    {}", fmt::join(lines, ",\n    "));
@@ -43,8 +49,38 @@ std::string string_literal(const std::string& text) {
   return literal + "\"";
 }
 
+/// In terms of a macro's parameters. C rounds a quotient toward 0, so a dividend is first made non-negative.
+std::string formula_of(const Index& length) {
+  std::string sum = std::to_string(length.constant());
+  for (const Index::Term& term : length.terms()) {
+    std::string atom = fmt::format("(int64_t)(size{})", position_of_size(term.id));
+    if (term.kind == Index::Term::Kind::product) {
+      const auto factors =
+          mapped(term.dividend->terms(), [](const Index::Term& each) { return formula_of(each.atom()); });
+      atom = fmt::to_string(fmt::join(factors, " * "));
+    } else if (term.dividend) {
+      const i64 lift = std::max<i64>(0, ceil_div(-term.dividend->bounds().low, term.bound));
+      const std::string dividend = formula_of(*term.dividend + lift * term.bound);
+      atom = term.kind == Index::Term::Kind::quotient ? fmt::format("({} / {} - {})", dividend, term.bound, lift)
+                                                      : fmt::format("({} % {})", dividend, term.bound);
+    }
+    if (length == term.atom()) return atom;
+    sum += term.coefficient == 1 ? " + " + atom : fmt::format(" + {} * {}", term.coefficient, atom);
+  }
+  return length.is_constant() ? sum : "(" + sum + ")";
+}
+
 std::string constants(const Kernel& ports) {
   std::string text;
+  std::vector<std::string> sizes;
+  for (const auto& [name, range] : ports.sizes) {
+    text +=
+        fmt::format("#define {0}_{1}_LOW {2}\n#define {0}_{1}_HIGH {3}\n", ports.name, name, range.low, range.high);
+    sizes.push_back(fmt::format("size{}", sizes.size()));
+  }
+  const std::string of_sizes = sizes.empty() ? "" : fmt::format("({})", fmt::join(sizes, ", "));
+  if (!sizes.empty())
+    text += "/* Those that end in _ELEMENTS and _SHAPE take the run-time sizes, as the functions do. */\n";
   std::set<std::string> used;
   for (const int id : ports.arguments()) {
     const Tensor& tensor = ports.tensors[id];
@@ -53,10 +89,12 @@ std::string constants(const Kernel& ports) {
     std::string prefix = ports.name + "_" + word;
     for (int number = 2; !used.insert(prefix).second; ++number)
       prefix = fmt::format("{}_{}_{}", ports.name, word, number);
-    text += fmt::format("#define {0}_NAME {1}\n#define {0}_RANK {2}\n#define {0}_ELEMENTS {3}\n", prefix,
-                        string_literal(tensor.name), tensor.shape.size(), tensor.elements());
+    text += fmt::format("#define {0}_NAME {1}\n#define {0}_RANK {2}\n#define {0}_ELEMENTS{4} {3}\n", prefix,
+                        string_literal(tensor.name), tensor.shape.size(), formula_of(elements_in(tensor.lengths())),
+                        of_sizes);
     if (!tensor.shape.empty())
-      text += fmt::format("#define {}_SHAPE {{{}}}\n", prefix, fmt::join(tensor.shape, ", "));
+      text += fmt::format("#define {}_SHAPE{} {{{}}}\n", prefix, of_sizes,
+                          fmt::join(mapped(tensor.lengths(), formula_of), ", "));
   }
   return text;
 }
@@ -151,7 +189,7 @@ extern "C" {{
 #endif
 
 /* Tensors are dense and row-major, and an output overlaps no other. Calls may come from several threads at once.
- * Returns 0 on success, 1 if this processor lacks the instructions, 2 if memory ran out, 3 for a null pointer. */
+ * Returns 0 on success, 1 if this processor lacks the instructions, 2 if memory ran out, 3 for a null pointer.{6} */
 {5}
 #ifdef __cplusplus
 }}
@@ -161,7 +199,10 @@ extern "C" {{
 #endif
 )",
                      interface.name(), interface.identity, processors, usage(interface.name(), targets[0]),
-                     constants(interface.ports), functions(interface, targets[0]));
+                     constants(interface.ports), functions(interface, targets[0]),
+                     interface.ports.sizes.empty()
+                         ? ""
+                         : "\n * Returns 6 for a size outside its range, and has then written nothing.");
 }
 
 std::string identity_in(const std::string& header, const std::string& name) {

@@ -4,8 +4,8 @@
 #include <stdint.h>
 
 // NOLINTBEGIN(performance-enum-size): C cannot give an enum a type.
-/// The memory in which a call finds one of its arguments.
-enum hone_region { hone_port, hone_workspace, hone_weights_file, hone_prepacked };
+/// The memory in which a call finds one of its arguments. A GPU is given each run-time size by value.
+enum hone_region { hone_port, hone_workspace, hone_weights_file, hone_prepacked, hone_size };
 
 /// What code may need of a processor, by LLVM's names, with `_` for `-`. A set of these is a word with a bit for
 /// each.

@@ -129,8 +129,10 @@ class LibraryEmitter {
     const int first_call = count_of(calls_);
     for (int at = 0; const KernelCall& call : variant.calls) {
       const bool packs = call.prepacker == at && variant.trees[call.task].prepacked_bytes > 0;
+      std::vector<Place> arguments = call.arguments;
+      if (!variant.trees[call.task].sizes.empty()) arguments.push_back({hone_port, count_of(ports_)});
       add_call({packs ? entries[call.task].prepare : nullptr, entries[call.task].run, prepacked.offsets[at++]},
-               call.arguments);
+               arguments);
     }
     return {runtime_.bytes(target.processor.name),
             features,
@@ -158,6 +160,7 @@ class LibraryEmitter {
                                   ? Place{hone_prepacked, prepacked.offsets[at] + offset}
                                   : Place{hone_workspace, variant.arena_bytes + offset});
         }
+        for (int size = 0; size < launch.size_count; ++size) arguments.push_back({hone_size, size});
         add_call({runtime_.bytes(launch.kernel + cuda::suffix_of(call.task)), launch.blocks, launch.threads,
                   launch.shared_bytes, i64{launch.ahead_of_time}},
                  arguments);
@@ -186,7 +189,14 @@ class LibraryEmitter {
     runtime_.define_table("ports", rows);
     runtime_.define("port_count", count_of(rows));
     runtime_.define("plan_bytes", plan_bytes);
-    const Json signature{{"name", interface_.name()}, {"arguments", arguments_of(interface_.ports)}};
+    const std::vector<RunTimeSize>& sizes = interface_.ports.sizes;
+    runtime_.define_table("ranges", mapped(sizes, [](const RunTimeSize& size) {
+                            return std::vector<RuntimeLinker::Field>{size.range.low, size.range.high};
+                          }));
+    runtime_.define("size_count", count_of(sizes));
+    const Json signature{{"name", interface_.name()},
+                         {"arguments", arguments_of(interface_.ports)},
+                         {"sizes", sizes_of(interface_.ports)}};
     runtime_.define("signature", runtime_.bytes(to_text(signature)));
   }
 
@@ -194,18 +204,26 @@ class LibraryEmitter {
     return {interface_.name() + suffix, interface_.exact_symbol(suffix)};
   }
 
-  /// The function takes a plan if it is for the ports other than weights, then the wanted ports, and on a GPU a
-  /// stream.
+  /// The function takes a plan if it is for the ports other than weights, then the run-time sizes unless it is for
+  /// the weights alone, then the wanted ports, and on a GPU a stream.
   void publish_with_ports(const std::string& suffix, const std::string& callee, bool weights, bool others) {
     const auto is_wanted = [&](size_t at) { return port(at).role == Role::weight ? weights : others; };
-    size_t count = (weights ? 0 : 1) + (is_for_gpu_ ? 1 : 0);
-    for (size_t at = 0; at < ports_.size(); ++at) count += is_wanted(at) ? 1 : 0;
-    runtime_.publish(symbols(suffix), callee, count, [&](const Values& parameters) {
+    const int size_count = others ? count_of(interface_.ports.sizes) : 0;
+    std::vector<llvm::Type*> types(weights ? 0 : 1, b_.getPtrTy());
+    types.insert(types.end(), size_count, b_.getInt64Ty());
+    types.insert(types.end(),
+                 std::ranges::count_if(numbers_below(count_of(ports_)), is_wanted) + (is_for_gpu_ ? 1 : 0),
+                 b_.getPtrTy());
+    runtime_.publish(symbols(suffix), callee, types, [&](const Values& parameters) {
       llvm::Value* null = llvm::ConstantPointerNull::get(b_.getPtrTy());
       auto next = parameters.begin();
       Values arguments;
       if (!weights) arguments.push_back(*next++);
-      llvm::Value* array = arguments.emplace_back(b_.variable(llvm::ArrayType::get(b_.getPtrTy(), ports_.size())));
+      llvm::Value* array =
+          arguments.emplace_back(b_.variable(llvm::ArrayType::get(b_.getPtrTy(), ports_.size() + 1)));
+      llvm::Value* sizes = b_.variable(llvm::ArrayType::get(b_.getInt64Ty(), size_count));
+      for (i64 at = 0; at < size_count; ++at) b_.CreateStore(*next++, b_.advance(sizes, at * bytes_of(Type::i64)));
+      b_.CreateStore(sizes, b_.pointer_slot(array, count_of(ports_)));
       for (int at = 0; at < count_of(ports_); ++at)
         b_.CreateStore(is_wanted(at) ? *next++ : null, b_.pointer_slot(array, at));
       arguments.push_back(is_for_gpu_ ? *next : null);

@@ -106,11 +106,11 @@ void RuntimeLinker::publish(const std::vector<std::string>& symbols, const std::
 }
 
 void RuntimeLinker::publish(const std::vector<std::string>& symbols, const std::string& callee,
-                            size_t parameter_count, const std::function<Values(const Values&)>& arguments) {
+                            const std::vector<llvm::Type*>& types,
+                            const std::function<Values(const Values&)>& arguments) {
   llvm::Function* inner = b_.module().getFunction(private_name(callee));
   const std::string outer = "with_ports." + callee;
-  llvm::Function* function = b_.begin_function(private_name(outer), inner->getReturnType(),
-                                               std::vector<llvm::Type*>(parameter_count, b_.getPtrTy()), false);
+  llvm::Function* function = b_.begin_function(private_name(outer), inner->getReturnType(), types, false);
   Values parameters;
   for (llvm::Argument& parameter : function->args()) parameters.push_back(&parameter);
   b_.CreateRet(b_.CreateCall(inner, arguments(parameters)));

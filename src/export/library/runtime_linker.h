@@ -28,10 +28,10 @@ class RuntimeLinker {
 
   /// Makes one of the runtime's functions public, under each of `symbols`.
   void publish(const std::vector<std::string>& symbols, const std::string& callee);
-  /// Likewise for a new function of so many pointers, from which `arguments` makes those of the runtime's.
+  /// Likewise for a new function with such parameters, from which `arguments` makes those of the runtime's.
   using Values = std::vector<llvm::Value*>;
-  void publish(const std::vector<std::string>& symbols, const std::string& callee, size_t parameter_count,
-               const std::function<Values(const Values&)>& arguments);
+  void publish(const std::vector<std::string>& symbols, const std::string& callee,
+               const std::vector<llvm::Type*>& types, const std::function<Values(const Values&)>& arguments);
 
  private:
   void replace(const std::string& name, const std::function<llvm::Constant*(llvm::Type*)>& make);

@@ -157,7 +157,9 @@ static int launch(address plan, void* const* pointers, bool ahead_of_time, bool 
     void* parameters[call->place_count];
     for (size_t at = 0; at < call->place_count; ++at) {
       const struct place place = places[call->first_place + at];
-      if (place.region == hone_port) {
+      if (place.region == hone_size) {
+        values[at] = sizes_in(pointers)[place.offset];
+      } else if (place.region == hone_port) {
         const struct port* port = &ports[place.offset];
         values[at] = plan && port->is_weight ? plan + port->copy_offset : (address)pointers[place.offset];
       } else {

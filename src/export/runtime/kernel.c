@@ -10,6 +10,7 @@ static bool lacks_a_port(void* const* pointers, bool weights, bool others) {
 }
 
 static int check_call(void* const* pointers, bool weights, bool others) {
+  if (others && check_sizes(pointers)) return size_out_of_range;
   const int status = check_processor();
   return status ? status : lacks_a_port(pointers, weights, others) ? null_pointer : success;
 }

@@ -121,6 +121,7 @@ int runtime_load(const char* path) {
 }
 
 int runtime_call(void* const* pointers, void* stream) {
+  if (check_sizes(pointers)) return size_out_of_range;
   // An empty tensor is never read or written, so it may be null.
   for (size_t at = 0; at < port_count; ++at) {
     if (!pointers[at] && ports[at].bytes > 0) return null_pointer;

@@ -6,11 +6,20 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "../library/constants.h"
 #include "libc.h"
 
-enum status { success, unsupported_processor, out_of_memory, null_pointer, driver_error, bad_weights_file };
+enum status {
+  success,
+  unsupported_processor,
+  out_of_memory,
+  null_pointer,
+  driver_error,
+  bad_weights_file,
+  size_out_of_range
+};
 
 /// A port is an argument of the public function: an input, a weight or an output.
 struct port {
@@ -28,6 +37,23 @@ extern const char* const signature;  ///< As JSON.
 extern const size_t port_count;
 extern const struct port ports[];
 extern const struct place places[];
+
+/// After the ports' pointers comes one to the run-time sizes, if there are any.
+struct range {
+  int64_t low, high;
+};
+extern const size_t size_count;
+extern const struct range ranges[];
+
+static inline const int64_t* sizes_in(void* const* pointers) { return pointers[port_count]; }
+
+static inline int check_sizes(void* const* pointers) {
+  for (size_t at = 0; at < size_count; ++at) {
+    if (sizes_in(pointers)[at] < ranges[at].low || sizes_in(pointers)[at] > ranges[at].high)
+      return size_out_of_range;
+  }
+  return success;
+}
 /// A model's mapped weights file. It is null for a kernel.
 extern const char* weights_file;
 extern const size_t weights_file_bytes;

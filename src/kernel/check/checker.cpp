@@ -185,11 +185,11 @@ std::optional<std::string> Checker::check() {
 }
 
 std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data, bool real_values,
-                                             std::optional<Pattern> held) {
+                                             std::optional<Pattern> held, double work) {
   std::unique_ptr<Checker> checker;
   const auto try_pattern = [&](Pattern pattern) {
     if (std::exchange(held, pattern) != pattern) fill_inputs(kernel, data, pattern);
-    checker = std::make_unique<Checker>(kernel, data);
+    checker = std::make_unique<Checker>(kernel, data, work);
     return checker->decisiveness();
   };
   // Inputs that make the results NaN, or drown them in rounding, would let anything pass.

@@ -9,6 +9,9 @@
 
 namespace hone {
 
+/// The operations that the reference may spend on one set of inputs, which take it about a tenth of a second.
+constexpr double usual_check_work = 1.2e7;
+
 /// Judges the outputs of candidates for one set of inputs.
 ///
 /// It evaluates the reference at as many points as `work` affords, corners and borders first. For the rest it keeps
@@ -16,7 +19,8 @@ namespace hone {
 class Checker {
  public:
   /// `data` holds the elements of each argument, by tensor id. The inputs are filled already.
-  Checker(const Kernel& kernel, const std::vector<void*>& data, double work = 1.2e7, bool is_strict = false);
+  Checker(const Kernel& kernel, const std::vector<void*>& data, double work = usual_check_work,
+          bool is_strict = false);
 
   /// The fraction of sampled points at which the reference can tell right from wrong.
   double decisiveness() const;
@@ -52,7 +56,8 @@ class Checker {
 /// Fills the inputs with values on which a wrong result shows, and gives their checker. `data` is as above, and
 /// `held` is the pattern that it has already.
 std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::vector<void*>& data, bool real_values,
-                                             std::optional<Pattern> held = std::nullopt);
+                                             std::optional<Pattern> held = std::nullopt,
+                                             double work = usual_check_work);
 
 /// Puts extreme values among the inputs, which are filled already, and gives their checker. Weights stay as they
 /// are.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "kernel/ir/rounding.h"
+#include "support/ranges.h"
 
 namespace hone {
 namespace {
@@ -41,20 +42,24 @@ Expr make_index(Index index) {
   return finish({.kind = Node::Kind::index, .type = Type::i64, .indices = {std::move(index)}});
 }
 
+Expr make_length(const Index& length) {
+  return length.is_constant() ? make_integer(Type::i64, length.constant()) : make_index(length);
+}
+
 Expr make_load(Type type, int tensor, std::vector<Index> indices) {
   return finish({.kind = Node::Kind::load, .type = type, .tensor = tensor, .indices = std::move(indices)});
 }
 
-Expr make_gather(Type type, int tensor, const std::vector<i64>& shape, const std::vector<Expr>& subscripts) {
+Expr make_gather(Type type, int tensor, const std::vector<Index>& lengths, const std::vector<Expr>& subscripts) {
   Node node{
-      .kind = Node::Kind::gather, .type = type, .tensor = tensor, .indices = std::vector<Index>(shape.size())};
+      .kind = Node::Kind::gather, .type = type, .tensor = tensor, .indices = std::vector<Index>(lengths.size())};
   GatheredDimensions gathered;
-  for (size_t dim = 0; dim < shape.size(); ++dim) {
+  for (size_t dim = 0; dim < lengths.size(); ++dim) {
     const Node& subscript = *subscripts[dim];
-    if (subscript.kind == Node::Kind::constant) {
-      node.indices[dim] = std::clamp<i64>(subscript.integer, 0, shape[dim] - 1);
-    } else if (subscript.kind == Node::Kind::index && subscript.indices[0].bounds().low >= 0 &&
-               subscript.indices[0].bounds().high < shape[dim]) {
+    const Interval length = bounds_over_range(lengths[dim]);
+    if (subscript.kind == Node::Kind::constant && (subscript.integer < length.low || length.low == length.high)) {
+      node.indices[dim] = std::clamp<i64>(subscript.integer, 0, length.low - 1);
+    } else if (subscript.kind == Node::Kind::index && inside(subscript.indices, {lengths[dim]}).empty()) {
       node.indices[dim] = subscript.indices[0];
     } else {
       gathered.set(dim);
@@ -76,15 +81,15 @@ std::vector<Expr> subscripts_of(const Node& read) {
   return subscripts;
 }
 
-Expr displacement_of(const Node& gather, const std::vector<i64>& shape) {
-  const auto number = [](i64 value) { return make_integer(Type::i64, value); };
+Expr displacement_of(const Node& gather, const std::vector<Index>& lengths) {
   auto value = gather.args.rbegin();
   Expr sum;
-  i64 stride = 1;
-  for (int dim = count_of(shape) - 1; dim >= 0; stride *= shape[dim--]) {
+  Index stride = 1;
+  for (int dim = count_of(lengths) - 1; dim >= 0; stride = stride * lengths[dim--]) {
     if (!std::get<GatheredDimensions>(gather.details).test(dim)) continue;
-    const Expr clamped = make_op(Op::min, {make_op(Op::max, {*value++, number(0)}), number(shape[dim] - 1)});
-    const Expr term = make_op(Op::mul, {clamped, number(stride)});
+    const Expr clamped =
+        make_op(Op::min, {make_op(Op::max, {*value++, make_length(0)}), make_length(lengths[dim] - 1)});
+    const Expr term = make_op(Op::mul, {clamped, make_length(stride)});
     sum = sum ? make_op(Op::add, {sum, term}) : term;
   }
   return sum;
@@ -207,17 +212,18 @@ Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replaceme
   return rebuild(std::move(node));
 }
 
-Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement) {
+Expr map_indices(const Expr& expr, const std::function<Index(const Index&)>& change) {
   if (!expr || (expr->args.empty() && expr->indices.empty())) return expr;
   Node node{
       .kind = expr->kind, .op = expr->op, .type = expr->type, .tensor = expr->tensor, .details = expr->details};
-  node.indices.reserve(expr->indices.size());
-  for (const Index& index : expr->indices) node.indices.push_back(index.substitute(replacement));
-  for (const auto& [value, equality] : expr->conditions) {
-    node.conditions.push_back({value.substitute(replacement), equality});
-  }
-  for (const Expr& arg : expr->args) node.args.push_back(substitute(arg, replacement));
+  node.indices = mapped(expr->indices, change);
+  for (const auto& [value, equality] : expr->conditions) node.conditions.push_back({change(value), equality});
+  for (const Expr& arg : expr->args) node.args.push_back(map_indices(arg, change));
   return rebuild(std::move(node));
+}
+
+Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement) {
+  return map_indices(expr, [&](const Index& index) { return index.substitute(replacement); });
 }
 
 std::vector<int> tensors_read(const Expr& expr) {

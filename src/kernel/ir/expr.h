@@ -66,13 +66,15 @@ Expr make_real(Type type, double value);
 /// Of any type: the value is converted.
 Expr make_integer(Type type, i64 value);
 Expr make_index(Index index);
+/// An i64, which is a constant if the length is one.
+Expr make_length(const Index& length);
 Expr make_load(Type type, int tensor, std::vector<Index> indices);
 /// Each of `subscripts` is an i64 that is clamped to its dimension. With none that needs it, this is a load.
-Expr make_gather(Type type, int tensor, const std::vector<i64>& shape, const std::vector<Expr>& subscripts);
+Expr make_gather(Type type, int tensor, const std::vector<Index>& lengths, const std::vector<Expr>& subscripts);
 /// One for each dimension of a gather or a load.
 std::vector<Expr> subscripts_of(const Node& read);
 /// How many elements past `indices`, which are 0 where a value stands, a gather reads.
-Expr displacement_of(const Node& gather, const std::vector<i64>& shape);
+Expr displacement_of(const Node& gather, const std::vector<Index>& lengths);
 Expr make_accumulator(Type type);
 /// Drops the conditions that always hold, and merges with a guard directly inside that has the same fallback.
 Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback);
@@ -103,6 +105,7 @@ bool uses_var(const Expr& expr, VarId id);
 /// Replaces, from the top, each node for which `replacement` gives a value, and does not look inside it.
 /// An untouched subtree comes back as the same pointer.
 Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replacement);
+Expr map_indices(const Expr& expr, const std::function<Index(const Index&)>& change);
 Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement);
 
 /// In the order in which they first appear.

@@ -1,4 +1,5 @@
 #include "kernel/ir/index.h"
+#include "support/ranges.h"
 
 #include <algorithm>
 #include <numeric>
@@ -16,9 +17,30 @@ std::strong_ordering compare_atoms(const Term& a, const Term& b) {
 }
 
 Interval atom_bounds(const Term& term) {
-  if (term.kind != Kind::quotient) return {0, term.bound - 1};
+  if (term.kind == Kind::product) {
+    Interval product{1, 1};
+    for (const Term& factor : term.dividend->terms()) {
+      const auto [low, high] = atom_bounds(factor);
+      const auto [least, most] = std::minmax({checked_mul(product.low, low), checked_mul(product.low, high),
+                                              checked_mul(product.high, low), checked_mul(product.high, high)});
+      product = {least, most};
+    }
+    return product;
+  }
+  if (term.kind != Kind::quotient) return {term.low, term.bound - 1};
   const Interval dividend = term.dividend->bounds();
   return {floor_div(dividend.low, term.bound), floor_div(dividend.high, term.bound)};
+}
+
+std::vector<Term> factors_of(Term term) {
+  term.coefficient = 1;
+  return term.kind == Kind::product ? term.dividend->terms() : std::vector{term};
+}
+
+bool has_variable(const Index& index, bool size) {
+  return std::ranges::any_of(index.terms(), [&](const Term& term) {
+    return term.dividend ? has_variable(*term.dividend, size) : (term.id < 0) == size;
+  });
 }
 
 }  // namespace
@@ -30,10 +52,29 @@ struct Index::Division {
 };
 
 Index::Index(Var var) {
-  if (var.extent > 1) terms_.push_back({Kind::variable, var.id, var.extent, 1, nullptr});
+  if (var.extent - var.low > 1) {
+    terms_.push_back({Kind::variable, var.id, var.extent, 1, nullptr, var.low, std::move(var.length)});
+  } else {
+    constant_ = var.low;
+  }
 }
 
-bool Index::is_affine() const { return terms_.empty() || terms_.back().kind == Kind::variable; }
+Index Term::atom() const {
+  Index alone;
+  alone.add_term(*this, 1);
+  return alone;
+}
+
+bool Index::is_affine() const {
+  return has_only_variables() || std::ranges::all_of(terms_, [](const Term& term) {
+           if (!term.dividend) return true;
+           if (term.kind != Kind::product) return !term.dividend->has_loop_variables();
+           return std::ranges::all_of(term.dividend->terms_, &Index::is_affine, &Term::atom);
+         });
+}
+
+bool Index::has_sizes() const { return has_variable(*this, true); }
+bool Index::has_loop_variables() const { return has_variable(*this, false); }
 
 Index Index::without_constant() const {
   Index result = *this;
@@ -65,23 +106,42 @@ std::optional<i64> Index::stride_of(VarId id) const {
   return stride;
 }
 
+std::optional<Index> Index::slope_of(VarId id) const {
+  Index slope;
+  for (const Term& term : terms_) {
+    if (term.dividend ? !term.dividend->uses(id) : term.id != id) continue;
+    Index others = term.coefficient;
+    for (const Term& factor : factors_of(term)) {
+      if (factor.dividend && factor.dividend->uses(id)) return std::nullopt;
+      if (factor.dividend || factor.id != id) others = others * factor.atom();
+    }
+    slope.add(others, 1);
+  }
+  return slope;
+}
+
 void Index::for_each_var(const std::function<void(Var)>& visit) const {
   for (const Term& term : terms_) {
     if (term.dividend) {
       term.dividend->for_each_var(visit);
     } else {
-      visit({term.id, term.bound});
+      visit(term.var());
     }
   }
 }
 
-Index Index::substitute(const std::function<Index(Var)>& replacement) const {
+Index Index::substitute(const std::function<Index(Var)>& replacement, bool sizes_too) const {
   Index result(constant_);
   for (const Term& term : terms_) {
     if (term.kind == Kind::variable) {
-      result.add(replacement({term.id, term.bound}), term.coefficient);
+      result.add(term.id < 0 && !sizes_too ? term.atom() : replacement(term.var()), term.coefficient);
+    } else if (term.kind == Kind::product) {
+      Index product = 1;
+      for (const Term& factor : term.dividend->terms_)
+        product = product * factor.atom().substitute(replacement, sizes_too);
+      result.add(product, term.coefficient);
     } else {
-      const Index dividend = term.dividend->substitute(replacement);
+      const Index dividend = term.dividend->substitute(replacement, sizes_too);
       result.add(term.kind == Kind::quotient ? dividend / term.bound : dividend % term.bound, term.coefficient);
     }
   }
@@ -99,6 +159,10 @@ i64 Index::evaluate(const std::function<i64(VarId)>& value_of) const {
       case Kind::remainder:
         sum += term.coefficient * floor_mod(term.dividend->evaluate(value_of), term.bound);
         break;
+      case Kind::product:
+        sum += term.coefficient * product_of(term.dividend->terms_,
+                                             [&](const Term& factor) { return factor.atom().evaluate(value_of); });
+        break;
     }
   }
   return sum;
@@ -109,6 +173,7 @@ void Index::append_to(Words& words) const {
   for (const Term& term : terms_) {
     words.insert(words.end(), {static_cast<i64>(term.kind), term.id, term.bound, term.coefficient});
     if (term.dividend) term.dividend->append_to(words);
+    if (term.id < 0) words.push_back(term.low);
   }
 }
 
@@ -127,7 +192,7 @@ Index& Index::add(const Index& other, i64 factor) {
   constant_ = checked_add(constant_, checked_mul(other.constant_, factor));
   terms_.reserve(terms_.size() + other.terms_.size());
   for (const Term& term : other.terms_) add_term(term, checked_mul(term.coefficient, factor));
-  if (!other.is_affine()) rejoin_divisions();
+  if (!other.has_only_variables()) rejoin_divisions();
   return *this;
 }
 
@@ -147,7 +212,7 @@ void Index::rejoin_divisions() {
     add_term(quotient.terms_[0], -wanted);
     constant_ = checked_add(constant_, checked_mul(quotient.constant_, -wanted));
     add(*removed.dividend, removed.coefficient);
-    if (!is_affine()) rejoin_divisions();
+    if (!has_only_variables()) rejoin_divisions();
     return;
   }
 }
@@ -168,6 +233,21 @@ Index Index::of_term(Kind kind, Index dividend, i64 divisor) {
   Index result;
   result.terms_.push_back({kind, 0, divisor, 1, std::make_shared<const Index>(std::move(dividend))});
   return result;
+}
+
+Index operator*(const Index& a, const Index& b) {
+  Index product = a * b.constant_ + b.without_constant() * a.constant_;
+  for (const Term& left : a.terms_) {
+    for (const Term& right : b.terms_) {
+      Index factors;
+      factors.terms_ = factors_of(left);
+      append_all(factors.terms_, factors_of(right));
+      std::ranges::sort(factors.terms_, [](const Term& x, const Term& y) { return compare_atoms(x, y) < 0; });
+      product.add(Index::of_term(Kind::product, std::move(factors), 1),
+                  checked_mul(left.coefficient, right.coefficient));
+    }
+  }
+  return product;
 }
 
 Index operator/(const Index& a, i64 divisor) {
@@ -217,7 +297,7 @@ std::strong_ordering operator<=>(const Index& a, const Index& b) {
 }
 
 std::optional<bool> Condition::decided() const {
-  const Interval range = value.bounds();
+  const Interval range = bounds_over_range(value);
   if (range.high < 0 || (equality && range.low > 0)) return false;
   if (range.low >= 0 && (!equality || range.high == 0)) return true;
   return std::nullopt;
@@ -231,7 +311,7 @@ void collect_vars(const Index& index, std::vector<Var>& vars) {
 
 void for_each_point(const std::vector<Var>& vars,
                     const std::function<void(const std::function<i64(VarId)>&)>& visit) {
-  std::vector<i64> values(vars.size());
+  std::vector<i64> values = mapped(vars, &Var::low);
   const std::function<i64(VarId)> value_of = [&](VarId id) {
     const auto found = std::ranges::find(vars, id, &Var::id);
     return found == vars.end() ? 0 : values[found - vars.begin()];
@@ -239,7 +319,7 @@ void for_each_point(const std::vector<Var>& vars,
   for (int moved = 0; moved >= 0;) {
     visit(value_of);
     for (moved = count_of(vars) - 1; moved >= 0 && ++values[moved] == vars[moved].extent; --moved)
-      values[moved] = 0;
+      values[moved] = vars[moved].low;
   }
 }
 
@@ -248,7 +328,7 @@ Interval tight_bounds(const Index& index) {
   std::vector<Var> vars;
   collect_vars(index, vars);
   double points = 1;
-  for (const Var& var : vars) points *= static_cast<double>(var.extent);
+  for (const Var& var : vars) points *= static_cast<double>(var.extent - var.low);
   if (points > 1e5) return index.bounds();
   Interval range{INT64_MAX, INT64_MIN};
   for_each_point(vars, [&](const auto& value_of) {
@@ -268,12 +348,20 @@ Index flatten(const std::vector<Index>& indices, const std::vector<i64>& shape) 
   return position;
 }
 
-std::vector<Condition> inside(const std::vector<Index>& indices, const std::vector<i64>& shape) {
+Index flatten(const std::vector<Index>& indices, const std::vector<Index>& lengths) {
+  if (std::ranges::all_of(lengths, &Index::is_constant)) return flatten(indices, mapped(lengths, &Index::constant));
+  // In this order, a quotient meets its remainder before either is multiplied by a size.
+  Index position;
+  for (size_t dim = 0; dim < indices.size(); ++dim) position = position * lengths[dim] + indices[dim];
+  return position;
+}
+
+std::vector<Condition> inside(const std::vector<Index>& indices, const std::vector<Index>& lengths) {
   std::vector<Condition> conditions;
   for (size_t dim = 0; dim < indices.size(); ++dim) {
-    const Interval range = indices[dim].bounds();
-    if (range.low < 0) conditions.push_back({indices[dim]});
-    if (range.high >= shape[dim]) conditions.push_back({shape[dim] - 1 - indices[dim]});
+    for (Index room : {indices[dim], lengths[dim] - 1 - indices[dim]}) {
+      if (bounds_over_range(room).low < 0) conditions.push_back({std::move(room)});
+    }
   }
   return conditions;
 }

@@ -1,7 +1,9 @@
 #include "kernel/ir/kernel.h"
+#include "support/ranges.h"
 
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <algorithm>
 
 namespace hone {
@@ -22,6 +24,45 @@ Expr keyed_form(const Expr& body) {
 }
 
 }  // namespace
+
+Axis Axis::of_length(std::string name, const Index& length, bool reduce) {
+  return {std::move(name), extent_of(length), reduce, length.is_constant() ? std::nullopt : std::optional(length)};
+}
+
+void Tensor::set_lengths(const Lengths& lengths) {
+  shape = mapped(lengths, extent_of);
+  varying_lengths = are_fixed(lengths) ? Lengths() : lengths;
+}
+
+bool Tensor::varies() const {
+  return !varying_lengths.empty() || !are_fixed(mapped(axes, &Axis::length)) || has_sizes(body);
+}
+
+Kernel Kernel::at(const SizeValues& values) const {
+  Kernel fixed{fmt::format("{}@{}", name, fmt::join(values, "x")),
+               tensors,
+               {},
+               std::make_shared<const Kernel>(*this),
+               values};
+  for (Tensor& tensor : fixed.tensors) {
+    tensor.set_lengths(mapped(tensor.lengths(), [&](const Index& length) { return at_sizes(length, values); }));
+    for (Axis& axis : tensor.axes) axis = {axis.name, value_at(axis.length(), values), axis.reduce};
+    tensor.body = at_sizes(tensor.body, values);
+  }
+  return fixed;
+}
+
+Index Kernel::work() const {
+  const auto varying_points = [](const Tensor& tensor) {
+    return are_fixed(mapped(tensor.axes, &Axis::length)) ? 0 : tensor.points();
+  };
+  const Tensor& longest = *std::ranges::max_element(tensors, {}, varying_points);
+  return elements_in(mapped(longest.axes, [](const Axis& axis) { return axis.varying_length.value_or(1); }));
+}
+
+Lengths Kernel::size_variables() const {
+  return mapped(numbers_below(count_of(sizes)), [&](int at) { return size_variable(at, sizes[at].range); });
+}
 
 i64 Tensor::elements() const {
   i64 product = 1;
@@ -65,8 +106,14 @@ double Kernel::flop() const {
 }
 
 std::string Kernel::key() const {
-  Words words;
-  for (const Tensor& tensor : tensors) {
+  Words words = anchor;
+  for (const RunTimeSize& size : (ranged ? *ranged : *this).sizes)
+    words.insert(words.end(), {size.range.low, size.range.high});
+  for (const Tensor& tensor : (ranged ? *ranged : *this).tensors) {
+    for (const Index& length : tensor.varying_lengths) length.append_to(words);
+    for (const Axis& axis : tensor.axes) {
+      if (axis.varying_length) axis.varying_length->append_to(words);
+    }
     append_outline(words, tensor);
     words.insert(words.end(), tensor.shape.begin(), tensor.shape.end());
     for (const Axis& axis : tensor.axes) words.push_back(axis.extent);

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "kernel/ir/expr.h"
+#include "kernel/ir/sizes.h"
 
 namespace hone {
 
@@ -46,6 +46,11 @@ struct Axis {
   std::string name;
   i64 extent = 1;
   bool reduce = false;
+  std::optional<Index> varying_length = {};
+
+  static Axis of_length(std::string name, const Index& length, bool reduce = false);
+  Index length() const { return varying_length.value_or(extent); }
+  Var variable(VarId id) const { return variable_below(id, extent, varying_length); }
 };
 
 /// A dense row-major tensor and, unless it is an input or a weight, how each element is computed.
@@ -60,6 +65,12 @@ struct Tensor {
   Expr body;
   bool is_bool = false;  ///< Of a model's input or output: its `u8` elements are ONNX's booleans.
 
+  Lengths varying_lengths = {};  ///< Of all dimensions, if any of them varies. `shape` then has their extents.
+
+  Lengths lengths() const { return varying_lengths.empty() ? lengths_of(shape) : varying_lengths; }
+  void set_lengths(const Lengths& lengths);
+  /// Whether its shape, an axis or its body depends on a run-time size.
+  bool varies() const;
   i64 elements() const;
   i64 bytes() const { return checked_mul(elements(), bytes_of(type)); }
   /// How often the body is evaluated.
@@ -70,7 +81,16 @@ struct Tensor {
 struct Kernel {
   std::string name;
   std::vector<Tensor> tensors;
+  std::vector<RunTimeSize> sizes = {};
+  /// For a kernel that `at` has made: the one that it came from, and the values of that one's sizes.
+  std::shared_ptr<const Kernel> ranged = {};
+  SizeValues anchor = {};
 
+  /// The same kernel with fixed sizes. A schedule of it is one of the whole range, tried at these values.
+  Kernel at(const SizeValues& values) const;
+  /// A measure of a call's work, which chooses among regimes: the product of the longest stage's varying lengths.
+  Index work() const;
+  Lengths size_variables() const;
   /// Inputs and weights as declared, then outputs.
   std::vector<int> arguments() const;
   bool has_weights() const;

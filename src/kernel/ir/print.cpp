@@ -1,4 +1,5 @@
 #include "kernel/ir/print.h"
+#include "support/ranges.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -9,7 +10,12 @@ namespace hone {
 namespace {
 
 std::string atom_text(const Index::Term& term, const Names& names) {
-  if (!term.dividend) return names.var(term.id);
+  if (!term.dividend) return term.id < 0 ? names.sizes.at(position_of_size(term.id)).name : names.var(term.id);
+  if (term.kind == Index::Term::Kind::product) {
+    const auto factors =
+        mapped(term.dividend->terms(), [&](const Index::Term& each) { return atom_text(each, names); });
+    return fmt::to_string(fmt::join(factors, "*"));
+  }
   const char sign = term.kind == Index::Term::Kind::quotient ? '/' : '%';
   return fmt::format("(({}) {} {})", to_text(*term.dividend, names), sign, term.bound);
 }
@@ -60,6 +66,10 @@ std::string to_text(const Index& index, const Names& names) {
   }
   if (index.constant() != 0 || text.empty()) append(index.constant(), std::to_string(std::abs(index.constant())));
   return text;
+}
+
+std::string to_text(const Lengths& lengths, const std::vector<RunTimeSize>& sizes) {
+  return joined(lengths, {.sizes = sizes});
 }
 
 std::string to_text(const Expr& expr, const Names& names) {

@@ -127,7 +127,7 @@ Value ExpressionParser::factor() {
     const Nesting nesting(depth_, token);
     Value inner = expression();
     tokens_.expect(")");
-    return {std::move(inner.meaning), token.offset};
+    return {std::move(inner.meaning), token.offset, inner.is_formula};
   }
   if (reduction_ahead() != Reducer::none) {
     throw SyntaxError{token.offset, "a reduction must be a whole right-hand side; give it a 'let' of its own"};
@@ -157,9 +157,9 @@ Value ExpressionParser::named(const Token& name) {
   if (!scope_.defines(name.text)) throw SyntaxError{name.offset, fmt::format("'{}' is not defined", name.text)};
   if (tokens_.peek().text == "[") throw SyntaxError{name.offset, fmt::format("'{}' is not a tensor", name.text)};
   if (const auto size = scope_.sizes.find(name.text); size != scope_.sizes.end())
-    return {size->second, name.offset};
+    return value_of_length(size->second, name.offset);
   const auto axis = std::ranges::find(scope_.axes, name.text, &Axis::name);
-  return {make_index(Var{static_cast<VarId>(axis - scope_.axes.begin()), axis->extent}), name.offset};
+  return {make_index(axis->variable(static_cast<VarId>(axis - scope_.axes.begin()))), name.offset};
 }
 
 Value ExpressionParser::call(const Token& name) {
@@ -205,14 +205,15 @@ Value ExpressionParser::gathered_read(const Token& name) {
   }
   std::vector<Expr> places;
   for (const Value& subscript : subscripts(tokens_.take(), tensor)) {
-    const Expr value =
-        std::holds_alternative<i64>(subscript.meaning) ? to_type(subscript, Type::i64) : to_expr(subscript);
+    const Expr value = std::holds_alternative<i64>(subscript.meaning) || subscript.is_formula
+                           ? to_type(subscript, Type::i64)
+                           : to_expr(subscript);
     if (is_float(value->type) || value->type == Type::boolean)
       throw SyntaxError{subscript.offset, "an index of gather is an integer; write i64(...) around it"};
     places.push_back(make_cast(Type::i64, value));
   }
   tokens_.expect(")");
-  return {make_gather(tensor.type, found->second, tensor.shape, places), name.offset};
+  return {make_gather(tensor.type, found->second, tensor.lengths(), places), name.offset};
 }
 
 std::vector<Value> ExpressionParser::subscripts(const Token& name, const Tensor& tensor) {
@@ -240,18 +241,24 @@ Expr ExpressionParser::read(const Token& name, std::vector<Condition>* inside) {
   std::vector<Index> indices;
   for (size_t dim = 0; dim < written.size(); ++dim) {
     const Index& index = indices.emplace_back(to_index(written[dim]));
-    const i64 last = tensor.shape[dim] - 1;
+    const Index last = tensor.lengths()[dim] - 1;
     if (inside) {
       inside->insert(inside->end(), {{index}, {last - index}});
       continue;
     }
-    const auto fits = [&](Interval range) { return range.low >= 0 && range.high <= last; };
-    if (const Interval range = fits(index.bounds()) ? index.bounds() : tight_bounds(index); !fits(range)) {
-      throw SyntaxError{
+    const auto outside = [&](const Index& low, const Index& high) {
+      const Names names{.sizes = scope_.run_time_sizes};
+      return SyntaxError{
           written[dim].offset,
-          fmt::format("this index runs from {} to {}, outside 0 to {} of {}; write pad({}[...], value)", range.low,
-                      range.high, last, tensor.name, tensor.name)};
-    }
+          fmt::format("this index runs from {} to {}, outside 0 to {} of {}; write pad({}[...], value)",
+                      to_text(low, names), to_text(high, names), to_text(last, names), tensor.name, tensor.name)};
+    };
+    const auto is_never_negative = [](const Index& room) {
+      return bounds_over_range(room).low >= 0 || tight_bounds(room).low >= 0;
+    };
+    if (is_never_negative(index) && is_never_negative(last - index)) continue;
+    if (index.has_sizes() || last.has_sizes()) throw outside(extreme_of(index, false), extreme_of(index, true));
+    throw outside(tight_bounds(index).low, tight_bounds(index).high);
   }
   return make_load(tensor.type, id, std::move(indices));
 }

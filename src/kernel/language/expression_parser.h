@@ -26,7 +26,8 @@ class TokenStream {
 
 /// The names that are defined at some point of a file.
 struct Scope {
-  std::map<std::string, i64, std::less<>> sizes;
+  std::map<std::string, Index, std::less<>> sizes;
+  std::vector<RunTimeSize> run_time_sizes;
   std::map<std::string, int, std::less<>> tensor_ids;
   std::vector<Tensor> tensors;
   std::vector<Axis> axes;

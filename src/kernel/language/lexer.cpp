@@ -35,6 +35,7 @@ class Lexer {
 
  private:
   char peek(size_t ahead = 0) const { return at_ + ahead < text_.size() ? text_[at_ + ahead] : '\0'; }
+  bool is_at_range() const { return peek() == '.' && peek(1) == '.'; }
   void emit(Token::Kind kind, size_t start) { tokens_.push_back({kind, text_.substr(start, at_ - start), start}); }
   void skip_while(bool (*wanted)(char)) {
     while (at_ < text_.size() && wanted(text_[at_])) ++at_;
@@ -52,6 +53,9 @@ class Lexer {
     } else if (is_line_break(c)) {
       if (open_.empty()) emit(Token::Kind::end_of_line, start);
       ++at_;
+    } else if (is_at_range()) {
+      at_ += 2;
+      emit(Token::Kind::symbol, start);
     } else if (is_digit(c) || (c == '.' && is_digit(peek(1)))) {
       number();
     } else if (is_name_part(c)) {
@@ -69,7 +73,7 @@ class Lexer {
     const size_t start = at_;
     skip_while(is_digit);
     const size_t digits_end = at_;
-    if (peek() == '.') {
+    if (peek() == '.' && !is_at_range()) {
       ++at_;
       skip_while(is_digit);
     }
@@ -78,7 +82,7 @@ class Lexer {
       at_ += 1 + sign;
       skip_while(is_digit);
     }
-    if (is_name_part(peek()) || peek() == '.') throw SyntaxError{start, "malformed number"};
+    if (is_name_part(peek()) || (peek() == '.' && !is_at_range())) throw SyntaxError{start, "malformed number"};
     emit(at_ == digits_end ? Token::Kind::integer : Token::Kind::real, start);
   }
 

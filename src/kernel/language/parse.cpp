@@ -9,6 +9,7 @@
 #include "kernel/kernel_file.h"
 #include "kernel/language/c_names.h"
 #include "kernel/language/expression_parser.h"
+#include "support/ranges.h"
 
 namespace hone {
 namespace lang {
@@ -63,12 +64,16 @@ class StatementParser {
     return tokens_.take();
   }
 
-  static i64 extent(ExpressionParser& parser) {
+  static Index length(ExpressionParser& parser) {
     const Value value = parser.arithmetic();
-    const i64 extent = to_integer(value);
-    if (extent < 1) throw SyntaxError{value.offset, fmt::format("an extent is at least 1, but this is {}", extent)};
-    if (extent > limits::index_magnitude) throw SyntaxError{value.offset, "an extent is at most 2^40"};
-    return extent;
+    Index length = to_length(value);
+    const auto [low, high] = bounds_over_range(length);
+    if (low < 1) {
+      throw SyntaxError{value.offset,
+                        fmt::format("an extent is at least 1, but this {} {}", low == high ? "is" : "can be", low)};
+    }
+    if (high > limits::index_magnitude) throw SyntaxError{value.offset, "an extent is at most 2^40"};
+    return length;
   }
 
   void list(std::string_view closer, const std::function<void()>& item) {
@@ -85,17 +90,34 @@ class StatementParser {
     list(closer, [&] {
       const Token& name = new_name();
       tokens_.expect("<");
-      scope_.axes.push_back({std::string(name.text), extent(parser), reduce});
+      scope_.axes.push_back(Axis::of_length(std::string(name.text), length(parser), reduce));
     });
+  }
+
+  Index add_run_time_size(const Token& name, Interval range) {
+    if (range.low < 1 || range.low > range.high || range.high > limits::index_magnitude) {
+      throw SyntaxError{name.offset,
+                        fmt::format("a range rises from at least 1 to at most 2^40, but that of {} is {}..{}",
+                                    name.text, range.low, range.high)};
+    }
+    if (count_of(scope_.run_time_sizes) == limits::run_time_sizes)
+      throw SyntaxError{name.offset, fmt::format("more than {} sizes have a range", limits::run_time_sizes)};
+    scope_.run_time_sizes.push_back({std::string(name.text), range});
+    return size_variable(count_of(scope_.run_time_sizes) - 1, range);
   }
 
   void sizes(ExpressionParser& parser) {
     do {
-      const std::string name(new_name().text);
+      const Token& token = new_name();
+      const std::string name(token.text);
       tokens_.expect("=");
-      const i64 written = to_integer(parser.expression());
-      const auto replaced = source_.sizes.find(name);
-      scope_.sizes[name] = replaced == source_.sizes.end() ? written : replaced->second;
+      const Value first = parser.expression();
+      Index value = to_length(first);
+      std::optional<Interval> range;
+      if (tokens_.accept("..")) range = {to_integer(first), to_integer(parser.expression())};
+      if (source_.sizes.contains(name)) std::tie(value, range) = std::pair(source_.sizes.at(name), std::nullopt);
+      if (source_.ranges.contains(name)) range = {source_.ranges.at(name).first, source_.ranges.at(name).second};
+      scope_.sizes[name] = range ? add_run_time_size(token, *range) : value;
     } while (tokens_.accept(","));
   }
 
@@ -108,7 +130,15 @@ class StatementParser {
     tokens_.take();
     Tensor tensor{.role = role, .type = *type};
     tokens_.expect("[");
-    list("]", [&] { tensor.shape.push_back(extent(parser)); });
+    Lengths lengths;
+    list("]", [&] { lengths.push_back(length(parser)); });
+    if (role == Role::weight && !are_fixed(lengths)) {
+      throw SyntaxError{name.offset,
+                        fmt::format("a weight is packed before any call, so the shape of {} cannot depend on a "
+                                    "run-time size; make it an input",
+                                    name.text)};
+    }
+    tensor.set_lengths(lengths);
     add(name, std::move(tensor));
   }
 
@@ -117,7 +147,7 @@ class StatementParser {
     Tensor tensor{.role = role};
     tokens_.expect("[");
     ranges(parser, "]", false);
-    for (const Axis& axis : scope_.axes) tensor.shape.push_back(axis.extent);
+    tensor.set_lengths(mapped(scope_.axes, &Axis::length));
     tokens_.expect("=");
     tensor.reducer = parser.reduction_ahead();
     if (tensor.reducer != Reducer::none) {
@@ -174,9 +204,15 @@ Kernel parse_kernel(const Source& source, std::set<std::string>* defined_sizes) 
     if (defined_sizes) {
       for (const auto& [name, value] : scope.sizes) defined_sizes->insert(name);
     }
-    Kernel kernel{kernel_name_for(source.path), std::move(scope.tensors)};
+    Kernel kernel{kernel_name_for(source.path), std::move(scope.tensors), std::move(scope.run_time_sizes)};
     round_shared_products(kernel);
-    return kernel;
+    if (source.anchor.empty()) return kernel;
+    const auto is_within = [](i64 value, const RunTimeSize& size) {
+      return value >= size.range.low && value <= size.range.high;
+    };
+    if (!std::ranges::equal(source.anchor, kernel.sizes, is_within))
+      throw lang::SyntaxError{0, "the anchor does not lie within the kernel's ranges"};
+    return kernel.at(source.anchor);
   } catch (const lang::SyntaxError& error) {
     if (is_binary(source.text)) throw KernelError(binary_kernel_message(source.path), "it is a binary file");
     throw KernelError(lang::render(error, source), error.message);

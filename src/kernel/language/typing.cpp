@@ -6,13 +6,19 @@
 
 #include "kernel/ir/print.h"
 #include "kernel/ir/rounding.h"
+#include "kernel/ir/sizes.h"
 #include "kernel/language/lexer.h"
 
 namespace hone::lang {
 namespace {
 
-const Expr* typed(const Value& value) { return std::get_if<Expr>(&value.meaning); }
+const Expr* typed(const Value& value) { return value.is_formula ? nullptr : std::get_if<Expr>(&value.meaning); }
+const Expr* formula(const Value& value) { return value.is_formula ? &std::get<Expr>(value.meaning) : nullptr; }
 const i64* whole(const Value& value) { return std::get_if<i64>(&value.meaning); }
+bool is_integral(const Value& value) {
+  return whole(value) || (formula(value) && (*formula(value))->type == Type::i64);
+}
+
 double real_of(const Value& value) {
   return whole(value) ? static_cast<double>(*whole(value)) : std::get<double>(value.meaning);
 }
@@ -24,7 +30,8 @@ bool within_index_limit(const Index& index) {
 
 std::optional<Index> as_index(const Value& value) {
   if (whole(value)) return Index(*whole(value));
-  if (typed(value) && (*typed(value))->kind == Node::Kind::index) return (*typed(value))->indices[0];
+  const Expr* expr = std::get_if<Expr>(&value.meaning);
+  if (expr && (*expr)->kind == Node::Kind::index) return (*expr)->indices[0];
   return std::nullopt;
 }
 
@@ -41,7 +48,7 @@ void refuse_condition(const Value& value) {
 
 std::pair<Expr, Expr> unify(const Value& left, const Value& right, size_t offset) {
   if (!typed(left) && !typed(right)) {
-    const Type type = whole(left) && whole(right) ? Type::i32 : Type::f32;
+    const Type type = is_integral(left) && is_integral(right) ? Type::i32 : Type::f32;
     return {to_type(left, type), to_type(right, type)};
   }
   const Type type = (*typed(typed(left) ? left : right))->type;
@@ -70,6 +77,12 @@ Expr make_test(Index value, bool equality) {
                       make_integer(Type::boolean, 0));
 }
 
+/// Multiplying out a chain of sums would double the terms at every link.
+bool has_few_terms(const Index& a, const Index& b) {
+  constexpr size_t most_terms = 64;
+  return a.is_constant() || b.is_constant() || a.terms().size() * b.terms().size() <= most_terms;
+}
+
 /// Null where the result is not quasi-affine, or too large for an index: it is then plain i64 arithmetic.
 Expr combine_indices(Op op, const Index& a, const Index& b) {
   if (!within_index_limit(a) || !within_index_limit(b)) return nullptr;
@@ -77,8 +90,8 @@ Expr combine_indices(Op op, const Index& a, const Index& b) {
   try {
     if (op == Op::add) return kept(a + b);
     if (op == Op::sub) return kept(a - b);
-    if (op == Op::mul && a.is_constant()) return kept(b * a.constant());
-    if (op == Op::mul && b.is_constant()) return kept(a * b.constant());
+    if (op == Op::mul && !(a.has_loop_variables() && b.has_loop_variables()) && has_few_terms(a, b))
+      return kept(a * b);
     if (op == Op::div && b.is_constant() && b.constant() != 0) return kept(a / b.constant());
     if (op == Op::mod && b.is_constant() && b.constant() != 0) return kept(a % b.constant());
     if (op == Op::less) return make_test(b - a - 1, false);
@@ -89,10 +102,28 @@ Expr combine_indices(Op op, const Index& a, const Index& b) {
   }
 }
 
+/// The result of an operation on numbers with no type, of which one is a formula.
+Value untyped_result(const Expr& result, size_t offset) {
+  if (result->kind == Node::Kind::index) return value_of_length(result->indices[0], offset);
+  return {result, offset, result->type != Type::boolean};
+}
+
 }  // namespace
 
+Value value_of_length(const Index& length, size_t offset) {
+  return length.is_constant() ? Value{length.constant(), offset} : Value{make_index(length), offset, true};
+}
+
+Index to_length(const Value& value) {
+  std::optional<Index> length = typed(value) ? std::nullopt : as_index(value);
+  if (length) return std::move(*length);
+  throw SyntaxError{value.offset, value.is_formula
+                                      ? "run-time sizes may be added and multiplied, and divided by constants"
+                                      : "expected an integer made of literals and sizes"};
+}
+
 Expr to_expr(const Value& value) {
-  return typed(value) ? *typed(value) : to_type(value, whole(value) ? Type::i32 : Type::f32);
+  return typed(value) ? *typed(value) : to_type(value, is_integral(value) ? Type::i32 : Type::f32);
 }
 
 Expr to_type(const Value& value, Type type) {
@@ -102,6 +133,17 @@ Expr to_type(const Value& value, Type type) {
                                                 name_of(type), name_of((*expr)->type))};
   }
   if (type == Type::boolean) return to_condition(value);
+  if (const Expr* expr = formula(value)) {
+    const std::optional<Index> index = as_index(value);
+    if (!is_float(type) && !is_integral(value))
+      throw SyntaxError{value.offset,
+                        fmt::format("this is not an integer; write f32(...) around the {} operand", name_of(type))};
+    // Its ends have to fit, as a literal would.
+    if (index) {
+      for (const i64 end : {bounds_over_range(*index).low, extent_of(*index)}) to_type({end, value.offset}, type);
+    }
+    return make_cast(type, *expr);
+  }
   if (is_float(type)) {
     Expr number = whole(value) ? make_integer(type, *whole(value)) : make_real(type, real_of(value));
     if (!is_half(type) || std::isfinite(number->real) || !std::isfinite(real_of(value))) return number;
@@ -131,13 +173,14 @@ Index to_index(const Value& value) {
 }
 
 i64 to_integer(const Value& value) {
-  if (!whole(value)) throw SyntaxError{value.offset, "expected an integer made of literals and sizes"};
+  if (!whole(value)) throw SyntaxError{value.offset, "expected an integer made of literals and fixed sizes"};
   return *whole(value);
 }
 
 Value convert(Type type, const Value& value, size_t offset) {
   if (whole(value)) return {make_integer(type, *whole(value)), offset};
-  return {make_cast(type, typed(value) ? *typed(value) : make_real(Type::f64, real_of(value))), offset};
+  const Expr* expr = std::get_if<Expr>(&value.meaning);
+  return {make_cast(type, expr ? *expr : make_real(Type::f64, real_of(value))), offset};
 }
 
 Value apply_unary(Op op, const Value& value, size_t offset) {
@@ -148,6 +191,10 @@ Value apply_unary(Op op, const Value& value, size_t offset) {
   if (whole(value) && op == Op::abs) return {checked_mul(*whole(value), *whole(value) < 0 ? -1 : 1), offset};
   if (whole(value) && keeps_integers) return {value.meaning, offset};
   if (op == Op::negate && as_index(value)) return apply_binary(Op::sub, {i64{0}, offset}, value, offset);
+  if (formula(value)) {
+    const Type type = is_integral(value) && (keeps_integers || info_of(op).on_integers) ? Type::i64 : Type::f64;
+    return untyped_result(to_expr(apply_unary(op, convert(type, value, offset), offset)), offset);
+  }
   if (!typed(value)) return {evaluate_real(op, real_of(value)), offset};
 
   const Expr& operand = *typed(value);
@@ -166,7 +213,7 @@ Value apply_binary(Op op, const Value& left, const Value& right, size_t offset) 
   }
   refuse_condition(left);
   refuse_condition(right);
-  const bool integer_dividend = whole(left) || (typed(left) && !is_float((*typed(left))->type));
+  const bool integer_dividend = is_integral(left) || (typed(left) && !is_float((*typed(left))->type));
   const bool zero_divisor = typed(right) ? is_zero(*typed(right)) && !is_float((*typed(right))->type)
                                          : whole(right) && *whole(right) == 0;
   if ((op == Op::div || op == Op::mod) && integer_dividend && zero_divisor) {
@@ -174,6 +221,13 @@ Value apply_binary(Op op, const Value& left, const Value& right, size_t offset) 
   }
   if (whole(left) && whole(right)) {
     if (const auto folded = fold_integers(op, *whole(left), *whole(right))) return {*folded, start};
+  }
+  if (!typed(left) && !typed(right) && (formula(left) || formula(right))) {
+    const Type type = is_integral(left) && is_integral(right) && info_of(op).on_integers ? Type::i64 : Type::f64;
+    const auto widened = [&](const Value& value) {
+      return type == Type::i64 && whole(value) ? value : convert(type, value, value.offset);
+    };
+    return untyped_result(to_expr(apply_binary(op, widened(left), widened(right), offset)), start);
   }
   if (!typed(left) && !typed(right)) {
     const double result = evaluate_real(op, real_of(left), real_of(right));

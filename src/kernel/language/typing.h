@@ -10,6 +10,7 @@ namespace hone::lang {
 struct Value {
   std::variant<i64, double, Expr> meaning;
   size_t offset = 0;
+  bool is_formula = false;  ///< Such a number that depends on run-time sizes. It is held as an i64 or an f64.
 };
 
 // These throw SyntaxError. `offset` is where the operator or function stands.
@@ -19,6 +20,9 @@ Expr to_expr(const Value& value);
 Expr to_type(const Value& value, Type type);
 Index to_index(const Value& value);
 i64 to_integer(const Value& value);
+/// An integer made of literals and sizes, run-time ones too.
+Index to_length(const Value& value);
+Value value_of_length(const Index& length, size_t offset);
 
 Value convert(Type type, const Value& value, size_t offset);
 Value apply_unary(Op op, const Value& value, size_t offset);

@@ -12,7 +12,7 @@ bool is_discrete(Operation& op, const std::string& type) {
 }
 
 int nudged(Graph& graph, int id) {
-  const Shape shape = graph[id].shape;
+  const Lengths shape = graph[id].lengths();
   const Type type = graph[id].type;
   const auto largest = [&](const std::function<Expr(const Expr&)>& size_of) {
     return graph.reduce(Reducer::max, {}, shape, [&](const Indices&, const Indices& over) {
@@ -23,7 +23,9 @@ int nudged(Graph& graph, int id) {
   const int scale = largest([](const Expr& x) { return x; });
   // A tensor of whole numbers alone is a mask or a count, which no rounding has touched.
   const int fraction = largest([](const Expr& x) { return x - applied(Op::round, x); });
-  const int noise = graph.add({{.type = type, .shape = shape}});
+  Value input{{.type = type}};
+  input.set_lengths(shape);
+  const int noise = graph.add(std::move(input));
   graph.inputs.push_back({"nudge", shape, noise});
   return combine(graph, {id, noise, scale, fraction},
                  [](const std::vector<Expr>& x) { return select(is_set(x[3]), x[0] + x[1] * x[2], x[0]); });
@@ -34,7 +36,8 @@ int nudged(Graph& graph, int id) {
 void nudge_discrete_step(Operation& op, const std::string& type) {
   if (!is_discrete(op, type)) return;
   for (int& id : op.inputs) {
-    if (id >= 0 && is_float(op.graph[id].type) && !op.graph[id].is_constant) id = nudged(op.graph, id);
+    if (id >= 0 && is_float(op.graph[id].type) && !op.graph[id].is_constant && op.graph[id].formulas.empty())
+      id = nudged(op.graph, id);
   }
 }
 

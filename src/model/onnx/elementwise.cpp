@@ -87,7 +87,7 @@ Results clip(Operation& op) {
 Results leaky_by_slope(Operation& op) {
   // Before opset 7, a list of slopes goes with the channels.
   if (op.state.opset < 7 && op.rank(1) == 1 && op.rank() > 2)
-    op.inputs[1] = op.graph.reshaped(op.input(1), joined(op.shape(1), Shape(op.rank() - 2, 1)));
+    op.inputs[1] = op.graph.reshaped(op.input(1), joined(op.lengths(1), Lengths(op.rank() - 2, 1)));
   return of_pairs([](const Expr& x, const Expr& slope) { return select(less(x, 0), slope * x, x); })(op);
 }
 
@@ -113,7 +113,7 @@ Results dropout(Operation& op) {
       op.has(2) && op.known_integers(2) != Shape{0} && (!op.has(1) || op.known_reals(1) != std::vector{0.0});
   if (drops) throw Unsupported("in training mode");
   const Type mask = op.state.opset < 10 ? op.half.value_or(op.type()) : Type::u8;
-  return {op.input(0), op.graph.define(op.shape(), [&](const Indices&) { return make_integer(mask, 1); })};
+  return {op.input(0), op.graph.define(op.lengths(), [&](const Indices&) { return make_integer(mask, 1); })};
 }
 
 Results mean(Operation& op) {

@@ -39,7 +39,7 @@ class Importer {
       : graph_(graph),
         options_(options),
         state_{graph, path, 0, options.optimizes ? options.lanes : 0, options.optimizes},
-        dimensions_(model.graph(), options.sizes) {}
+        dimensions_(model.graph(), options.sizes, options.ranges, graph.sizes) {}
 
   void run(onnx::ModelProto& model) {
     for (const auto& opset : model.opset_import())
@@ -92,13 +92,15 @@ class Importer {
     Value value{{.type = type_of(tensor.elem_type())}};
     require(tensor.has_shape(), "its rank is not given");
     bool is_bound = true;
+    Lengths lengths;
     for (int position = 0; position < tensor.shape().dim_size(); ++position) {
-      const std::optional<i64> size = dimensions_.size_of(input, position);
-      is_bound = is_bound && size;
-      value.shape.push_back(size.value_or(0));
+      const std::optional<Index> length = dimensions_.length_of(input, position);
+      is_bound = is_bound && length;
+      lengths.push_back(length.value_or(0));
     }
+    value.set_lengths(lengths);
     if (is_bound)
-      graph_.inputs.push_back({input.name(), value.shape, ids_[input.name()] = graph_.add(value), is_bool(input)});
+      graph_.inputs.push_back({input.name(), lengths, ids_[input.name()] = graph_.add(value), is_bool(input)});
   }
 
   int id_of(const std::string& name) const {
@@ -174,7 +176,7 @@ class Importer {
     require(faults.empty(), "{}", fmt::join(faults, "\n"));
   }
 
-  /// An input, a constant or another output is copied.
+  /// An input, a constant, an alias or another output is copied.
   void add_output(const onnx::ValueInfoProto& output) {
     const std::string& name = output.name();
     int id = id_of(name);
@@ -182,14 +184,15 @@ class Importer {
     graph_.origin = {"cast"};
     id = halves_.as_declared(graph_, name, id);
     const Value& value = graph_[id];
-    if (value.role != Role::intermediate || value.is_constant) {
-      Value copy{{.type = value.type, .shape = value.shape, .body = graph_.read(id, axes_of(value.shape))}};
-      for (const i64 extent : value.shape) copy.axes.push_back({"", extent});
+    if (value.role != Role::intermediate || value.is_constant || value.kind == Value::Kind::alias) {
+      Value copy{{.type = value.type, .body = graph_.read(id, axes_of(value.lengths()))}};
+      copy.set_lengths(value.lengths());
+      for (const Index& length : value.lengths()) copy.axes.push_back(Axis::of_length("", length));
       copy.origins = {{0, {"copy"}}};
       id = graph_.add(std::move(copy));
     }
     graph_[id].role = Role::output;
-    graph_.outputs.push_back({name, value.shape, id, is_bool(output) && value.type == Type::u8});
+    graph_.outputs.push_back({name, value.lengths(), id, is_bool(output) && value.type == Type::u8});
   }
 
   Graph& graph_;

@@ -11,6 +11,7 @@ struct ImportOptions {
   bool optimizes = true;             ///< Otherwise each operator is computed as it is written.
   int lanes = 0;                     ///< Of the target's `f32` vectors, or 0 for a GPU.
   bool nudges = false;               ///< See `nudge_discrete_step`.
+  SizeRanges ranges = {};            ///< Of the dimensions that are left to each call.
 };
 
 /// Throws InputError, which names every unbound dimension and unsupported operator at once.

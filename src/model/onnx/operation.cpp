@@ -1,12 +1,19 @@
 #include <fmt/ranges.h>
 
 #include "model/onnx/operation.h"
+#include "support/errors.h"
 
 namespace hone::model {
 
 int Operation::input(int position) const {
   require(has(position), "its input {} is missing", position + 1);
   return inputs[position];
+}
+
+const Shape& Operation::shape(int position) const {
+  for (const Index& length : lengths(position))
+    fixed_length(length, fmt::format("the shape of its input {}", position + 1));
+  return graph[input(position)].shape;
 }
 
 onnx::AttributeProto* Operation::attribute(std::string_view name) {
@@ -43,6 +50,8 @@ Shape Operation::integers(std::string_view name, Shape otherwise) {
 }
 
 std::vector<Expr> Operation::known(int position) {
+  require(graph[input(position)].formulas.empty(),
+          "its input {} cannot depend on a size that has a range; give that size one value", position + 1);
   if (!graph[input(position)].is_constant)
     throw Unsupported(fmt::format("whose input {} depends on the model's inputs", position + 1));
   return graph.elements_of(input(position));
@@ -54,6 +63,20 @@ std::vector<double> Operation::known_reals(int position) {
 
 Shape Operation::known_integers(int position) {
   return mapped(known(position), [](const Expr& element) { return make_cast(Type::i64, element)->integer; });
+}
+
+Lengths Operation::known_lengths(int position) {
+  const std::vector<Expr>& formulas = graph[input(position)].formulas;
+  return mapped(formulas.empty() ? known(position) : formulas, [&](const Expr& element) {
+    const std::optional<Index> length = length_in(element);
+    require(length.has_value(), "its input {} is worked out from run-time sizes in a way that Hone cannot follow",
+            position + 1);
+    return *length;
+  });
+}
+
+Lengths Operation::list_of_lengths(std::string_view name, int position) {
+  return has(position) ? known_lengths(position) : lengths_of(integers(name));
 }
 
 std::optional<Shape> Operation::list(std::string_view name, int position) {
@@ -82,13 +105,14 @@ void Operation::refuse_unread_attributes() const {
   }
 }
 
-Shape broadcast_shape(const Shape& a, const Shape& b) {
-  Shape result = a.size() < b.size() ? b : a;
-  const Shape& shorter = a.size() < b.size() ? a : b;
-  for (auto extent = result.end() - count_of(shorter); const i64 other : shorter) {
-    require(*extent == other || *extent == 1 || other == 1, "the shapes [{}] and [{}] do not broadcast",
-            fmt::join(a, ", "), fmt::join(b, ", "));
-    if (*extent == 1) *extent = other;
+Lengths broadcast_shape(const Graph& graph, const Lengths& a, const Lengths& b) {
+  Lengths result = a.size() < b.size() ? b : a;
+  const Lengths& shorter = a.size() < b.size() ? a : b;
+  const Index one = 1;
+  for (auto extent = result.end() - count_of(shorter); const Index& other : shorter) {
+    if (*extent != one && other != one && !same_length(*extent, other))
+      throw input_error("the shapes [{}] and [{}] do not broadcast", graph.text_of(a), graph.text_of(b));
+    if (*extent == one) *extent = other;
     ++extent;
   }
   return result;
@@ -96,8 +120,8 @@ Shape broadcast_shape(const Shape& a, const Shape& b) {
 
 int combine(Graph& graph, const std::vector<int>& ids,
             const std::function<Expr(const std::vector<Expr>&)>& formula) {
-  Shape shape;
-  for (const int id : ids) shape = broadcast_shape(shape, graph[id].shape);
+  Lengths shape;
+  for (const int id : ids) shape = broadcast_shape(graph, shape, graph[id].lengths());
   return graph.define(shape, [&](const Indices& at) {
     return formula(mapped(ids, [&](int id) { return graph.broadcast(id, at); }));
   });

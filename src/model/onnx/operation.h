@@ -29,8 +29,10 @@ class Operation {
 
   bool has(int input) const { return input < count_of(inputs) && inputs[input] >= 0; }
   int input(int position) const;
-  const Shape& shape(int position = 0) const { return graph[input(position)].shape; }
-  int rank(int position = 0) const { return count_of(shape(position)); }
+  Lengths lengths(int position = 0) const { return graph[input(position)].lengths(); }
+  /// For an input that can have no range.
+  const Shape& shape(int position = 0) const;
+  int rank(int position = 0) const { return graph[input(position)].rank(); }
   Type type(int position = 0) const { return graph[input(position)].type; }
   bool is_only_reader(int position) const { return state.uses[node_.input(position)] == 1; }
   int output_count() const { return node_.output_size(); }
@@ -45,8 +47,11 @@ class Operation {
   /// An input that has to be known before the model runs, since it decides a shape.
   std::vector<double> known_reals(int position);
   Shape known_integers(int position);
+  /// The same, where it may be a formula of run-time sizes.
+  Lengths known_lengths(int position);
   /// An attribute that later opsets made an input.
   std::optional<Shape> list(std::string_view name, int position);
+  Lengths list_of_lengths(std::string_view name, int position);
   /// Negative ones count from the end.
   static int axis(i64 value, int rank);
   static std::vector<int> axes(const Shape& values, int rank);
@@ -65,7 +70,7 @@ class Operation {
   std::set<std::string, std::less<>> read_;
 };
 
-Shape broadcast_shape(const Shape& a, const Shape& b);
+Lengths broadcast_shape(const Graph& graph, const Lengths& a, const Lengths& b);
 /// A formula of the elements of some values, which are broadcast to each other.
 int combine(Graph& graph, const std::vector<int>& ids,
             const std::function<Expr(const std::vector<Expr>&)>& formula);

@@ -8,15 +8,15 @@ namespace hone::model {
 namespace {
 
 int multiply(Graph& graph, int left, int right) {
-  const Shape& a = graph[left].shape;
-  const Shape& b = graph[right].shape;
+  const Lengths a = graph[left].lengths();
+  const Lengths b = graph[right].lengths();
   const int a_rank = count_of(a);
   const int b_rank = count_of(b);
-  require(a_rank > 0 && b_rank > 0 && a.back() == b[std::max(0, b_rank - 2)], "[{}] cannot be multiplied by [{}]",
-          fmt::join(a, ", "), fmt::join(b, ", "));
-  const Shape batch = broadcast_shape(part_of(a, 0, a_rank - 2), part_of(b, 0, b_rank - 2));
+  require(a_rank > 0 && b_rank > 0 && same_length(a.back(), b[std::max(0, b_rank - 2)]),
+          "[{}] cannot be multiplied by [{}]", graph.text_of(a), graph.text_of(b));
+  const Lengths batch = broadcast_shape(graph, part_of(a, 0, a_rank - 2), part_of(b, 0, b_rank - 2));
   // A vector has no rows, or no columns.
-  const Shape with_rows = joined(batch, part_of(a, a_rank - 2, a_rank - 1));
+  const Lengths with_rows = joined(batch, part_of(a, a_rank - 2, a_rank - 1));
   return graph.reduce(
       Reducer::sum, b_rank > 1 ? joined(with_rows, {b.back()}) : with_rows, {a.back()},
       [&](const Indices& at, const Indices& over) {
@@ -58,7 +58,8 @@ class Equation {
     std::erase(text, ' ');
     const size_t arrow = text.find("->");
     std::istringstream left(text.substr(0, arrow) + ",");
-    for (std::string letters; std::getline(left, letters, ',');) add_operand(letters, op.shape(count_of(operands)));
+    for (std::string letters; std::getline(left, letters, ',');)
+      add_operand(op.graph, letters, op.lengths(count_of(operands)));
     require(operands.size() == op.inputs.size(), "its equation has {} operands", operands.size());
     result = arrow == std::string::npos ? implicit_result() : expanded(text.substr(arrow + 2), ellipsis_);
     for (const char letter : result)
@@ -66,13 +67,13 @@ class Equation {
               "its equation's result is not made of its operands' letters");
   }
 
-  Shape shape_of(const std::string& letters) const {
+  Lengths shape_of(const std::string& letters) const {
     return mapped(letters, [&](char letter) { return extents.at(letter); });
   }
 
   std::vector<std::string> operands;
   std::string result;
-  std::map<char, i64> extents;
+  std::map<char, Index> extents;
 
  private:
   /// Its dimensions are numbered from the last, so that they broadcast.
@@ -83,15 +84,15 @@ class Equation {
     return at == std::string::npos ? letters : letters.replace(at, 3, numbers);
   }
 
-  void add_operand(const std::string& written, const Shape& shape) {
+  void add_operand(const Graph& graph, const std::string& written, const Lengths& shape) {
     const int dimensions = written.find("...") == std::string::npos ? 0 : count_of(shape) - count_of(written) + 3;
     ellipsis_ = std::max(ellipsis_, dimensions);
     const std::string& letters = operands.emplace_back(expanded(written, dimensions));
     require(letters.size() == shape.size(), "'{}' does not fit a tensor of rank {}", printable(written),
             shape.size());
     for (size_t dim = 0; dim < shape.size(); ++dim) {
-      i64& extent = extents.try_emplace(letters[dim], 1).first->second;
-      extent = broadcast_shape({extent}, {shape[dim]})[0];
+      Index& extent = extents.try_emplace(letters[dim], 1).first->second;
+      extent = broadcast_shape(graph, {extent}, {shape[dim]})[0];
     }
   }
 

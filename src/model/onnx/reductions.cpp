@@ -13,9 +13,9 @@ Expr squared(const Expr& x) { return x * x; }
 std::vector<int> axes_from(int first, int rank) { return part_of(numbers_below(rank), first); }
 
 /// The result keeps the reduced dimensions, with one element each, so that it broadcasts back.
-int reduce_along(Graph& graph, Reducer reducer, const Shape& shape, const std::vector<int>& axes,
+int reduce_along(Graph& graph, Reducer reducer, const Lengths& shape, const std::vector<int>& axes,
                  const Graph::Element& term) {
-  Shape kept = shape;
+  Lengths kept = shape;
   for (const int axis : axes) kept[axis] = 1;
   if (axes.empty()) return graph.define(kept, term);
   return graph.reduce(reducer, kept, permuted(shape, axes), [&](Indices at, const Indices& over) {
@@ -26,7 +26,7 @@ int reduce_along(Graph& graph, Reducer reducer, const Shape& shape, const std::v
 
 int reduce_along(Graph& graph, Reducer reducer, int id, const std::vector<int>& axes,
                  const Formula& term = unchanged) {
-  return reduce_along(graph, reducer, graph[id].shape, axes,
+  return reduce_along(graph, reducer, graph[id].lengths(), axes,
                       [&](const Indices& at) { return term(graph.read(id, at)); });
 }
 
@@ -37,7 +37,7 @@ int apply_to(Graph& graph, int id, const Formula& formula) {
 int mean_along(Graph& graph, int id, const std::vector<int>& axes) {
   const Type type = graph[id].type;
   const Type wide = is_float(type) ? type : Type::i64;
-  const Expr count = make_integer(wide, product_of(permuted(graph[id].shape, axes)));
+  const Expr count = make_cast(wide, make_length(elements_in(permuted(graph[id].lengths(), axes))));
   const int total = reduce_along(graph, Reducer::sum, id, axes, [&](const Expr& x) { return make_cast(wide, x); });
   return apply_to(graph, total, [&](const Expr& sum) {
     return make_cast(type, is_zero(count) && !is_float(type) ? sum : truncated_quotient(sum, count));
@@ -47,7 +47,7 @@ int mean_along(Graph& graph, int id, const std::vector<int>& axes) {
 int without_axes(Operation& op, int id, const std::vector<int>& axes) {
   if (op.integer("keepdims", 1) != 0) return id;
   const auto is_kept = [&](int dim) { return !contains(axes, dim); };
-  return op.graph.reshaped(id, permuted(op.shape(), filtered(numbers_below(op.rank()), is_kept)));
+  return op.graph.reshaped(id, permuted(op.lengths(), filtered(numbers_below(op.rank()), is_kept)));
 }
 
 using AlongAxes = std::function<int(Graph&, int, const std::vector<int>&)>;
@@ -131,9 +131,9 @@ Lowering position_of(Reducer extreme) {
     const bool last = op.integer("select_last_index", 0) != 0;
     const int best = reduce_along(op.graph, extreme, op.input(0), {axis});
     const int found =
-        reduce_along(op.graph, last ? Reducer::max : Reducer::min, op.shape(), {axis}, [&](const Indices& at) {
+        reduce_along(op.graph, last ? Reducer::max : Reducer::min, op.lengths(), {axis}, [&](const Indices& at) {
           return select(is_the_extreme(op.graph.read(op.input(0), at), op.graph.broadcast(best, at)),
-                        make_index(at[axis]), make_index(last ? 0 : op.shape()[axis] - 1));
+                        make_index(at[axis]), make_index(last ? 0 : op.lengths()[axis] - 1));
         });
     return {without_axes(op, found, {axis})};
   };
@@ -145,7 +145,7 @@ Results cumulative_sum(Operation& op) {
   const int axis = Operation::axis(given[0], op.rank());
   const i64 gap = op.integer("exclusive", 0) != 0 ? 1 : 0;
   const i64 direction = op.integer("reverse", 0) != 0 ? -1 : 1;
-  return {op.graph.reduce(Reducer::sum, op.shape(), {op.shape()[axis]}, [&](Indices at, const Indices& over) {
+  return {op.graph.reduce(Reducer::sum, op.lengths(), {op.lengths()[axis]}, [&](Indices at, const Indices& over) {
     const Condition is_before{(std::exchange(at[axis], over[0]) - over[0]) * direction - gap};
     return make_guarded({is_before}, op.graph.read(op.input(0), at), make_integer(op.type(), 0));
   })};
@@ -157,8 +157,8 @@ Results normalize(Operation& op, int id, int first_axis) {
   op.attribute("stash_type");
   const double epsilon = op.real("epsilon", 1e-5);
   const std::vector<int> axes = axes_from(first_axis, op.graph[id].rank());
-  const Shape& shape = op.graph[id].shape;
-  const auto count = static_cast<double>(product_of(part_of(shape, first_axis)));
+  const Lengths shape = op.graph[id].lengths();
+  const Expr count = make_cast(op.graph[id].type, make_length(elements_in(part_of(shape, first_axis))));
   // The sum is of the distances from the first element, so that a row of equal values has just that mean, however
   // large they are.
   const auto first = [&](const Indices& at) {
@@ -166,7 +166,7 @@ Results normalize(Operation& op, int id, int first_axis) {
   };
   const int total = reduce_along(op.graph, Reducer::sum, shape, axes,
                                  [&](const Indices& at) { return op.graph.read(id, at) - first(at); });
-  const int mean = op.graph.define(op.graph[total].shape,
+  const int mean = op.graph.define(op.graph[total].lengths(),
                                    [&](const Indices& at) { return op.graph.read(total, at) / count + first(at); });
   const auto centred = [&](const Indices& at) { return op.graph.read(id, at) - op.graph.broadcast(mean, at); };
   const int spread =
@@ -186,7 +186,7 @@ int scale_and_shift(Graph& graph, int id, int scale, int shift) {
 /// Shapes a list so that it broadcasts along the second axis of a tensor.
 int by_channel(Graph& graph, int list, int id) {
   require(graph[id].rank() >= 2, "its input has no channels");
-  return graph.reshaped(list, joined({graph[id].shape[1]}, Shape(graph[id].rank() - 2, 1)));
+  return graph.reshaped(list, joined({graph[id].lengths()[1]}, Lengths(graph[id].rank() - 2, 1)));
 }
 
 int scale_channels(Graph& graph, int id, int scale, int shift) {
@@ -207,12 +207,12 @@ Results instance_normalization(Operation& op) {
 Results group_normalization(Operation& op) {
   const i64 groups = op.integer("num_groups", 0);
   require(op.rank() >= 2 && groups > 0, "it needs channels and groups");
-  const Shape grouped = joined({op.shape()[0], groups, op.shape()[1] / groups}, part_of(op.shape(), 2));
+  const Lengths grouped = joined({op.lengths()[0], groups, op.lengths()[1] / groups}, part_of(op.lengths(), 2));
   const int normal = normalize(op, op.graph.reshaped(op.input(0), grouped), 2)[0];
   // Before opset 21, each group has one scale.
   if (op.shape(1) == Shape{groups})
-    return {op.graph.reshaped(scale_channels(op.graph, normal, op.input(1), op.input(2)), op.shape())};
-  return {scale_channels(op.graph, op.graph.reshaped(normal, op.shape()), op.input(1), op.input(2))};
+    return {op.graph.reshaped(scale_channels(op.graph, normal, op.input(1), op.input(2)), op.lengths())};
+  return {scale_channels(op.graph, op.graph.reshaped(normal, op.lengths()), op.input(1), op.input(2))};
 }
 
 Results batch_normalization(Operation& op) {

@@ -25,13 +25,14 @@ class Resizer {
         excludes_outside_(op.integer("exclude_outside", 0) != 0) {}
 
   int run() {
+    if (!are_fixed(op_.lengths())) return repeat_elements();
     const std::vector<Line> all = lines();
     Shape shape = op_.shape();
     for (const Line& line : all) shape[line.axis] = saturate_to(Type::i64, line.after);
     // Whatever the scales are, ONNX Runtime and PyTorch copy a tensor that keeps its shape.
     if (shape == op_.shape() && !crops()) return op_.input(0);
     if (product_of(shape) == 0)
-      return op_.graph.define(shape, [&](const Indices&) { return make_integer(op_.type(), 0); });
+      return op_.graph.define(lengths_of(shape), [&](const Indices&) { return make_integer(op_.type(), 0); });
     int result = op_.input(0);
     for (const Line& line : all) {
       // When they smooth, they do the same for each axis.
@@ -56,6 +57,34 @@ class Resizer {
 
   bool crops() const { return coordinates_ == "tf_crop_and_resize"; }
   bool by_size() const { return op_.has(3) && product_of(op_.shape(3)) > 0; }
+
+  /// The tables below are for fixed sizes. To repeat each element a whole number of times needs none.
+  int repeat_elements() {
+    const std::vector<int> axes = Operation::axes(op_.integers("axes", numbers_below<i64>(op_.rank())), op_.rank());
+    const bool rounds_down = coordinates_ == "asymmetric"
+                                 ? rounding_ == "floor" || op_.state.opset < 11
+                                 : coordinates_.ends_with("half_pixel") && rounding_.starts_with("round");
+    const bool stretches =
+        op_.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"}) == "stretch";
+    const Lengths wanted = by_size() ? op_.known_lengths(3) : Lengths();
+    const std::vector<double> scales =
+        by_size() ? std::vector<double>() : op_.known_reals(op_.state.opset < 11 ? 1 : 2);
+    require(wanted.size() + scales.size() == axes.size(), "its scales or sizes do not fit {} axes", axes.size());
+    Lengths lengths = op_.lengths();
+    Shape factors(lengths.size(), 1);
+    for (size_t at = 0; at < axes.size(); ++at) {
+      const Index factor = by_size() ? exact_quotient(wanted[at], lengths[axes[at]]).value_or(0)
+                           : scales[at] == std::trunc(scales[at]) ? saturate_to(Type::i32, scales[at])
+                                                                  : 0;
+      require(mode_ == "nearest" && rounds_down && stretches && factor.is_constant() && factor.constant() > 0,
+              "with a size that has a range, it can only repeat the nearest element a whole number of times");
+      lengths[axes[at]] = lengths[axes[at]] * (factors[axes[at]] = factor.constant());
+    }
+    return op_.graph.define(lengths, [&](Indices at) {
+      for (size_t dim = 0; dim < at.size(); ++dim) at[dim] = at[dim] / factors[dim];
+      return op_.graph.read(op_.input(0), at);
+    });
+  }
 
   std::vector<Line> lines() {
     const std::vector<int> axes = Operation::axes(op_.integers("axes", numbers_below<i64>(op_.rank())), op_.rank());
@@ -149,7 +178,7 @@ class Resizer {
       for (double& weight : std::span(weights).last(taps)) weight = total == 0 ? 0 : weight / total;
     }
     Graph& graph = op_.graph;
-    Shape shape = graph[id].shape;
+    Lengths shape = graph[id].lengths();
     shape[line.axis] = count;
     const int starts = graph.constant(Type::i64, {count}, firsts);
     const int factors = graph.converted(graph.constant(Type::f64, {count, taps}, weights), op_.type());

@@ -26,7 +26,7 @@ Results constant_of_shape(Operation& op) {
     require(elements.size() == 1, "its value has {} elements", elements.size());
     value = elements[0];
   }
-  return {op.graph.define(op.known_integers(0), [&](const Indices&) { return value; })};
+  return {op.graph.define(op.known_lengths(0), [&](const Indices&) { return value; })};
 }
 
 i64 steps_between(i64 start, i64 limit, i64 step) {
@@ -35,8 +35,23 @@ i64 steps_between(i64 start, i64 limit, i64 step) {
   return distance / step + (distance % step != 0 ? 1 : 0);
 }
 
+Results range_of_sizes(Operation& op) {
+  const Lengths bounds = joined(op.known_lengths(0), op.known_lengths(1), op.known_lengths(2));
+  require(bounds.size() == 3 && bounds[2] != Index(0), "it needs three scalars, and a step other than 0");
+  for (const int input : {0, 1, 2}) {
+    const Expr given = op.graph.elements_of(op.input(input))[0];
+    require(given->real == std::trunc(given->real), "with a size that has a range, it needs whole numbers");
+  }
+  const i64 step = fixed_length(bounds[2], "its step");
+  return {op.graph.define(
+      {steps_in((bounds[1] - bounds[0]) * (step < 0 ? -1 : 1), std::abs(step))},
+      [&](const Indices& at) { return make_cast(op.type(), make_index(bounds[0] + at[0] * step)); })};
+}
+
 Results range(Operation& op) {
   op.attribute("stash_type");
+  if (std::ranges::any_of(op.inputs, [&](int id) { return id >= 0 && !op.graph[id].formulas.empty(); }))
+    return range_of_sizes(op);
   const std::vector<double> bounds = joined(op.known_reals(0), op.known_reals(1), op.known_reals(2));
   require(bounds.size() == 3 && bounds[2] != 0, "it needs three scalars, and a step other than 0");
   const Type wide = is_float(op.type()) ? Type::f64 : Type::i64;
@@ -55,19 +70,19 @@ Results shape(Operation& op) {
     const i64 value = op.integer(name, otherwise);
     return static_cast<int>(std::clamp<i64>(value < 0 ? value + op.rank() : value, 0, op.rank()));
   };
-  const Shape extents = part_of(op.shape(), bound("start", 0), bound("end", op.rank()));
-  return {op.graph.constant(Type::i64, {count_of(extents)}, extents)};
+  const Lengths lengths = part_of(op.lengths(), bound("start", 0), bound("end", op.rank()));
+  return {op.graph.listed(Type::i64, {count_of(lengths)}, mapped(lengths, make_length))};
 }
 
 Results reshape(Operation& op) {
-  Shape wanted = op.known_integers(1);
+  Lengths wanted = op.known_lengths(1);
   const bool copies_zeros = op.integer("allowzero", 0) == 0;
   for (int dim = 0; dim < count_of(wanted); ++dim) {
-    if (wanted[dim] == 0 && copies_zeros) wanted[dim] = op.shape()[Operation::axis(dim, op.rank())];
+    if (wanted[dim] == Index(0) && copies_zeros) wanted[dim] = op.lengths()[Operation::axis(dim, op.rank())];
   }
-  if (const auto open = std::ranges::find(wanted, -1); open != wanted.end()) {
-    const i64 rest = checked_mul(product_of(wanted), -1);
-    if (rest > 0 && product_of(op.shape()) % rest == 0) *open = product_of(op.shape()) / rest;
+  if (const auto open = std::ranges::find(wanted, Index(-1)); open != wanted.end()) {
+    const Index rest = elements_in(wanted) * -1;
+    if (extent_of(rest) > 0) *open = exact_quotient(elements_in(op.lengths()), rest).value_or(-1);
   }
   return {op.graph.reshaped(op.input(0), wanted)};
 }
@@ -75,21 +90,21 @@ Results reshape(Operation& op) {
 Results flatten_at_axis(Operation& op) {
   const i64 given = op.integer("axis", 1);
   const int axis = given == op.rank() ? op.rank() : Operation::axis(given, op.rank());
-  return {op.graph.reshaped(op.input(0),
-                            {product_of(part_of(op.shape(), 0, axis)), product_of(part_of(op.shape(), axis))})};
+  return {op.graph.reshaped(
+      op.input(0), {elements_in(part_of(op.lengths(), 0, axis)), elements_in(part_of(op.lengths(), axis))})};
 }
 
 Results squeeze(Operation& op) {
   const std::vector<int> axes = Operation::axes(op.list("axes", 1).value_or(Shape()), op.rank());
-  const auto is_kept = [&](int dim) { return axes.empty() ? op.shape()[dim] != 1 : !contains(axes, dim); };
-  return {op.graph.reshaped(op.input(0), permuted(op.shape(), filtered(numbers_below(op.rank()), is_kept)))};
+  const auto is_kept = [&](int dim) { return axes.empty() ? op.lengths()[dim] != Index(1) : !contains(axes, dim); };
+  return {op.graph.reshaped(op.input(0), permuted(op.lengths(), filtered(numbers_below(op.rank()), is_kept)))};
 }
 
 Results unsqueeze(Operation& op) {
   const Shape given = op.list("axes", 1).value_or(Shape());
   std::vector<int> axes = Operation::axes(given, op.rank() + count_of(given));
   std::ranges::sort(axes);
-  Shape wider = op.shape();
+  Lengths wider = op.lengths();
   for (const int axis : axes) wider.insert(wider.begin() + axis, 1);
   return {op.graph.reshaped(op.input(0), wider)};
 }
@@ -103,18 +118,22 @@ Results transpose(Operation& op) {
 }
 
 Results expand(Operation& op) {
-  return {op.graph.define(broadcast_shape(op.shape(), op.known_integers(1)),
+  return {op.graph.define(broadcast_shape(op.graph, op.lengths(), op.known_lengths(1)),
                           [&](const Indices& at) { return op.graph.broadcast(op.input(0), at); })};
 }
 
 Results tile(Operation& op) {
-  Shape extents = op.known_integers(1);
-  require(count_of(extents) == op.rank(), "it has {} repeats for a tensor of rank {}", extents.size(), op.rank());
-  std::ranges::transform(extents, op.shape(), extents.begin(), checked_mul);
-  return {op.graph.define(extents, [&](Indices at) {
-    for (int dim = 0; dim < op.rank(); ++dim) at[dim] = at[dim] % std::max<i64>(1, op.shape()[dim]);
-    return op.graph.read(op.input(0), at);
-  })};
+  const Lengths repeats = op.known_lengths(1);
+  require(count_of(repeats) == op.rank(), "it has {} repeats for a tensor of rank {}", repeats.size(), op.rank());
+  const Lengths before = op.lengths();
+  return {op.graph.define(
+      mapped(numbers_below(op.rank()), [&](int dim) { return repeats[dim] * before[dim]; }), [&](Indices at) {
+        for (int dim = 0; dim < op.rank(); ++dim) {
+          if (repeats[dim] != Index(1))
+            at[dim] = at[dim] % std::max<i64>(1, fixed_length(before[dim], "a dimension that it repeats"));
+        }
+        return op.graph.read(op.input(0), at);
+      })};
 }
 
 Lowering move_blocks(bool to_space) {
@@ -123,16 +142,16 @@ Lowering move_blocks(bool to_space) {
     require(op.rank() == 4 && block > 0, "it needs a tensor of rank 4, and a positive blocksize");
     const bool depth_first = op.choice("mode", {"DCR", "CRD"}) == "DCR";
     const i64 area = checked_mul(block, block);
-    const Shape& from = op.shape();
-    const auto move = [&](const Shape& split, const std::vector<int>& order, const Shape& result) {
+    const Lengths from = op.lengths();
+    const auto move = [&](const Lengths& split, const std::vector<int>& order, const Lengths& result) {
       return Results{op.graph.reshaped(op.graph.transposed(op.graph.reshaped(op.input(0), split), order), result)};
     };
     if (!to_space) {
       return move({from[0], from[1], from[2] / block, block, from[3] / block, block},
                   depth_first ? std::vector{0, 3, 5, 1, 2, 4} : std::vector{0, 1, 3, 5, 2, 4},
-                  {from[0], checked_mul(from[1], area), from[2] / block, from[3] / block});
+                  {from[0], from[1] * area, from[2] / block, from[3] / block});
     }
-    const Shape result{from[0], from[1] / area, checked_mul(from[2], block), checked_mul(from[3], block)};
+    const Lengths result{from[0], from[1] / area, from[2] * block, from[3] * block};
     return depth_first ? move({from[0], block, block, result[1], from[2], from[3]}, {0, 3, 4, 1, 5, 2}, result)
                        : move({from[0], result[1], block, block, from[2], from[3]}, {0, 1, 4, 2, 5, 3}, result);
   };
@@ -150,7 +169,9 @@ Lowerings shape_operators() {
           {"Reshape", reshape},
           {"Shape", shape},
           {"Size",
-           [](Operation& op) { return Results{op.graph.constant<i64>(Type::i64, {}, {product_of(op.shape())})}; }},
+           [](Operation& op) {
+             return Results{op.graph.listed(Type::i64, {}, {make_length(elements_in(op.lengths()))})};
+           }},
           {"SpaceToDepth", move_blocks(false)},
           {"Squeeze", squeeze},
           {"Tile", tile},

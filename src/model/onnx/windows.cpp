@@ -21,7 +21,7 @@ Shape setting(Operation& op, const char* name, const Shape& otherwise, i64 least
 Window written_window(Operation& op, const Shape& size) {
   const int rank = op.rank() - 2;
   require(rank > 0 && count_of(size) == rank, "its input has rank {}, and its window {}", op.rank(), size.size());
-  const Shape pads = setting(op, "pads", Shape(2 * size.size()), 0);
+  const Lengths pads = lengths_of(setting(op, "pads", Shape(2 * size.size()), 0));
   return {setting(op, "kernel_shape", size, 1), setting(op, "strides", Shape(rank, 1), 1),
           setting(op, "dilations", Shape(rank, 1), 1), part_of(pads, 0, rank), part_of(pads, rank)};
 }
@@ -35,19 +35,24 @@ Window sliding_window(Operation& op, const Shape& size, bool rounds_up = false) 
   Window window = written_window(op, size);
   const std::string mode = padding_mode(op);
   for (size_t dim = 0; dim < size.size(); ++dim) {
-    const i64 extent = op.shape()[dim + 2];
+    const Index length = op.lengths()[dim + 2];
     const i64 stride = window.strides[dim];
     if (mode == "VALID") window.before[dim] = window.after[dim] = 0;
     if (mode.starts_with("SAME")) {
-      const i64 total = std::max<i64>(0, (ceil_div(extent, stride) - 1) * stride + reach_of(window, dim) - extent);
+      const Index wanted = (steps_in(length, stride) - 1) * stride + reach_of(window, dim) - length;
+      const Index total = clamped_length(wanted, 0, reach_of(window, dim), "it needs padding");
       window.before[dim] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
       window.after[dim] = total - window.before[dim];
     }
-    const i64 room = extent + window.before[dim] + window.after[dim] - reach_of(window, dim);
-    i64& places = window.places.emplace_back((rounds_up ? ceil_div(room, stride) : floor_div(room, stride)) + 1);
+    const Index room = length + window.before[dim] + window.after[dim] - reach_of(window, dim);
+    Index& places = window.places.emplace_back((rounds_up ? steps_in(room, stride) : room / stride) + 1);
+    if (mode.starts_with("SAME") && !places.is_constant()) places = steps_in(length, stride);
     // A window may not start in the padding after the end.
-    if (rounds_up && (places - 1) * stride >= extent + window.before[dim]) --places;
-    require(places > 0, "its window of {} is larger than its input of {}", reach_of(window, dim), extent);
+    if (rounds_up && is_not_negative((places - 1) * stride - length - window.before[dim],
+                                     "its last window starts in the padding"))
+      places = places - 1;
+    require(bounds_over_range(places).low > 0, "its window of {} is larger than its input of {}",
+            reach_of(window, dim), bounds_over_range(length).low);
   }
   return window;
 }
@@ -55,7 +60,7 @@ Window sliding_window(Operation& op, const Shape& size, bool rounds_up = false) 
 void require_filter(const Operation& op, const Window& window, i64 groups, bool channels_fit) {
   require(channels_fit && window.size == part_of(op.shape(1), 2),
           "a filter of [{}] in {} group(s) does not fit an input of [{}]", fmt::join(op.shape(1), ", "), groups,
-          fmt::join(op.shape(), ", "));
+          op.graph.text_of(op.lengths()));
 }
 
 /// `bias` is -1 if there is none.
@@ -73,7 +78,7 @@ Results conv(Operation& op) {
   const i64 groups = op.integer("group", 1);
   require_filter(
       op, window, groups,
-      groups > 0 && checked_mul(groups, op.shape(1)[1]) == op.shape()[1] && op.shape(1)[0] % groups == 0);
+      groups > 0 && Index(checked_mul(groups, op.shape(1)[1])) == op.lengths()[1] && op.shape(1)[0] % groups == 0);
   Graph& graph = op.graph;
   const auto convolved = [=, &graph, image = channels_last(graph, op.input(0)), lanes = op.state.lanes](int filter,
                                                                                                         int bias) {
@@ -86,7 +91,7 @@ Results conv(Operation& op) {
   // Weights that are halves would have to be rounded again, or stored at twice their size.
   if (op.half) return {result};
   op.state.rescaled[result] = [=, &graph](int scale, int shift) {
-    const int scaled = graph.define(graph[filter].shape, [&](const Indices& at) {
+    const int scaled = graph.define(graph[filter].lengths(), [&](const Indices& at) {
       return graph.read(filter, at) * graph.read(scale, {at[0]});
     });
     const auto rescale = [](const std::vector<Expr>& x) { return x[0] * x[1] + x[2]; };
@@ -99,29 +104,32 @@ Results conv_transpose(Operation& op) {
   Window window = written_window(op, part_of(op.shape(1), 2));
   const int rank = count_of(window.size);
   const i64 groups = op.integer("group", 1);
-  require_filter(op, window, groups, groups > 0 && op.shape(1)[0] == op.shape()[1] && op.shape()[1] % groups == 0);
+  require_filter(op, window, groups,
+                 groups > 0 && Index(op.shape(1)[0]) == op.lengths()[1] && op.shape(1)[0] % groups == 0);
   const std::string mode = padding_mode(op);
   const Shape extra = setting(op, "output_padding", Shape(rank), 0);
   // It may start with the batch and the channels.
   const int given = count_of(op.integers("output_shape")) == op.rank() ? op.rank() : rank;
   const Shape wanted = part_of(setting(op, "output_shape", Shape(given), 0), given - rank);
   for (int dim = 0; dim < rank; ++dim) {
-    const i64 full = (op.shape()[dim + 2] - 1) * window.strides[dim] + extra[dim] + reach_of(window, dim);
-    const i64 places = wanted[dim] > 0            ? wanted[dim]
-                       : mode.starts_with("SAME") ? op.shape()[dim + 2] * window.strides[dim]
-                                                  : 0;
-    const i64 total = std::max<i64>(0, full - places);
+    const Index length = op.lengths()[dim + 2];
+    const Index full = (length - 1) * window.strides[dim] + extra[dim] + reach_of(window, dim);
+    const bool is_given = wanted[dim] > 0 || (mode.starts_with("SAME") && length != Index(0));
+    const Index places = wanted[dim] > 0 ? wanted[dim] : length * window.strides[dim];
     if (mode == "VALID") window.before[dim] = window.after[dim] = 0;
-    if (places > 0) window.before[dim] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
-    window.places.push_back(places > 0 ? places : full - window.before[dim] - window.after[dim]);
+    if (is_given) {
+      const Index total = clamped_length(full - places, 0, full, "it needs padding");
+      window.before[dim] = mode == "SAME_UPPER" ? total / 2 : total - total / 2;
+    }
+    window.places.push_back(is_given ? places : full - window.before[dim] - window.after[dim]);
   }
   Graph& graph = op.graph;
   const int image = channels_last(graph, op.input(0));
-  const i64 channels = op.shape()[1] / groups;
+  const i64 channels = op.shape(1)[0] / groups;
   const i64 outputs = std::max<i64>(1, op.shape(1)[1]);
-  const Shape result = joined({op.shape()[0]}, window.places, {checked_mul(op.shape(1)[1], groups)});
+  const Lengths result = joined({op.lengths()[0]}, window.places, {checked_mul(op.shape(1)[1], groups)});
   const int sums = graph.reduce(
-      Reducer::sum, result, joined(window.size, {channels}),
+      Reducer::sum, result, lengths_of(joined(window.size, {channels})),
       [&](const Indices& at, const Indices& over) {
         const Index channel = at.back() / outputs * channels + over.back();
         Indices from{at[0]};
@@ -145,12 +153,12 @@ class Pool {
       : window(sliding_window(op, op.integers("kernel_shape"), op.integer("ceil_mode", 0) != 0)),
         image(channels_last(op.graph, op.input(0))),
         graph_(op.graph),
-        result_(joined({op.shape()[0]}, window.places, {op.shape()[1]})) {}
+        result_(joined({op.lengths()[0]}, window.places, {op.lengths()[1]})) {}
 
   /// `term` is given the place in the result, and that in the input.
   int reduce(Reducer reducer, const Graph::ReducedTerm& term) const {
     return graph_.reduce(
-        reducer, result_, window.size,
+        reducer, result_, lengths_of(window.size),
         [&](const Indices& at, const Indices& over) {
           return term(at, joined(window.input_at(at, over), {at.back()}));
         },
@@ -167,7 +175,7 @@ class Pool {
 
  private:
   Graph& graph_;
-  Shape result_;
+  Lengths result_;
 };
 
 /// The same element's position if the dimensions after the batch and the channels are reversed.
@@ -187,11 +195,11 @@ Results max_pool(Operation& op) {
   const int largest = pool.reduce(Reducer::maximum);
   int positions = pool.reduce(Reducer::min, [&](const Indices& at, const Indices& from) {
     const Indices own = joined({from[0], from.back()}, part_of(from, 1, op.rank() - 1));
-    const Shape& extents = op.shape();
-    const Expr none = make_integer(Type::i64, product_of(extents));
+    const Lengths extents = op.lengths();
+    const Expr none = make_length(elements_in(extents));
     const Expr found = select(is_the_extreme(op.graph.read(pool.image, from), op.graph.read(largest, at)),
                               make_index(flatten(own, extents)), none);
-    return make_guarded(inside(from, op.graph[pool.image].shape), found, none);
+    return make_guarded(inside(from, op.graph[pool.image].lengths()), found, none);
   });
   // Of equal elements the first by rows is chosen, in whichever order it is then counted.
   if (by_columns)
@@ -207,14 +215,15 @@ Results average_pool(Operation& op) {
   const int rank = count_of(window.size);
   const auto one_if_counted = [&](const Indices& at, const Indices& over) {
     Indices from = part_of(window.input_at(at, over), 1);
-    Shape extents = part_of(op.shape(), 2);
+    Lengths extents = part_of(op.lengths(), 2);
     for (int dim = 0; dim < rank && counts_padding; ++dim) {
       from[dim] = from[dim] + window.before[dim];
-      extents[dim] += window.before[dim] + window.after[dim];
+      extents[dim] = extents[dim] + window.before[dim] + window.after[dim];
     }
     return make_guarded(inside(from, extents), make_integer(op.type(), 1), make_integer(op.type(), 0));
   };
-  const int counts = op.graph.reduce(Reducer::sum, joined({1}, window.places, {1}), window.size, one_if_counted);
+  const int counts =
+      op.graph.reduce(Reducer::sum, joined({1}, window.places, {1}), lengths_of(window.size), one_if_counted);
   return {channels_first(op.graph, combine(op.graph, {pool.reduce(Reducer::sum), counts},
                                            [](const std::vector<Expr>& x) { return x[0] / x[1]; }))};
 }

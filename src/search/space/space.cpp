@@ -34,6 +34,24 @@ Trace safe_gpu_schedule(const Task& task) {
   return trace;
 }
 
+/// Along an axis that varies, a register tile gets a copy for each size that its tail can have.
+bool has_too_many_tails(const Schedule& schedule, const Target& target) {
+  // This admits a GEMM's tile with a range on each of its three axes, if its reduction is not unrolled far.
+  constexpr double most_tiles = 4;
+  return std::ranges::any_of(schedule.order(), [&](int tensor) {
+    const Stage& stage = schedule.stages[tensor];
+    double points = 1;
+    for (int at = 0; at < count_of(stage.axes); ++at) {
+      const StageAxis& axis = stage.axes[at];
+      const bool is_vector = at == stage.vector_axis;
+      const auto count = static_cast<double>(ceil_div(axis.register_tile(), is_vector ? stage.lanes : 1));
+      points *= !axis.varying_length ? count : count * (count + 1) / 2 + (is_vector ? count : 0);
+    }
+    return points > 2 && points * static_cast<double>(stage.body->size) >
+                             most_tiles * static_cast<double>(target.max_tile_operations);
+  });
+}
+
 }  // namespace
 
 Space::Space(const Task& task)
@@ -82,6 +100,10 @@ Rejection Space::build(Sampler& sampler, LoopTree& tree) const {
   for (auto tensor = order.rbegin(); tensor != order.rend(); ++tensor) {
     rule::Draft draft{.tensor = *tensor, .register_tile = std::vector<i64>(max_axes, 1)};
     for (const rule::StageRule apply_rule : stage_rules_) apply_rule(sampler, draft);
+  }
+  if (task_.kernel.ranged) {
+    if (!task_.target.is_gpu() && has_too_many_tails(sampler.schedule, task_.target)) return Rejection::code_size;
+    sampler.schedule = fixed_at_anchor(std::move(sampler.schedule));
   }
   Rejection verdict = resolve(sampler.schedule, tree);
   for (const postprocessor::Check check : postprocessors_) {

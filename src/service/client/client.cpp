@@ -19,7 +19,8 @@ std::filesystem::path daemon_program() {
   return std::filesystem::canonical(library.dli_fname).parent_path() / HONE_PROGRAMS_FROM_LIBRARY / "honed";
 }
 
-JobSpec spec_of(const std::vector<Client::Kernel>& kernels, const Client::Options& options) {
+JobSpec spec_of(const std::vector<Client::Kernel>& kernels, const Client::Options& options,
+                const Client::Ranges& ranges) {
   JobSpec spec{{},
                options.target,
                options.threads,
@@ -30,7 +31,8 @@ JobSpec spec_of(const std::vector<Client::Kernel>& kernels, const Client::Option
                options.strategy,
                options.cost_model,
                options.priority};
-  for (const Client::Kernel& kernel : kernels) spec.add({kernel.path, kernel.text, kernel.sizes});
+  for (const Client::Kernel& kernel : kernels) spec.add({kernel.path, kernel.text, kernel.sizes, ranges.sizes});
+  spec.typical = ranges.typical;
   for (const std::string& path : options.plugins) spec.plugins.files.push_back(std::filesystem::absolute(path));
   spec.plugins.params = options.params;
   spec.plugins.timeout_seconds = options.plugin_timeout;
@@ -70,7 +72,11 @@ Client::Client(Client&&) noexcept = default;
 Client& Client::operator=(Client&&) noexcept = default;
 
 std::int64_t Client::submit(const std::vector<Kernel>& kernels, const Options& options) {
-  return link_->call("submit", {{"spec", spec_of(kernels, options)}, {"may_wait", true}}).at("job");
+  return submit(kernels, options, {});
+}
+
+std::int64_t Client::submit(const std::vector<Kernel>& kernels, const Options& options, const Ranges& ranges) {
+  return link_->call("submit", {{"spec", spec_of(kernels, options, ranges)}, {"may_wait", true}}).at("job");
 }
 
 Client::Job Client::status(std::int64_t job) { return job_of(link_->call("job", {{"job", job}})); }
@@ -90,12 +96,22 @@ void Client::resume(std::int64_t job) { link_->call("resume", {{"job", job}}); }
 void Client::cancel(std::int64_t job) { link_->call("cancel", {{"job", job}}); }
 
 std::string Client::show(const Kernel& kernel, const Options& options, const std::string& form) {
-  return link_->call("show", {{"spec", spec_of({kernel}, options)}, {"as", form}}).at("text");
+  return show(kernel, options, form, {});
+}
+
+std::string Client::show(const Kernel& kernel, const Options& options, const std::string& form,
+                         const Ranges& ranges) {
+  return link_->call("show", {{"spec", spec_of({kernel}, options, ranges)}, {"as", form}}).at("text");
 }
 
 std::vector<std::string> Client::export_libraries(const std::vector<Kernel>& kernels, const Options& options,
                                                   const std::string& folder) {
-  const Json request{{"spec", spec_of(kernels, options)}, {"folder", std::filesystem::absolute(folder)}};
+  return export_libraries(kernels, options, folder, {});
+}
+
+std::vector<std::string> Client::export_libraries(const std::vector<Kernel>& kernels, const Options& options,
+                                                  const std::string& folder, const Ranges& ranges) {
+  const Json request{{"spec", spec_of(kernels, options, ranges)}, {"folder", std::filesystem::absolute(folder)}};
   return write_reply_files(link_->call("export", request), folder);
 }
 

@@ -14,6 +14,7 @@ void JobSpec::add(Source source) {
     throw InputError("a model is a job of its own; give no other file with it");
   if (is_model) {
     model = {std::filesystem::absolute(source.path), std::move(source.sizes)};
+    model->ranges = std::move(source.ranges);
   } else {
     sources.push_back(std::move(source));
   }

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "kernel/anchors.h"
 #include "kernel/model_spec.h"
 #include "kernel/source.h"
 #include "service/control/job_state.h"
@@ -50,6 +51,9 @@ struct JobSpec {
   std::optional<ModelSpec> model;
   std::vector<std::vector<std::string>> nodes;  ///< For each of a model's kernels, the ONNX nodes that it computes.
   std::string name;  ///< Of an export's functions and files, if it is not to be the file's.
+  TypicalSizes typical = {};
+  /// Once each kernel with run-time sizes has become a task for each anchor: what a second of each task counts for.
+  std::vector<double> importance = {};
 
   /// Takes a source with no text and a model's name for that model. Throws InputError.
   void add(Source source);
@@ -80,10 +84,28 @@ struct TaskStatus {
   double tuning_seconds = 0;       ///< Of searching, building and running for it.
   i64 sliced = 0;                  ///< Trials that timed only a part of a long call.
   std::vector<std::string> nodes;  ///< As in `JobSpec`.
+  double importance = 1;           ///< Likewise.
 
-  double total_seconds() const { return static_cast<double>(calls) * best_seconds; }
+  double total_seconds() const { return static_cast<double>(calls) * importance * best_seconds; }
   /// Keeps the history falling, and ending at the best time, even when that is corrected upward.
   void set_best(double at_seconds, double best);
+};
+
+/// The winner of a kernel with run-time sizes, at one of the sizes at which it was timed.
+struct RangePoint {
+  SizeValues sizes;
+  i64 work = 0;
+  double flop = 0;
+  double seconds = 0;
+  int regime = 0;
+};
+
+struct RangeStatus {
+  std::string name;
+  std::vector<std::string> sizes;  ///< Their names.
+  std::string work;                ///< The formula of those that chooses a regime,
+  std::vector<i64> thresholds;     ///< and its value at the start of each regime after the first.
+  std::vector<RangePoint> points;
 };
 
 struct ModelStatus {
@@ -95,6 +117,7 @@ struct ModelStatus {
   double difference = 0;  ///< The largest between their outputs, relative to an output's scale.
   ModelCheck check = ModelCheck::none;
   std::string digest;
+  SizeValues timed_sizes = {};  ///< If it has run-time sizes.
 };
 
 /// In seconds.
@@ -121,7 +144,8 @@ struct JobStatus {
   std::string runner;
   bool estimated = false;
   std::optional<ModelStatus> model;
-  std::vector<std::string> warnings;  ///< What casts doubt on its result, without failing it.
+  std::vector<std::string> warnings;     ///< What casts doubt on its result, without failing it.
+  std::vector<RangeStatus> ranges = {};  ///< For each kernel with run-time sizes that has its winner.
 
   bool ended() const {
     return state == JobState::finished || state == JobState::cancelled || state == JobState::failed;

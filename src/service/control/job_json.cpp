@@ -19,12 +19,12 @@ void list_fields(PluginSpec& object, const auto& field) {
 }
 
 void list_fields(ModelSpec& object, const auto& field) {
-  HONE_FIELDS(path, sizes, weight_bytes, plain_arithmetic, inputs, expect, digest)
+  HONE_FIELDS(path, sizes, weight_bytes, plain_arithmetic, inputs, expect, digest, ranges)
 }
 
 void list_fields(JobSpec& object, const auto& field) {
   HONE_FIELDS(target, threads, cold_cache, seconds, trials, seed, strategy, cost_model, priority, builder, runner,
-              estimated, cold_weights, task_scheduler, nodes, name)
+              estimated, cold_weights, task_scheduler, nodes, name, typical, importance)
 }
 
 void list_fields(TaskStatus& object, const auto& field) {
@@ -34,7 +34,7 @@ void list_fields(TaskStatus& object, const auto& field) {
   HONE_NULLABLE_FIELDS(baseline_seconds)
   HONE_FIELDS(baseline_estimated)
   HONE_NULLABLE_FIELDS(best_seconds)
-  HONE_FIELDS(history, unchecked, sliced, bytes, nodes)
+  HONE_FIELDS(history, unchecked, sliced, bytes, nodes, importance)
   HONE_NULLABLE_FIELDS(bandwidth)
 }
 
@@ -43,8 +43,11 @@ void list_fields(ModelStatus& object, const auto& field) {
   HONE_NULLABLE_FIELDS(seconds)
   field("untuned_seconds", object.untuned_seconds, object.seconds == 0);
   field("difference", object.difference, object.seconds == 0);
-  HONE_NULLABLE_FIELDS(check, digest)
+  HONE_NULLABLE_FIELDS(check, digest, timed_sizes)
 }
+
+void list_fields(RangePoint& object, const auto& field) { HONE_FIELDS(sizes, work, flop, seconds, regime) }
+void list_fields(RangeStatus& object, const auto& field) { HONE_FIELDS(name, sizes, work, thresholds) }
 
 void list_fields(JobStatus& object, const auto& field) {
   HONE_FIELDS(job, state)
@@ -60,7 +63,8 @@ void list_fields(JobStatus& object, const auto& field) {
 }
 
 /// It takes a copy, since one list serves both directions.
-Json document_of(auto object) {
+template <class Object>
+Json document_of(Object object) {
   Json json = Json::object();
   list_fields(object, [&]<class T>(const char* name, const T& value, bool is_unknown = false) {
     if constexpr (std::is_enum_v<T>)
@@ -102,8 +106,12 @@ void from_json(const Json& json, Spent& spent) {
 void to_json(Json& json, const JobSpec& spec) {
   json = {{"kernels", Json::array()}};
   for (size_t at = 0; const Source& source : spec.sources)
-    json["kernels"].push_back(
-        {{"path", source.path}, {"text", source.text}, {"sizes", source.sizes}, {"weight", spec.calls_of(at++)}});
+    json["kernels"].push_back({{"path", source.path},
+                               {"text", source.text},
+                               {"sizes", source.sizes},
+                               {"ranges", source.ranges},
+                               {"anchor", source.anchor},
+                               {"weight", spec.calls_of(at++)}});
   json.update(document_of(spec));
   if (spec.model) json["model"] = document_of(*spec.model);
   if (!spec.plugins.empty()) json["plugins"] = document_of(spec.plugins);
@@ -116,6 +124,8 @@ void from_json(const Json& json, JobSpec& spec) {
   for (const Json& kernel : spec.model ? json.value("kernels", Json::array()) : json.at("kernels")) {
     Source& source = spec.sources.emplace_back(Source{kernel.at("path"), kernel.at("text")});
     if (const Json sizes = kernel.value("sizes", Json()); !sizes.is_null()) sizes.get_to(source.sizes);
+    source.ranges = kernel.value("ranges", SizeRanges());
+    source.anchor = kernel.value("anchor", SizeValues());
     const Json calls = kernel.value("weight", Json());
     spec.call_counts.push_back(calls.is_null() ? 1 : calls.get<i64>());
   }
@@ -133,6 +143,8 @@ void to_json(Json& json, const JobStatus& status) {
     json["model"] = document_of(*status.model);
     json["model"]["tasks_seconds"] = status.tasks_seconds() == 0 ? Json() : Json(status.tasks_seconds());
   }
+  for (const RangeStatus& range : status.ranges)
+    json["ranges"].emplace_back(document_of(range))["points"] = mapped(range.points, document_of<RangePoint>);
   for (const auto& [name, calls] : status.plugins) json["plugins"].push_back({{"name", name}, {"calls", calls}});
 }
 
@@ -141,6 +153,10 @@ void from_json(const Json& json, JobStatus& status) {
   if (json.contains("model")) read_fields(json["model"], status.model.emplace());
   for (const Json& plugin : json.value("plugins", Json::array()))
     status.plugins.push_back({plugin.at("name"), plugin.at("calls")});
+  for (const Json& range : json.value("ranges", Json::array())) {
+    read_fields(range, status.ranges.emplace_back());
+    for (const Json& point : range.at("points")) read_fields(point, status.ranges.back().points.emplace_back());
+  }
   for (const Json& task : json.at("tasks")) read_fields(task, status.tasks.emplace_back());
 }
 

@@ -75,9 +75,13 @@ Json document_of(const Observation& trial) {
 
 Json document_of(const Task& task, const Source& source) {
   const Target& target = task.target;
+  // A plug-in sees a kernel with run-time sizes as it is at one anchor.
+  std::map<std::string, i64> sizes = source.sizes;
+  for (size_t at = 0; at < source.anchor.size(); ++at)
+    sizes[task.kernel.ranged->sizes[at].name] = source.anchor[at];
   return {{"name", task.kernel.name},
           {"text", source.text},
-          {"sizes", source.sizes},
+          {"sizes", sizes},
           {"flop", task.kernel.flop()},
           {"tensors", mapped(task.kernel.tensors, &Tensor::name)},
           {"arguments", arguments_of(task.kernel)},

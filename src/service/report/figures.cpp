@@ -135,6 +135,32 @@ std::string predictions(const JobStatus& job, const Trials& trials) {
                   100 * concordance(points)));
 }
 
+std::string speed_by_size(const JobStatus& job, const RangeStatus& range) {
+  const char* title = "Speed against size";
+  // A kernel that only moves data has no operations to count.
+  const bool computes = std::ranges::all_of(range.points, [](const RangePoint& point) { return point.flop > 0; });
+  const auto place = [&](const RangePoint& point) {
+    const auto work = static_cast<double>(point.work);
+    return Point{work, computes ? point.flop / point.seconds / 1e9 : work / point.seconds / 1e6};
+  };
+  const std::vector<Point> points = mapped(range.points, place);
+  chart::Plot plot(
+      {range.work, points.front().x / 1.2, points.back().x * 1.2, true, number_text},
+      {std::string(job.estimated ? "estimated " : "") + (computes ? "GFLOP/s" : "of that in a microsecond"), 0,
+       std::ranges::max(points, {}, &Point::y).y * 1.1, false, number_text});
+  for (int regime = 0; regime <= count_of(range.thresholds); ++regime)
+    plot.line(
+        mapped(filtered(range.points, [&](const RangePoint& point) { return point.regime == regime; }), place),
+        "best");
+  plot.dots(points, "trial");
+  return framed(
+      title, plot.svg(title),
+      range.thresholds.empty()
+          ? "One schedule serves the whole range."
+          : fmt::format("Each line is a regime, with a schedule of its own. They change where {} reaches {}.",
+                        range.work, fmt::join(range.thresholds, ", ")));
+}
+
 std::string time_spent(const JobStatus& job) {
   const char* title = "Where the time went";
   const auto bars = mapped(job.spent, [](const auto& spent) {

@@ -12,6 +12,7 @@ std::string progress(const JobStatus& job, const TaskStatus& task, const Trials&
 std::string roofline(const JobStatus& job, const TaskStatus& task);
 std::string predictions(const JobStatus& job, const Trials& trials);
 
+std::string speed_by_size(const JobStatus& job, const RangeStatus& range);
 std::string time_spent(const JobStatus& job);
 std::string devices(const JobStatus& job, const std::vector<Record>& trials);
 std::string failures(const JobStatus& job);

@@ -105,7 +105,8 @@ std::string Report::task_section(int task) const {
   const auto winner = winners_.find(shown.name);
   const std::string loops =
       winner == winners_.end() ? "" : preformatted(loop_nest(spec_.sources[task], winner->second));
-  const bool is_winner = winner != winners_.end() && (shown.preloaded == 0 || winner->second.confirmed_seconds > 0);
+  const bool is_winner = winner != winners_.end() && (!spec_.sources[task].anchor.empty() || shown.preloaded == 0 ||
+                                                      winner->second.confirmed_seconds > 0);
   return fmt::format(
       "<h2 id=\"task-{0}\">{0} <small>{1}</small></h2>\n{6}<section>{2}{3}{4}</section>\n{5}", escaped(shown.name),
       escaped(result), figure::progress(status_, shown, own), figure::roofline(status_, shown),
@@ -141,6 +142,9 @@ std::string Report::table_data() const {
 
 std::string Report::html() const {
   std::string tasks = task_table();
+  for (const RangeStatus& range : status_.ranges)
+    tasks += fmt::format("<h2>{} <small>over its range</small></h2>\n<section>{}</section>\n", escaped(range.name),
+                         figure::speed_by_size(status_, range));
   for (const TaskStatus* task : status_.tasks_by_share())
     tasks += task_section(static_cast<int>(task - status_.tasks.data()));
   return fmt::format(

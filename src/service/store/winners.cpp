@@ -61,6 +61,7 @@ std::string to_record_file(const Winners& winners) {
                         {"instruction_set", each.processor.instruction_set},
                         {"extensions", each.processor.extensions},
                         {"l2_bytes", each.l2_bytes}};
+      if (!winners.ranges.empty()) line["export"]["ranges"] = winners.ranges;
       text += to_text(line) + "\n";
     }
   }
@@ -76,8 +77,10 @@ std::vector<Winners> parse_winners(const std::vector<std::string>& lines) {
     if (record.outcome != Outcome::ok || record.key.threads < 1 || record.key.threads > most_threads)
       throw InputError("a winner has failed, or has an impossible number of threads");
     try {
-      Winners& winners =
-          entry_for(all, {fields.at("name"), fields.at("sizes"), fields.at("plain_arithmetic")}, &Winners::name);
+      Winners& winners = entry_for(all,
+                                   {fields.at("name"), fields.at("sizes"), fields.at("plain_arithmetic"),
+                                    fields.value("ranges", SizeRanges())},
+                                   &Winners::name);
       entry_for(winners.targets,
                 {fields.at("target"), processor_in(fields), record.key.threads, fields.at("l2_bytes")},
                 &TargetWinners::target)

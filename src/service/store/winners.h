@@ -21,6 +21,7 @@ struct Winners {
   std::string name;
   std::map<std::string, i64> sizes;
   bool plain_arithmetic = false;
+  SizeRanges ranges = {};
   std::vector<TargetWinners> targets;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "service/tuning/anchor_tasks.h"
 #include "support/wait_meter.h"
 
 namespace hone {
@@ -18,7 +19,27 @@ constexpr double most_median_over_least = 1.1;
 Finals::Finals(Session& session, std::vector<Offer> own_devices)
     : session_(session),
       own_devices_(std::move(own_devices)),
-      tasks_(session.plan().tasks.size(), {session.plan().spec.estimated ? 1 : most_finalists}) {}
+      tasks_(session.plan().tasks.size(), {session.plan().spec.estimated ? 1 : most_finalists}) {
+  for (std::vector<int>& tasks : tasks_by_range(session.plan())) ranges_.emplace_back(session, std::move(tasks));
+}
+
+RangeFinals* Finals::range_of(int task) {
+  const auto found = std::ranges::find(ranges_, task, &RangeFinals::first_task);
+  return found == ranges_.end() ? nullptr : &*found;
+}
+
+/// Runs come first, so that the builds of all ranges gather, and keep every builder busy.
+std::variant<std::monostate, Finals::Builds, Finals::Run> Finals::next_for_ranges(double now) {
+  Builds builds;
+  for (RangeFinals& range : ranges_) {
+    range.start(session_.ranges_seconds(now) / count_of(ranges_));
+    if (std::optional<RunRequest> request = range.run()) return Run{range.first_task(), std::move(*request)};
+    for (auto& [number, request] : range.builds())
+      builds.push_back({range.first_task(), number, std::move(request), true});
+  }
+  if (builds.empty()) return {};
+  return builds;
+}
 
 double Finals::budget_seconds(int task, double now) const {
   const double usual = session_.finals_seconds(task, now);
@@ -29,7 +50,7 @@ double Finals::budget_seconds(int task, double now) const {
 
 std::vector<TimedCandidate> Finals::choose_finalists(int task, double now) const {
   const Ranking& ranking = session_.ranking(task);
-  if (tasks_[task].winner || !ranking.best_so_far()) return {};
+  if (tasks_[task].winner || !ranking.best_so_far() || session_.plan().tasks[task].kernel.ranged) return {};
   // A finalist needs a checked call and a few timed ones. Calls that had to be sliced are long, so one has to do.
   const double calls = ranking.best_so_far()->artifact.is_slice() ? 1.5 : 4;
   const auto affordable = static_cast<size_t>(
@@ -41,27 +62,35 @@ std::variant<std::monostate, Finals::Builds, Finals::Run> Finals::next(double no
   for (int task = 0; task < count_of(tasks_) && session_.status().error.empty(); ++task) {
     const std::vector<TimedCandidate>& finalists = tasks_[task].finalists = choose_finalists(task, now);
     if (finalists.empty()) continue;
-    Builds builds{task};
+    Builds builds;
     std::vector<Artifact> artifacts;
     for (const TimedCandidate& finalist : finalists) {
       if (!artifacts.emplace_back(finalist.whole.value_or(finalist.artifact)).is_slice()) continue;
-      BuildRequest& build = builds.requests[finalist.artifact.program];
-      build = session_.build_request(task, BuildRequest::Output::candidate, finalist.trace);
-      build.longest_whole_seconds = 0;
+      builds.push_back({task, finalist.artifact.program,
+                        session_.build_request(task, BuildRequest::Output::candidate, finalist.trace)});
+      builds.back().request.longest_whole_seconds = 0;
     }
-    if (!builds.requests.empty()) return builds;
+    if (!builds.empty()) return builds;
     RunRequest request = session_.run_request(task, RunRequest::Purpose::finals, std::move(artifacts));
     request.budget_seconds = budget_seconds(task, now);
     request.first_check = std::ranges::any_of(finalists, &Artifact::is_slice, &TimedCandidate::artifact);
     request.extremes = session_.plan().spec.builder.empty();
     return Run{task, std::move(request)};
   }
-  return {};
+  if (!session_.status().error.empty()) return {};
+  return next_for_ranges(now);
 }
 
-void Finals::record_whole(int task, u64 program, const BuildResult& built) {
-  if (built.outcome == Outcome::ok) return session_.ranking(task).make_whole(built.artifact);
-  if (built.outcome != Outcome::dropped) session_.disqualify(task, program, built.outcome, built.message);
+std::vector<Record> Finals::record_whole(int task, u64 number, const BuildResult& built) {
+  if (RangeFinals* range = range_of(task)) {
+    range->record_build(number, built);
+    if (std::optional<Record> winner = range->take_unchecked_winner()) return {std::move(*winner)};
+  } else if (built.outcome == Outcome::ok) {
+    session_.ranking(task).make_whole(built.artifact);
+  } else if (built.outcome != Outcome::dropped) {
+    session_.disqualify(task, number, built.outcome, built.message);
+  }
+  return {};
 }
 
 /// Other load may have slowed the whole finals. The winner is no slower than the search's best candidate, so that
@@ -76,6 +105,10 @@ double Finals::confirmed_seconds(int task, const Record& winner) const {
 }
 
 std::vector<Record> Finals::record_run(int task, const RunResult& result, double now) {
+  if (RangeFinals* range = range_of(task)) {
+    std::optional<Record> winner = range->record_run(result);
+    return winner ? std::vector{std::move(*winner)} : std::vector<Record>();
+  }
   const std::vector<TimedCandidate>& finalists = tasks_[task].finalists;
   // One of the finalists has crashed the runner. Running them one at a time shows which.
   if (result.measurements.size() != finalists.size()) {
@@ -130,8 +163,11 @@ std::optional<ModelRequest> Finals::model_request(double now) {
   request.purpose = ModelRequest::Purpose::check;
   request.gpu = device->gpu;
   request.timing_seconds = session_.model_timing_seconds(now);
-  for (size_t task = 0; task < tasks_.size(); ++task)
-    request.schedules[plan.tasks[task].kernel.key()] = *tasks_[task].winner;
+  request.anchors = anchors_to_check(plan);
+  for (size_t task = 0; task < tasks_.size(); ++task) {
+    if (tasks_[task].winner) request.schedules[plan.tasks[task].kernel.key()] = *tasks_[task].winner;
+  }
+  for (const RangeFinals& range : ranges_) request.schedules[range.kernel().key()] = *range.winner();
   return request;
 }
 
@@ -141,6 +177,7 @@ void Finals::record_check(const ModelReply& reply) {
   model.seconds = reply.seconds;
   model.untuned_seconds = reply.untuned_seconds;
   model.difference = reply.difference;
+  model.timed_sizes = reply.timed_sizes;
   model.check = reply.mismatch.empty() ? ModelCheck::passed : ModelCheck::failed;
   status.error = reply.mismatch;
   if (reply.disturbed) status.warn(busy_machine_warning);
@@ -148,11 +185,17 @@ void Finals::record_check(const ModelReply& reply) {
 
 std::string Finals::failure() const {
   for (int task = 0; task < count_of(tasks_); ++task) {
-    if (tasks_[task].winner) continue;
+    const bool has_leaders = session_.plan().tasks[task].kernel.ranged && session_.ranking(task).best_so_far();
+    if (tasks_[task].winner || has_leaders) continue;
     const std::string& name = session_.status().tasks[task].name;
     const std::string& last = session_.last_failure(task);
     return last.empty() ? fmt::format("no candidate for {} was left to try", name)
                         : fmt::format("no candidate for {} worked; the last failure was {}", name, last);
+  }
+  for (const RangeFinals& range : ranges_) {
+    if (!range.winner())
+      return fmt::format("no schedule of {} worked over its range; the last failure was {}", range.kernel().name,
+                         range.last_failure());
   }
   return "";
 }

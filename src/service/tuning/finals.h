@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "service/dispatch/offer.h"
+#include "service/tuning/range_finals.h"
 #include "service/tuning/session.h"
 
 namespace hone {
@@ -15,19 +16,22 @@ class Finals {
  public:
   Finals(Session& session, std::vector<Offer> own_devices);
 
-  /// Finalists that were timed as slices have to be built whole. They are given by their programs.
-  struct Builds {
+  /// Finalists that were timed as slices, or at an anchor, have to be built whole.
+  struct Build {
     int task = 0;
-    std::map<u64, BuildRequest> requests;
+    u64 number = 0;  ///< What `record_whole` knows it by.
+    BuildRequest request;
+    bool is_for_a_range = false;  ///< Only Hone's own builders can make that.
   };
+  using Builds = std::vector<Build>;
   struct Run {
     int task = 0;
     RunRequest request;
   };
   /// Nothing is left once every task has a winner, or has no candidate that could be one.
   std::variant<std::monostate, Builds, Run> next(double now);
-  void record_whole(int task, u64 program, const BuildResult& built);
-  /// Gives the records whose verdict has changed.
+  /// Both give the records whose verdict has changed.
+  std::vector<Record> record_whole(int task, u64 number, const BuildResult& built);
   std::vector<Record> record_run(int task, const RunResult& result, double now);
 
   /// Empty unless the job is a model with a winner for every task. Where this machine cannot run it, the request
@@ -45,6 +49,8 @@ class Finals {
     std::optional<Trace> winner;
   };
 
+  std::variant<std::monostate, Builds, Run> next_for_ranges(double now);
+  RangeFinals* range_of(int task);
   double budget_seconds(int task, double now) const;
   std::vector<TimedCandidate> choose_finalists(int task, double now) const;
   double confirmed_seconds(int task, const Record& winner) const;
@@ -52,6 +58,7 @@ class Finals {
   Session& session_;
   std::vector<Offer> own_devices_;
   std::vector<TaskFinals> tasks_;
+  std::vector<RangeFinals> ranges_;
 };
 
 }  // namespace hone

@@ -24,7 +24,7 @@ constexpr int highest_priority = 100;
 constexpr double memory_per_tensor_byte = 4;
 
 double tensor_bytes(const Kernel& kernel) {
-  return sum_of(kernel.tensors, [](const Tensor& tensor) { return static_cast<double>(tensor.bytes()); });
+  return sum_of((kernel.ranged ? *kernel.ranged : kernel).tensors, &Tensor::bytes);
 }
 
 void check_name(std::string_view what, const std::string& name, std::span<const std::string_view> known) {
@@ -40,6 +40,18 @@ void check_plugins(const PluginSpec& plugins) {
   for (const std::string& file : plugins.files) {
     if (!file.ends_with(".py") && !file.ends_with(".so"))
       throw input_error("{}: a plug-in is a Python file (.py) or a shared library (.so)", file);
+  }
+}
+
+void check_typical(const JobPlan& plan) {
+  std::set<std::string> names;
+  for (const Task& task : plan.tasks) {
+    for (const RunTimeSize& size : (task.kernel.ranged ? *task.kernel.ranged : task.kernel).sizes)
+      names.insert(size_identifier(size.name));
+  }
+  for (const auto& [name, values] : plan.spec.typical) {
+    if (!names.contains(size_identifier(name)))
+      throw input_error("--typical {}: no size of that name has a range", name);
   }
 }
 
@@ -69,7 +81,7 @@ double JobPlan::longest_whole_seconds() const {
 }
 
 double JobPlan::least_possible_seconds(int task) const {
-  return is_timed_by_hone() && !tasks[task].target.is_gpu()
+  return is_timed_by_hone() && !tasks[task].target.is_gpu() && tasks[task].kernel.sizes.empty()
              ? hone::least_possible_seconds(tasks[task].kernel, tasks[task].target)
              : 0;
 }
@@ -79,11 +91,13 @@ JobPlan JobPlan::only(int task) const {
   alone.spec.sources = {spec.sources[task]};
   alone.spec.call_counts = {};
   alone.spec.nodes = {};
+  alone.spec.typical = {};
   // A size that only the job's other kernels have would now be refused.
-  if (Source& source = alone.spec.sources[0]; !source.sizes.empty()) {
+  if (Source& source = alone.spec.sources[0]; !source.sizes.empty() || !source.ranges.empty()) {
     std::set<std::string> defined;
     parse_kernel(source, &defined);
     std::erase_if(source.sizes, [&](const auto& size) { return !defined.contains(size.first); });
+    std::erase_if(source.ranges, [&](const auto& size) { return !defined.contains(size.first); });
   }
   return alone;
 }
@@ -126,11 +140,12 @@ std::string processor_named_by(const std::string& target) {
 }
 
 JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machine) {
-  if (spec.model && spec.sources.size() > most_model_kernels) {
+  const size_t tasks_for_each = spec.importance.empty() ? 1 : most_anchors;
+  if (spec.model && spec.sources.size() > most_model_kernels * tasks_for_each) {
     throw input_error("{}: it has {} distinct kernels, more than the limit of {}", spec.model->path,
                       spec.sources.size(), most_model_kernels);
   }
-  if (spec.sources.empty() || (!spec.model && spec.sources.size() > most_kernels))
+  if (spec.sources.empty() || (!spec.model && spec.sources.size() > most_kernels * tasks_for_each))
     throw input_error("a job has 1 to {} kernels", most_kernels);
   if (std::ranges::any_of(spec.call_counts, [](i64 calls) { return calls < 1 || calls > most_calls; }))
     throw input_error("a kernel's weight is 1 to {}", most_calls);
@@ -157,18 +172,24 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
     if (!names.insert(kernel.name).second) throw input_error("two kernels of this job are named '{}'", kernel.name);
   }
   for (const Source& source : plan.spec.sources) {
-    for (const auto& [name, value] : source.sizes) {
+    std::vector<std::string> given = mapped(source.sizes, [](const auto& size) { return size.first; });
+    for (const auto& [name, range] : source.ranges) given.push_back(name);
+    for (const std::string& name : given) {
       if (!sizes.contains(name))
         throw input_error("-D {}: there is no such size; the sizes are: {}", name, fmt::join(sizes, ", "));
     }
   }
+  check_typical(plan);
   plan.move_to(machine, plan.spec.threads);
   return plan;
 }
 
 void check_runnable(const JobPlan& plan, i64 memory_bytes) {
   if (!plan.spec.model && plan.spec.trials >= 0 && plan.spec.trials < count_of(plan.tasks))
-    throw InputError("each kernel needs at least one trial");
+    throw InputError(
+        plan.spec.importance.empty()
+            ? "each kernel needs at least one trial"
+            : fmt::format("each anchor of each kernel needs a trial, which makes {}", plan.tasks.size()));
   for (const Task& task : plan.tasks) {
     const double bytes = tensor_bytes(task.kernel);
     if (const double most = task.target.processor.capabilities().addressable_bytes; bytes > most)
@@ -196,6 +217,7 @@ JobStatus initial_status(i64 id, const JobPlan& plan) {
     for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();
     const size_t at = status.tasks.size() - 1;
     shown.calls = plan.spec.calls_of(at);
+    if (at < plan.spec.importance.size()) shown.importance = plan.spec.importance[at];
     if (at < plan.spec.nodes.size()) shown.nodes = plan.spec.nodes[at];
   }
   if (plan.spec.model)

@@ -56,6 +56,16 @@ double Session::finals_seconds(int task, double searched_seconds) const {
   return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 + 10 * best;
 }
 
+double Session::ranges_seconds(double now) const {
+  constexpr double share_of_budget = 0.2;
+  constexpr double most_for_each_anchor = 2;
+  const auto anchors =
+      std::ranges::count_if(plan_.tasks, [](const Task& task) { return task.kernel.ranged != nullptr; });
+  const double budget =
+      plan_.spec.seconds > 0 ? std::min(plan_.spec.seconds, now / (1 - 2 * share_of_budget)) : now;
+  return std::min(share_of_budget * budget, most_for_each_anchor * static_cast<double>(anchors));
+}
+
 /// A longer timing is likelier to include a period with no other load.
 double Session::model_timing_seconds(double now) const {
   return std::clamp(0.025 * std::max(now, plan_.spec.seconds), 0.5, 5.0);
@@ -69,8 +79,9 @@ double Session::model_check_seconds(double now) const {
 }
 
 double Session::search_deadline(double now) const {
-  double reserved = model_check_seconds(now);
+  double reserved = model_check_seconds(now) + ranges_seconds(now);
   for (int task = 0; task < count_of(tasks_); ++task) {
+    if (plan_.tasks[task].kernel.ranged) continue;
     // The finals compute reference outputs again, as a first trial does. With many tasks, that dominates.
     reserved += std::max(finals_seconds(task, now), plan_.spec.model ? 2 * tasks_[task].first_run_seconds : 0);
   }
@@ -232,8 +243,9 @@ void Session::record_peak(double operations_per_second) {
 }
 
 std::vector<const Record*> Session::worth_rebuilding(int task, const std::vector<Record>& records) const {
-  // A job that was interrupted has candidates of its own, which no finals have ranked yet.
-  const size_t wanted = status_.tasks[task].trials > 0 ? resumed_candidates : 1;
+  // A job that was interrupted has candidates of its own, which no finals have ranked yet. Nor do any
+  // rank those of an anchor.
+  const size_t wanted = status_.tasks[task].trials > 0 || plan_.tasks[task].kernel.ranged ? resumed_candidates : 1;
   std::vector<const Record*> chosen;
   for (const Record& record : records) {
     if (record.codegen != plan_.codegen() || record.outcome != Outcome::ok) continue;

@@ -79,6 +79,7 @@ class Session {
   /// The search leaves this much of the budget for a task's finals, for a model's check, and within that for its
   /// timing.
   double finals_seconds(int task, double searched_seconds) const;
+  double ranges_seconds(double now) const;  ///< For the finals of all kernels with run-time sizes.
   double model_check_seconds(double now) const;
   double model_timing_seconds(double now) const;
 

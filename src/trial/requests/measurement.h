@@ -56,6 +56,7 @@ struct Artifact {
   double fraction = 1;  ///< Of the kernel's work that it does.
   i64 spill_bytes = 0;  ///< Of registers, by a GPU's compiler.
   double estimated_seconds = 0;
+  u64 weights_layout = 0;  ///< See `LoopTree`.
 
   /// A slice does only a part of a long call, to estimate its time. Its outputs mean nothing.
   bool is_slice() const { return fraction < 1; }
@@ -84,6 +85,8 @@ struct RunRequest {
     baseline,  ///< Time the artifact, unchecked.
     trial,     ///< Check and time the first artifact. A second is the best so far, to time beside it.
     finals,    ///< Check them all on real values, and time them in turns.
+    /// Check them all at each of `sizes`, and if there is a budget, time them there. They have run-time sizes.
+    survey,
   };
   i64 owner = 0;
   Purpose purpose = Purpose::trial;
@@ -102,14 +105,15 @@ struct RunRequest {
   bool cold_weights = false;
   /// Some finalist has never been checked, so the finals use the trials' inputs, which reveal most faults.
   bool first_check = false;
-  bool extremes = false;  ///< The finals end with a round of extreme values.
+  bool extremes = false;  ///< The finals or the survey end with a round of extreme values.
+  std::vector<SizeValues> sizes = {};
 };
 
 struct Measurement {
   Outcome outcome = Outcome::ok;
   std::string message;
-  double seconds = 0;  ///< In the finals the lower quartile of its turns' medians, and otherwise the least.
-  std::vector<double> times;
+  double seconds = 0;         ///< In the finals the lower quartile of its turns' medians, and otherwise the least.
+  std::vector<double> times;  ///< From a survey, one for each of its sizes.
   double best_so_far_seconds = 0;  ///< What the best so far took at about the same moment, if it was timed.
   double best_so_far_median = 0;   ///< Its median, if it had turns in this very run.
   bool checked = true;      ///< False for a slice, if a plug-in returned no outputs, or if nothing here can run it.

@@ -21,8 +21,9 @@ struct ModelRequest {
   std::map<std::string, Trace> schedules;  ///< By the kernel's key. A kernel with none gets the safe one.
   int gpu = -1;                            ///< For the check, as in a run's request.
   double timing_seconds = 0;
-  LibraryOrder library = {};  ///< For that purpose, in place of `target` and `schedules`,
-  std::string folder = {};    ///< and where it goes.
+  LibraryOrder library = {};             ///< For that purpose, in place of `target` and `schedules`,
+  std::string folder = {};               ///< and where it goes.
+  std::vector<SizeValues> anchors = {};  ///< With run-time sizes, where it is checked. It is timed at the last.
 };
 
 struct ModelReply {
@@ -31,7 +32,9 @@ struct ModelReply {
   std::vector<Source> kernels;
   std::vector<i64> call_counts;  ///< How often each kernel runs.
   i64 weight_bytes = 0;
-  std::string arguments;  ///< As JSON.
+  std::string arguments;  ///< As JSON,
+  std::string sizes;      ///< and so are its run-time sizes.
+  SizeValues timed_sizes;
   std::vector<std::string> files;
   double seconds = 0;
   double untuned_seconds = 0;
@@ -49,8 +52,10 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
 
 }  // namespace hone
 
-HONE_WIRE(hone::ModelSpec, x.path, x.sizes, x.weight_bytes, x.plain_arithmetic, x.inputs, x.expect, x.digest);
+HONE_WIRE(hone::ModelSpec, x.path, x.sizes, x.weight_bytes, x.plain_arithmetic, x.inputs, x.expect, x.digest,
+          x.ranges);
 HONE_WIRE(hone::ModelRequest, x.purpose, x.model, x.target, x.schedules, x.gpu, x.timing_seconds, x.library,
-          x.folder);
+          x.folder, x.anchors);
 HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.call_counts, x.weight_bytes, x.arguments,
-          x.files, x.seconds, x.untuned_seconds, x.difference, x.mismatch, x.disturbed, x.digest, x.nodes);
+          x.files, x.seconds, x.untuned_seconds, x.difference, x.mismatch, x.disturbed, x.digest, x.nodes, x.sizes,
+          x.timed_sizes);

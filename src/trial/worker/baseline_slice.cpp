@@ -16,6 +16,7 @@ double work_of(const Kernel& kernel) {
 }
 
 Kernel slice_of(Kernel kernel, double work) {
+  kernel.ranged = nullptr;
   const double excess = work_of(kernel) / work;
   for (Tensor& tensor : kernel.tensors) {
     double left = excess;

@@ -17,6 +17,7 @@ Bench::Bench(const Source& kernel_source, bool with_real_values, int threads)
     if (bytes >= large_tensor_bytes / 4) buffers_[id].populate(threads);
     arguments_.push_back(by_tensor_[id] = buffers_[id].data());
   }
+  if (!kernel_.anchor.empty()) arguments_.push_back(kernel_.anchor.data());
   change_inputs([&] { fill_inputs(kernel_, by_tensor_, patterns_for(kernel_, real_values)[0]); });
 }
 
@@ -28,10 +29,10 @@ void Bench::change_inputs(const std::function<void()>& change) {
   for (size_t at = 0; at < copies_.size(); ++at) copies_[at].upload(arguments_[at]);
 }
 
-void Bench::prepare_checks() {
+void Bench::prepare_checks(double work) {
   if (!checker_)
     change_inputs([&] {
-      checker_ = fill_telling_inputs(kernel_, by_tensor_, real_values, patterns_for(kernel_, real_values)[0]);
+      checker_ = fill_telling_inputs(kernel_, by_tensor_, real_values, patterns_for(kernel_, real_values)[0], work);
     });
 }
 

@@ -18,9 +18,10 @@ class Bench {
   i64 owner = 0;  ///< The owner of the latest request that used it.
 
   const Kernel& kernel() const { return kernel_; }
+  /// At an anchor, they end with a pointer to its values. Code that is fixed there does not look at that.
   void** arguments() { return arguments_.data(); }
   /// Computes the reference results. It may change the inputs, so it must come before a candidate is prepared.
-  void prepare_checks();
+  void prepare_checks(double work = usual_check_work);
   Checker& checker() { return *checker_; }
   GuardedBuffer::Edge edge() const { return real_values ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end; }
   size_t bytes() const;

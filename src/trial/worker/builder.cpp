@@ -76,6 +76,7 @@ void Builder::produce(const BuildRequest& request, BuildResult& result) {
     result.artifact = {
         program, compiler_.compile(tree, target, Compiler::Output::object, request.estimated ? &cycles : nullptr),
         tree.prepacked_bytes, tree.workspace_bytes(target.threads), fraction};
+    result.artifact.weights_layout = tree.weights_layout;
     if (request.estimated) result.artifact.estimated_seconds = estimated_seconds(tree, target, cycles);
     if (request.stand_in.name.empty()) return;
     // The vectors keep their width, and LLVM splits them into those that the stand-in has.

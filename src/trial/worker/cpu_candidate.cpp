@@ -14,6 +14,9 @@ namespace {
 /// A sample this long makes the clock's own cost and resolution vanish.
 constexpr double sample_seconds = 50e-6;
 
+/// A workspace for a whole range is sized for its top, and most calls touch little of it.
+constexpr size_t most_poisoned_bytes = 4 << 20;
+
 class CpuCandidate : public LoadedCandidate {
  public:
   explicit CpuCandidate(Loader& loader) : loader_(loader) {}
@@ -24,8 +27,10 @@ class CpuCandidate : public LoadedCandidate {
     bind_openmp_threads(threads_);
     prepacked_.reset(artifact.prepacked_bytes, bench_->edge(), wants_huge_pages(artifact.prepacked_bytes));
     workspace_.reset(artifact.workspace_bytes, bench_->edge(), wants_huge_pages(artifact.workspace_bytes));
-    for (const GuardedBuffer* buffer : {&prepacked_, &workspace_})
-      std::memset(buffer->data(), poison_byte, buffer->size());
+    std::memset(prepacked_.data(), poison_byte, prepacked_.size());
+    std::memset(
+        workspace_.data(), poison_byte,
+        bench_->source.anchor.empty() ? workspace_.size() : std::min(workspace_.size(), most_poisoned_bytes));
     code_.prepare(bench_->arguments(), prepacked_.data(), workspace_.data());
   }
 

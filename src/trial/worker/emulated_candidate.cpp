@@ -31,6 +31,8 @@ class EmulatedCandidate : public LoadedCandidate {
       const Tensor& tensor = bench_->kernel().tensors[id];
       buffers_.push_back({tensor.bytes(), tensor.role == Role::output});
     }
+    if (const SizeValues& anchor = bench_->source.anchor; !anchor.empty())
+      buffers_.push_back({static_cast<i64>(std::span(anchor).size_bytes()), false});
     buffers_.insert(buffers_.end(), {{artifact.prepacked_bytes}, {artifact.workspace_bytes}});
     program_ = memory_file(guest_program(compiler_, processor_, artifact.object, buffers_,
                                          bench_->edge() == GuardedBuffer::Edge::end));

@@ -28,7 +28,7 @@ class GpuCandidate : public LoadedCandidate {
     reserve(prepacked_, artifact.prepacked_bytes);
     reserve(workspace_, artifact.workspace_bytes);
     if (cold_weights_) reserve(cache_filler_, 2 * device_.machine.hardware.l2_bytes);
-    cuda::LoadedProgram::Memory memory{{}, prepacked_.address(), workspace_.address()};
+    cuda::LoadedProgram::Memory memory{{}, prepacked_.address(), workspace_.address(), bench_->source.anchor};
     for (const cuda::DeviceBuffer& copy : bench_->copies_on(device_)) memory.arguments.push_back(copy.address());
     program_.emplace(device_, decode<cuda::Program>(artifact.object), memory);
     program_->launch(true);

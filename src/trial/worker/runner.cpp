@@ -10,6 +10,7 @@
 #include "support/quantile.h"
 #include "trial/worker/finals.h"
 #include "trial/worker/placement.h"
+#include "trial/worker/survey.h"
 
 namespace hone {
 namespace {
@@ -32,7 +33,11 @@ RunResult Runner::run(const RunRequest& request) {
       candidate_ = make_loaded(request);
       best_so_far_ = make_loaded(request);
     }
-    if (request.estimated) {
+    if (request.purpose == RunRequest::Purpose::survey) {
+      result.measurements = request.estimated && !is_checkable(request.processor)
+                                ? std::vector(request.artifacts.size(), Measurement{.checked = false})
+                                : hold_survey(request, [&] { return make_checkable(request); });
+    } else if (request.estimated) {
       result.measurements = estimates(request);
     } else if (request.purpose == RunRequest::Purpose::finals) {
       result.measurements = finals(request);
@@ -57,6 +62,11 @@ std::unique_ptr<LoadedCandidate> Runner::make_loaded(const RunRequest& request) 
   if (request.gpu >= 0) return make_gpu_candidate(device_ ? *device_ : device_.emplace(request.gpu));
   if (!loader_) bind_threads_to_cores();
   return make_cpu_candidate(loader_ ? *loader_ : loader_.emplace());
+}
+
+std::unique_ptr<LoadedCandidate> Runner::make_checkable(const RunRequest& request) {
+  const bool is_native = !request.estimated || request.processor.architecture() == Architecture::x86;
+  return is_native ? make_loaded(request) : make_emulated_candidate(compiler_, request.processor);
 }
 
 Bench& Runner::bench_for(const RunRequest& request, bool real_values) {
@@ -90,12 +100,11 @@ Measurement Runner::baseline(const RunRequest& request) {
 }
 
 std::vector<Measurement> Runner::estimates(const RunRequest& request) {
-  const bool is_native = request.processor.architecture() == Architecture::x86;
   std::vector<Measurement> measurements;
   for (const Artifact& artifact : request.artifacts) {
     Measurement& measurement = measurements.emplace_back(Measurement{.checked = false});
     if (is_checkable(request.processor)) {
-      const auto loaded = is_native ? make_loaded(request) : make_emulated_candidate(compiler_, request.processor);
+      const auto loaded = make_checkable(request);
       loaded->enter(artifact, bench_for(request, request.purpose == RunRequest::Purpose::finals), request);
       measurement = loaded->checked_call();
     }

@@ -17,6 +17,8 @@ class Runner {
 
  private:
   std::unique_ptr<LoadedCandidate> make_loaded(const RunRequest& request);
+  /// The same, or one in an emulator where the request's code cannot run here.
+  std::unique_ptr<LoadedCandidate> make_checkable(const RunRequest& request);
   Bench& bench_for(const RunRequest& request, bool real_values);
   Measurement baseline(const RunRequest& request);
   Measurement trial(const RunRequest& request);

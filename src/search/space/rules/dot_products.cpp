@@ -35,7 +35,7 @@ void dot_products(Sampler& sampler) {
           const i64 code = DotChoice{axis, types}.number();
           if (std::ranges::count(options, code, &Sampler::Option::value) > 0) continue;
           if (const auto operands = dot_operands(schedule, tensor, axis, types))
-            options.push_back({code, odds_of(schedule, *operands, *instruction, stage.axes[axis].extent)});
+            options.push_back({code, odds_of(schedule, *operands, *instruction, stage.axes[axis].usual_length())});
         }
       }
     }

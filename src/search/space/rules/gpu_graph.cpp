@@ -23,9 +23,9 @@ void split_k(Sampler& sampler) {
     if (stage.reducer == Reducer::none) continue;
     const double results = points_of(stage, true);
     const auto longest =
-        std::ranges::max_element(stage.axes, {}, [](auto& axis) { return axis.reduce ? axis.extent : 0; });
+        std::ranges::max_element(stage.axes, {}, [](auto& axis) { return axis.reduce ? axis.usual_length() : 0; });
     const double most =
-        std::min({static_cast<double>(longest->extent), points_of(stage) / results / fewest_terms_in_a_part,
+        std::min({static_cast<double>(longest->usual_length()), points_of(stage) / results / fewest_terms_in_a_part,
                   multiprocessors * ample_results / results, 8.0 * multiprocessors});
     std::vector<Sampler::Option> options{{1, 1}};
     for (i64 parts = 2; static_cast<double>(parts) <= most; parts *= 2)

@@ -25,7 +25,7 @@ bool fuse_with_a_reduction(Sampler& sampler, int tensor) {
 double points_of(const Stage& stage, bool spatial_only) {
   double points = 1;
   for (const StageAxis& axis : stage.axes)
-    points *= axis.reduce && spatial_only ? 1 : static_cast<double>(axis.extent);
+    points *= axis.reduce && spatial_only ? 1 : static_cast<double>(axis.usual_length());
   return points;
 }
 
@@ -54,11 +54,11 @@ void factor_reductions(Sampler& sampler) {
     const double terms = points_of(stage) / results;
     if (threads == 1 || terms < 64 * threads || results > 4 * terms) continue;
     const auto axis =
-        std::ranges::find_if(stage.axes, [&](auto& each) { return each.reduce && each.extent >= threads; });
+        std::ranges::find_if(stage.axes, [&](auto& each) { return each.reduce && each.usual_length() >= threads; });
     if (axis == stage.axes.end()) continue;
     const double need = results < 4 * threads ? 4 : 0.1;
     std::vector<Sampler::Option> options{{1, 1}, {threads, need}};
-    if (axis->extent >= i64{4} * threads) options.push_back({i64{4} * threads, need / 8});
+    if (axis->usual_length() >= i64{4} * threads) options.push_back({i64{4} * threads, need / 8});
     const i64 parts = sampler.choose({Kind::factor_reduction, tensor}, options);
     if (parts > 1) sampler.apply(Step::Kind::factor_reduction, tensor, {axis - stage.axes.begin(), parts});
   }

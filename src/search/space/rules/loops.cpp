@@ -24,7 +24,7 @@ std::vector<i64> tile_sizes(i64 extent, i64 unit, i64 fewest_units) {
 void cache_tile(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
   for (int axis = 0; axis < count_of(stage.axes); ++axis) {
-    const i64 extent = stage.axes[axis].extent;
+    const i64 extent = stage.axes[axis].usual_length();
     const bool reduce = stage.axes[axis].reduce;
     std::vector<i64> sizes{draft.register_tile[axis]};
     double probability = stage.reducer == Reducer::none ? 0.1 : (extent >= 128 ? 0.4 : 0.12);

@@ -77,7 +77,9 @@ void pack(Sampler& sampler, Draft& draft) {
   for (int position = 0; position < count_of(operands); ++position) {
     const Expr& operand = operands[position];
     const Node& load = load_of(operand);
-    const bool is_weight = sampler.schedule.is_known_ahead_of_time(load.tensor);
+    const bool has_ranges = !sampler.schedule.sizes.empty();
+    const bool is_weight = has_ranges ? sampler.schedule.packs_in_panels(draft.tensor, operand)
+                                      : sampler.schedule.is_known_ahead_of_time(load.tensor);
     bool reused = false;
     bool can_hoist = true;
     bool moves = false;
@@ -95,6 +97,8 @@ void pack(Sampler& sampler, Draft& draft) {
     std::vector<Sampler::Option> options{{0, 1}};
     if (can_hoist) options.push_back({hoisted_depth, is_weight ? 20 * odds : odds / 4});
     for (int nth = 1; nth <= count_of(depths); ++nth) options.push_back({nth, odds / count_of(depths)});
+    // The regimes of a range share their weights, so how those are stored is no matter of choice.
+    if (has_ranges && is_weight) options = {{can_hoist && stage.reducer != Reducer::none ? hoisted_depth : 0, 1}};
     const i64 choice = sampler.choose({Kind::pack, draft.tensor, position}, options);
     if (choice != 0)
       sampler.apply(Step::Kind::pack, draft.tensor, {position, choice > 0 ? depths[choice - 1] : choice});

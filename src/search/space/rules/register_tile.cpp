@@ -36,7 +36,17 @@ class RegisterTiler {
   }
 
  private:
-  i64 extent(int axis) const { return stage_.axes[axis].extent; }
+  i64 extent(int axis) const { return stage_.axes[axis].usual_length(); }
+
+  /// Whether vectors along the axis would cut across the panels of a weight.
+  bool crosses_panels(int axis) const {
+    return stage_.reducer != Reducer::none &&
+           std::ranges::any_of(operands_of(stage_.body), [&](const Expr& operand) {
+             const int across =
+                 sampler_.schedule.packs_in_panels(tensor_, operand) ? panel_axis(stage_, operand) : -1;
+             return across >= 0 && across != axis && uses_var(operand, axis) && extent(across) >= lanes_;
+           });
+  }
 
   bool is_reused(const Index& address) const {
     for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
@@ -50,7 +60,7 @@ class RegisterTiler {
     const double terms = points_of(stage_) / points_of(stage_, true);
     std::vector<Sampler::Option> options;
     for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
-      if (extent(axis) == 1) continue;
+      if (extent(axis) == 1 || (!sampler_.schedule.sizes.empty() && crosses_panels(axis))) continue;
       double odds =
           std::pow(static_cast<double>(extent(axis)) / static_cast<double>(round_up(extent(axis), lanes_)), 2);
       // Any other axis needs scattered stores or a horizontal sum, which only a long reduction amortises.
@@ -72,7 +82,10 @@ class RegisterTiler {
   std::vector<i64> sizes_of(int axis) const {
     std::vector<i64> sizes;
     const auto offer = [&](i64 size) {
-      size = std::min(size, extent(axis));
+      // Other calls may fill the lanes that are spare at the anchor.
+      const i64 whole =
+          axis == vector_axis_ ? std::min(round_up(extent(axis), lanes_), stage_.axes[axis].extent) : extent(axis);
+      size = std::min(size, whole);
       if (sizes.empty() || size > sizes.back()) sizes.push_back(size);
     };
     const i64 most = std::min<i64>(most_points_, registers_ - 2);
@@ -80,7 +93,7 @@ class RegisterTiler {
       for (i64 vectors = 1; vectors <= most; ++vectors) offer(vectors * lanes_);
     } else if (stage_.axes[axis].reduce) {
       for (const i64 size : {1, 2, 4, 8}) offer(size);
-      if (extent(axis) <= 32) offer(extent(axis));
+      if (extent(axis) <= 32 && !stage_.axes[axis].varying_length) offer(extent(axis));
     } else if (stage_.reducer == Reducer::none) {
       for (const i64 size : {1, 2, 4, lanes_}) offer(size);
     } else {
@@ -153,11 +166,22 @@ class RegisterTiler {
   int vector_axis_ = -1;
 };
 
+/// A formula of run-time sizes is worked out once, so the types inside it do not narrow the vectors.
+Expr without_formulas(const Expr& body) {
+  if (!has_sizes(body)) return body;
+  const auto moves = [](const Node& node) {
+    return is_read(node) || !node.conditions.empty() ||
+           std::ranges::any_of(node.indices, &Index::has_loop_variables);
+  };
+  return rewrite(body,
+                 [&](const Expr& node) { return any_node(node, moves) ? nullptr : make_integer(node->type, 1); });
+}
+
 }  // namespace
 
 int lanes_for(const Stage& stage, const Target& target) {
   int widest = bytes_of(stage.body->type);
-  for_each_node(stage.body, [&](const Node& node) {
+  for_each_node(without_formulas(stage.body), [&](const Node& node) {
     if (node.kind == Node::Kind::index) return;
     const bool is_widened = is_half(node.type) && !(node.type == Type::f16 && target.processor.has(half_extension));
     widest = std::max(widest, bytes_of(is_widened ? Type::f32 : node.type));

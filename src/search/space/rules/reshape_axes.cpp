@@ -10,8 +10,8 @@ std::map<int, i64> periods_of(const Stage& stage) {
   std::map<int, i64> periods;
   for_each_index(stage.body, [&](const Index& index) {
     for (const Index::Term& division : index.terms()) {
-      if (!division.dividend) continue;
-      const auto& terms = division.dividend->terms();
+      if (!division.dividend || division.kind == Index::Term::Kind::product) continue;
+      const auto terms = filtered(division.dividend->terms(), [](const Index::Term& term) { return term.id >= 0; });
       const bool has_spatial =
           std::ranges::any_of(terms, [&](auto& t) { return !t.dividend && !stage.axes[t.id].reduce; });
       for (const Index::Term& term : terms) {
@@ -23,16 +23,21 @@ std::map<int, i64> periods_of(const Stage& stage) {
   return periods;
 }
 
+/// No trial can show what fusing such an axis gains, though it gives longer runs at other sizes.
+bool is_idle_at_anchor(const StageAxis& axis) { return axis.varying_length && axis.usual_length() == 1; }
+
 }  // namespace
 
 void reshape_axes(Sampler& sampler, Draft& draft) {
   const int tensor = draft.tensor;
   const Stage& stage = sampler.schedule.stages[tensor];
   if (stage.progress > Stage::Progress::reshaped) return;
+  // The regimes of a range have to agree on all that is done ahead of time.
+  if (!sampler.schedule.sizes.empty() && sampler.schedule.is_known_ahead_of_time(tensor)) return;
   const auto may_change = [&](int axis) { return stage.parent < 0 || stage.axes[axis].reduce; };
   for (const auto& [axis, period] : periods_of(stage)) {
     const i64 extent = stage.axes[axis].extent;
-    if (may_change(axis) && period < extent && extent % period == 0 &&
+    if (may_change(axis) && period < extent && stage.axes[axis].length() % period == Index(0) &&
         sampler.choose_whether({Kind::reshape, tensor, axis}, 0.9)) {
       sampler.apply(Step::Kind::split_axis, tensor, {axis, period});
     }
@@ -45,7 +50,7 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
   for (int inner = 0; inner < count_of(stage.axes); ++inner) {
     if (stage.axes[inner].extent == 1) continue;
     if (outer >= 0 && may_change(inner) && can_fuse_axes(sampler.schedule, tensor, outer, inner) &&
-        (sampler.target.is_gpu() ||
+        (sampler.target.is_gpu() || (is_idle_at_anchor(stage.axes[outer]) && !has_producers) ||
          sampler.choose_whether({Kind::reshape, tensor, max_axes + inner}, has_producers ? 0.2 : 0.8))) {
       sampler.apply(Step::Kind::fuse_axes, tensor, {outer, inner});
     }

@@ -134,7 +134,7 @@ class GemmTiler {
     const i64 columns = ceil_div(gemm_.extents[Gemm::column], tiling_.span(1));
     std::vector<i64> groups{1};
     for (i64 group = 2; group <= 16 && columns > 2 && rows * columns > device.cores; ++group) {
-      if (rows % group == 0) groups.push_back(group);
+      if (rows % group == 0 && gemm_.lengths[Gemm::row].is_constant()) groups.push_back(group);
     }
     const i64 group = sampler_.choose_near(key(Kind::pipeline, 1), groups, 8);
 

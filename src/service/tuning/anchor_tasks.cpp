@@ -1,0 +1,97 @@
+#include "service/tuning/anchor_tasks.h"
+
+namespace hone {
+namespace {
+
+/// A call this long is far past any cache or thread's start-up, so a longer one wants the same schedule.
+constexpr double saturated_seconds = 1.5e-3;
+/// An anchor is not worth a search unless it has this much more work than the one before.
+constexpr double least_growth = 2;
+
+/// For each anchor, the one whose task stands for it.
+std::vector<int> stand_ins(const Kernel& kernel, const std::vector<SizeValues>& anchors, bool are_typical) {
+  std::vector<int> chosen{0};
+  const Index work = kernel.work();
+  for (int at = 1; at < count_of(anchors); ++at) {
+    const SizeValues& before = anchors[chosen.back()];
+    const double growth =
+        static_cast<double>(value_at(work, anchors[at])) / static_cast<double>(value_at(work, before));
+    const bool is_needed =
+        are_typical ? growth != 1 : growth >= least_growth && seconds_by_work(kernel, before) < saturated_seconds;
+    chosen.push_back(is_needed ? at : chosen.back());
+  }
+  return chosen;
+}
+
+const Kernel* first_with_ranges(const JobPlan& plan) {
+  for (const auto& [kernel, target] : plan.tasks) {
+    if (kernel.ranged || !kernel.sizes.empty()) return kernel.ranged ? kernel.ranged.get() : &kernel;
+  }
+  return nullptr;
+}
+
+/// What one second of a call counts for at each anchor. The aim is the geometric mean of the whole's speed over
+/// them, so each counts alike, and the sum is scaled to the time at the middle one.
+std::vector<double> importance_at(const JobPlan& plan, int task, const std::vector<SizeValues>& anchors) {
+  const std::vector<double> totals = mapped(anchors, [&](const SizeValues& anchor) {
+    return sum_of(plan.spec.model ? numbers_below(count_of(plan.tasks)) : std::vector{task}, [&](int each) {
+      return static_cast<double>(plan.spec.calls_of(each)) * seconds_by_work(plan.tasks[each].kernel, anchor);
+    });
+  });
+  return mapped(totals, [&](double total) { return totals[totals.size() / 2] / total / count_of(totals); });
+}
+
+}  // namespace
+
+JobPlan with_anchor_tasks(JobPlan plan) {
+  const Kernel* first = first_with_ranges(plan);
+  if (!first || !plan.spec.importance.empty()) return plan;
+  JobPlan searched = plan;
+  JobSpec& spec = searched.spec;
+  searched.tasks = {};
+  spec.sources = {};
+  spec.call_counts = {};
+  spec.nodes = {};
+
+  std::vector<double> importance;
+  for (int task = 0; task < count_of(plan.tasks); ++task) {
+    const Kernel& kernel = plan.tasks[task].kernel;
+    // All of a model's kernels have the same sizes, or none.
+    const std::vector<SizeValues> anchors = anchors_of((spec.model ? *first : kernel).sizes, spec.typical);
+    if (!spec.model || importance.empty()) importance = importance_at(plan, task, anchors);
+    const std::vector<int> chosen = stand_ins(kernel, anchors, !spec.typical.empty());
+    for (int at = 0; at < count_of(anchors); ++at) {
+      if (chosen[at] == at) {
+        const bool varies = !kernel.sizes.empty();
+        searched.tasks.push_back({varies ? kernel.at(anchors[at]) : kernel, plan.tasks[task].target});
+        spec.sources.emplace_back(plan.spec.sources[task]).anchor = searched.tasks.back().kernel.anchor;
+        spec.call_counts.push_back(plan.spec.calls_of(task));
+        if (is_position(task, plan.spec.nodes)) spec.nodes.push_back(plan.spec.nodes[task]);
+        spec.importance.push_back(0);
+      }
+      spec.importance.back() +=
+          importance[at] * seconds_by_work(kernel, anchors[at]) / seconds_by_work(kernel, anchors[chosen[at]]);
+    }
+  }
+  return searched;
+}
+
+std::vector<std::vector<int>> tasks_by_range(const JobPlan& plan) {
+  std::vector<std::vector<int>> groups;
+  for (int task = 0; task < count_of(plan.tasks); ++task) {
+    const std::shared_ptr<const Kernel>& ranged = plan.tasks[task].kernel.ranged;
+    if (!ranged) continue;
+    if (groups.empty() || plan.tasks[groups.back()[0]].kernel.ranged->name != ranged->name) groups.emplace_back();
+    groups.back().push_back(task);
+  }
+  return groups;
+}
+
+std::vector<SizeValues> anchors_to_check(const JobPlan& plan) {
+  const Kernel* first = first_with_ranges(plan);
+  std::vector<SizeValues> anchors = first ? anchors_of(first->sizes, plan.spec.typical) : std::vector<SizeValues>();
+  anchors.resize(std::min(anchors.size(), anchors.size() / 2 + 1));
+  return anchors;
+}
+
+}  // namespace hone
