@@ -14,11 +14,12 @@ import cloudpickle
 
 from hone.connection import Connection, default_state
 from hone.errors import InputError, JobFailed
-from hone.function import Function, function_of
-from hone.kernel import Kernel
+from hone.function import Function
+from hone.kernel import Kernel, Size
 from hone.library import Library, read_export
 from hone.plugins import Plugin
 from hone.progress import show_progress
+from hone.ranges import function_of
 
 KernelLike: TypeAlias = Kernel | str | os.PathLike[str]
 Status: TypeAlias = dict[str, Any]
@@ -28,7 +29,8 @@ POLL_SECONDS = 0.2
 class Options(TypedDict, total=False):
     """As those of `hone tune`. `time` is in seconds."""
 
-    sizes: Mapping[str, int]
+    sizes: Mapping[str, Size]
+    typical: Mapping[str, Sequence[int]]
     name: str
     target: str | Sequence[str]
     threads: int
@@ -86,6 +88,18 @@ def plugin_spec(plugins: object, params: Mapping[str, object], timeout: object) 
     }
 
 
+def size_fields(given: Mapping[str, Size]) -> dict[str, object]:
+    sizes, ranges = {}, {}
+    for name, size in given.items():
+        if not isinstance(size, tuple | list):
+            sizes[name] = operator.index(size)
+        elif len(size) == 2:
+            ranges[name] = [*map(operator.index, size)]
+        else:
+            raise InputError(f"the size {name} is a number, or a pair of the lowest and the highest, not {size!r}")
+    return {"sizes": sizes, "ranges": ranges}
+
+
 def spec_of(
     kernels: KernelLike | Sequence[KernelLike], options: Options, may_be_a_fleet: bool = False
 ) -> dict[str, Any]:
@@ -107,6 +121,7 @@ def spec_of(
     if plugins["files"] or plugins["objects"]:
         spec["plugins"] = plugins
     shared_sizes = spec.pop("sizes", {})
+    spec["typical"] = {name: [*map(operator.index, values)] for name, values in spec.get("typical", {}).items()}
     model: dict[str, Any] = {"plain_arithmetic": spec.pop("plain_arithmetic", False)}
     model |= {name: os.path.abspath(spec.pop(name)) for name in ("inputs", "expect") if name in spec}
     given = [kernels] if isinstance(kernels, Kernel | str | os.PathLike) else list(kernels)
@@ -114,13 +129,12 @@ def spec_of(
     if models := [path for path in paths if path.endswith(".onnx")]:
         if len(given) > 1:
             raise InputError("a model is a job of its own; give no other file with it")
-        sizes = {name: operator.index(size) for name, size in shared_sizes.items()}
-        return spec | {"model": model | {"path": os.path.abspath(models[0]), "sizes": sizes}}
+        return spec | {"model": model | {"path": os.path.abspath(models[0])} | size_fields(shared_sizes)}
     if model.keys() & {"inputs", "expect"}:
         raise InputError("inputs and expect are for a model; a kernel is checked against its own text")
     for kernel in map(as_kernel, given):
-        sizes = {name: operator.index(size) for name, size in {**kernel.sizes, **shared_sizes}.items()}
-        spec["kernels"].append({"path": kernel.path, "text": kernel.text, "sizes": sizes})
+        sizes = size_fields({**kernel.sizes, **shared_sizes})
+        spec["kernels"].append({"path": kernel.path, "text": kernel.text} | sizes)
     return spec
 
 

@@ -11,7 +11,7 @@ import numpy
 
 from hone.errors import HoneError, InputError
 from hone.kernel import NUMPY_TYPES
-from hone.library import FAULTS, Library
+from hone.library import FAULTS
 
 MOST_THREADS = 1024
 # ctypes passes this as a pointer. Making one is the quickest way to an array's address, and refuses gaps.
@@ -28,6 +28,8 @@ class Parameter(NamedTuple):
     type: str
     shape: tuple[int, ...]
     dtype: numpy.dtype[Any]
+    lengths: tuple[str, ...] = ()
+    """If its shape depends on run-time sizes, the formula of each dimension. `shape` is then the largest."""
 
     @staticmethod
     def described_by(fields: dict[str, Any]) -> "Parameter":
@@ -36,7 +38,8 @@ class Parameter(NamedTuple):
             "bool" if fields.get("bool") else "uint16" if fields["type"] == "bf16" else NUMPY_TYPES[fields["type"]]
         )
         dtype = numpy.dtype(name)
-        return Parameter(fields["name"], fields["role"], fields["type"], tuple(fields["shape"]), dtype)
+        shape, lengths = tuple(fields["shape"]), tuple(fields.get("lengths", ()))
+        return Parameter(fields["name"], fields["role"], fields["type"], shape, dtype, lengths)
 
     def as_array(self, value: Any) -> numpy.ndarray[Any, Any]:  # noqa: ANN401
         """Checks an argument, and gives a view of the same memory."""
@@ -62,6 +65,14 @@ class Parameter(NamedTuple):
         return array
 
 
+class Plan:
+    """Packed weights, which are freed once no function uses them."""
+
+    def __init__(self, library: ctypes.CDLL, name: str, address: int) -> None:
+        self.pointer = ctypes.c_void_p(address)
+        weakref.finalize(self, library[f"{name}_free"], self.pointer).atexit = False
+
+
 class Function:
     """Tuned code. It takes its inputs and weights as declared, and gives its output, or a tuple of them.
 
@@ -69,14 +80,22 @@ class Function:
     """
 
     def __init__(
-        self, library: ctypes.CDLL, name: str, parameters: Sequence[Parameter], seconds: float, plan: int = 0
+        self,
+        library: ctypes.CDLL,
+        name: str,
+        parameters: Sequence[Parameter],
+        seconds: float,
+        plan: Plan | None = None,
+        sizes: tuple[int, ...] = (),
     ) -> None:
         self.name = name
         self.parameters = tuple(parameters)
         self.seconds = seconds
         self._library = library
         self._entry: Callable[..., int] = library[f"{name}_run" if plan else name]
-        self._leading = (ctypes.c_void_p(plan),) if plan else ()
+        self._plan = plan
+        self._sizes = sizes
+        self._leading = (*([plan.pointer] if plan else []), *map(ctypes.c_int64, sizes))
         self._inputs = [each for each in parameters if each.role != "output"]
         self._outputs = [each for each in parameters if each.role == "output"]
         self._input_forms = [(each.shape, each.dtype, each) for each in self._inputs]
@@ -84,14 +103,17 @@ class Function:
 
     def __repr__(self) -> str:
         def listed(parameters: list[Parameter]) -> str:
-            return ", ".join(f"{each.name}: {each.type}{list(each.shape)}" for each in parameters)
+            return ", ".join(
+                f"{each.name}: {each.type}[{', '.join(map(str, each.lengths or each.shape))}]"
+                for each in parameters
+            )
 
         return f"<hone.Function {self.name}({listed(self._inputs)}) -> {listed(self._outputs)}>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        if self._leading:
+        if self._plan:
             raise InputError("a prepared function cannot be pickled; pickle the one that it came from")
-        return Function, (self._library, self.name, self.parameters, self.seconds)
+        return type(self), (self._library, self.name, self.parameters, self.seconds, None, self._sizes)
 
     @property
     def threads(self) -> int:
@@ -148,6 +170,12 @@ class Function:
             ]
         return results[0] if len(results) == 1 else tuple(results)
 
+    def at(self, /, **sizes: int) -> "Function":
+        """The function for these values of its run-time sizes, where the inputs' shapes do not tell them."""
+        if sizes:
+            raise InputError(f"{self!r} has no run-time size {next(iter(sizes))}")
+        return self
+
     def _in_order(self, inputs: tuple[object, ...], named: dict[str, object]) -> tuple[object, ...]:
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):
             named = {**inputs[0], **named}
@@ -183,10 +211,6 @@ class Function:
         if not plan:
             raise HoneError(f"{FAULTS[1]} or {FAULTS[2]}")
         others = [each for each in self.parameters if each.role != "weight"]
-        prepared = Function(self._library, self.name, others, self.seconds, plan)
-        weakref.finalize(prepared, self._library[f"{self.name}_free"], ctypes.c_void_p(plan)).atexit = False
-        return prepared
-
-
-def function_of(library: Library, seconds: float) -> Function:
-    return Function(library, library.name, [*map(Parameter.described_by, library.arguments())], seconds)
+        return type(self)(
+            self._library, self.name, others, self.seconds, Plan(self._library, self.name, plan), self._sizes
+        )

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from hone.errors import InputError
 
+# A value, or the lowest and the highest of one that is set at run time.
+Size: TypeAlias = int | tuple[int, int]
 MOST_SOURCE_BYTES = 1 << 20
 NUMPY_TYPES = {
     "f16": "float16",
@@ -29,10 +31,10 @@ class Kernel:
 
     text: str
     path: str = "kernel.hone"
-    sizes: Mapping[str, int] = field(default_factory=dict)
+    sizes: Mapping[str, Size] = field(default_factory=dict)
 
     @staticmethod
-    def read(path: str | os.PathLike[str], /, **sizes: int) -> "Kernel":
+    def read(path: str | os.PathLike[str], /, **sizes: Size) -> "Kernel":
         try:
             with Path(path).open("rb") as file:
                 source = file.read(MOST_SOURCE_BYTES + 1)

@@ -15,6 +15,7 @@ FAULTS = {
     1: "this processor lacks the instructions that the kernel was tuned for",
     2: "memory ran out",
     5: "the weights file is missing, is damaged, or belongs to another export",
+    6: "a size is outside its range",
 }
 
 
@@ -78,6 +79,10 @@ class Library(ctypes.CDLL):
             raise InputError(f"lib{self.name}.so is for a GPU, and cannot be called from Python")
         described: list[dict[str, Any]] = json.loads(self.text_of("signature"))["arguments"]
         return described
+
+    def ranges(self) -> dict[str, tuple[int, int]]:
+        sizes = json.loads(self.text_of("signature")).get("sizes", [])
+        return {size["name"]: (size["low"], size["high"]) for size in sizes}
 
 
 def load_again(image: bytes, name: str, weights: Path | None) -> Library:
