@@ -1,9 +1,12 @@
 #include <fmt/format.h>
 
+#include <fmt/ranges.h>
 #include <catch2/catch.hpp>
 #include <regex>
 
+#include "backend/cuda/source.h"
 #include "tests/cuda/support.h"
+#include "tests/fuzz/random_kernel.h"
 
 namespace hone::test {
 namespace {
@@ -47,6 +50,27 @@ TEST_CASE("candidates for tensor cores agree with the reference in emulation") {
 
 TEST_CASE("random GPU schedules of random kernels agree with the reference in emulation") {
   require_random_kernels_agree(emulated_gpu(), 40);
+}
+
+TEST_CASE("GPU schedules for a range agree with the reference in emulation, away from their anchors") {
+  int launched = 0;
+  for (int round = 0; round < 30; ++round) {
+    Rng rng(u64{Catch::rngSeed()} * 1'000'000 + round);
+    Source source = source_of(random_ranged_kernel(rng));
+    const Kernel ranged = parse_kernel(source);
+    source.anchor = random_sizes(ranged, rng);
+    for (const Candidate& candidate :
+         sample_candidates(task_for(source, emulated_gpu().device.machine), 1, round)) {
+      const LoopTree tree =
+          tree_of(ranged, to_text(Trace{.regimes = {{.steps = candidate.trace.steps, .anchor = source.anchor}}}));
+      const SizeValues sizes = random_sizes(ranged, rng);
+      INFO(source.text << fmt::format("at {}\n", fmt::join(sizes, ", ")) << cuda::source_of(tree));
+      if (round % 3 == 0) REQUIRE(verdict_on(emulated_gpu(), parse_kernel(source), candidate.tree) == "right");
+      REQUIRE(verdict_on(emulated_gpu(), ranged.at(sizes), tree) == "right");
+      ++launched;
+    }
+  }
+  CHECK(launched > 20);
 }
 
 TEST_CASE("every function and conversion agrees with the reference in emulation") {

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "kernel/ir/kernel.h"
 #include "support/rng.h"
 
 namespace hone::test {
@@ -11,5 +12,10 @@ std::string random_kernel(Rng& rng);
 
 /// One sum of narrow products, of a form that dot instructions may fit: with any signedness, offsets and padding.
 std::string random_product(Rng& rng);
+
+/// A kernel with run-time sizes: one of the two kinds above with some extents made ranges, or a usual layer.
+std::string random_ranged_kernel(Rng& rng);
+/// The ends of the ranges come up more often than other values.
+SizeValues random_sizes(const Kernel& kernel, Rng& rng);
 
 }  // namespace hone::test

@@ -1,3 +1,4 @@
+#include <fmt/ranges.h>
 #include <catch2/catch.hpp>
 
 #include "backend/c/c_source.h"
@@ -31,6 +32,7 @@ class Oracle {
   }
 
   void add_extremes(const Kernel& kernel) { checker_ = add_extreme_inputs(kernel, by_tensor_); }
+  void pass_sizes(SizeValues& values) { arguments_.push_back(values.data()); }
   void** arguments() { return arguments_.data(); }
 
   /// `code` is a target to compile for, or an object file.
@@ -56,7 +58,60 @@ Task random_task(Rng& rng, std::string& text) {
   return task;
 }
 
+/// The reference reads the text with those sizes fixed, and so shares no symbolic reasoning with the code.
+Kernel parsed_at(const std::string& text, const SizeValues& values) {
+  Source source = source_of(text);
+  for (size_t at = 0; const RunTimeSize& size : kernel_of(text).sizes) source.sizes[size.name] = values[at++];
+  return parse_kernel(source);
+}
+
 }  // namespace
+
+TEST_CASE("random schedules are right at their anchor, and at any other sizes in the range", "[fuzz]") {
+  int executed = 0;
+  int dispatched = 0;
+  Compiler compiler;
+  for (int round = 0; round < 100; ++round) {
+    Rng rng(seed_of(round) + 750'000);
+    const std::string text = random_ranged_kernel(rng);
+    INFO("seed " << seed_of(round) << "\n" << text);
+    const Kernel ranged = kernel_of(text);
+    Target target = host_target(1 + rng.below(3), rng.pick(std::array{0, 0, 16, 64}));
+    target.cold_weights = rng.chance(0.5);
+    const auto edge = round % 4 == 0 ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end;
+
+    Candidate whole;
+    for (int draw = 0; draw < 2; ++draw) {
+      const Task task{ranged.at(random_sizes(ranged, rng)), target};
+      Space space(task);
+      const std::optional<Candidate> candidate = rng.chance(0.3) ? space.sample_uniformly(rng) : space.sample(rng);
+      if (!candidate) continue;
+      const Kernel fixed = parsed_at(text, task.kernel.anchor);
+      Oracle(fixed, edge).require_agreement(*candidate, target, target.threads);
+
+      Trace more = whole.trace;
+      const i64 threshold = more.regimes.empty() ? 0 : value_at(ranged.work(), random_sizes(ranged, rng));
+      more.regimes.push_back(
+          {.steps = candidate->trace.steps, .least_work = threshold, .anchor = task.kernel.anchor});
+      REQUIRE(decode<Trace>(encode(parse_trace(to_text(more)))) == more);
+      if (LoopTree tree; replay(ranged, more, tree) == Rejection::none) whole = {more, tree};
+    }
+    if (whole.trace.regimes.empty()) continue;
+    dispatched += count_of(whole.tree.later_regimes);
+    const std::string object = round % 8 == 7 ? compile_c(c_source(whole.tree), {"-O0", "-fopenmp"})
+                                              : compiler.compile(whole.tree, target, Compiler::Output::object);
+    for (int call = 0; call < 6; ++call, ++executed) {
+      SizeValues values = random_sizes(ranged, rng);
+      INFO(fmt::format("at {}\n{}", fmt::join(values, ", "), to_text(whole.trace)));
+      const Kernel fixed = parsed_at(text, values);
+      Oracle oracle(fixed, edge);
+      oracle.pass_sizes(values);
+      oracle.require_agreement(whole, object, target.threads);
+    }
+  }
+  CHECK(executed > 500);
+  CHECK(dispatched > 50);
+}
 
 TEST_CASE("random schedules of random kernels agree exactly with the reference", "[fuzz]") {
   int executed = 0;

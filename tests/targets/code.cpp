@@ -123,6 +123,37 @@ TEST_CASE("random schedules of random kernels agree with the reference on Hexago
   CHECK(check_random(random_product, 40, hexagon, hexagon) > 15);
 }
 
+TEST_CASE("random schedules for a range are right at other sizes on AArch64 and Hexagon") {
+  const Target target = target_named(GENERATE("neoverse-n1", "hexagonv66"));
+  Runner runner;
+  int checked = 0;
+  for (int round = 0; round < 100 && checked < 12; ++round) {
+    Rng rng(u64{Catch::rngSeed()} * 1'000'000 + round);
+    const Source source = source_of(random_ranged_kernel(rng));
+    const Kernel ranged = parse_kernel(source);
+    const Task task{ranged.at(random_sizes(ranged, rng)), target};
+    const std::optional<Candidate> candidate = Space(task).sample(rng);
+    if (!candidate) continue;
+    const Trace trace{.regimes = {{.steps = candidate->trace.steps, .anchor = task.kernel.anchor}}};
+    const BuildResult built = build(source, trace, target);
+    INFO(source.text << to_text(trace) << built.message);
+    REQUIRE(built.outcome == Outcome::ok);
+    const Measurement result = runner
+                                   .run({.purpose = RunRequest::Purpose::survey,
+                                         .source = source,
+                                         .artifacts = {built.artifact},
+                                         .deadline_seconds = 600,
+                                         .estimated = true,
+                                         .processor = target.processor,
+                                         .sizes = {random_sizes(ranged, rng), random_sizes(ranged, rng)}})
+                                   .measurements.at(0);
+    INFO(result.message);
+    CHECK((result.outcome == Outcome::ok && result.checked));
+    ++checked;
+  }
+  CHECK(checked == 12);
+}
+
 TEST_CASE("sums of 2049 extreme bytes are exact") {
   const Target target = target_named(GENERATE("host", "plain host", "neoverse-n1", "neoverse-v1", "hexagonv66"));
   const std::array<std::pair<const char*, int>, 3> extremes{{{"i8", -128}, {"i8", 127}, {"u8", 255}}};
