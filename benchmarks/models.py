@@ -30,15 +30,6 @@ MODELS = {
     "resnet50": ("timm/resnet50.a1_in1k", IMAGE),
     "vit": ("google/vit-base-patch16-224", IMAGE),
 }
-PACKAGES = [
-    "onnx==1.24.0",
-    "onnxruntime==1.32.0",
-    "openvino==2026.5.1",
-    "timm",
-    "torch==2.5.1",
-    "torchvision==0.20.1",
-    "transformers==4.46.3",
-]
 RUNTIMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 PINNINGS = ("pinned", "unpinned")
 PEER = Path(__file__).with_name("model_peer.py")
@@ -169,7 +160,9 @@ def main() -> None:
     for folder in filter(None, (options.out, options.peers, options.keep)):
         folder.mkdir(parents=True, exist_ok=True)
     subprocess.run([sys.executable, "-m", "venv", options.peers / "runtimes"], check=True)
-    subprocess.run([options.peers / "runtimes/bin/pip", "install", "--quiet", *PACKAGES], check=True)
+    subprocess.run(
+        [options.peers / "runtimes/bin/pip", "install", "--quiet", "-r", PEER.with_name("runtimes.txt")], check=True
+    )
     compile_c("model.c", options.peers / "model")
 
     with contextlib.nullcontext(options.keep) if options.keep else tempfile.TemporaryDirectory() as scratch:
