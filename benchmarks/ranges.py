@@ -51,7 +51,7 @@ KERNELS = {
         "examples/convolution.hone", {}, {"H": "14..80", "W": "14..80"}, [(17, 23), (41, 37), (71, 71)]
     ),
 }
-LENGTHS = [(1,), (7,), (19,), (43,), (101,), (229,), (509,)]
+LENGTHS: list[tuple[int, ...]] = [(1,), (7,), (19,), (43,), (101,), (229,), (509,)]
 NETWORKS = {
     "minilm": Study("minilm", {"batch_size": 1}, {"sequence_length": "1..512"}, LENGTHS),
     "distilbert": Study("distilbert", {"batch_size": 1}, {"sequence_length": "1..512"}, LENGTHS),

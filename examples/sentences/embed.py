@@ -18,7 +18,7 @@ import hone
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 LONGEST = 512
-SIZES = {"batch_size": 1, "sequence_length": (1, LONGEST)}
+SIZES: dict[str, int | tuple[int, int]] = {"batch_size": 1, "sequence_length": (1, LONGEST)}
 
 
 def export(folder: Path) -> None:

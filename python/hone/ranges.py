@@ -20,7 +20,7 @@ def length_of(formula: str, sizes: Mapping[str, int]) -> int:
     arithmetic = NAME.sub(lambda name: str(sizes[name[0]]), formula)
     if not re.fullmatch(r"[\d ()*/%+-]+", arithmetic):
         raise InputError(f"the library has a shape that is no formula: {formula}")
-    return int(eval(arithmetic.replace("/", "//")))  # noqa: S307
+    return int(eval(arithmetic.replace("/", "//")))
 
 
 class RangedFunction(Function):

@@ -26,7 +26,8 @@ int main(void) {
   const int64_t shape[] = dense_Y_SHAPE(3 + 4);
   for (int j = 0; j < 40; ++j) b[j] = 2;
   dense_plan* plan = dense_prepare(w, b);
-  printf("%d %d %d ", dense_run(plan, dense_M_LOW - 1, x, y), dense(dense_M_HIGH + 1, x, w, b, y), dense(-1, x, w, b, y));
+  printf("%d %d %d ", dense_run(plan, dense_M_LOW - 1, x, y), dense(dense_M_HIGH + 1, x, w, b, y),
+         dense(-1, x, w, b, y));
   printf("%g ", y[0]);
   const int status = dense_run(plan, 7, x, y);
   printf("%d %g %g %d", status, y[7 * 40 - 1], y[7 * 40], (int)(shape[0] * shape[1]));
@@ -75,7 +76,8 @@ def test_a_length_is_rows_vectors_and_a_sum_at_once() -> None:
 
 
 def test_a_size_is_a_value_and_may_follow_from_a_formula() -> None:
-    text = "size N = 1..40, R = 1..3\ninput X: f32[2*N + 1]\noutput Y[r < R] = sum(k < N) X[2*k] / N * sqrt(N) + f32(r)"
+    text = "size N = 1..40, R = 1..3\ninput X: f32[2*N + 1]\n"
+    text += "output Y[r < R] = sum(k < N) X[2*k] / N * sqrt(N) + f32(r)"
     function = hone.tune(text, trials=8)
     x = noise(19)
     assert_close(function.at(N=9, R=2)(x), [x[:18:2].mean() * 3 + 9 * numpy.arange(2)])
