@@ -18,6 +18,7 @@ Json arguments_of(const Kernel& kernel) {
       arguments.back()["lengths"] = mapped(
           tensor.varying_lengths, [&](const Index& length) { return to_text(Lengths{length}, kernel.sizes); });
     }
+    if (kernel.initial_contents_of(id) >= 0) arguments.back()["in_place"] = true;
     if (tensor.is_bool) arguments.back()["bool"] = true;
   }
   return arguments;

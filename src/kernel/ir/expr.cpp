@@ -95,6 +95,24 @@ Expr displacement_of(const Node& gather, const std::vector<Index>& lengths) {
   return sum;
 }
 
+Expr is_within_bounds(const Node& read, const std::vector<Index>& lengths) {
+  Expr all = make_integer(Type::boolean, 1);
+  auto value = read.args.begin();
+  for (size_t dim = 0; dim < lengths.size() && read.kind == Node::Kind::gather; ++dim) {
+    if (!std::get<GatheredDimensions>(read.details).test(dim)) continue;
+    all = make_op(Op::logical_and, {all, make_op(Op::less_equal, {make_length(0), *value})});
+    all = make_op(Op::logical_and, {all, make_op(Op::less, {*value++, make_length(lengths[dim])})});
+  }
+  return all;
+}
+
+Expr make_scatter(Expr place, Expr value) {
+  const Type type = value->type;
+  return finish({.kind = Node::Kind::scatter, .type = type, .args = {std::move(place), std::move(value)}});
+}
+
+Expr make_unread(Type type) { return finish({.kind = Node::Kind::constant, .type = type, .details = Unread{}}); }
+
 Expr make_accumulator(Type type) { return finish({.kind = Node::Kind::accumulator, .type = type}); }
 
 Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback) {
@@ -178,7 +196,8 @@ bool is_zero(const Expr& expr) {
 
 bool same_constant(const Expr& a, const Expr& b) {
   return a->kind == Node::Kind::constant && b->kind == Node::Kind::constant && a->type == b->type &&
-         a->integer == b->integer && std::bit_cast<i64>(a->real) == std::bit_cast<i64>(b->real);
+         is_unread(*a) == is_unread(*b) && a->integer == b->integer &&
+         std::bit_cast<i64>(a->real) == std::bit_cast<i64>(b->real);
 }
 
 void for_each_node(const Expr& expr, const std::function<void(const Node&)>& visit) {
@@ -226,6 +245,16 @@ Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement) 
   return map_indices(expr, [&](const Index& index) { return index.substitute(replacement); });
 }
 
+Expr renumber_reads(const Expr& expr, const std::function<int(int)>& number_of) {
+  return rewrite(expr, [&](const Expr& read) -> Expr {
+    if (!is_read(*read) || number_of(read->tensor) == read->tensor) return nullptr;
+    Node node = *read;
+    node.tensor = number_of(node.tensor);
+    for (Expr& subscript : node.args) subscript = renumber_reads(subscript, number_of);
+    return finish(std::move(node));
+  });
+}
+
 std::vector<int> tensors_read(const Expr& expr) {
   std::vector<int> ids;
   for_each_node(expr, [&](const Node& node) {
@@ -243,6 +272,7 @@ std::array<i64, 5> stable_fields(const Node& node) {
     i64 constant;
     i64 operator()(std::monostate) const { return constant; }
     i64 operator()(RoundedProduct) const { return 1; }
+    i64 operator()(Unread) const { return INT64_MIN; }
     i64 operator()(GatheredDimensions dimensions) const { return static_cast<i64>(dimensions.to_ullong()); }
     i64 operator()(WordPacking packing) const { return packing.addend * 256 + static_cast<i64>(packing.type); }
     i64 operator()(DotTypes types) const { return static_cast<i64>(types[0]) * 256 + static_cast<i64>(types[1]); }

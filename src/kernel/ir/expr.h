@@ -22,6 +22,8 @@ constexpr int word_bytes = 4;
 // The details that some kinds of node have.
 /// A product of floats that is rounded to its type, and so is never fused with an addition.
 struct RoundedProduct {};
+/// A constant that stands where nothing reads the result, so that any other value would do as well.
+struct Unread {};
 /// Which subscripts of a gather are values, and so stand in `args`. Its `indices` are 0 there.
 using GatheredDimensions = std::bitset<limits::rank>;
 /// Each part of a word is converted to `type`, and has `addend` added.
@@ -44,6 +46,7 @@ struct Node {
     guarded = 4,      ///< args[0] where all conditions hold, and only there is it evaluated; otherwise args[1].
     cast = 6,         ///< args[0], converted to `type`.
     operation = 255,  ///< `op`, on `args`. Keys take the number of `op`.
+    scatter = 46,     ///< A whole body: args[1] goes to the element that the read args[0] names. See `Tensor`.
     // Only schedules make these two.
     word = 33,  ///< `args`, packed into a word.
     dot = 34,   ///< The sum of the products of the parts of two words.
@@ -55,7 +58,7 @@ struct Node {
   double real = 0;
   i64 integer = 0;
   int tensor = -1;
-  std::variant<std::monostate, RoundedProduct, GatheredDimensions, WordPacking, DotTypes> details;
+  std::variant<std::monostate, RoundedProduct, GatheredDimensions, WordPacking, DotTypes, Unread> details;
   std::vector<Index> indices;
   std::vector<Condition> conditions;
   std::vector<Expr> args;
@@ -75,6 +78,10 @@ Expr make_gather(Type type, int tensor, const std::vector<Index>& lengths, const
 std::vector<Expr> subscripts_of(const Node& read);
 /// How many elements past `indices`, which are 0 where a value stands, a gather reads.
 Expr displacement_of(const Node& gather, const std::vector<Index>& lengths);
+/// A condition that holds unless a subscript of the read has to be clamped.
+Expr is_within_bounds(const Node& read, const std::vector<Index>& lengths);
+Expr make_scatter(Expr place, Expr value);
+Expr make_unread(Type type);
 Expr make_accumulator(Type type);
 /// Drops the conditions that always hold, and merges with a guard directly inside that has the same fallback.
 Expr make_guarded(std::vector<Condition> conditions, Expr value, Expr fallback);
@@ -86,6 +93,8 @@ Expr make_word(Type type, i64 addend, std::vector<Expr> parts);
 Expr make_dot(DotTypes types, Expr left, Expr right);
 
 inline bool is_rounded_product(const Node& node) { return std::holds_alternative<RoundedProduct>(node.details); }
+inline bool is_unread(const Node& node) { return std::holds_alternative<Unread>(node.details); }
+inline bool is_scatter(const Expr& body) { return body && body->kind == Node::Kind::scatter; }
 inline WordPacking packing_of(const Node& word) { return std::get<WordPacking>(word.details); }
 inline DotTypes dot_types(const Node& dot) { return std::get<DotTypes>(dot.details); }
 constexpr Type sum_type_of(Type part) { return is_float(part) ? Type::f32 : Type::i32; }
@@ -108,6 +117,8 @@ Expr rewrite(const Expr& expr, const std::function<Expr(const Expr&)>& replaceme
 Expr map_indices(const Expr& expr, const std::function<Index(const Index&)>& change);
 Expr substitute(const Expr& expr, const std::function<Index(Var)>& replacement);
 
+/// The same expression, reading other tensors.
+Expr renumber_reads(const Expr& expr, const std::function<int(int)>& number_of);
 /// In the order in which they first appear.
 std::vector<int> tensors_read(const Expr& expr);
 

@@ -72,14 +72,14 @@ i64 Tensor::elements() const {
 
 double Tensor::points() const {
   double product = body ? 1 : 0;
-  for (const Axis& axis : axes) product *= static_cast<double>(axis.extent);
+  for (const Axis& axis : axes) product *= axis.reduce || !is_scatter(body) ? static_cast<double>(axis.extent) : 1;
   return product;
 }
 
 std::vector<int> Kernel::arguments() const {
   std::vector<int> ids;
   for (int id = 0; id < count_of(tensors); ++id) {
-    if (!tensors[id].body) ids.push_back(id);
+    if (tensors[id].role == Role::input || tensors[id].role == Role::weight) ids.push_back(id);
   }
   for (int id = 0; id < count_of(tensors); ++id) {
     if (tensors[id].role == Role::output) ids.push_back(id);
@@ -89,6 +89,11 @@ std::vector<int> Kernel::arguments() const {
 
 bool Kernel::has_weights() const {
   return std::ranges::any_of(tensors, [](const Tensor& tensor) { return tensor.role == Role::weight; });
+}
+
+int Kernel::initial_contents_of(int output) const {
+  while (is_scatter(tensors[output].body)) output = tensors[output].body->args[0]->tensor;
+  return tensors[output].role == Role::state ? output : -1;
 }
 
 double Kernel::flop() const {
@@ -115,6 +120,8 @@ std::string Kernel::key() const {
       if (axis.varying_length) axis.varying_length->append_to(words);
     }
     append_outline(words, tensor);
+    if (tensor.storage >= 0 || tensor.recurrence >= 0)
+      words.insert(words.end(), {tensor.storage, tensor.recurrence});
     words.insert(words.end(), tensor.shape.begin(), tensor.shape.end());
     for (const Axis& axis : tensor.axes) words.push_back(axis.extent);
     append_to(words, keyed_form(tensor.body));

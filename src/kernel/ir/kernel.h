@@ -8,7 +8,9 @@
 
 namespace hone {
 
-enum class Role : std::uint8_t { input, weight, intermediate, output };
+/// A state has no body, and is no argument. It is what a later tensor holds before a statement writes it: a
+/// recurrence's earlier steps, or the caller's contents of an output that is updated in place.
+enum class Role : std::uint8_t { input, weight, intermediate, output, state };
 
 /// A reduction accumulates in its expression's type, in any order. Workload keys are hashed from these numbers.
 enum class Reducer : std::uint8_t { none = 0, sum = 1, prod = 2, min = 3, max = 4, minimum = 5, maximum = 6 };
@@ -55,6 +57,10 @@ struct Axis {
 
 /// A dense row-major tensor and, unless it is an input or a weight, how each element is computed.
 /// In `body`, variable n is axes[n]: first an axis for each dimension, then the reduced ones.
+///
+/// If the body is a scatter, the tensor starts as the one that its place reads. Each point of the reduced axes
+/// then, in order, combines its value with one element by the reducer, or with none replaces it. A point whose
+/// place is outside the tensor does nothing.
 struct Tensor {
   std::string name;
   Role role = Role::input;
@@ -63,9 +69,13 @@ struct Tensor {
   std::vector<Axis> axes;
   Reducer reducer = Reducer::none;
   Expr body;
-  bool is_bool = false;  ///< Of a model's input or output: its `u8` elements are ONNX's booleans.
+  bool is_bool = false;  ///< Its `u8` elements are truth values.
 
   Lengths varying_lengths = {};  ///< Of all dimensions, if any of them varies. `shape` then has their extents.
+  int storage = -1;  ///< Of a state, and of what a scatter starts from: the later tensor whose memory it is in.
+  /// The tensors of a recurrence are computed together, one position of their first dimension at a time. They
+  /// all have the id of its first state here.
+  int recurrence = -1;
 
   Lengths lengths() const { return varying_lengths.empty() ? lengths_of(shape) : varying_lengths; }
   void set_lengths(const Lengths& lengths);
@@ -94,6 +104,8 @@ struct Kernel {
   /// Inputs and weights as declared, then outputs.
   std::vector<int> arguments() const;
   bool has_weights() const;
+  /// The state that holds the caller's contents of an output, or -1 if the output is written whole.
+  int initial_contents_of(int output) const;
   /// Arithmetic operations as written, a multiply-add being two.
   double flop() const;
   /// A hash of the structure, which names and layout on the page do not affect. Nor does `maximum` in the place of

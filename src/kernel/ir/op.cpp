@@ -43,6 +43,11 @@ constexpr OpInfo describe(Op op) {
     case Op::logical_not: return {"not", 1, logic, 1, nullptr, INTEGERS(1 - a)};
     case Op::logical_and: return {"and", 2, logic, 1, nullptr, INTEGERS(a & b)};
     case Op::logical_or: return {"or", 2, logic, 1, nullptr, INTEGERS(a | b)};
+    case Op::bit_and: return {"&", 2, bitwise, 1, nullptr, INTEGERS(a & b)};
+    case Op::bit_or: return {"|", 2, bitwise, 1, nullptr, INTEGERS(a | b)};
+    case Op::bit_xor: return {"^", 2, bitwise, 1, nullptr, INTEGERS(a ^ b)};
+    case Op::shift_left: return {"<<", 2, bitwise, 1, nullptr, INTEGERS(b < 0 || b > 63 ? 0 : wrapping(static_cast<u64>(a) << b))};
+    case Op::shift_right: return {">>", 2, bitwise, 1, nullptr, INTEGERS(a >> (b < 0 || b > 63 ? 63 : b))};
     case Op::abs: return {"abs", 1, function, 1, REALS(std::abs(a)), INTEGERS(a < 0 ? negated(a) : a)};
     case Op::floor: return {"floor", 1, function, 1, REALS(std::floor(a))};
     case Op::round: return {"round", 1, function, 1, REALS(std::nearbyint(a))};
@@ -53,6 +58,7 @@ constexpr OpInfo describe(Op op) {
     case Op::erf: return {"erf", 1, transcendental, 30, REALS(std::erf(a))};
     case Op::sin: return {"sin", 1, transcendental, 25, REALS(std::sin(a))};
     case Op::cos: return {"cos", 1, transcendental, 25, REALS(std::cos(a))};
+    case Op::atan: return {"atan", 1, transcendental, 25, REALS(std::atan(a))};
     case Op::sigmoid: return {"sigmoid", 1, transcendental, 20, REALS(1 / (1 + std::exp(-a)))};
     case Op::pow: return {"pow", 2, transcendental, 50, REALS(std::pow(a, b))};
     case Op::tf32: return {"tf32", 1, conversion, 1, REALS(round_to_tf32(static_cast<float>(a)))};

@@ -25,6 +25,7 @@ enum class Op : std::uint8_t {
   erf = 13,
   sin = 38,
   cos = 39,
+  atan = 45,
   sigmoid = 14,
   floor = 15,
   round = 16,
@@ -45,6 +46,11 @@ enum class Op : std::uint8_t {
   not_equal = 29,
   logical_and = 30,
   logical_or = 31,
+  bit_and = 40,
+  bit_or = 41,
+  bit_xor = 42,
+  shift_left = 43,  ///< A count that is negative, or not below the type's width, shifts all bits out.
+  shift_right = 44,
   tf32 = 32,  ///< Rounds an f32 to the precision of tensor cores.
 };
 
@@ -55,6 +61,7 @@ enum class OpClass : std::uint8_t {
   extremum,
   comparison,
   logic,
+  bitwise,
   selection,
   function,        ///< One that has a correctly rounded result.
   transcendental,  ///< One that each back end approximates in its own way.
@@ -66,8 +73,8 @@ struct OpInfo {
   int arity = 0;
   OpClass op_class = OpClass::selection;
   int cycles = 1;  ///< Roughly, for one vector of f32 on a CPU.
-  /// What it means. `on_reals` is null for logic, and `on_integers` for what only floats have. Both are null for
-  /// `select`. A comparison gives 0 or 1.
+  /// What it means. `on_reals` is null for logic and bits, and `on_integers` for what only floats have. Both are
+  /// null for `select`. A comparison gives 0 or 1.
   double (*on_reals)(double, double) = nullptr;
   i64 (*on_integers)(i64, i64) = nullptr;
 };

@@ -10,6 +10,7 @@ namespace hone {
 namespace {
 
 std::string atom_text(const Index::Term& term, const Names& names) {
+  if (!term.dividend && term.id == step_id) return "step";
   if (!term.dividend) return term.id < 0 ? names.sizes.at(position_of_size(term.id)).name : names.var(term.id);
   if (term.kind == Index::Term::Kind::product) {
     const auto factors =
@@ -82,6 +83,7 @@ std::string to_text(const Expr& expr, const Names& names) {
     case load: return fmt::format("{}[{}]", names.tensor(expr->tensor), joined(expr->indices, names));
     case gather:
       return fmt::format("gather({}[{}])", names.tensor(expr->tensor), joined(subscripts_of(*expr), names));
+    case scatter: return fmt::format("scatter({})", joined(expr->args, names));
     case accumulator: return "result";
     case guarded: return fmt::format("select({}, {})", to_text(expr->conditions, names), joined(expr->args, names));
     case word: {

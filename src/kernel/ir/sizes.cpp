@@ -20,7 +20,7 @@ i64 value_at(const Index& length, std::span<const i64> values) {
 
 Index at_sizes(const Index& index, std::span<const i64> values) {
   const auto fixed = [&](const Var& var) -> Index {
-    if (var.is_size()) return values[position_of_size(var.id)];
+    if (var.is_size() && var.id != step_id) return values[position_of_size(var.id)];
     return Var{var.id, var.length ? value_at(*var.length, values) : var.extent};
   };
   return index.substitute(fixed, /*sizes_too=*/true);

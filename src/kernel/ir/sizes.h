@@ -20,6 +20,8 @@ using SizeValues = std::vector<i64>;
 using Lengths = std::vector<Index>;
 
 constexpr VarId size_id(int position) { return -1 - position; }
+/// In a schedule, the step that a recurrence has reached. Like a size, it stands still while a loop nest runs.
+constexpr VarId step_id = size_id(limits::run_time_sizes);
 constexpr int position_of_size(VarId id) { return -1 - id; }
 inline Index size_variable(int position, Interval range) {
   return Var{size_id(position), range.high + 1, range.low};

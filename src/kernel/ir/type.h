@@ -19,7 +19,9 @@ enum class Type : std::uint8_t {
   i32 = 6,
   i64 = 7,
   f16 = 8,
-  bf16 = 9
+  bf16 = 9,
+  u16 = 10,
+  u32 = 11
 };
 
 struct TypeInfo {
@@ -39,6 +41,8 @@ constexpr TypeInfo info_of(Type type) {
     case Type::i8: return {"i8", "int8_t", 1, INT8_MIN, INT8_MAX};
     case Type::u8: return {"u8", "uint8_t", 1, 0, UINT8_MAX};
     case Type::i16: return {"i16", "int16_t", 2, INT16_MIN, INT16_MAX};
+    case Type::u16: return {"u16", "uint16_t", 2, 0, UINT16_MAX};
+    case Type::u32: return {"u32", "uint32_t", 4, 0, UINT32_MAX};
     case Type::i32: return {"i32", "int32_t", 4, INT32_MIN, INT32_MAX};
     case Type::i64: return {"i64", "int64_t", 8, INT64_MIN, INT64_MAX};
     case Type::f16: return {"f16", "uint16_t", 2, 0, 0, 10, 0x1.ffcp15};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <numbers>
 
 #include "kernel/ir/print.h"
 
@@ -13,6 +14,31 @@ namespace {
 std::optional<Op> function_named(std::string_view name) {
   const std::optional<Op> op = value_named<Op>(name);
   return op && is_function_call(*op) ? op : std::nullopt;
+}
+
+/// These are not reserved, since a kernel may define any of them for itself.
+std::optional<Value> built_in(const Token& name) {
+  static const std::map<std::string_view, Value> known{{"inf", {HUGE_VAL}},
+                                                       {"nan", {std::nan("")}},
+                                                       {"pi", {std::numbers::pi}},
+                                                       {"true", {make_integer(Type::boolean, 1)}},
+                                                       {"false", {make_integer(Type::boolean, 0)}}};
+  const auto found = known.find(name.text);
+  return found == known.end() ? std::nullopt : std::optional(Value{found->second.meaning, name.offset});
+}
+
+Value value_of_element(const Tensor& tensor, const Expr& element, size_t offset) {
+  return {tensor.is_bool ? make_op(Op::not_equal, {element, make_integer(tensor.type, 0)}) : element, offset};
+}
+
+/// Wherever the statement's ranges reach.
+bool is_never_negative(Index room, const Scope& scope) {
+  const auto is_proved = [&] { return bounds_over_range(room).low >= 0 || tight_bounds(room).low >= 0; };
+  for (auto end = scope.ends.rbegin(); end != scope.ends.rend() && !is_proved(); ++end) {
+    if (const i64 slope = room.stride_of(end->first).value_or(0); slope < 0)
+      room.add(end->second - 1 - scope.variable(end->first), slope);
+  }
+  return is_proved();
 }
 
 }  // namespace
@@ -39,7 +65,7 @@ void TokenStream::fail_expecting(std::string_view wanted) const {
 }
 
 bool Scope::defines(std::string_view name) const {
-  return sizes.contains(name) || tensor_ids.contains(name) ||
+  return sizes.contains(name) || constants.contains(name) || tensor_ids.contains(name) ||
          std::ranges::any_of(axes, [&](const Axis& axis) { return axis.name == name; });
 }
 
@@ -69,6 +95,11 @@ Reducer ExpressionParser::reduction_ahead() const {
   return has_range ? reducer : Reducer::none;
 }
 
+Reducer ExpressionParser::position_ahead() const {
+  const std::string_view name = tokens_.peek(1).text == "(" ? tokens_.peek().text : "";
+  return name == "argmax" ? Reducer::maximum : name == "argmin" ? Reducer::minimum : Reducer::none;
+}
+
 Value ExpressionParser::chain(Operators operators, Value (ExpressionParser::*operand)()) {
   Value result = (this->*operand)();
   for (;;) {
@@ -86,6 +117,12 @@ Value ExpressionParser::chain(Operators operators, Value (ExpressionParser::*ope
 
 Value ExpressionParser::expression() { return chain({{"or", Op::logical_or}}, &ExpressionParser::conjunction); }
 Value ExpressionParser::conjunction() { return chain({{"and", Op::logical_and}}, &ExpressionParser::negation); }
+Value ExpressionParser::bits_or() { return chain({{"|", Op::bit_or}}, &ExpressionParser::bits_xor); }
+Value ExpressionParser::bits_xor() { return chain({{"^", Op::bit_xor}}, &ExpressionParser::bits_and); }
+Value ExpressionParser::bits_and() { return chain({{"&", Op::bit_and}}, &ExpressionParser::shift); }
+Value ExpressionParser::shift() {
+  return chain({{"<<", Op::shift_left}, {">>", Op::shift_right}}, &ExpressionParser::arithmetic);
+}
 Value ExpressionParser::arithmetic() { return chain({{"+", Op::add}, {"-", Op::sub}}, &ExpressionParser::product); }
 Value ExpressionParser::product() {
   return chain({{"*", Op::mul}, {"/", Op::div}, {"%", Op::mod}}, &ExpressionParser::signed_factor);
@@ -102,11 +139,11 @@ Value ExpressionParser::comparison() {
   static const std::map<std::string_view, Op> operators{{"<", Op::less},        {">", Op::less},
                                                         {"<=", Op::less_equal}, {">=", Op::less_equal},
                                                         {"==", Op::equal},      {"!=", Op::not_equal}};
-  Value left = arithmetic();
+  Value left = bits_or();
   const auto match = operators.find(tokens_.peek().text);
   if (match == operators.end()) return left;
   const Token& token = tokens_.take();
-  const Value right = arithmetic();
+  const Value right = bits_or();
   if (operators.contains(tokens_.peek().text)) {
     throw SyntaxError{tokens_.peek().offset, "comparisons do not chain; join them with 'and'"};
   }
@@ -116,8 +153,9 @@ Value ExpressionParser::comparison() {
 
 Value ExpressionParser::signed_factor() {
   const Token& token = tokens_.peek();
-  if (!tokens_.accept("-")) return factor();
+  if (!tokens_.accept("-") && !tokens_.accept("~")) return factor();
   const Nesting nesting(depth_, token);
+  if (token.text == "~") return invert_bits(signed_factor(), token.offset);
   return apply_unary(Op::negate, signed_factor(), token.offset);
 }
 
@@ -129,7 +167,7 @@ Value ExpressionParser::factor() {
     tokens_.expect(")");
     return {std::move(inner.meaning), token.offset, inner.is_formula};
   }
-  if (reduction_ahead() != Reducer::none) {
+  if (reduction_ahead() != Reducer::none || position_ahead() != Reducer::none) {
     throw SyntaxError{token.offset, "a reduction must be a whole right-hand side; give it a 'let' of its own"};
   }
   if (token.kind == Token::Kind::symbol || token.text.empty()) tokens_.fail_expecting("a value");
@@ -153,11 +191,17 @@ Value ExpressionParser::number(const Token& token) {
 }
 
 Value ExpressionParser::named(const Token& name) {
-  if (scope_.tensor_ids.contains(name.text)) return {read(name, nullptr), name.offset};
-  if (!scope_.defines(name.text)) throw SyntaxError{name.offset, fmt::format("'{}' is not defined", name.text)};
+  if (const auto id = scope_.tensor_ids.find(name.text); id != scope_.tensor_ids.end())
+    return value_of_element(scope_.tensors[id->second], read(name, nullptr), name.offset);
+  if (!scope_.defines(name.text)) {
+    if (std::optional<Value> value = built_in(name)) return std::move(*value);
+    throw SyntaxError{name.offset, fmt::format("'{}' is not defined", name.text)};
+  }
   if (tokens_.peek().text == "[") throw SyntaxError{name.offset, fmt::format("'{}' is not a tensor", name.text)};
   if (const auto size = scope_.sizes.find(name.text); size != scope_.sizes.end())
     return value_of_length(size->second, name.offset);
+  if (const auto constant = scope_.constants.find(name.text); constant != scope_.constants.end())
+    return {constant->second.meaning, name.offset, constant->second.is_formula};
   const auto axis = std::ranges::find(scope_.axes, name.text, &Axis::name);
   return {make_index(axis->variable(static_cast<VarId>(axis - scope_.axes.begin()))), name.offset};
 }
@@ -167,7 +211,7 @@ Value ExpressionParser::call(const Token& name) {
   tokens_.expect("(");
   if (name.text == "pad") return padded_read(name);
   if (name.text == "gather") return gathered_read(name);
-  const std::optional<Type> type = type_named(name.text);
+  const std::optional<Type> type = name.text == "bool" ? Type::boolean : type_named(name.text);
   const std::optional<Op> function = function_named(name.text);
   if (!type && !function) throw SyntaxError{name.offset, fmt::format("'{}' is not a function", name.text)};
 
@@ -190,16 +234,25 @@ Value ExpressionParser::padded_read(const Token& name) {
   std::vector<Condition> inside;
   Expr load = read(tokens_.take(), &inside);
   tokens_.expect(",");
-  Expr outside = to_type(expression(), load->type);
+  const Tensor& tensor = scope_.tensors[load->tensor];
+  Expr outside = to_element(expression(), tensor);
   tokens_.expect(")");
-  return {make_guarded(std::move(inside), std::move(load), std::move(outside)), name.offset};
+  return value_of_element(tensor, make_guarded(std::move(inside), std::move(load), std::move(outside)),
+                          name.offset);
 }
 
 Value ExpressionParser::gathered_read(const Token& name) {
+  const Expr element = gathered_element(false);
+  tokens_.expect(")");
+  return value_of_element(scope_.tensors[element->tensor], element, name.offset);
+}
+
+Expr ExpressionParser::gathered_element(bool is_written) {
   const auto found = scope_.tensor_ids.find(tokens_.peek().text);
-  if (found == scope_.tensor_ids.end()) tokens_.fail_expecting("a tensor to read");
+  if (found == scope_.tensor_ids.end())
+    tokens_.fail_expecting(is_written ? "a tensor to update" : "a tensor to read");
   const Tensor& tensor = scope_.tensors[found->second];
-  if (tensor.body) {
+  if (!is_written && tensor.role != Role::input && tensor.role != Role::weight) {
     throw SyntaxError{tokens_.peek().offset,
                       fmt::format("gather reads an input or a weight, but {} is computed", tensor.name)};
   }
@@ -209,11 +262,14 @@ Value ExpressionParser::gathered_read(const Token& name) {
                            ? to_type(subscript, Type::i64)
                            : to_expr(subscript);
     if (is_float(value->type) || value->type == Type::boolean)
-      throw SyntaxError{subscript.offset, "an index of gather is an integer; write i64(...) around it"};
+      throw SyntaxError{subscript.offset, fmt::format("an index of {} is an integer; write i64(...) around it",
+                                                      is_written ? "scatter" : "gather")};
+    const i64 least_length = bounds_over_range(tensor.lengths()[places.size()]).low;
+    if (is_written && value->kind == Node::Kind::constant && (value->integer < 0 || value->integer >= least_length))
+      throw SyntaxError{subscript.offset, fmt::format("this index is outside {}", tensor.name)};
     places.push_back(make_cast(Type::i64, value));
   }
-  tokens_.expect(")");
-  return {make_gather(tensor.type, found->second, tensor.lengths(), places), name.offset};
+  return make_gather(tensor.type, found->second, tensor.lengths(), places);
 }
 
 std::vector<Value> ExpressionParser::subscripts(const Token& name, const Tensor& tensor) {
@@ -253,10 +309,7 @@ Expr ExpressionParser::read(const Token& name, std::vector<Condition>* inside) {
           fmt::format("this index runs from {} to {}, outside 0 to {} of {}; write pad({}[...], value)",
                       to_text(low, names), to_text(high, names), to_text(last, names), tensor.name, tensor.name)};
     };
-    const auto is_never_negative = [](const Index& room) {
-      return bounds_over_range(room).low >= 0 || tight_bounds(room).low >= 0;
-    };
-    if (is_never_negative(index) && is_never_negative(last - index)) continue;
+    if (is_never_negative(index, scope_) && is_never_negative(last - index, scope_)) continue;
     if (index.has_sizes() || last.has_sizes()) throw outside(extreme_of(index, false), extreme_of(index, true));
     throw outside(tight_bounds(index).low, tight_bounds(index).high);
   }

@@ -27,12 +27,16 @@ class TokenStream {
 /// The names that are defined at some point of a file.
 struct Scope {
   std::map<std::string, Index, std::less<>> sizes;
+  std::map<std::string, Value, std::less<>> constants;
   std::vector<RunTimeSize> run_time_sizes;
   std::map<std::string, int, std::less<>> tensor_ids;
   std::vector<Tensor> tensors;
   std::vector<Axis> axes;
+  /// For the axes whose ranges end at something that depends on earlier ones, that end.
+  std::map<VarId, Index> ends;
 
   bool defines(std::string_view name) const;
+  Var variable(VarId axis) const { return axes[axis].variable(axis); }
 };
 
 /// Parses the expressions of one statement, and holds them to its limits.
@@ -45,6 +49,10 @@ class ExpressionParser {
   Value arithmetic();
   /// The reduction that starts at the next token, if one does.
   Reducer reduction_ahead() const;
+  /// If `argmax` or `argmin` starts at the next token, the extremum whose position it finds.
+  Reducer position_ahead() const;
+  /// An element of the tensor that the next token names, whose subscripts may be any integers.
+  Expr gathered_element(bool is_written);
 
  private:
   class Nesting;
@@ -54,6 +62,10 @@ class ExpressionParser {
   Value conjunction();
   Value negation();
   Value comparison();
+  Value bits_or();
+  Value bits_xor();
+  Value bits_and();
+  Value shift();
   Value product();
   Value signed_factor();
   Value factor();

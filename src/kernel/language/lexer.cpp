@@ -89,14 +89,15 @@ class Lexer {
   void symbol() {
     const size_t start = at_;
     const char c = text_[at_++];
-    if (std::string_view("<>=!").find(c) != std::string_view::npos && peek() == '=') {
+    const bool is_shift = (c == '<' || c == '>') && peek() == c;
+    if (is_shift || (std::string_view("<>=!").find(c) != std::string_view::npos && peek() == '=')) {
       ++at_;
     } else if (c == '(' || c == '[') {
       open_.push_back(start);
     } else if (c == ')' || c == ']') {
       if (open_.empty()) throw SyntaxError{start, fmt::format("this '{}' closes nothing", c)};
       open_.pop_back();
-    } else if (std::string_view("+-*/%<>=,:").find(c) == std::string_view::npos) {
+    } else if (std::string_view("+-*/%<>=,:&|^~").find(c) == std::string_view::npos) {
       const auto byte = static_cast<unsigned char>(c);
       throw SyntaxError{start,
                         std::isprint(byte) != 0

@@ -8,7 +8,7 @@
 #include "kernel/ir/shared_products.h"
 #include "kernel/kernel_file.h"
 #include "kernel/language/c_names.h"
-#include "kernel/language/expression_parser.h"
+#include "kernel/language/definitions.h"
 #include "support/ranges.h"
 
 namespace hone {
@@ -29,7 +29,10 @@ class StatementParser {
       }
       if (tokens_.peek().kind != Token::Kind::end_of_line) tokens_.fail_expecting("the end of the statement");
       tokens_.take();
+      scope_.axes.clear();
+      scope_.ends.clear();
     }
+    definitions_.require_all_complete(source_.text.size());
     if (std::ranges::find(scope_.tensors, Role::output, &Tensor::role) == scope_.tensors.end()) {
       throw SyntaxError{source_.text.size(), "the kernel has no output"};
     }
@@ -41,16 +44,23 @@ class StatementParser {
     ExpressionParser parser(tokens_, scope_);
     if (tokens_.accept("size")) {
       sizes(parser);
+    } else if (tokens_.accept("const")) {
+      constants(parser);
     } else if (tokens_.accept("input")) {
       declaration(parser, Role::input);
     } else if (tokens_.accept("weight")) {
       declaration(parser, Role::weight);
+    } else if (tokens_.accept("state")) {
+      const Token& name = new_name();
+      definitions_.add_state(name, declared(parser, Role::state));
     } else if (tokens_.accept("let")) {
       definition(parser, Role::intermediate);
     } else if (tokens_.accept("output")) {
-      definition(parser, Role::output);
+      tokens_.peek(1).text == ":" ? declaration(parser, Role::state) : definition(parser, Role::output);
+    } else if (tokens_.accept("scatter")) {
+      scatter(parser);
     } else {
-      tokens_.fail_expecting("size, input, weight, let or output");
+      tokens_.fail_expecting("size, input, weight, let or output, or else const, state or scatter");
     }
   }
 
@@ -64,8 +74,7 @@ class StatementParser {
     return tokens_.take();
   }
 
-  static Index length(ExpressionParser& parser) {
-    const Value value = parser.arithmetic();
+  static Index length(const Value& value) {
     Index length = to_length(value);
     const auto [low, high] = bounds_over_range(length);
     if (low < 1) {
@@ -86,11 +95,17 @@ class StatementParser {
     }
   }
 
-  void ranges(ExpressionParser& parser, std::string_view closer, bool reduce) {
+  /// A reduction's range may end at an index that is made of the variables before it.
+  void ranges(ExpressionParser& parser, std::string_view closer, bool reduce, bool may_depend = false) {
     list(closer, [&] {
       const Token& name = new_name();
       tokens_.expect("<");
-      scope_.axes.push_back(Axis::of_length(std::string(name.text), length(parser), reduce));
+      Value end = parser.arithmetic();
+      if (may_depend && !end.is_formula && std::holds_alternative<Expr>(end.meaning)) {
+        const Index most = extreme_of(scope_.ends[count_of(scope_.axes)] = to_index(end), true);
+        end = value_of_length(most + std::max<i64>(0, 1 - bounds_over_range(most).low), end.offset);
+      }
+      scope_.axes.push_back(Axis::of_length(std::string(name.text), length(end), reduce));
     });
   }
 
@@ -121,74 +136,108 @@ class StatementParser {
     } while (tokens_.accept(","));
   }
 
-  void declaration(ExpressionParser& parser, Role role) {
-    const Token& name = new_name();
+  void constants(ExpressionParser& parser) {
+    do {
+      const Token& name = new_name();
+      tokens_.expect("=");
+      Value value = parser.expression();
+      const Expr* expr = std::get_if<Expr>(&value.meaning);
+      // A constant is copied to wherever it is used, so a chain of large ones would double at every link.
+      constexpr i64 most_nodes = 100;
+      if (expr && (!tensors_read(*expr).empty() || (*expr)->size > most_nodes))
+        throw SyntaxError{value.offset,
+                          "a constant is a short formula of literals and sizes; use 'let' for any other"};
+      scope_.constants.emplace(name.text, std::move(value));
+    } while (tokens_.accept(","));
+  }
+
+  Tensor declared(ExpressionParser& parser, Role role) {
     tokens_.expect(":");
-    const Token& type_name = tokens_.peek();
-    const std::optional<Type> type = type_named(type_name.text);
-    if (!type) tokens_.fail_expecting("a type (f16, bf16, f32, f64, i8, u8, i16, i32 or i64)");
+    const bool is_bool = tokens_.peek().text == "bool";
+    const std::optional<Type> type = is_bool ? Type::u8 : type_named(tokens_.peek().text);
+    if (!type) tokens_.fail_expecting("a type (f16, bf16, f32, f64, i8, u8, i16, u16, i32, u32, i64 or bool)");
     tokens_.take();
-    Tensor tensor{.role = role, .type = *type};
+    Tensor tensor{.role = role, .type = *type, .is_bool = is_bool};
     tokens_.expect("[");
     Lengths lengths;
-    list("]", [&] { lengths.push_back(length(parser)); });
-    if (role == Role::weight && !are_fixed(lengths)) {
+    list("]", [&] { lengths.push_back(length(parser.arithmetic())); });
+    tensor.set_lengths(lengths);
+    return tensor;
+  }
+
+  void declaration(ExpressionParser& parser, Role role) {
+    const Token& name = new_name();
+    Tensor tensor = declared(parser, role);
+    if (role == Role::weight && !tensor.varying_lengths.empty()) {
       throw SyntaxError{name.offset,
                         fmt::format("a weight is packed before any call, so the shape of {} cannot depend on a "
                                     "run-time size; make it an input",
                                     name.text)};
     }
-    tensor.set_lengths(lengths);
-    add(name, std::move(tensor));
+    definitions_.add(name, std::move(tensor));
   }
 
   void definition(ExpressionParser& parser, Role role) {
-    const Token& name = new_name();
+    const Token& name = definitions_.awaits_definition(tokens_.peek().text) ? tokens_.take() : new_name();
     Tensor tensor{.role = role};
     tokens_.expect("[");
     ranges(parser, "]", false);
     tensor.set_lengths(mapped(scope_.axes, &Axis::length));
     tokens_.expect("=");
-    tensor.reducer = parser.reduction_ahead();
+    const bool finds_position = parser.position_ahead() != Reducer::none;
+    tensor.reducer = finds_position ? parser.position_ahead() : parser.reduction_ahead();
     if (tensor.reducer != Reducer::none) {
       tokens_.take();
       tokens_.expect("(");
       if (tokens_.peek().text == ")") tokens_.fail_expecting("a range such as 'k < K'");
-      ranges(parser, ")", true);
+      ranges(parser, ")", true, /*may_depend=*/true);
     }
     // The extents do not count toward the body's terms.
     const Value value = ExpressionParser(tokens_, scope_).expression();
-    tensor.body = to_expr(value);
-    tensor.type = tensor.body->type;
-    if (!is_float(tensor.type)) tensor.reducer = ignoring_nan(tensor.reducer);
-    if (tensor.type == Type::boolean) {
-      throw SyntaxError{value.offset, "a tensor cannot hold a condition; write u8(...) or select(condition, a, b)"};
+    Expr term = to_expr(value);
+    if (term->type == Type::boolean) {
+      if (tensor.reducer != Reducer::none && !is_extremum(tensor.reducer))
+        throw SyntaxError{value.offset, "a condition is not a number; write i32(...) around it to count"};
+      tensor.is_bool = !finds_position;
+      term = make_cast(Type::u8, term);
     }
-    tensor.axes = std::exchange(scope_.axes, {});
-    add(name, std::move(tensor));
+    finds_position ? definitions_.define_position(name, std::move(tensor), term)
+                   : definitions_.define(name, std::move(tensor), term);
   }
 
-  void add(const Token& name, Tensor tensor) {
-    tensor.name = name.text;
-    double bytes = bytes_of(tensor.type);
-    for (const i64 extent : tensor.shape) bytes *= static_cast<double>(extent);
-    if (bytes > static_cast<double>(limits::tensor_bytes)) {
-      throw SyntaxError{name.offset, fmt::format("{} takes {:.3g} bytes, more than the limit of {} GiB", name.text,
-                                                 bytes, limits::tensor_bytes >> 30)};
+  void scatter(ExpressionParser& parser) {
+    // The dimensions take the first variables, and they are known only once the tensor has been named.
+    size_t ahead = 0;
+    for (int open = 0; tokens_.peek(ahead).text == "(" || open > 0; ++ahead)
+      open += tokens_.peek(ahead).text == "("    ? 1
+              : tokens_.peek(ahead).text == ")"  ? -1
+              : tokens_.peek(ahead).text.empty() ? -open
+                                                 : 0;
+    const Token& name = tokens_.peek(ahead);
+    if (const auto id = scope_.tensor_ids.find(name.text); id != scope_.tensor_ids.end()) {
+      for (const Index& each : scope_.tensors[id->second].lengths())
+        scope_.axes.push_back(Axis::of_length("", each));
     }
-    if (tensor.points() > limits::stage_points) {
-      throw SyntaxError{name.offset, fmt::format("{} takes more than 2^56 steps to compute", name.text)};
+    if (tokens_.accept("(")) ranges(parser, ")", true);
+    ExpressionParser body(tokens_, scope_);
+    const Expr place = body.gathered_element(/*is_written=*/true);
+    const Tensor& tensor = scope_.tensors[place->tensor];
+
+    Reducer reducer = Reducer::none;
+    for (const Reducer each : all_values<Reducer>()) {
+      if (tokens_.peek().text == name_of(combiner_of(each)) && (!tensor.is_bool || is_extremum(each)))
+        reducer = each;
     }
-    if (count_of(scope_.tensors) == limits::tensors) {
-      throw SyntaxError{name.offset, fmt::format("more than {} tensors", limits::tensors)};
-    }
-    scope_.tensor_ids[tensor.name] = count_of(scope_.tensors);
-    scope_.tensors.push_back(std::move(tensor));
+    if (reducer != Reducer::none) tokens_.take();
+    if (!tokens_.accept("="))
+      tokens_.fail_expecting(tensor.is_bool ? "=, min= or max=" : "=, +=, *=, min= or max=");
+    definitions_.scatter(name, reducer, place, to_element(body.expression(), tensor));
   }
 
   const Source& source_;
   TokenStream tokens_;
   Scope scope_;
+  Definitions definitions_{scope_};
 };
 
 }  // namespace

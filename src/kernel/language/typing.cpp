@@ -68,6 +68,11 @@ std::optional<i64> fold_integers(Op op, i64 a, i64 b) {
   if (op == Op::add) return checked_add(a, b);
   if (op == Op::sub) return checked_add(a, checked_mul(b, -1));
   if (op == Op::mul || (op == Op::div && b == -1)) return checked_mul(a, b);
+  if (op == Op::shift_left && b >= 0) {
+    // After 64 doublings, any number but 0 has overflowed.
+    for (i64 left = std::min<i64>(b, 64); left > 0; --left) a = checked_mul(a, 2);
+    return a;
+  }
   if (is_comparison(op) || !info_of(op).on_integers) return std::nullopt;
   return info_of(op).on_integers(a, b);
 }
@@ -162,6 +167,10 @@ Expr to_type(const Value& value, Type type) {
   return make_integer(type, *whole(value));
 }
 
+Expr to_element(const Value& value, const Tensor& tensor) {
+  return tensor.is_bool ? make_cast(tensor.type, to_condition(value)) : to_type(value, tensor.type);
+}
+
 Index to_index(const Value& value) {
   std::optional<Index> index = as_index(value);
   if (!index || !within_index_limit(*index)) {
@@ -178,6 +187,8 @@ i64 to_integer(const Value& value) {
 }
 
 Value convert(Type type, const Value& value, size_t offset) {
+  if (type == Type::boolean && !(typed(value) && (*typed(value))->type == type))
+    return apply_binary(Op::not_equal, value, {i64{0}, offset}, offset);
   if (whole(value)) return {make_integer(type, *whole(value)), offset};
   const Expr* expr = std::get_if<Expr>(&value.meaning);
   return {make_cast(type, expr ? *expr : make_real(Type::f64, real_of(value))), offset};
@@ -206,6 +217,13 @@ Value apply_unary(Op op, const Value& value, size_t offset) {
   return {make_op(op, {operand}), offset};
 }
 
+Value invert_bits(const Value& value, size_t offset) {
+  refuse_condition(value);
+  const Value ones{i64{-1}, offset};
+  return apply_binary(Op::bit_xor, value, typed(value) ? convert((*typed(value))->type, ones, offset) : ones,
+                      offset);
+}
+
 Value apply_binary(Op op, const Value& left, const Value& right, size_t offset) {
   const size_t start = std::min({left.offset, right.offset, offset});
   if (op == Op::logical_and || op == Op::logical_or) {
@@ -213,10 +231,14 @@ Value apply_binary(Op op, const Value& left, const Value& right, size_t offset) 
   }
   refuse_condition(left);
   refuse_condition(right);
-  const bool integer_dividend = is_integral(left) || (typed(left) && !is_float((*typed(left))->type));
+  const auto is_integer = [](const Value& value) {
+    return is_integral(value) || (typed(value) && !is_float((*typed(value))->type));
+  };
+  if (!info_of(op).on_reals && !(is_integer(left) && is_integer(right)))
+    throw SyntaxError{offset, "an operation on bits needs integers; write i32(...) around a float"};
   const bool zero_divisor = typed(right) ? is_zero(*typed(right)) && !is_float((*typed(right))->type)
                                          : whole(right) && *whole(right) == 0;
-  if ((op == Op::div || op == Op::mod) && integer_dividend && zero_divisor) {
+  if ((op == Op::div || op == Op::mod) && is_integer(left) && zero_divisor) {
     throw SyntaxError{right.offset, "division by zero"};
   }
   if (whole(left) && whole(right)) {

@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "kernel/ir/expr.h"
+#include "kernel/ir/kernel.h"
 
 namespace hone::lang {
 
@@ -18,6 +19,8 @@ struct Value {
 /// Gives a number its default type.
 Expr to_expr(const Value& value);
 Expr to_type(const Value& value, Type type);
+/// As a tensor holds it.
+Expr to_element(const Value& value, const Tensor& tensor);
 Index to_index(const Value& value);
 i64 to_integer(const Value& value);
 /// An integer made of literals and sizes, run-time ones too.
@@ -26,6 +29,7 @@ Value value_of_length(const Index& length, size_t offset);
 
 Value convert(Type type, const Value& value, size_t offset);
 Value apply_unary(Op op, const Value& value, size_t offset);
+Value invert_bits(const Value& value, size_t offset);
 Value apply_binary(Op op, const Value& left, const Value& right, size_t offset);
 Value apply_select(const Value& condition, const Value& chosen, const Value& otherwise, size_t offset);
 
