@@ -65,10 +65,30 @@ i64 most_suspect(const void* output, const std::string& witness, i64 begin, i64 
   return worst;
 }
 
+std::map<int, std::string> initial_contents(const Kernel& kernel) {
+  std::map<int, std::string> contents;
+  for (const int id : kernel.arguments()) {
+    if (kernel.initial_contents_of(id) < 0) continue;
+    contents[id].resize(kernel.tensors[id].bytes());
+    fill(kernel.tensors[id], contents[id].data(), Pattern::small_integers, id);
+  }
+  return contents;
+}
+
+std::vector<const void*> data_for_reference(const Kernel& kernel, const std::vector<void*>& data,
+                                            const std::map<int, std::string>& initial) {
+  std::vector<const void*> all(data.begin(), data.end());
+  for (const auto& [output, bytes] : initial) all[kernel.initial_contents_of(output)] = bytes.data();
+  return all;
+}
+
 }  // namespace
 
 Checker::Checker(const Kernel& kernel, const std::vector<void*>& data, double work, bool is_strict)
-    : kernel_(kernel), data_(data), reference_(kernel, {data.begin(), data.end()}, is_strict) {
+    : kernel_(kernel),
+      data_(data),
+      initial_(initial_contents(kernel)),
+      reference_(kernel, data_for_reference(kernel, data, initial_), is_strict) {
   for (int id = 0; id < count_of(kernel.tensors); ++id) {
     if (kernel.tensors[id].role == Role::output) outputs_.push_back({id});
   }
@@ -135,6 +155,7 @@ size_t Checker::bytes() const {
 void Checker::poison_outputs() {
   for (const Output& output : outputs_)
     std::memset(data_[output.tensor], poison_byte, kernel_.tensors[output.tensor].bytes());
+  for (const auto& [output, bytes] : initial_) std::memcpy(data_[output], bytes.data(), bytes.size());
 }
 
 std::vector<i64> Checker::suspects(const Output& output) const {

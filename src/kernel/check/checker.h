@@ -31,6 +31,7 @@ class Checker {
   /// What it keeps in memory.
   size_t bytes() const;
 
+  /// One that is updated in place gets its initial contents instead.
   void poison_outputs();
   /// What is wrong with the outputs, if anything.
   std::optional<std::string> check();
@@ -49,6 +50,7 @@ class Checker {
 
   const Kernel& kernel_;
   std::vector<void*> data_;
+  std::map<int, std::string> initial_;  ///< What the outputs that are updated in place hold before a call.
   Reference reference_;
   std::vector<Output> outputs_;
 };

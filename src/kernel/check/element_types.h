@@ -20,6 +20,8 @@ auto with_element_type(Type type, const auto& visit) {
     case Type::i8: return visit(std::int8_t{});
     case Type::u8: return visit(std::uint8_t{});
     case Type::i16: return visit(std::int16_t{});
+    case Type::u16: return visit(std::uint16_t{});
+    case Type::u32: return visit(std::uint32_t{});
     case Type::i32: return visit(std::int32_t{});
     case Type::i64: return visit(i64{});
     case Type::boolean: break;

@@ -9,6 +9,7 @@
 #include "kernel/check/element_types.h"
 #include "kernel/check/number.h"
 #include "kernel/check/reference.h"
+#include "support/ranges.h"
 #include "support/rng.h"
 
 namespace hone {
@@ -52,6 +53,37 @@ void fill_with_runs(const Tensor& tensor, char* elements, u64 seed) {
 
 i64 within(u64 bits, i64 amplitude) { return static_cast<i64>(bits * (2 * amplitude + 1) >> 32) - amplitude; }
 
+/// With larger factors, the bound on a recurrence's error would grow at each step, and soon admit anything.
+void damp_recurrence(const Kernel& kernel, const Tensor& sum, const std::vector<void*>& data) {
+  const double terms = sum.points() / static_cast<double>(sum.elements());
+  for (const int id : tensors_read(sum.body)) {
+    const Tensor& tensor = kernel.tensors[id];
+    if (tensor.body || tensor.role == Role::state || !is_float(tensor.type)) continue;
+    fill(tensor, data[id], Pattern::reals, id);
+    for (i64 at = 0; at < tensor.elements(); ++at) {
+      write_number(tensor.type, read_number(tensor.type, data[id], at).real / terms, 0,
+                   static_cast<char*>(data[id]) + at * bytes_of(tensor.type));
+    }
+  }
+}
+
+/// Other integers would nearly all fall outside the tensor, and leave nothing to check.
+void aim_scatter(const Kernel& kernel, const Tensor& scattered, const std::vector<void*>& data) {
+  for (size_t dim = 0; const Expr& subscript : subscripts_of(*scattered.body->args[0])) {
+    const i64 extent = scattered.shape[dim++];
+    for (const int id : tensors_read(subscript)) {
+      const Tensor& tensor = kernel.tensors[id];
+      if (tensor.body || tensor.role == Role::state || is_float(tensor.type) || tensor.is_bool) continue;
+      Rng rng(id);
+      // After the first, some are just outside.
+      for (i64 at = 0; at < tensor.elements(); ++at) {
+        write_number(tensor.type, 0, at == 0 ? extent / 2 : rng.between(-1, extent),
+                     static_cast<char*>(data[id]) + at * bytes_of(tensor.type));
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
@@ -59,6 +91,8 @@ std::vector<Pattern> patterns_for(const Kernel& kernel, bool real_values) {
     return tensor.reducer != Reducer::prod && is_long_reduction(tensor);
   };
   if (std::ranges::any_of(kernel.tensors, is_long)) return {Pattern::runs};
+  if (std::ranges::any_of(kernel.tensors, [](const Tensor& tensor) { return tensor.recurrence >= 0; }))
+    return {Pattern::reals};
   if (real_values) return {Pattern::reals, Pattern::positive_reals};
   double longest_sum = 0;
   bool has_product = false;
@@ -90,6 +124,7 @@ void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
     return unit + 0.5;
   };
   const auto integer = [&](u64 bits) -> i64 {
+    if (tensor.is_bool) return static_cast<i64>(bits >> 31);
     // An even factor soon makes a wrapped product 0.
     const i64 odd = pattern == Pattern::signs ? 1 : 0;
     if (pattern == Pattern::positive_reals) return 1 + static_cast<i64>(bits >> 26);
@@ -111,6 +146,10 @@ void fill(const Tensor& tensor, void* elements, Pattern pattern, u64 seed) {
 void fill_inputs(const Kernel& kernel, const std::vector<void*>& data, Pattern pattern) {
   for (const int id : kernel.arguments()) {
     if (!kernel.tensors[id].body) fill(kernel.tensors[id], data[id], pattern, id);
+  }
+  for (const Tensor& tensor : kernel.tensors) {
+    if (is_scatter(tensor.body)) aim_scatter(kernel, tensor, data);
+    if (tensor.recurrence >= 0 && tensor.reducer == Reducer::sum) damp_recurrence(kernel, tensor, data);
   }
 }
 

@@ -108,10 +108,6 @@ bool Number::admits(const Number& actual, Type type) const {
   return is_float(type) ? std::abs(actual.real - real) <= error : actual.integer == integer;
 }
 
-Number number_of(const Node& constant) {
-  return {constant.real, constant.integer, std::isfinite(constant.real) ? 0 : unknown};
-}
-
 Number read_number(Type type, const void* elements, i64 position) {
   return with_element_type(type, [&]<class T>(T) {
     const T element = static_cast<const T*>(elements)[position];

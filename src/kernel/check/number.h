@@ -8,7 +8,8 @@ namespace hone {
 
 /// A reference value, and how far from it a correct program's result can be, whatever its order of operations.
 /// An infinite error means that any result is right: the value hangs on a rounding or an overflow.
-/// A NaN or an infinity with no error came from one among the inputs, and is the only right result.
+/// A NaN or an infinity with no error came from one among the inputs or the constants, and is the only right
+/// result.
 struct Number {
   double real = 0;
   i64 integer = 0;
@@ -17,7 +18,6 @@ struct Number {
   bool admits(const Number& actual, Type type) const;
 };
 
-Number number_of(const Node& constant);
 Number read_number(Type type, const void* elements, i64 position);
 void write_number(Type type, double real, i64 integer, char* element);
 

@@ -1,4 +1,5 @@
 #include "kernel/check/reference.h"
+#include "support/ranges.h"
 
 #include <algorithm>
 #include <array>
@@ -15,6 +16,9 @@ constexpr i64 long_line_length = 4096;
 constexpr int comparisons_per_operation = 16;
 /// Setting up an operation costs about as much as this many values.
 constexpr int work_per_operation = 12;
+
+/// A step of a recurrence needs all those before it, so only as many are known as have this many points in all.
+constexpr double most_recurrence_points = 1e7;
 
 }  // namespace
 
@@ -33,13 +37,95 @@ Reference::Reference(const Kernel& kernel, std::vector<const void*> data, bool i
 
 Interval Reference::run_around(int tensor, i64 position) const {
   const std::vector<i64>& shape = kernel_.tensors[tensor].shape;
-  if (shape.empty() || long_reduction_[tensor] >= 0) return {position, position};
+  // A run must not cross the steps of a recurrence, since each needs the one before.
+  const bool is_across_steps = kernel_.tensors[tensor].recurrence >= 0 && shape.size() == 1;
+  if (shape.empty() || long_reduction_[tensor] >= 0 || is_across_steps) return {position, position};
   const i64 column = position % shape.back();
   const i64 first = column - column % run_length;
   return {position - column + first, position - column + std::min(first + run_length, shape.back()) - 1};
 }
 
+void Reference::forget() {
+  runs_ = decltype(runs_)(runs_.size());
+  steps_done_.clear();
+}
+
+Number Reference::element(int id, i64 position) {
+  const Tensor& tensor = kernel_.tensors[id];
+  if (tensor.body) return at(id, position);
+  return tensor.recurrence >= 0 ? earlier_step(tensor, position) : read_number(tensor.type, data_[id], position);
+}
+
+/// The steps before it are computed first, in order, so that the recursion never goes back further than one.
+Number Reference::earlier_step(const Tensor& state, i64 position) {
+  const i64 steps = state.shape[0];
+  const i64 step = position / (state.elements() / steps);
+  const auto points_of = [&](const Tensor& each) {
+    return each.recurrence == state.recurrence ? each.points() : 0;
+  };
+  i64& done = steps_done_[state.recurrence];
+  if (step > done && sum_of(kernel_.tensors, points_of) * static_cast<double>(step) >
+                         most_recurrence_points * static_cast<double>(steps))
+    return {.error = INFINITY};
+  for (; done < step; ++done) {
+    for (const Tensor& each : kernel_.tensors) {
+      if (each.role != Role::state || each.recurrence != state.recurrence) continue;
+      const i64 count = each.elements() / steps;
+      for (i64 within = 0; within < count; ++within) at(each.storage, done * count + within);
+    }
+  }
+  return at(state.storage, position);
+}
+
+bool Reference::collect_updates(const Tensor& tensor, std::unordered_map<i64, Reduction>& updated) {
+  const int rank = count_of(tensor.shape);
+  const int last = count_of(tensor.axes) - 1;
+  const Node& place = *tensor.body->args[0];
+  const std::vector<Expr> subscripts = subscripts_of(place);
+  Line line{std::vector<i64>(tensor.axes.size()), last < rank ? -1 : last};
+  for (int moved = rank; moved >= rank;) {
+    if (last >= rank)
+      line.count = static_cast<int>(std::min(line_length, tensor.axes[last].extent - line.start[last]));
+    const auto places = mapped(subscripts, [&](const Expr& each) { return evaluate_each(each, line); });
+    const Numbers values = evaluate_each(tensor.body->args[1], line);
+    for (int point = 0; point < line.count; ++point) {
+      i64 position = 0;
+      for (int dim = 0; dim < rank && position >= 0; ++dim) {
+        const Number& subscript = places[dim][point];
+        if (subscript.error != 0) return false;
+        const bool is_inside = subscript.integer >= 0 && subscript.integer < tensor.shape[dim];
+        position = is_inside ? position * tensor.shape[dim] + subscript.integer : -1;
+      }
+      if (position < 0) continue;
+      if (tensor.reducer == Reducer::none) {
+        // The maximum of one value is that value.
+        updated.insert_or_assign(position, Reduction(Reducer::maximum, tensor.type));
+      } else if (const auto [found, is_new] = updated.try_emplace(position, tensor.reducer, tensor.type); is_new) {
+        found->second.add(element(place.tensor, position));
+      }
+      updated.at(position).add(values[point]);
+    }
+    for (moved = last; moved >= rank; --moved) {
+      line.start[moved] += moved == last ? line_length : 1;
+      if (line.start[moved] < tensor.axes[moved].extent) break;
+      line.start[moved] = 0;
+    }
+  }
+  return true;
+}
+
+Number Reference::after_scatter(int id, i64 position) {
+  const Tensor& tensor = kernel_.tensors[id];
+  const auto [known, is_new] = scattered_.try_emplace(id);
+  auto& updated = known->second;
+  if (is_new && !collect_updates(tensor, updated.emplace())) updated.reset();
+  if (!updated) return {.error = INFINITY};
+  const auto found = updated->find(position);
+  return found == updated->end() ? element(tensor.body->args[0]->tensor, position) : found->second.result();
+}
+
 Number Reference::at(int tensor, i64 position) {
+  if (is_scatter(kernel_.tensors[tensor].body)) return after_scatter(tensor, position);
   const Interval run = run_around(tensor, position);
   auto known = runs_[tensor].find(run.low);
   if (known == runs_[tensor].end()) known = runs_[tensor].emplace(run.low, compute_run(tensor, run)).first;
@@ -95,6 +181,7 @@ std::vector<i64> Reference::values_of(const Index& index, const Line& line) {
 /// place.
 std::optional<Reference::Numbers> Reference::load_at_once(const Node& node, const Line& line) {
   const Tensor& tensor = kernel_.tensors[node.tensor];
+  if (tensor.role == Role::state || is_scatter(tensor.body)) return std::nullopt;
   Line own{{}, -1, line.count, {}, true};
   i64 first = 0;
   i64 step = 0;
@@ -139,8 +226,7 @@ Reference::Numbers Reference::load(const Node& node, const Line& line) {
   Numbers numbers(line.count);
   for (int point = 0; point < line.count; ++point) {
     if (!line.skipped.empty() && line.skipped[point]) continue;
-    numbers[point] = tensor.body ? at(node.tensor, positions[point])
-                                 : read_number(tensor.type, data_[node.tensor], positions[point]);
+    numbers[point] = element(node.tensor, positions[point]);
   }
   return numbers;
 }
@@ -192,7 +278,7 @@ Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
   const Node& node = *expr;
   work_ += work_per_operation;
   switch (node.kind) {
-    case Node::Kind::constant: return {is_strict_ ? Number{node.real, node.integer} : number_of(node)};
+    case Node::Kind::constant: return {Number{node.real, node.integer}};
     case Node::Kind::load: return load(node, line);
     case Node::Kind::gather: work_ += line.count; return gather(node, line);
     case Node::Kind::guarded: work_ += line.count; return guarded(node, line);
@@ -202,6 +288,7 @@ Reference::Numbers Reference::evaluate(const Expr& expr, const Line& line) {
       std::ranges::transform(values_of(node.indices[0], line), numbers.begin(), [](i64 v) { return Number{0, v}; });
       return numbers;
     }
+    case Node::Kind::scatter: throw std::logic_error("a scatter is a whole body");
     case Node::Kind::accumulator:
     case Node::Kind::word:
     case Node::Kind::dot: throw std::logic_error("only a schedule has such a node");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <unordered_map>
 
 #include "kernel/check/number.h"
@@ -10,15 +11,16 @@ namespace hone {
 /// reduction are runs of equal values, and the reference takes a run at a time.
 constexpr i64 long_reduction_terms = 1 << 22;
 inline bool is_long_reduction(const Tensor& tensor) {
-  return tensor.points() / static_cast<double>(tensor.elements()) > long_reduction_terms;
+  return !is_scatter(tensor.body) &&
+         tensor.points() / static_cast<double>(tensor.elements()) > long_reduction_terms;
 }
 
 /// Evaluates the kernel as written, on demand. It shares nothing with scheduling or code generation.
 class Reference {
  public:
-  /// `data` holds, for each input and weight by its tensor id, a pointer to its elements.
-  /// If it `is_strict`, it holds the program to IEEE 754: infinite constants count, and so does each rounding that
-  /// the language prescribes. With large values, a mere bound on those would admit anything.
+  /// `data` holds, by tensor id, a pointer to the elements of each input, weight and state that a caller fills.
+  /// If it `is_strict`, it holds the program to each rounding that the language prescribes.
+  /// With large values, a mere bound on those would admit anything.
   Reference(const Kernel& kernel, std::vector<const void*> data, bool is_strict = false);
 
   /// An element of a computed tensor, by its row-major position.
@@ -26,7 +28,7 @@ class Reference {
   /// The neighbours [low, high] that are computed along with an element, and so come free.
   Interval run_around(int tensor, i64 position) const;
   /// Frees the values that it has computed so far.
-  void forget() { runs_ = decltype(runs_)(runs_.size()); }
+  void forget();
   /// Operations on single values so far.
   double work() const { return work_; }
 
@@ -43,6 +45,12 @@ class Reference {
     bool is_of_long_reduction = false;
   };
 
+  /// An element of any tensor.
+  Number element(int tensor, i64 position);
+  Number earlier_step(const Tensor& state, i64 position);
+  Number after_scatter(int tensor, i64 position);
+  /// Gives false if rounding leaves it open where some value goes.
+  bool collect_updates(const Tensor& tensor, std::unordered_map<i64, Reduction>& updated);
   Numbers compute_run(int tensor, Interval run);
   Numbers evaluate(const Expr& expr, const Line& line);
   Numbers load(const Node& node, const Line& line);
@@ -57,6 +65,9 @@ class Reference {
   bool is_strict_;
   std::vector<int> long_reduction_;  ///< For each tensor, a reduction axis to evaluate along, or -1.
   std::vector<std::unordered_map<i64, Numbers>> runs_;
+  std::map<int, i64> steps_done_;  ///< Of each recurrence.
+  /// For each scatter, the elements that it reaches, unless those are in doubt.
+  std::map<int, std::optional<std::unordered_map<i64, Reduction>>> scattered_;
   double work_ = 0;
 };
 
