@@ -67,7 +67,7 @@ TEST_CASE("vector functions are within 4 units in the last place, over all float
   std::vector<float> inputs{0.F, INFINITY, -INFINITY, NAN, 88.72F, 88.73F};
   for (u64 bits = 0; bits < u64{1} << 32; bits += 4099)
     inputs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
-  const Op op = GENERATE(Op::exp, Op::log, Op::tanh, Op::erf, Op::sigmoid, Op::sin, Op::cos);
+  const Op op = GENERATE(Op::exp, Op::log, Op::tanh, Op::erf, Op::sigmoid, Op::sin, Op::cos, Op::atan);
   const std::vector<float> results = run_on<float>(
       fmt::format("input X: f32[{0}]\noutput Y[i < {0}] = {1}(X[i])", inputs.size(), name_of(op)), inputs);
   for (size_t at = 0; at < inputs.size(); ++at) {

@@ -19,7 +19,8 @@
 // clang-format off
 #define UNARY(name) extern "C" double name(double); extern "C" float name##f(float);
 #define BINARY(name) extern "C" double name(double, double); extern "C" float name##f(float, float);
-UNARY(fabs) UNARY(sqrt) UNARY(exp) UNARY(log) UNARY(tanh) UNARY(erf) UNARY(sin) UNARY(cos) UNARY(floor) UNARY(rint)
+UNARY(fabs) UNARY(sqrt) UNARY(exp) UNARY(log) UNARY(tanh) UNARY(erf) UNARY(sin) UNARY(cos)
+UNARY(atan) UNARY(floor) UNARY(rint)
 BINARY(fmin) BINARY(fmax) BINARY(fmod) BINARY(pow)
 
 // In place of the sanitizers' own libraries.

@@ -52,6 +52,9 @@ static inline i64 quotient(i64 a, i64 b) {
 static inline i64 rest(i64 a, i64 b) {
   return b == 0 || b == -1 ? 0 : a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0);
 }
+static inline u64 shifted_left(i64 a, i64 count) { return count < 0 || count > 63 ? 0 : (u64)a << count; }
+static inline i64 shifted_right(i64 a, i64 count) { return a >> (count < 0 || count > 63 ? 63 : count); }
+
 static inline f64 real_rest(f64 a, f64 b) {
   const f64 r = fmod(a, b);
   return r != 0 && (r < 0) != (b < 0) ? r + b : r;

@@ -155,6 +155,11 @@ std::string Printer::operation(Op op, Type type, const std::string& a, const std
     case Op::logical_not: return fmt::format("(!{})", a);
     case Op::logical_and: return infix("&&");
     case Op::logical_or: return infix("||");
+    case Op::bit_and:
+    case Op::bit_or:
+    case Op::bit_xor: return converted(type, infix(name_of(op)));
+    case Op::shift_left: return converted(type, call("shifted_left"));
+    case Op::shift_right: return converted(type, call("shifted_right"));
     case Op::abs: return real ? math("fabs") : call("magnitude");
     case Op::round: return math("rint");
     case Op::floor:
@@ -165,6 +170,7 @@ std::string Printer::operation(Op op, Type type, const std::string& a, const std
     case Op::erf:
     case Op::sin:
     case Op::cos:
+    case Op::atan:
     case Op::pow: return math(name_of(op));
     case Op::sigmoid: return fmt::format("(1 / (1 + {}))", operation(Op::exp, type, "-" + a));
     case Op::tf32: return call("to_tf32");
@@ -209,6 +215,7 @@ std::string Printer::text(const Expr& expr, const std::string& sum) const {
     case Node::Kind::cast: return cast(expr->args[0]->type, expr->type, arg(0));
     case Node::Kind::word: return word(*expr);
     case Node::Kind::dot: return dot(*expr, {arg(0), arg(1)});
+    case Node::Kind::scatter: throw std::logic_error("a nest has a scatter's place as its result");
     case Node::Kind::operation: break;
   }
   // A product of halves is rounded by its conversion anyway.

@@ -37,7 +37,9 @@ class Printer {
                         const std::string& c = "") const;
   std::string cast(Type from, Type to, const std::string& value) const;
   virtual std::string buffer(int id) const = 0;
-  static std::string size_name(int position) { return fmt::format("size{}", position); }
+  static std::string size_name(int position) {
+    return size_id(position) == step_id ? "step" : fmt::format("size{}", position);
+  }
 
   // The code is collected line by line.
   const std::string& code() const { return code_; }

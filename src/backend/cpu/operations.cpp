@@ -109,6 +109,15 @@ Value* real_remainder(Builder& b, Value* x, Value* y) {
   return b.CreateSelect(b.CreateAnd(b.CreateFCmpONE(rest, zero), signs_differ), b.CreateFAdd(rest, y), rest);
 }
 
+/// LLVM's shifts give poison for a count that is not below the width.
+Value* shift_bits(Builder& b, Op op, Type type, Value* x, Value* count) {
+  Value* most = llvm::ConstantInt::get(x->getType(), 8 * bytes_of(type) - 1);
+  Value* fits = b.CreateICmpULE(count, most);
+  if (op == Op::shift_right && is_signed_integer(type)) return b.CreateAShr(x, b.CreateSelect(fits, count, most));
+  return b.CreateSelect(fits, op == Op::shift_left ? b.CreateShl(x, count) : b.CreateLShr(x, count),
+                        llvm::Constant::getNullValue(x->getType()));
+}
+
 /// The instructions for each operation. `z` is the last operand of a `select`.
 Value* instructions_for(Builder& b, Op op, Type type, Value* x, Value* y, Value* z = nullptr) {
   const bool real = is_float(type);
@@ -137,8 +146,13 @@ Value* instructions_for(Builder& b, Op op, Type type, Value* x, Value* y, Value*
     case Op::equal: return real ? b.CreateFCmpOEQ(x, y) : b.CreateICmpEQ(x, y);
     case Op::not_equal: return real ? b.CreateFCmpUNE(x, y) : b.CreateICmpNE(x, y);
     case Op::logical_not: return b.CreateNot(x);
-    case Op::logical_and: return b.CreateAnd(x, y);
-    case Op::logical_or: return b.CreateOr(x, y);
+    case Op::logical_and:
+    case Op::bit_and: return b.CreateAnd(x, y);
+    case Op::logical_or:
+    case Op::bit_or: return b.CreateOr(x, y);
+    case Op::bit_xor: return b.CreateXor(x, y);
+    case Op::shift_left:
+    case Op::shift_right: return shift_bits(b, op, type, x, y);
     case Op::abs:
       if (real) return b.CreateUnaryIntrinsic(Intrinsic::fabs, x);
       return is_signed ? b.CreateBinaryIntrinsic(Intrinsic::abs, x, b.getFalse()) : x;
@@ -151,6 +165,7 @@ Value* instructions_for(Builder& b, Op op, Type type, Value* x, Value* y, Value*
     case Op::log: return single ? f32::log(b, x) : libm_by_lane(b, "log", x);
     case Op::tanh: return single ? f32::tanh(b, x) : libm_by_lane(b, "tanh", x);
     case Op::erf: return single ? f32::erf(b, x) : libm_by_lane(b, "erf", x);
+    case Op::atan: return single ? f32::atan(b, x) : libm_by_lane(b, "atan", x);
     case Op::sin:
     case Op::cos: return single ? sine_of_any_angle(b, op, x) : libm_by_lane(b, std::string(name_of(op)), x);
     case Op::sigmoid: {
@@ -215,9 +230,9 @@ Value* emit_cast(Builder& b, Type from, Type to, Value* value) {
   Value* too_low = b.CreateFCmpOLE(value, real(static_cast<double>(lowest_of(to))));
   Value* too_high = b.CreateFCmpOGE(value, real(static_cast<double>(highest_of(to))));
   Value* safe = b.CreateSelect(b.CreateOr({too_low, too_high, b.CreateFCmpUNO(value, value)}), real(0), value);
-  Value* whole =
-      b.CreateSelect(too_low, llvm::ConstantInt::getSigned(result, lowest_of(to)), b.CreateFPToSI(safe, result));
-  return b.CreateSelect(too_high, llvm::ConstantInt::getSigned(result, highest_of(to)), whole);
+  Value* whole = is_signed_integer(to) ? b.CreateFPToSI(safe, result) : b.CreateFPToUI(safe, result);
+  whole = b.CreateSelect(too_low, llvm::ConstantInt::getSigned(result, lowest_of(to)), whole);
+  return b.CreateSelect(too_high, llvm::ConstantInt::get(result, highest_of(to)), whole);
 }
 
 Value* emit_constant(Builder& b, const Node& constant) {

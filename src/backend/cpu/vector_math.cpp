@@ -107,6 +107,25 @@ Value* erf(Builder& b, Value* x) {
   return m.with_sign_of(b.CreateSelect(b.CreateFCmpOLT(size, m.real(1)), b.CreateFMul(size, slope), far), x);
 }
 
+Value* atan(Builder& b, Value* x) {
+  const Math m(b, x);
+  Value* size = m.abs(x);
+  // atan(x) is also pi/2 + atan(-1/x), and pi/4 + atan((x - 1)/(x + 1)). One of the three has an angle within pi/8.
+  Value* is_steep = b.CreateFCmpOGT(size, m.real(std::numbers::sqrt2 + 1));
+  Value* is_flat = b.CreateFCmpOLT(size, m.real(std::numbers::sqrt2 - 1));
+  const auto choose = [&](Value* flat, Value* middle, Value* steep) {
+    return b.CreateSelect(is_flat, flat, b.CreateSelect(is_steep, steep, middle));
+  };
+  Value* above = choose(size, b.CreateFSub(size, m.real(1)), m.real(-1));
+  Value* rest = b.CreateFDiv(above, choose(m.real(1), b.CreateFAdd(size, m.real(1)), size));
+  Value* square = b.CreateFMul(rest, rest);
+  // (atan(r) / r - 1) / r^2, by its Taylor series.
+  Value* curve = m.polynomial(square, {-1. / 3, 1. / 5, -1. / 7, 1. / 9, -1. / 11, 1. / 13, -1. / 15, 1. / 17});
+  Value* angle = m.mul_add(b.CreateFMul(rest, square), curve, rest);
+  return m.with_sign_of(
+      b.CreateFAdd(choose(m.real(0), m.real(std::numbers::pi / 4), m.real(std::numbers::pi / 2)), angle), x);
+}
+
 Value* sine(Builder& b, Value* x, double phase) {
   // Whole half turns are taken off in f64, with pi in two parts. The first part's product with their count is
   // exact.

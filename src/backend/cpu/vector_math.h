@@ -10,6 +10,7 @@ Value* exp(Builder& b, Value* x);
 Value* log(Builder& b, Value* x);
 Value* tanh(Builder& b, Value* x);
 Value* erf(Builder& b, Value* x);
+Value* atan(Builder& b, Value* x);
 /// sin(x + phase * pi), for a phase of 0 or 1/2 and an angle of at most `largest_angle`.
 Value* sine(Builder& b, Value* x, double phase);
 constexpr double largest_angle = 0x1p20;

@@ -49,6 +49,7 @@ Helper ldmatrix_helper(std::string_view name, std::string_view modifier) {
 
 const std::vector<Helper>& helpers() {
   static const std::vector<Helper> all{
+      {"u16", "typedef unsigned short u16;"},
       {"hone_shared", "extern __shared__ __align__(16) unsigned char hone_shared[];"},
       {"div_by<", R"(template <i64 N> __device__ inline int div_by(int x) { return int(u32(x) / u32(N)); }
 template <i64 N> __device__ inline i64 div_by(i64 x) { return i64(u64(x) / u64(N)); })"},
@@ -67,6 +68,10 @@ template <i64 N> __device__ inline i64 mod_by(i64 x) { return i64(u64(x) % u64(N
   if (b == 0 || i64(b) == -1) return T(0);
   return T(a % b + (a % b != 0 && (a < 0) != (b < 0) ? b : 0));
 })"},
+      {"shifted_left(",
+       "__device__ inline u64 shifted_left(i64 a, i64 n) { return n < 0 || n > 63 ? 0 : u64(a) << n; }"},
+      {"shifted_right(",
+       "__device__ inline i64 shifted_right(i64 a, i64 n) { return a >> (n < 0 || n > 63 ? 63 : n); }"},
       {"signed_like(", R"(template <class T> __device__ inline T signed_like(T rest, T divisor) {
   return rest != 0 && (rest < 0) != (divisor < 0) ? rest + divisor : rest;
 })"},

@@ -39,6 +39,7 @@ void add_math(std::vector<GuestHelper>& all, const std::string& suffix) {
                          unary<T>("erf" + suffix, [](T x) { return std::erf(x); }),
                          unary<T>("sin" + suffix, [](T x) { return std::sin(x); }),
                          unary<T>("cos" + suffix, [](T x) { return std::cos(x); }),
+                         unary<T>("atan" + suffix, [](T x) { return std::atan(x); }),
                          unary<T>("floor" + suffix, [](T x) { return std::floor(x); }),
                          unary<T>("rint" + suffix, [](T x) { return std::rint(x); }),
                          unary<T>("sqrt" + suffix, [](T x) { return std::sqrt(x); }),
