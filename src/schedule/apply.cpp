@@ -1,3 +1,4 @@
+#include <ranges>
 #include "schedule/primitives.h"
 
 namespace hone {
@@ -13,6 +14,8 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case factor_reduction: return primitive::factor_reduction(schedule, tensor, args[0], args[1]);
     case stage_padding: return primitive::stage_padding(schedule, tensor, args[0]);
     case dot: return primitive::dot(schedule, tensor, args[0], args[1], args[2]);
+    case skip_masked: return primitive::skip_masked(schedule, tensor);
+    case rescale: return primitive::rescale(schedule, tensor, args[0]);
     case compute_at: return primitive::compute_at(schedule, tensor, args[0], args[1]);
     case split_axis: return primitive::split_axis(schedule, tensor, args[0], args[1]);
     case fuse_axes: return primitive::fuse_axes(schedule, tensor, args[0], args[1]);
@@ -34,6 +37,23 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
   return Rejection::bad_argument;
 }
 
+/// A recurrence gains no stages, and a scatter keeps the order of the points that may write the same element.
+bool keeps_order(const Stage& stage, const Step& step) {
+  using enum Step::Kind;
+  if (stage.recurrence >= 0)
+    return !info_of(step.kind).changes_graph || step.kind == inline_stage || step.kind == fuse_epilogue;
+  if (!is_scatter(stage.body) || step.kind == border) return true;
+  const auto is_ordered = [&](i64 axis) { return is_position(axis, stage.axes) && stage.axes[axis].is_ordered; };
+  if (step.kind == reorder) return std::ranges::is_sorted(filtered(step.args, is_ordered));
+  if (step.kind == parallel)
+    return std::ranges::none_of(stage.loops | std::views::take(std::max<i64>(0, step.args[0])), is_ordered,
+                                &Loop::axis);
+  if ((step.kind != tile && step.kind != vectorize) || is_ordered(step.args[0])) return false;
+  // The lanes of a vector go to one run of memory.
+  const auto moves = [&](const Expr& subscript) { return uses_var(subscript, static_cast<VarId>(step.args[0])); };
+  return step.kind == tile || std::ranges::none_of(stage.body->args[0]->args, moves);
+}
+
 }  // namespace
 
 Rejection apply(Schedule& schedule, const Step& step) {
@@ -42,6 +62,7 @@ Rejection apply(Schedule& schedule, const Step& step) {
   }
   const bool changes_graph = info_of(step.kind).changes_graph;
   if (changes_graph && schedule.loops_begun) return Rejection::out_of_order;
+  if (!keeps_order(schedule.stages[step.tensor], step)) return Rejection::must_keep_order;
   const Rejection verdict = dispatch(schedule, step);
   if (verdict == Rejection::none && !changes_graph) schedule.loops_begun = true;
   return verdict;

@@ -82,7 +82,8 @@ std::vector<Range> box_read(const Schedule& schedule, int tensor, int parent, in
 
 bool can_compute_at(const Schedule& schedule, int tensor, int parent, int depth) {
   const Stage& stage = schedule.stages[tensor];
-  if (stage.role != Role::intermediate || stage.progress != Stage::Progress::fresh) return false;
+  if (stage.role != Role::intermediate || stage.is_stored_whole || stage.progress != Stage::Progress::fresh)
+    return false;
   if (!schedule.stages[parent].body || depth < 1 || depth > schedule.stages[parent].accumulate_depth())
     return false;
   return std::ranges::all_of(schedule.consumers_of(tensor), [&](int id) {

@@ -3,9 +3,6 @@
 namespace hone::primitive {
 namespace {
 
-/// Inlining a chain of stages that each read the last one twice would double the code at every link.
-constexpr i64 max_merged_nodes = 2000;
-
 /// A read with a guard that tests its bounds and nothing else.
 bool is_padded_read(const Node& node, int source, const Lengths& shape) {
   return node.kind == Node::Kind::guarded && node.args[0]->kind == Node::Kind::load &&
@@ -17,7 +14,8 @@ bool is_padded_read(const Node& node, int source, const Lengths& shape) {
 
 Rejection inline_stage(Schedule& schedule, int tensor) {
   const Stage& stage = schedule.stages[tensor];
-  if (stage.role == Role::output || stage.reducer != Reducer::none) return Rejection::not_inlinable;
+  if (stage.role == Role::output || stage.is_stored_whole || stage.reducer != Reducer::none)
+    return Rejection::not_inlinable;
   const std::vector<int> consumers = schedule.consumers_of(tensor);
   for (const int id : consumers) {
     const Stage& consumer = schedule.stages[id];
@@ -42,7 +40,8 @@ Rejection fuse_epilogue(Schedule& schedule, int tensor, i64 producer) {
   const Stage& reduction = schedule.stages[source];
   if (!reduction.body || reduction.reducer == Reducer::none) return Rejection::not_a_reduction;
   const auto is_elementwise = [&](const Node* load) { return load->indices == consumer.element; };
-  if (reduction.role != Role::intermediate || consumer.reducer != Reducer::none ||
+  if (reduction.role != Role::intermediate || reduction.is_stored_whole ||
+      reduction.recurrence != consumer.recurrence || consumer.reducer != Reducer::none ||
       reduction.lengths != consumer.lengths || schedule.consumers_of(source) != std::vector{tensor} ||
       !std::ranges::all_of(loads_in(consumer.body, source), is_elementwise))
     return Rejection::not_an_epilogue;

@@ -14,6 +14,9 @@ namespace hone {
 /// The primitives themselves. `apply` has checked that `tensor` is computed, and the number of arguments.
 namespace primitive {
 
+/// Inlining a chain of stages that each read the last one twice would double the code at every link.
+constexpr i64 max_merged_nodes = 2000;
+
 // The graph of stages. These come before any step on loops.
 
 /// Puts an elementwise intermediate's body in the place of each read of it.
@@ -35,6 +38,17 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source);
 ///   C[i] = sum(k < 10) i32(A[i, k]) * i32(B[k])   becomes   C[i] = sum(k < 3) dot(A.words[i, k], B.words[k])
 /// An operand of the wrong signedness is shifted into range, and a further stage computes the compensation.
 Rejection dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right);
+
+/// Leaves out the tiles of an intermediate that a mask, a guard on its indices, removes whole. If the mask is the
+/// stage's own, it moves to the readers, and on through elementwise ones, along with what it makes of their values.
+///   S[i, j] = select(j <= i, f, -9);  E[i, j] = exp(S[i, j] - T[i]);  Y[i] = sum(j) E[i, j]   becomes
+///   S and E only where j <= i;  E.masked[i] = exp(-9 - T[i]);  Y[i] = sum(j) select(j <= i, E[i, j], E.masked[i])
+/// Otherwise the mask is one that all the readers have. No value changes.
+Rejection skip_masked(Schedule& schedule, int tensor);
+/// For a maximum T, and the sums of terms with a factor exp(S - T): reduces blocks of the axis on their own, each
+/// beside its own maximum, and rescales their sums by exp(block's maximum - T). So S is needed only a block at a
+/// time, and threads can share one row. This is the online softmax, in the form that flash decoding has.
+Rejection rescale(Schedule& schedule, int tensor, i64 block);
 
 // Placement and axes.
 
@@ -66,7 +80,8 @@ Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 chunks);
 
 /// Inside the first `depth` loops, copies an operand into the order in which the inner loops read it.
 /// Depth -1 copies all of it once, for all threads, and ahead of time if it is a weight. With run-time
-/// sizes, that copy of a weight is in panels, whatever the loops.
+/// sizes, that copy of a weight is in panels, whatever the loops. In a stage that is computed inside another's
+/// loops, depth -1 stays inside those of them that the operand depends on.
 Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth);
 
 /// While one block of an operand packed at depth -1 is reused, prefetches the next, a little at each iteration.
@@ -94,6 +109,7 @@ Rejection pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 re
 /// What `fuse_rows` would take in, consumers first.
 std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank);
 bool can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner);
+bool can_rescale(const Schedule& schedule, int tensor);
 bool can_compute_at(const Schedule& schedule, int tensor, int parent, int depth);
 
 }  // namespace hone

@@ -27,6 +27,9 @@ enum class Rejection : std::uint8_t {
   wrong_target,
   shared_memory,
   vtcm,
+  not_masked,
+  not_a_softmax,
+  must_keep_order,
 };
 
 constexpr std::string_view name_of(Rejection value) {
@@ -51,6 +54,9 @@ constexpr std::string_view name_of(Rejection value) {
     case Rejection::wrong_target: return "wrong-target";
     case Rejection::shared_memory: return "shared-memory";
     case Rejection::vtcm: return "vtcm";
+    case Rejection::not_masked: return "not-masked";
+    case Rejection::not_a_softmax: return "not-a-softmax";
+    case Rejection::must_keep_order: return "must-keep-order";
   }
   return "";
 }

@@ -39,6 +39,8 @@ StepInfo describe(Step::Kind kind) {
     case pipeline: return {"pipeline", {"stages", "group", "resident"}};
     case dot: return {.name = "dot", .parameters = {"axis", "left", "right"}, .changes_graph = true};
     case prefetch: return {"prefetch", {"operand"}};
+    case skip_masked: return {.name = "skip_masked", .parameters = {}, .changes_graph = true};
+    case rescale: return {.name = "rescale", .parameters = {"block"}, .changes_graph = true};
   }
   return {};
 }
@@ -205,6 +207,8 @@ std::string_view name_of(Decision::Kind kind) {
     case pipeline: return "pipeline";
     case custom: return "custom";
     case dot: return "dot";
+    case skip_masked: return "skip_masked";
+    case rescale: return "rescale";
   }
   return "";
 }

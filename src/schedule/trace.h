@@ -32,6 +32,8 @@ struct Step {
     pipeline,
     dot,
     prefetch,
+    skip_masked,
+    rescale,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;
@@ -64,6 +66,8 @@ struct Decision {
     pipeline,
     custom,  ///< A plug-in rule's.
     dot,
+    skip_masked,
+    rescale,
   };
   struct Key {
     Kind kind = Kind::inline_stage;
@@ -97,6 +101,7 @@ enum class Border : std::uint8_t {
   predicate,   ///< Test each access.
   split,       ///< One copy of the code for where all guards hold, and a predicated one for the border.
   specialize,  ///< A copy for each pattern of guards that occurs. Padded terms of a sum cost nothing.
+  skip,        ///< Like `split`, but a reduction's loops leave out the terms that its mask removes.
 };
 
 constexpr std::string_view name_of(Border border) {
@@ -104,6 +109,7 @@ constexpr std::string_view name_of(Border border) {
     case Border::predicate: return "predicate";
     case Border::split: return "split";
     case Border::specialize: return "specialize";
+    case Border::skip: return "skip";
   }
   return "";
 }
