@@ -41,6 +41,7 @@ class Fixer {
         stage.packs.push_back(pack);
     }
     stage.epilogue = at_sizes(stage.epilogue, anchor);
+    stage.steps = at_sizes(stage.steps, anchor);
     for (Index& index : stage.element) index = at_sizes(index, anchor);
     for (StageAxis& axis : stage.axes) {
       axis.origin = at_sizes(axis.origin, anchor).substitute([&](const Var& var) { return counters_.at(var.id); });
@@ -81,7 +82,7 @@ Schedule fixed_at_anchor(Schedule schedule) {
   // What depends on a size must not be done ahead of time here, and so seem to be free.
   for (const int tensor : schedule.order()) {
     Stage& stage = schedule.stages[tensor];
-    stage.is_for_each_call = stage.varies();
+    stage.is_for_each_call = stage.is_for_each_call || stage.varies();
     for (Pack& pack : stage.packs)
       pack.is_for_each_call = !schedule.packs_in_panels(tensor, operands_of(stage.body)[pack.operand]);
   }

@@ -101,8 +101,9 @@ TeamWork outline_teams(const Schedule& schedule, int tensor) {
   TeamWork work;
   for (const int axis : spatial_axes_by_stride(stage)) {
     const StageAxis& each = stage.axes[axis];
+    const Var row{axis, each.usual_length()};
     if (stage.row_rank < 0 || axis < stage.row_rank)
-      work.rows.push_back({each.name, {axis, each.usual_length()}, each.register_tile(), each.length()});
+      work.rows.push_back({each.name, row, each.register_tile(), each.length()});
   }
   for (const int id : stage.row_rank < 0 ? std::vector{tensor} : schedule.order()) {
     if (id == tensor || schedule.stages[id].parent == tensor)

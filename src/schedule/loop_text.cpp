@@ -35,7 +35,12 @@ class LoopPrinter {
     }
     if (!tree_.cpu().prepare.empty()) line(0, "ahead of time:");
     for (const int nest : tree_.cpu().prepare) print(tree_.cpu().nests[nest], 1);
-    for (const int nest : tree_.cpu().phases) print(tree_.cpu().nests[nest], 0);
+    for (int recurrence = -1; const int phase : tree_.cpu().phases) {
+      const Nest& nest = tree_.cpu().nests[phase];
+      if (std::exchange(recurrence, nest.recurrence) != nest.recurrence && recurrence >= 0)
+        line(0, fmt::format("for step < {}:", to_text(nest.steps, names())));
+      print(nest, recurrence < 0 ? 0 : 1);
+    }
     return std::move(text_);
   }
 
@@ -88,7 +93,10 @@ class LoopPrinter {
       if (at == nest.vector_axis) parts.back() += fmt::format(" in vectors of {}", nest.lanes);
     }
     if (nest.border != Border::predicate)
-      parts.emplace_back(nest.border == Border::split ? "border split" : "border specialized");
+      parts.emplace_back(nest.border == Border::specialize ? "border specialized" : "border split");
+    if (!nest.read_where.empty()) parts.push_back("skipped unless " + to_text(nest.read_where, names()));
+    if (!nest.mask.conditions.empty())
+      parts.push_back("terms skipped unless " + to_text(nest.mask.conditions, names()));
     if (!parts.empty()) line(indent++, fmt::format("tile {}:", fmt::join(parts, ", ")));
 
     const Names names = this->names();

@@ -15,6 +15,18 @@ std::vector<Condition> Nest::has_work() const {
   return conditions;
 }
 
+double Nest::unmasked_share() const {
+  const auto across_a_tile = [&](const Index& value) {
+    return sum_of(axes, [&](const NestAxis& axis) {
+      return std::abs(value.stride_of(axis.offset.id).value_or(0)) * (axis.tile() - 1);
+    });
+  };
+  // A step on the edge of a mask tests each of its terms, and takes about this many times as long.
+  constexpr double edge_cost = 2.5;
+  return share_holding(read_where, across_a_tile) *
+         share_holding(mask.conditions, [&](const Index& value) { return edge_cost * across_a_tile(value); });
+}
+
 Index Nest::trips_of(const NestLoop& loop) const {
   const std::optional<Index>& limit = axes[loop.axis].limit;
   if (!limit || limit->has_loop_variables()) return loop.counter.extent;
@@ -50,6 +62,15 @@ i64 Nest::parallel_iterations(int first_loop) const {
                     [](const NestLoop& loop) { return loop.parallel ? loop.counter.extent : 1; });
 }
 
+std::vector<std::vector<int>> CpuProgram::grouped_phases() const {
+  std::vector<std::vector<int>> groups;
+  for (const int phase : phases) {
+    if (groups.empty() || nests[groups.back()[0]].recurrence != nests[phase].recurrence) groups.emplace_back();
+    groups.back().push_back(phase);
+  }
+  return groups;
+}
+
 const Nest& LoopTree::root_of(const Nest& nest) const {
   return nest.parent < 0 ? nest : root_of(cpu().nests[nest.parent]);
 }
@@ -83,6 +104,8 @@ u64 LoopTree::hash() const {
     }
     for (const Expr& expr : {nest.value, nest.epilogue, nest.result, nest.partial}) append_to(words, expr);
     for (const Expr& expr : nest.prefetches) append_to(words, expr);
+    for (const Condition& condition : nest.read_where) condition.value.append_to(words);
+    for (const Condition& condition : nest.mask.conditions) condition.value.append_to(words);
   }
 
   return hash_of(words);

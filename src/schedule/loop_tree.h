@@ -1,6 +1,7 @@
 #pragma once
 
 #include "schedule/launch.h"
+#include "schedule/masks.h"
 
 namespace hone {
 
@@ -66,10 +67,15 @@ struct Nest {
   Reducer reducer = Reducer::none;
   Expr value;
   Expr epilogue;
-  Expr result;                   ///< A load that names where the element goes.
+  Expr result;                   ///< A load, or for a scatter a gather, that names where the element goes.
   Expr partial;                  ///< Likewise for partial results. Null if a tile's reduction finishes in one go.
   std::vector<Expr> prefetches;  ///< Prefetched at each step of the reduction. They may be out of bounds.
 
+  std::vector<Condition> read_where;  ///< A tile in which these hold nowhere need not be computed.
+  TermMask mask;                      ///< With the border `skip`.
+  /// Consecutive phases of one recurrence run in a loop over its steps, with `step_id` as the counter.
+  int recurrence = -1;
+  Index steps = 1;
   bool is_pack = false;
   int parent = -1;
   int depth = 0;              ///< How many of the parent's loops are around this nest.
@@ -78,6 +84,8 @@ struct Nest {
 
   /// The region of an attached stage may start past the end of a dimension that varies, and is then empty.
   std::vector<Condition> has_work() const;
+  /// Roughly the share of its work that masks leave.
+  double unmasked_share() const;
   /// The most trips that a loop makes in a call.
   Index trips_of(const NestLoop& loop) const;
   /// Where the axis stands once the first `loop_count` loops have their values.
@@ -92,6 +100,9 @@ struct CpuProgram {
   std::vector<Nest> nests;
   std::vector<int> prepare;  ///< The outermost nests that run ahead of time.
   std::vector<int> phases;   ///< The outermost nests of a call. Threads wait for each other between them.
+
+  /// The phases of each recurrence together, and likewise those between recurrences.
+  std::vector<std::vector<int>> grouped_phases() const;
 };
 
 struct GpuProgram {

@@ -21,17 +21,29 @@ class Localizer {
       : schedule_(schedule), stage_(schedule.stages[tensor]), values_(axis_values(stage_, tensor)) {}
 
   Expr operator()(const Expr& expr) const {
-    return rewrite(stage_.parent < 0 ? substitute(expr, values_) : over_box(expr),
-                   [&](const Expr& node) { return node->kind == Node::Kind::load ? within_box(*node) : nullptr; });
+    const Expr placed = stage_.parent < 0 ? substitute(expr, values_) : over_box(expr);
+    return in_storage(rewrite(
+        placed, [&](const Expr& node) { return node->kind == Node::Kind::load ? within_box(*node) : nullptr; }));
+  }
+
+  std::vector<Condition> operator()(std::vector<Condition> conditions) const {
+    for (Condition& each : conditions)
+      each.value = each.value.substitute([&](const Var& var) { return values_[var.id]; });
+    return conditions;
   }
 
   Expr result(int tensor) const {
-    if (stage_.parent < 0) return substitute(make_load(stage_.type, tensor, stage_.element), values_);
+    if (is_scatter(stage_.body)) return (*this)(stage_.body->args[0]);
+    if (stage_.parent < 0) return in_storage(substitute(make_load(stage_.type, tensor, stage_.element), values_));
     const auto in_box = [&](int dim) { return values_[dim] - stage_.axes[dim].origin; };
     return make_load(stage_.type, tensor, mapped(numbers_below(count_of(stage_.shape)), in_box));
   }
 
  private:
+  Expr in_storage(const Expr& expr) const {
+    return renumber_reads(expr, [&](int tensor) { return schedule_.storage_of(tensor); });
+  }
+
   /// A `compute_at` stage always computes its whole region, which may stick out of the tensor. Nothing uses those
   /// elements, but their reads are guarded so that they stay in bounds.
   Expr over_box(const Expr& expr) const {
@@ -74,8 +86,11 @@ class Resolver {
     tree_ = {.tensor_bytes = schedule_.tensor_bytes, .sizes = schedule_.sizes, .anchor = schedule_.anchor};
     add_buffers();
     if (is_for_gpu(schedule_)) {
-      const auto has_dot = [&](int tensor) { return has_node(schedule_.stages[tensor].body, Node::Kind::dot); };
-      return std::ranges::any_of(order_, has_dot) ? Rejection::wrong_target : resolve_launches(schedule_, tree_);
+      const auto needs_cpu = [&](int tensor) {
+        const Stage& stage = schedule_.stages[tensor];
+        return has_node(stage.body, Node::Kind::dot) || is_scatter(stage.body) || stage.recurrence >= 0;
+      };
+      return std::ranges::any_of(order_, needs_cpu) ? Rejection::wrong_target : resolve_launches(schedule_, tree_);
     }
     for (const int tensor : order_) add_nest(tensor);
     for (const int tensor : order_) {
@@ -88,7 +103,9 @@ class Resolver {
     }
     for (Nest& nest : nests()) {
       if (!has_node(nest.value, Node::Kind::guarded)) nest.border = Border::predicate;
-      if (nest.parent < 0) count_runs(nest);
+      if (nest.parent >= 0) continue;
+      nest.runs = static_cast<double>(value_at(nest.steps, schedule_.anchor));
+      count_runs(nest);
     }
     place_buffers();
     if (!schedule_.sizes.empty()) tree_.weights_layout = weights_layout();
@@ -103,7 +120,7 @@ class Resolver {
       Buffer& buffer = tree_.buffers.emplace_back(Buffer{stage.name, stage.type, stage.shape});
       buffer.set_lengths(stage.lengths);
       if (stage.role == Role::input || stage.role == Role::weight) buffer.argument = tree_.argument_count++;
-      if (stage.role != Role::intermediate) buffer.storage = Storage::argument;
+      if (stage.role != Role::intermediate && stage.role != Role::state) buffer.storage = Storage::argument;
     }
     for (size_t tensor = 0; tensor < schedule_.stages.size(); ++tensor) {
       if (schedule_.stages[tensor].role == Role::output) tree_.buffers[tensor].argument = tree_.argument_count++;
@@ -111,7 +128,7 @@ class Resolver {
 
     for (const int tensor : order_) {
       const Stage& stage = schedule_.stages[tensor];
-      if (stage.role == Role::output) continue;
+      if (stage.role == Role::output || stage.storage >= 0) continue;
       Buffer& buffer = tree_.buffers[tensor];
 
       buffer.storage = schedule_.is_known_ahead_of_time(tensor) ? Storage::prepacked : Storage::workspace;
@@ -135,10 +152,18 @@ class Resolver {
               .border = stage.border,
               .chunks_per_thread = stage.chunks_per_thread,
               .reducer = stage.reducer,
-              .value = localize(stage.body),
-              .epilogue = localize(stage.epilogue),
+              .value = localize(
+                  without_unread_guards(schedule_, is_scatter(stage.body) ? stage.body->args[1] : stage.body)),
+              .epilogue = localize(without_unread_guards(schedule_, stage.epilogue)),
               .result = localize.result(tensor),
+              .read_where = localize(conditions_of_reading(stage)),
+              .recurrence = stage.recurrence,
+              .steps = stage.steps,
               .depth = stage.depth};
+    if (stage.border == Border::skip) {
+      const auto [conditions, weight] = mask_of_terms(stage);
+      nest.mask = {localize(conditions), localize(weight)};
+    }
     for (int at = 0; at < count_of(stage.axes); ++at) {
       const StageAxis& axis = stage.axes[at];
       nest.axes.push_back({axis.name, axis.reduce, axis.extent, 0, {offset_id(tensor, at), axis.register_tile()}});
@@ -182,12 +207,19 @@ class Resolver {
   bool can_pack(int tensor, const Expr& operand, int depth) const {
     const Stage& source = schedule_.stages[load_of(operand).tensor];
     if (depth != hoisted_depth) return source.parent != tensor || source.depth <= depth;
-    bool own_loops_only = source.parent < 0;
-    for_each_index(operand, [&](const Index& index) {
-      index.for_each_var(
-          [&](Var var) { own_loops_only = own_loops_only && (var.is_size() || owner_of(var.id) == tensor); });
-    });
-    return own_loops_only;
+    // Only a recurrence's own stages have their copies made again at each step.
+    return source.parent < 0 && (schedule_.stages[tensor].recurrence >= 0 || !uses_var(operand, step_id));
+  }
+
+  /// Of the nests around this one, the innermost with a loop that the operand depends on, and the depth just inside
+  /// that loop. The nest is -1 if there is none.
+  std::pair<int, int> outermost_place(int reader, const Expr& operand) {
+    for (int at = nests()[reader].parent; at >= 0; at = nests()[at].parent) {
+      for (int depth = count_of(nests()[at].loops); depth > 0; --depth) {
+        if (uses_var(operand, nests()[at].loops[depth - 1].counter.id)) return {at, depth};
+      }
+    }
+    return {-1, 0};
   }
 
   Rejection add_packs(int tensor) {
@@ -201,14 +233,15 @@ class Resolver {
       if (operands_of(operand) != std::vector{operand} || !can_pack(tensor, operand, depth)) {
         return Rejection::operand_unavailable;
       }
-      const bool in_panels = depth == hoisted_depth && schedule_.packs_in_panels(tensor, operands[position]);
-      const bool is_known = schedule_.sizes.empty()
-                                ? !is_for_each_call && schedule_.is_known_ahead_of_time(load_of(operand).tensor)
-                                : in_panels;
-      const Storage storage = depth != hoisted_depth ? Storage::local
-                              : is_known             ? Storage::prepacked
-                                                     : Storage::workspace;
+      const auto [parent, parent_depth] =
+          depth == hoisted_depth ? outermost_place(reader, operand) : std::pair(reader, depth);
+      const bool in_panels = parent < 0 && schedule_.packs_in_panels(tensor, operands[position]);
+      const bool is_known = schedule_.sizes.empty() ? !is_for_each_call && !uses_var(operand, step_id) &&
+                                                          schedule_.is_known_ahead_of_time(load_of(operand).tensor)
+                                                    : in_panels;
+      const Storage storage = parent >= 0 ? Storage::local : is_known ? Storage::prepacked : Storage::workspace;
       Nest copy = make_pack_nest(tree_, nests()[reader], operand, std::max(depth, 0), storage);
+      if (!is_known) std::tie(copy.recurrence, copy.steps) = std::pair(stage.recurrence, stage.steps);
       if (in_panels) append_all(panels_, lay_out_in_panels(tree_, copy, schedule_, tensor, operands[position]));
       Expr& value = nests()[reader].value;
       value = rewrite(value, [&](const Expr& node) { return same_operand(node, operand) ? copy.result : nullptr; });
@@ -216,9 +249,13 @@ class Resolver {
       arrange_copy(tree_, copy);
 
       const int added = count_of(nests());
-      if (depth == hoisted_depth && tree_.root_of(nests()[reader]).chunks_per_thread > 0) share_among_threads(copy);
+      copy.depth = parent_depth;
+      if (parent < 0 && tree_.root_of(nests()[reader]).chunks_per_thread > 0) share_among_threads(copy);
       nests().push_back(std::move(copy));
-      depth == hoisted_depth ? add_outermost(added) : attach(added, reader);
+      parent < 0 ? add_outermost(added) : attach(added, parent);
+      // The reader may be another child at the same depth.
+      if (parent >= 0 && parent != reader)
+        std::ranges::rotate(nests()[parent].children, nests()[parent].children.end() - 1);
     }
     return Rejection::none;
   }

@@ -26,9 +26,35 @@ void collect_operands(const Expr& expr, std::vector<Expr>& found) {
 /// Drops a stage that nothing reads any more, and with it the producers that only it needed.
 void retire(Schedule& schedule, int tensor) {
   Stage& stage = schedule.stages[tensor];
-  if (stage.role != Role::intermediate || !schedule.consumers_of(tensor).empty()) return;
+  if (stage.role != Role::intermediate || stage.is_stored_whole || !schedule.consumers_of(tensor).empty()) return;
   stage.body = stage.epilogue = nullptr;
   for (const int producer : std::exchange(stage.reads, {})) retire(schedule, producer);
+}
+
+/// Leaves the stage the loops of one step.
+void enter_recurrence(Stage& stage) {
+  StageAxis& first = stage.axes[0];
+  stage.steps = first.length();
+  const Index step = variable_below(step_id, first.extent, first.varying_length);
+  stage.body = substitute(stage.body, [&](const Var& var) { return var.id == 0 ? step : Index(var); });
+  stage.element[0] = step;
+  first = {.name = first.name};
+}
+
+/// Its loops are those of its ranges, and each point writes its place anew: with the same value, if the place had
+/// to be clamped. That needs no branch.
+void prepare_scatter(Stage& stage) {
+  const Expr place = stage.body->args[0];
+  Expr value = stage.body->args[1];
+  if (stage.reducer != Reducer::none) value = make_op(combiner_of(stage.reducer), {place, value});
+  stage.body = make_scatter(place, make_op(Op::select, {is_within_bounds(*place, stage.lengths), value, place}));
+  stage.reducer = Reducer::none;
+  stage.element.assign(stage.shape.size(), 0);
+  for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+    StageAxis& each = stage.axes[axis];
+    if (!std::exchange(each.reduce, false)) each = {};
+    each.is_ordered = !contains(mapped(place->indices, &Index::without_constant), stage.axis(axis));
+  }
 }
 
 }  // namespace
@@ -112,9 +138,23 @@ Schedule::Schedule(const Kernel& kernel, SizeValues usual_sizes)
       stage.axes.push_back(make_axis(axis.name, axis.length(), axis.reduce));
       if (!axis.reduce) stage.element.push_back(stage.axis(count_of(stage.element)));
     }
+    stage.storage = tensor.storage;
+    stage.recurrence = tensor.recurrence;
+    stage.is_stored_whole = tensor.storage >= 0 || is_scatter(tensor.body);
+    stage.is_for_each_call = stage.is_stored_whole || tensor.recurrence >= 0;
+    if (is_scatter(stage.body)) prepare_scatter(stage);
+    if (stage.body && stage.recurrence >= 0) enter_recurrence(stage);
     stage.reset_loops();
     stage.find_reads();
     stages.push_back(std::move(stage));
+  }
+  for (int tensor = 0; tensor < count_of(stages); ++tensor) {
+    Stage& stage = stages[tensor];
+    if (stage.recurrence < 0) continue;
+    const std::vector<int> consumers = consumers_of(tensor);
+    const auto is_outside = [&](int id) { return stages[id].recurrence != stage.recurrence; };
+    if (stage.role == Role::state || consumers.empty() || std::ranges::any_of(consumers, is_outside))
+      stages[storage_of(tensor)].is_stored_whole = true;
   }
   const std::vector<int> needed = order();
   for (int tensor = 0; tensor < count_of(stages); ++tensor) {
@@ -129,6 +169,13 @@ std::vector<int> Schedule::order() const {
   std::vector<bool> seen(stages.size());
   const std::function<void(int)> visit = [&](int tensor) {
     if (seen[tensor] || !stages[tensor].body) return;
+    if (const int recurrence = stages[tensor].recurrence; recurrence >= 0) {
+      const auto members = filtered(numbers_below(count_of(stages)),
+                                    [&](int id) { return stages[id].recurrence == recurrence && stages[id].body; });
+      for (const int member : members) seen[member] = true;
+      for (const int member : members) std::ranges::for_each(stages[member].reads, std::cref(visit));
+      return append_all(sorted, members);
+    }
     seen[tensor] = true;
     for (const int producer : stages[tensor].reads) visit(producer);
     sorted.push_back(tensor);

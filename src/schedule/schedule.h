@@ -26,6 +26,7 @@ struct StageAxis {
   /// For an attached stage, this is the length of the tensor's dimension, and the axis also ends where that does.
   std::optional<Index> varying_length = {};
   i64 length_at_anchor = INT64_MAX;
+  bool is_ordered = false;  ///< Of a scatter: two of its points may write one element, so they run one by one.
 
   Index length() const { return varying_length.value_or(extent); }
   /// What the rules go by: its length at the sizes for which the schedule is made.
@@ -77,7 +78,12 @@ struct Stage {
   int parent = -1;              ///< The stage in whose loops this one is computed.
   int depth = 0;                ///< How many of the parent's loops are around it.
   Progress progress = Progress::fresh;
-  bool is_for_each_call = false;  ///< It depended on a run-time size before it was fixed at an anchor.
+  /// It is never computed ahead of time: it shares memory, or depended on a size before it was fixed at an anchor.
+  bool is_for_each_call = false;
+  bool is_stored_whole = false;  ///< So it is neither inlined nor computed inside another's loops.
+  int storage = -1;              ///< These two are as of a tensor.
+  int recurrence = -1;
+  Index steps = 1;  ///< Of its recurrence. Its loops then cover one step, and its first axis has one value.
 
   // On a GPU.
   std::variant<std::monostate, TeamTiling, TiledGemm> mapping;
@@ -107,9 +113,13 @@ struct Schedule {
   explicit Schedule(const Kernel& kernel);
   Schedule(const Kernel& kernel, SizeValues usual_sizes);
 
-  /// The stages that outputs need, producers first.
+  /// The stages that outputs need, producers first, and those of a recurrence together.
   std::vector<int> order() const;
   std::vector<int> consumers_of(int tensor) const;
+  /// The tensor whose memory it is in, which is usually itself.
+  int storage_of(int tensor) const {
+    return stages[tensor].storage < 0 ? tensor : storage_of(stages[tensor].storage);
+  }
   /// Whether it depends only on weights. A kernel with none has no prepacking step, so this is then always false.
   bool is_known_ahead_of_time(int tensor) const;
   Index address_of(const Node& read) const { return flatten(read.indices, stages[read.tensor].lengths); }
