@@ -65,11 +65,19 @@ class CWriter : public Printer {
 
   void call_phases(const CWriter& regime) {
     const CpuProgram& program = regime.tree_.cpu();
-    for (const int root : program.phases) {
-      const bool shared = program.nests[root].chunks_per_thread > 0;
-      if (shared) line("#pragma omp parallel num_threads(threads)");
-      line("{}", shared ? regime.call(root, "omp_get_thread_num()", "omp_get_num_threads()")
-                        : regime.call(root, "0", "1"));
+    for (const std::vector<int>& group : program.grouped_phases()) {
+      const auto call_group = [&] {
+        for (const int root : group) {
+          const bool shared = program.nests[root].chunks_per_thread > 0;
+          if (shared) line("#pragma omp parallel num_threads(threads)");
+          line("{}", shared ? regime.call(root, "omp_get_thread_num()", "omp_get_num_threads()")
+                            : regime.call(root, "0", "1"));
+        }
+      };
+      const Nest& first = program.nests[group[0]];
+      first.recurrence < 0
+          ? call_group()
+          : block(fmt::format("for (i64 step = 0; step < {}; ++step)", text(first.steps)), call_group);
     }
   }
 
@@ -77,12 +85,13 @@ class CWriter : public Printer {
     return fmt::format("nest{}{}", root, regime_ == 0 ? "" : fmt::format("_of_regime{}", regime_));
   }
 
-  /// The run-time sizes that a nest's function takes, each with `prefix` before it and a comma after it.
+  /// The run-time sizes and the step that a nest's function takes, each with `prefix` before it and a comma after
+  /// it.
   std::string sizes_for(int root, std::string_view prefix) const {
     std::string list;
     for (int at = 0; at < count_of(tree_.sizes) && !tree_.runs_ahead_of_time(tree_.cpu().nests[root]); ++at)
       list += fmt::format("{}{}, ", prefix, size_name(at));
-    return list;
+    return tree_.cpu().nests[root].recurrence < 0 ? list : fmt::format("{}{}step, ", list, prefix);
   }
 
   std::string variable_name(VarId id) const override { return fmt::format("v{}", id); }

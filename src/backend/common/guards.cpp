@@ -131,6 +131,8 @@ std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, i
   bool varies_in_tile = false;
   for_each_node(nest.value, [&](const Node& node) {
     for (const Condition& condition : node.conditions) {
+      // The bounds of the loops settle a mask.
+      if (contains(nest.mask.conditions, condition)) continue;
       if (depth_of(condition, nest) == depth && add_instances(condition, nest, shape, tests)) varies_in_tile = true;
     }
   });
@@ -150,6 +152,14 @@ std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, i
   }
   if (!unlisted.tests.empty()) groups.push_back(std::move(unlisted));
   return groups;
+}
+
+Facts holding_throughout(const std::vector<Condition>& conditions, const Nest& nest, const TileShape& shape) {
+  std::set<Condition> tests;
+  for (const Condition& condition : conditions) add_instances(condition, nest, shape, tests);
+  Facts facts;
+  for (const Condition& test : tests) facts[test] = true;
+  return facts;
 }
 
 std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TilePoint& point, int lane,

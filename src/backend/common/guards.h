@@ -20,6 +20,9 @@ struct GuardGroup {
 /// The tests of a nest's value that can first be made inside `depth` loops, as the nest's border mode groups them.
 std::vector<GuardGroup> guard_groups(const Nest& nest, const TileShape& shape, int depth);
 
+/// That the conditions hold at every point of a tile.
+Facts holding_throughout(const std::vector<Condition>& conditions, const Nest& nest, const TileShape& shape);
+
 /// Whether a guard holds in one lane, if that is known statically. `open` gains the conditions not known to hold.
 std::optional<bool> guard_holds(const Node& guard, const Nest& nest, const TilePoint& point, int lane,
                                 const Facts& facts, std::vector<const Condition*>* open = nullptr);

@@ -41,8 +41,12 @@ std::vector<TilePoint> points_of(const Nest& nest, const TileShape& shape) {
 void order_for_reuse(const LoopTree& tree, const Nest& nest, std::vector<TilePoint>& points) {
   std::vector<std::pair<int, int>> best;  // For each point: when its load first appears, and its own position.
   size_t most_loads = 0;
-  for (const Expr& operand : operands_of(nest.value)) {
-    const Index address = tree.address_of(load_of(operand));
+  // Under a mask whose other value is no constant, a read is no operand.
+  const auto loads = nest.mask.weight
+                         ? loads_in(nest.value)
+                         : mapped(operands_of(nest.value), [](const Expr& each) { return &load_of(each); });
+  for (const Node* load : loads) {
+    const Index address = tree.address_of(*load);
     std::map<Index, int> first_use;
     auto order = mapped(numbers_below(count_of(points)), [&](int at) {
       return std::pair(first_use.emplace(at_lane(address, nest, points[at], 0), at).first->second, at);

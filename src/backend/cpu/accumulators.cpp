@@ -20,6 +20,18 @@ Accumulators::Accumulators(Environment& environment, const Nest& nest, TileShape
     Value* start = b_.splat(identity_, width_for(point.lanes));
     b_.CreateStore(start, slots_[point.offsets] = b_.variable(start->getType()));
   }
+  // In the tail of a range, a few rows have too few sums to hide the latency of an addition.
+  constexpr size_t most_partnered = 4;
+  bool is_short = false;
+  for (int axis = 0; axis < count_of(shape_); ++axis)
+    is_short = is_short || (nest.axes[axis].limit && !nest.axes[axis].reduce && axis != nest.vector_axis &&
+                            shape_[axis] < nest.axes[axis].tile());
+  if (is_short && slots_.size() <= most_partnered && nest.reducer == Reducer::sum && nest.value->op == Op::mul) {
+    for (const auto& [key, slot] : slots_) {
+      b_.CreateStore(b_.CreateLoad(slot->getAllocatedType(), slot),
+                     partners_[key] = b_.variable(slot->getAllocatedType()));
+    }
+  }
   TileShape spatial = shape_;
   if (lanes_reduce_) spatial[nest.vector_axis] = 1;
   results_ = points_of(nest, spatial);
@@ -63,6 +75,10 @@ void Accumulators::update(const TileShape& step, const Facts& facts) {
     }
     Value* term = b_.lanes_of(tile.evaluate(nest_.value, point), 0, width);
     if (used) term = b_.CreateSelect(used, term, b_.splat(identity_, width));
+    if (const auto partner = partners_.find(key_of(point)); partner != partners_.end()) {
+      b_.CreateStore(b_.CreateLoad(running->getType(), partner->second), slot);
+      slot = partner->second;
+    }
     b_.CreateStore(combine(running, term), slot);
   }
 }
@@ -86,6 +102,8 @@ Value* Accumulators::across_lanes(std::vector<Value*> vectors) {
 void Accumulators::finish(Value* first_pass, Value* last_pass) {
   std::vector<llvm::AllocaInst*> totals;
   const auto read = [&](llvm::AllocaInst* slot) -> Value* { return b_.CreateLoad(slot->getAllocatedType(), slot); };
+  for (const auto& [key, partner] : partners_)
+    b_.CreateStore(combine(read(slots_.at(key)), read(partner)), slots_.at(key));
   for (const TilePoint& point : results_) {
     if (!lanes_reduce_) {
       totals.push_back(slots_.at(point.offsets));
@@ -144,6 +162,21 @@ void Accumulators::write_by_lane(const Expr& place, const Expr& epilogue, const 
     Value* sum = b_.CreateLoad(vector->getScalarType(), b_.CreateGEP(vector->getScalarType(), spilled_, lane));
     tile.store(moved[0], one, tile.evaluate(moved[1], one, sum));
   });
+}
+
+Value* Accumulators::is_anywhere_nonzero(const Expr& value) {
+  const Facts no_facts;
+  TileEmitter tile(env_, nest_, shape_, no_facts);
+  const Expr test = make_op(Op::not_equal, {value, make_integer(value->type, 0)});
+  Value* any = b_.getFalse();
+  for (const TilePoint& point : results_) {
+    // Lanes that are not in use may be poison. If they seem to be set, that only costs time.
+    Value* holds = b_.CreateFreeze(tile.evaluate(test, point));
+    const int width = Builder::width_of(holds);
+    any = b_.CreateOr(
+        width > 1 ? b_.CreateOrReduce(b_.CreateAnd(holds, b_.first_lanes(point.lanes, width))) : holds, any);
+  }
+  return any;
 }
 
 void Accumulators::prefetch_results() {

@@ -16,6 +16,8 @@ class Accumulators {
   /// tile.
   void finish(Value* first_pass, Value* last_pass);
   void prefetch_results();
+  /// Whether a value that has no reduction axis is other than 0 at any of the results.
+  Value* is_anywhere_nonzero(const Expr& value);
 
  private:
   std::vector<i64> key_of(const TilePoint& point) const;
@@ -31,6 +33,8 @@ class Accumulators {
   Value* identity_;
   std::vector<TilePoint> results_;
   std::map<std::vector<i64>, llvm::AllocaInst*> slots_;
+  /// A second running sum for some slots. The two take turns, so that each waits only for every other term.
+  std::map<std::vector<i64>, llvm::AllocaInst*> partners_;
   llvm::AllocaInst* spilled_ = nullptr;
 };
 

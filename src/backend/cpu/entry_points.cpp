@@ -17,6 +17,7 @@ struct Frame {
   Value* prepacked;
   Value* workspace;
   Value* thread;
+  Value* step = nullptr;  ///< In a recurrence.
 };
 
 class EntryEmitter {
@@ -50,9 +51,21 @@ class EntryEmitter {
   /// Runs this tree's phases, unless the call has enough work for one of the later regimes.
   void run_regimes(const Frame& frame, Value* threads, std::span<const LoopTree> later) {
     const auto run_phases = [&] {
-      for (const int nest : tree_.cpu().phases)
-        tree_.cpu().nests[nest].chunks_per_thread > 0 ? call_in_parallel(nest, frame, threads)
-                                                      : call_nest(nest, frame, {});
+      for (const std::vector<int>& group : tree_.cpu().grouped_phases()) {
+        const auto run_group = [&](const Frame& at) {
+          for (const int nest : group)
+            tree_.cpu().nests[nest].chunks_per_thread > 0 ? call_in_parallel(nest, at, threads)
+                                                          : call_nest(nest, at, {});
+        };
+        const Nest& first = tree_.cpu().nests[group[0]];
+        if (first.recurrence < 0) {
+          run_group(frame);
+        } else {
+          b_.repeat(b_.index(0), with_sizes(frame).emit(first.steps), [&](Value* step) {
+            run_group({frame.arguments, frame.prepacked, frame.workspace, frame.thread, step});
+          });
+        }
+      }
     };
     if (later.empty()) return run_phases();
     b_.branch(with_sizes(frame).emit(Condition{later[0].least_work - 1 - tree_.work}), run_phases,
@@ -105,6 +118,7 @@ class EntryEmitter {
     const std::vector<Value*> sizes =
         tree_.runs_ahead_of_time(nest) ? std::vector<Value*>() : with_sizes(frame).sizes;
     append_all(args, sizes);
+    if (frame.step) args.push_back(frame.step);
     if (share.begin) args.insert(args.end(), {share.begin, share.end});
     std::vector<llvm::Type*> parameters;
     parameters.reserve(args.size());
@@ -123,6 +137,7 @@ class EntryEmitter {
       environment.buffers[buffer]->setName(tree_.buffers[buffer].name);
     }
     while (environment.sizes.size() < sizes.size()) environment.sizes.push_back(function->getArg(position++));
+    if (frame.step) environment.step = function->getArg(position++);
     emit_nest(environment, nest,
               share.begin ? Share{function->getArg(position), function->getArg(position + 1)} : Share{});
     inner.CreateRetVoid();
@@ -134,9 +149,10 @@ class EntryEmitter {
     return parallel_iterations(environment, tree_.cpu().nests[nest], 0);
   }
 
-  /// The shares get the frame's three pointers, and a counter of the chunks that have been taken.
+  /// The shares get the frame's three pointers, a counter of the chunks that have been taken, and any step.
   void call_in_parallel(int nest, const Frame& frame, Value* threads) {
-    const std::array fields{frame.arguments, frame.prepacked, frame.workspace, b_.index(0)};
+    std::vector fields{frame.arguments, frame.prepacked, frame.workspace, b_.index(0)};
+    if (frame.step) fields.push_back(frame.step);
     Value* shared = b_.variable(llvm::ArrayType::get(b_.getInt64Ty(), fields.size()));
     for (int at = 0; at < count_of(fields); ++at) b_.CreateStore(fields[at], word(shared, at));
     if (!tree_.sizes.empty()) {
@@ -162,7 +178,8 @@ class EntryEmitter {
       return b_.CreateZExt(value, b_.getInt64Ty());
     };
     const auto field = [&](int position) { return b_.CreateLoad(pointer(), word(shared, position)); };
-    const Frame frame{field(0), field(1), field(2), number(1, "omp_get_thread_num")};
+    Frame frame{field(0), field(1), field(2), number(1, "omp_get_thread_num")};
+    if (tree_.cpu().nests[nest].recurrence >= 0) frame.step = b_.CreateLoad(b_.getInt64Ty(), word(shared, 4));
     Value* threads = number(2, "omp_get_num_threads");
     run_chunks(nest, frame, threads, word(shared, 3));
     b_.CreateRetVoid();

@@ -95,7 +95,7 @@ Value* Environment::emit(const Index& index, int width) {
     if (term.dividend)
       add(term.kind == Index::Term::Kind::product ? emit_product(term, width) : emit_division(term, width),
           term.coefficient);
-    if (term.id < 0) add(sizes[position_of_size(term.id)], term.coefficient);
+    if (term.id < 0) add(term.id == step_id ? step : sizes[position_of_size(term.id)], term.coefficient);
     if (!term.dividend && term.id == lane_id) lane_stride = term.coefficient;
     if (term.dividend || term.id == lane_id || term.id < 0) ++found;
   }

@@ -32,6 +32,7 @@ class Environment {
   const Target& target;
   std::vector<Value*> buffers;
   std::vector<Value*> sizes;
+  Value* step = nullptr;  ///< In a recurrence.
 
   /// In the tail of a vector axis that varies, how many lanes of the last vector are in use is known only in a
   /// call.

@@ -262,6 +262,12 @@ void Memory::store(const Access& access, Value* value) {
   }
 }
 
+void Memory::store_displaced(const Access& access, Value* elements, Value* value) {
+  Memory further(env_);
+  further.displacement_ = elements;
+  further.store(access, value);
+}
+
 void Memory::prefetch(int buffer, const Index& address, int level) {
   Value* read = b_.getInt32(0);
   Value* locality = b_.getInt32(4 - level);

@@ -31,6 +31,8 @@ class Memory {
   /// Loads from further on by a number of elements, which may differ from lane to lane.
   Value* load_displaced(const Access& access, Value* elements, Value* enabled);
   void store(const Access& access, Value* value);
+  /// Here the number of elements is the same for all lanes.
+  void store_displaced(const Access& access, Value* elements, Value* value);
   /// Into the first cache, or only as far as the second.
   void prefetch(int buffer, const Index& address, int level = 1);
 

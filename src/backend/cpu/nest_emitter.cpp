@@ -5,6 +5,7 @@
 #include "backend/cpu/nest_emitter.h"
 
 #include "backend/cpu/accumulators.h"
+#include "backend/cpu/loop_bounds.h"
 
 namespace hone::codegen {
 namespace {
@@ -40,6 +41,10 @@ class NestEmitter {
 
     const NestLoop& loop = nest_.loops[depth];
     Value* trips = trips_of(depth);
+    if (!loop.parallel && !nest_.read_where.empty() && !nest_.axes[loop.axis].reduce) {
+      return run_trips(depth, holding_somewhere(env_, nest_, depth, nest_.read_where, {b_.index(0), trips}),
+                       [&](Value*) { outer_loops(depth + 1, share); });
+    }
     if (!loop.parallel) {
       return env_.loop(loop.counter.id, b_.index(0), trips, usual_trips(depth), [&](Value* counter) {
         if (nest_.axes[loop.axis].reduce) passes_.emplace_back(counter, trips);
@@ -50,20 +55,22 @@ class NestEmitter {
     Value* inner = parallel_iterations(env_, nest_, depth + 1);
     Value* begin = b_.CreateUDiv(share.begin, inner);
     Value* end = b_.smaller(trips, b_.CreateUDiv(b_.CreateAdd(share.end, b_.CreateSub(inner, b_.index(1))), inner));
-    b_.branch(
-        b_.CreateICmpSLT(begin, end),
-        [&] {
-          env_.loop(loop.counter.id, begin, end, usual_trips(depth), [&](Value* counter) {
-            Value* before = b_.CreateMul(counter, inner);
-            const Share rest{b_.larger(b_.CreateSub(share.begin, before), b_.index(0)),
-                             b_.CreateSub(share.end, before)};
-            outer_loops(depth + 1, rest);
-          });
-        },
-        {}, 1);
+    run_trips(depth, holding_somewhere(env_, nest_, depth, nest_.read_where, {begin, end}), [&](Value* counter) {
+      Value* before = b_.CreateMul(counter, inner);
+      outer_loops(depth + 1,
+                  {b_.larger(b_.CreateSub(share.begin, before), b_.index(0)), b_.CreateSub(share.end, before)});
+    });
   }
 
  private:
+  void run_trips(int depth, Trips trips, const std::function<void(Value*)>& body, double share = 1) {
+    const auto loop = [&] {
+      env_.loop(nest_.loops[depth].counter.id, trips.begin, trips.end, std::max(1.0, share * usual_trips(depth)),
+                body);
+    };
+    b_.branch(b_.CreateICmpSLT(trips.begin, trips.end), loop, {}, 1);
+  }
+
   double usual_trips(int depth) const { return nest_.iterations(depth + 1) / nest_.iterations(depth); }
 
   /// How many steps, or whole ones, a loop makes before its axis ends.
@@ -142,6 +149,7 @@ class NestEmitter {
     if (steps >= prefetch_steps && usual_bytes > env_.target.hardware.l2_bytes / 2) {
       accumulators.prefetch_results();
     }
+    masked_terms_count_ = nest_.mask.weight ? accumulators.is_anywhere_nonzero(nest_.mask.weight) : b_.getFalse();
     inner_loops(nest_.accumulate_depth, accumulators);
     Value* first = b_.getTrue();
     Value* last = b_.getTrue();
@@ -157,7 +165,9 @@ class NestEmitter {
       const std::vector<TilePoint> points = points_of(nest_, shape_);
       if (std::ranges::all_of(points, [&](const TilePoint& point) { return adds_nothing(nest_, point, facts_); }))
         return;
-      if (depth < count_of(nest_.loops)) return reduction_loop(depth, accumulators);
+      if (depth < count_of(nest_.loops))
+        return nest_.mask.conditions.empty() ? reduction_loop(depth, accumulators)
+                                             : masked_loop(depth, accumulators);
       spend(points);
       Memory memory(env_);
       for (const Expr& place : nest_.prefetches) memory.prefetch(place->tensor, env_.tree.address_of(*place), 2);
@@ -183,6 +193,37 @@ class NestEmitter {
     b_.branch(
         b_.CreateICmpSLT(whole, nest_.axes[loop.axis].limit ? trips_of(depth) : b_.index(loop.counter.extent)),
         [&] { env_.with(loop.counter.id, whole, [&] { with_tail(loop.axis, body); }); }, {}, short_steps);
+  }
+
+  /// Runs only the trips that the mask leaves. The innermost loop is cut in three, so that just its edges test
+  /// anything.
+  void masked_loop(int depth, Accumulators& accumulators) {
+    const NestLoop& loop = nest_.loops[depth];
+    const std::vector<Condition>& conditions = nest_.mask.conditions;
+    const auto body = [&](Value*) { inner_loops(depth + 1, accumulators); };
+    const Trips all{b_.index(0), trips_of(depth)};
+    const Trips left = holding_somewhere(env_, nest_, depth, conditions, all);
+    Value* last = b_.CreateSelect(masked_terms_count_, all.end, left.end);
+    const bool peels = nest_.axes[loop.axis].has_tail() && !has_loop_from(loop.axis, depth + 1);
+    Value* whole = peels ? steps_of(depth, true) : all.end;
+    const Trips trips{b_.CreateSelect(masked_terms_count_, all.begin, left.begin), b_.smaller(last, whole)};
+
+    if (depth + 1 < count_of(nest_.loops)) {
+      run_trips(depth, trips, body);
+    } else {
+      Trips inner = holding_everywhere(env_, nest_, depth, conditions, trips);
+      const bool has_first_edge = inner.begin != trips.begin;
+      if (has_first_edge) inner.begin = b_.smaller(inner.begin, trips.end);
+      if (has_first_edge) run_trips(depth, {trips.begin, inner.begin}, body, 0);
+      const Facts before = facts_;
+      facts_.merge(holding_throughout(conditions, nest_, shape_));
+      run_trips(depth, inner, body, share_holding(conditions));
+      facts_ = before;
+      if (inner.end != trips.end) run_trips(depth, {b_.larger(inner.end, inner.begin), trips.end}, body, 0);
+    }
+    if (!peels) return;
+    b_.branch(b_.CreateICmpSLT(whole, last),
+              [&] { env_.with(loop.counter.id, whole, [&] { with_tail(loop.axis, [&] { body(whole); }); }); });
   }
 
   std::vector<TilePoint> spend(std::vector<TilePoint> points) {
@@ -251,6 +292,7 @@ class NestEmitter {
   Facts facts_;
   /// The counter and the trip count of each reduction loop outside the tile.
   std::vector<std::pair<Value*, Value*>> passes_;
+  Value* masked_terms_count_ = nullptr;  ///< Whether the mask's weight keeps this tile from leaving any out.
   i64 emitted_ = 0;
 };
 

@@ -36,7 +36,8 @@ Value* TileEmitter::evaluate(const Expr& expr, const TilePoint& point, Value* re
 }
 
 void TileEmitter::store(const Expr& place, const TilePoint& point, Value* value) {
-  memory_.store(access(*place, point), value);
+  if (place->kind == Node::Kind::load) return memory_.store(access(*place, point), value);
+  memory_.store_displaced(access(*place, point), displacement(*place, {point, nullptr}), value);
 }
 
 void TileEmitter::prefetch(const Expr& place, const TilePoint& point) {
@@ -75,6 +76,7 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
       return emit_cast(b_, from->type, node.type,
                        from->kind == Node::Kind::index ? index_value(*from) : visit(from, context));
     }
+    case Node::Kind::scatter: throw std::logic_error("a nest has a scatter's place as its result");
     case Node::Kind::operation: break;
   }
   llvm::SmallVector<Value*, 3> args;
@@ -157,10 +159,14 @@ Value* TileEmitter::guarded(const Node& node, const Context& context) {
                       : emit_operation(b_, Op::select, node.type, {holds, value, visit(node.args[1], context)});
 }
 
+Value* TileEmitter::displacement(const Node& gather, const Context& context) {
+  Expr& elements = displacements_[&gather];
+  if (!elements) elements = displacement_of(gather, env_.tree.buffers[gather.tensor].lengths());
+  return visit(elements, context);
+}
+
 Value* TileEmitter::gather(const Node& node, const Context& context) {
-  Expr& displacement = displacements_[&node];
-  if (!displacement) displacement = displacement_of(node, env_.tree.buffers[node.tensor].lengths());
-  return memory_.load_displaced(access(node, context.point), visit(displacement, context), context.enabled);
+  return memory_.load_displaced(access(node, context.point), displacement(node, context), context.enabled);
 }
 
 Value* TileEmitter::load(const Node& node, const Context& context) {

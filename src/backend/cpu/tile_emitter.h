@@ -13,7 +13,7 @@ class TileEmitter {
 
   /// A scalar if the lanes agree. `result` is what an epilogue's accumulator stands for.
   Value* evaluate(const Expr& expr, const TilePoint& point, Value* result = nullptr);
-  /// `place` is a load that names where the value goes.
+  /// `place` is a load or a gather that names where the value goes.
   void store(const Expr& place, const TilePoint& point, Value* value);
   void prefetch(const Expr& place, const TilePoint& point);
 
@@ -34,6 +34,7 @@ class TileEmitter {
   /// The load that the node is, if any guards around it are known to hold in all lanes. Otherwise null.
   const Node* certain_load(const Node& node, const TilePoint& point) const;
   Value* load(const Node& node, const Context& context);
+  Value* displacement(const Node& gather, const Context& context);
   Value* gather(const Node& node, const Context& context);
   Access access(const Node& load, const TilePoint& point);
   AxisSet axes_of(const Index& index) const;
