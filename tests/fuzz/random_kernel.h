@@ -18,4 +18,9 @@ std::string random_ranged_kernel(Rng& rng);
 /// The ends of the ranges come up more often than other values.
 SizeValues random_sizes(const Kernel& kernel, Rng& rng);
 
+/// Attention under some mask, with or without a range for its lengths.
+std::string random_attention(Rng& rng);
+/// Exact integer kernels with a scan, a scatter, a recurrence, or a range that depends on an index.
+std::string random_statements(Rng& rng);
+
 }  // namespace hone::test

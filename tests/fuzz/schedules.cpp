@@ -20,7 +20,7 @@ u64 seed_of(int round) { return u64{Catch::rngSeed()} * 1'000'000 + round; }
 /// A kernel's arguments on small integers, with the reference's result for every element.
 class Oracle {
  public:
-  Oracle(const Kernel& kernel, GuardedBuffer::Edge edge) : buffers_(kernel.tensors.size()) {
+  Oracle(const Kernel& kernel, GuardedBuffer::Edge edge, bool is_exact = true) : buffers_(kernel.tensors.size()) {
     by_tensor_.resize(kernel.tensors.size());
     for (const int id : kernel.arguments()) {
       buffers_[id].reset(kernel.tensors[id].bytes(), edge);
@@ -28,7 +28,7 @@ class Oracle {
       fill(kernel.tensors[id], by_tensor_[id], Pattern::small_integers, id);
     }
     checker_ = std::make_unique<Checker>(kernel, by_tensor_, 1e18);
-    REQUIRE(checker_->is_exact());
+    REQUIRE((is_exact ? checker_->is_exact() : checker_->decisiveness() > 0.5));
   }
 
   void add_extremes(const Kernel& kernel) { checker_ = add_extreme_inputs(kernel, by_tensor_); }
@@ -111,6 +111,48 @@ TEST_CASE("random schedules are right at their anchor, and at any other sizes in
   }
   CHECK(executed > 500);
   CHECK(dispatched > 50);
+}
+
+TEST_CASE("random schedules of masks, scans, scatters and recurrences agree with the reference", "[fuzz]") {
+  std::map<Step::Kind, int> used;
+  int executed = 0;
+  Compiler compiler;
+  for (int round = 0; round < 90; ++round) {
+    Rng rng(seed_of(round) + 850'000);
+    const bool is_exact = round % 3 > 0;
+    const std::string text = is_exact ? random_statements(rng) : random_attention(rng);
+    INFO("seed " << seed_of(round) << "\n" << text);
+    const Kernel kernel = kernel_of(text);
+    const Task task{kernel.sizes.empty() ? kernel : kernel.at(random_sizes(kernel, rng)),
+                    host_target(1 + rng.below(3))};
+    SizeValues values = random_sizes(kernel, rng);
+    const Kernel fixed = parsed_at(text, values);
+    Oracle oracle(fixed, round % 4 == 0 ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end, is_exact);
+    oracle.pass_sizes(values);
+    Space space(task);
+    for (int draw = 0; draw < 4; ++draw) {
+      std::optional<Candidate> candidate = draw == 1 ? space.sample_uniformly(rng) : space.sample(rng);
+      if (!candidate) continue;
+      for (const Step& step : candidate->trace.steps) ++used[step.kind];
+      if (!values.empty()) {
+        const Trace whole{.regimes = {{.steps = candidate->trace.steps, .anchor = task.kernel.anchor}}};
+        REQUIRE(replay(kernel, whole, candidate->tree) == Rejection::none);
+      }
+      if (draw == 3) oracle.add_extremes(fixed);
+      const bool as_c = draw == 2 && round % 4 == 1;
+      oracle.require_agreement(*candidate,
+                               as_c ? compile_c(c_source(candidate->tree), {"-O0", "-fopenmp"})
+                                    : compiler.compile(candidate->tree, task.target, Compiler::Output::object),
+                               task.target.threads);
+      ++executed;
+      if (!values.empty() || draw > 0) continue;
+      cut_to_slice(candidate->tree, task.target, rough_seconds(candidate->tree, task.target) / 7);
+      execute(candidate->tree, task.target, oracle.arguments(), task.target.threads);
+    }
+  }
+  CHECK(executed > 250);
+  CHECK(used[Step::Kind::skip_masked] > 20);
+  CHECK(used[Step::Kind::rescale] > 5);
 }
 
 TEST_CASE("random schedules of random kernels agree exactly with the reference", "[fuzz]") {

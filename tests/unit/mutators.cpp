@@ -25,6 +25,12 @@ constexpr const char* narrow_product = R"(
   weight W: i8[96, 64]
   output Y[i < 64, j < 64] = sum(k < 96) i32(X[i, k]) * i32(W[k, j]))";
 
+constexpr const char* masked_rows = R"(
+  input X: f32[2048, 2048]
+  let S[i < 2048, j < 2048] = select(j <= i, X[i, j], -inf)
+  let Top[i < 2048] = max(j < 2048) S[i, j]
+  output Total[i < 2048] = sum(j < 2048) exp(S[i, j] - Top[i]))";
+
 /// Gives the kinds of decision that the target's mutators have changed.
 std::set<Decision::Kind> try_mutators(const Task& task) {
   Space space(task);
@@ -66,7 +72,8 @@ TEST_CASE("the targets' mutators cover every kind of decision, and their probabi
   // A plug-in's rule makes these, and has its own test.
   std::set<Decision::Kind> covered{Decision::Kind::custom};
   for (const Target& target : {fixed_target(), make_cuda_target(gpu.processor, gpu.hardware)}) {
-    for (const char* text : {varied_kernel, narrow_product}) covered.merge(try_mutators({kernel_of(text), target}));
+    for (const char* text : {varied_kernel, narrow_product, masked_rows})
+      covered.merge(try_mutators({kernel_of(text), target}));
   }
   for (const Decision::Kind kind : all_values<Decision::Kind>()) {
     CAPTURE(name_of(kind));

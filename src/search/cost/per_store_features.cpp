@@ -149,6 +149,7 @@ class StoreExtractor {
         case OpClass::comparison: ++counts[group + compare]; break;
         case OpClass::function:
         case OpClass::transcendental: ++counts[group + call]; break;
+        case OpClass::bitwise:
         case OpClass::logic: ++counts[logic]; break;
         case OpClass::selection: ++counts[select]; break;
         case OpClass::conversion: break;

@@ -88,7 +88,8 @@ Estimate estimate(const LoopTree& tree, const Target& target) {
   for (const int phase : tree.cpu().phases) {
     const Nest& nest = tree.cpu().nests[phase];
     result.nests[phase].imbalance = imbalance_of(nest, target.threads);
-    if (nest.chunks_per_thread > 0) result.cycles += barrier_cycles + chunk_cycles * nest.chunks_per_thread;
+    if (nest.chunks_per_thread > 0)
+      result.cycles += nest.runs * (barrier_cycles + chunk_cycles * nest.chunks_per_thread);
   }
   if (tree.is_parallel()) result.cycles += fork_cycles - barrier_cycles;
   if (target.cold_weights) result.cycles += cold_weight_cycles(tree, target);
@@ -100,9 +101,10 @@ Estimate estimate(const LoopTree& tree, const Target& target) {
     result.code_operations += part.tile.code_operations;
     if (tree.runs_ahead_of_time(nest)) continue;
     part.traffic = traffic_of(tree, nest, target);
-    const double runs = nest.runs * busiest_share(tree, nest, result, target.threads);
+    const double left = nest.runs * nest.unmasked_share();
+    const double runs = left * busiest_share(tree, nest, result, target.threads);
     part.compute_cycles = runs * part.tile.cycles;
-    part.memory_cycles = (nest.parent < 0 ? part.imbalance : runs) * part.traffic.cycles;
+    part.memory_cycles = (nest.parent < 0 ? left * part.imbalance : runs) * part.traffic.cycles;
     part.cycles = overlapped(part.compute_cycles, part.memory_cycles);
     result.cycles += part.cycles;
   }
@@ -122,8 +124,10 @@ double estimated_seconds(const LoopTree& tree, const Target& target, const std::
       expected += tree.cpu().nests[index].runs * parts.back()->tile.cycles;
     }
     for (const NestEstimate* part : parts)
-      cycles += overlapped(part->compute_cycles * cycles_by_nest.at(phase) / expected, part->memory_cycles) -
-                part->cycles;
+      cycles +=
+          overlapped(part->compute_cycles * tree.cpu().nests[phase].runs * cycles_by_nest.at(phase) / expected,
+                     part->memory_cycles) -
+          part->cycles;
   }
   return cycles / (1e6 * target.hardware.megahertz);
 }

@@ -71,9 +71,20 @@ PeakProbe bandwidth_probe(const Target& target, i64 bytes) {
 double least_operations(const Kernel& kernel) {
   const int count = count_of(kernel.tensors);
   std::vector<bool> needed(count);
+  std::vector<bool> masked(count);
   for (int id = count - 1; id >= 0; --id) {
     needed[id] = needed[id] || kernel.tensors[id].role == Role::output;
     for (const int read : tensors_read(kernel.tensors[id].body)) needed[read] = needed[read] || needed[id];
+    // What a mask hides need not be computed. Padding hides nothing.
+    const Tensor& tensor = kernel.tensors[id];
+    const auto hides = [&](const Node& node) {
+      const Node* value = node.kind == Node::Kind::guarded ? node.args[0].get() : nullptr;
+      return value && (value->kind != Node::Kind::load ||
+                       node.conditions != inside(value->indices, kernel.tensors[value->tensor].lengths()));
+    };
+    if (masked[id] || any_node(tensor.body, hides)) {
+      for (const int read : tensors_read(tensor.body)) masked[read] = true;
+    }
   }
   std::vector<bool> known(count);        // Ahead of time.
   std::vector<bool> hides_zeros(count);  // Inlined, its guards would let a consumer skip terms.
@@ -89,7 +100,8 @@ double least_operations(const Kernel& kernel) {
     const bool reads_halves = any_node(tensor.body, [](auto& node) { return is_read(node) && is_half(node.type); });
     hides_zeros[id] =
         tensor.reducer == Reducer::none && (reads_zeros || has_node(tensor.body, Node::Kind::guarded));
-    if (tensor.reducer == Reducer::sum && is_float(tensor.type) && needed[id] && !known[id] && !reads_zeros) {
+    if (tensor.reducer == Reducer::sum && is_float(tensor.type) && needed[id] && !masked[id] && !known[id] &&
+        !reads_zeros) {
       operations += tensor.points() * unguarded_share(tensor) * (reads_halves ? 2 : bytes_of(tensor.type)) /
                     bytes_of(Type::f32);
     }
@@ -101,8 +113,12 @@ double least_possible_seconds(const Kernel& kernel, const Target& target) {
   // No core is faster than this, or has more units for arithmetic or for stores.
   constexpr double most_hertz = 6.5e9;
   constexpr double most_vectors_a_cycle = 4;
-  const double stored_bytes =
-      sum_of(kernel.tensors, [](const Tensor& tensor) { return tensor.role == Role::output ? tensor.bytes() : 0; });
+  double stored_bytes = 0;
+  for (int id = 0; id < count_of(kernel.tensors); ++id) {
+    // An update in place may store next to nothing.
+    if (kernel.tensors[id].role == Role::output && kernel.initial_contents_of(id) < 0)
+      stored_bytes += static_cast<double>(kernel.tensors[id].bytes());
+  }
   const double vectors =
       std::max(least_operations(kernel) * bytes_of(Type::f32), stored_bytes) / target.vector_bytes;
   return std::max(1.0, vectors / most_vectors_a_cycle / target.threads) / most_hertz;

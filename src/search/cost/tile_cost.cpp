@@ -133,6 +133,9 @@ class TileModel {
     if (node.kind == Node::Kind::accumulator) return spatial_;
     if (node.kind == Node::Kind::load) return add_load(node, works);
     if (const AxisSet along = node.kind == Node::Kind::word ? add_run_of_words(node, works) : 0) return along;
+    // The bounds of the loops take the place of a mask.
+    if (!node.conditions.empty() && contains(nest_.mask.conditions, node.conditions.back()))
+      return visit(node.args[0], works, feeds_sum);
     AxisSet axes = node.kind == Node::Kind::index ? axes_of(node.indices[0]) : 0;
     for (const Expr& arg : node.args) axes |= visit(arg, works, node.op == Op::add || node.op == Op::sub);
     if (node.kind == Node::Kind::guarded) return add_guard(node, axes, works);
@@ -172,7 +175,7 @@ class TileModel {
       const Interval range = value.bounds();
       const auto values = static_cast<double>(range.high - range.low + 1);
       const double failing = equality ? 1 - 1 / values : 0.6 * static_cast<double>(-range.low) / values;
-      const bool settled = nest_.border == Border::specialize || (nest_.border == Border::split && along == 0);
+      const bool settled = nest_.border == Border::specialize || (nest_.border != Border::predicate && along == 0);
       if (settled && !is_vector(along) && nest_.reducer == Reducer::sum) cost_.live *= 1 - failing;
       if (settled && !is_vector(along)) continue;
       double tile = 1;

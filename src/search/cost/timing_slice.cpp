@@ -16,6 +16,24 @@ i64 evenly_shared(const Nest& nest, int depth, i64 trips, i64 threads) {
   return round_up(trips, threads / std::gcd(threads, others));
 }
 
+/// Makes a loop's counter stand for a later trip, in the nest and in all those inside it.
+void start_later(CpuProgram& program, int index, VarId counter, i64 trips) {
+  const auto later = [&](const Var& var) { return Index(var) + (var.id == counter ? trips : 0); };
+  Nest& nest = program.nests[index];
+  for (Expr* expr : {&nest.value, &nest.epilogue, &nest.result, &nest.partial, &nest.mask.weight})
+    *expr = substitute(*expr, later);
+  for (auto* conditions : {&nest.read_where, &nest.mask.conditions}) {
+    for (Condition& condition : *conditions) condition.value = condition.value.substitute(later);
+  }
+  for (NestAxis& axis : nest.axes) axis.start = axis.start.substitute(later);
+  for (const NestLoop& loop : nest.loops) {
+    if (loop.counter.id == counter) nest.axes[loop.axis].start.add(trips, loop.step);
+  }
+  for (const int child : nest.children) start_later(program, child, counter, trips);
+}
+
+bool has_mask(const Nest& nest) { return !nest.read_where.empty() || !nest.mask.conditions.empty(); }
+
 /// Shortens a nest's loops and its children's to about the `wanted` share of their work, and notes in `shares` what
 /// is left of each. `outer` is the share that the loops around the nest have left.
 void cut_nest(CpuProgram& program, int index, double outer, double wanted, int threads,
@@ -29,6 +47,9 @@ void cut_nest(CpuProgram& program, int index, double outer, double wanted, int t
     const auto kept = static_cast<i64>(std::ceil(trips * wanted / share_within(depth_count)));
     i64& extent = nest.loops[depth].counter.extent;
     extent = std::min(extent, nest.loops[depth].parallel ? evenly_shared(nest, depth, kept, threads) : kept);
+    // Under a mask, the first trips may have no work at all, so the slice is taken from the middle.
+    if (std::ranges::any_of(program.nests, has_mask) && static_cast<double>(extent) < trips)
+      start_later(program, index, nest.loops[depth].counter.id, (static_cast<i64>(trips) - extent) / 2);
   }
   shares[index] = share_within(depth_count);
   for (const int child : nest.children)

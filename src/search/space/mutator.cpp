@@ -25,6 +25,8 @@ std::unique_ptr<Mutator> make_mutator(std::string_view name) {
   if (name == "pack") return make_choice_mutator(pack);
   if (name == "border") return make_choice_mutator(border);
   if (name == "padding") return make_choice_mutator(padding);
+  if (name == "rescale") return make_choice_mutator(rescale);
+  if (name == "skip-masked") return make_choice_mutator(skip_masked);
   if (name == "inline") return make_choice_mutator(inline_stage);
   if (name == "factor-reduction") return make_choice_mutator(factor_reduction);
   if (name == "cache-write") return make_choice_mutator(cache_write);

@@ -10,7 +10,11 @@ using Kind = Decision::Kind;
 // Graph rules run first, each once, over all stages.
 using GraphRule = void (*)(Sampler&);
 
+void rescale(Sampler& sampler);
+void skip_masked(Sampler& sampler);
 void inline_stages(Sampler& sampler);
+/// Changes only the odds of later rules. Each of their choices is poor alone, so chance would seldom make them all.
+void row_blocks(Sampler& sampler);
 void dot_products(Sampler& sampler);
 void factor_reductions(Sampler& sampler);
 void stage_padding(Sampler& sampler);
@@ -20,6 +24,7 @@ void split_k(Sampler& sampler);
 struct Draft {
   int tensor = 0;
   std::vector<i64> register_tile;
+  std::vector<int> block_axes = {};   ///< With row blocks, the axes of their loops, outermost first.
   std::vector<int> outer_reductions;  ///< Reduction axes whose outermost loop may stand among the spatial ones.
 };
 
@@ -50,6 +55,11 @@ constexpr int inner_order_slot = 1000;
 
 /// The lanes of a vector of the stage's widest type, or 1 if the target has no vectors of that.
 int lanes_for(const Stage& stage, const Target& target);
+/// The bytes of the largest result of a reduction that the stage depends on, if it is a reduction itself. Otherwise
+/// 0.
+double chained_bytes(const Schedule& schedule, int tensor);
+/// Whether a mask cuts across long axes, and removes a good share of the points.
+bool is_worth_skipping(const Stage& stage, const std::vector<Condition>& mask);
 double points_of(const Stage& stage, bool spatial_only = false);
 
 }  // namespace hone::rule

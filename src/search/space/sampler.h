@@ -37,6 +37,10 @@ class Sampler {
   const Target& target;
   Rng& rng;
   Trace trace;
+  /// Whether the rules lean, all together, toward computing a chain of reductions a block of rows at a time.
+  bool prefers_row_blocks = false;
+  std::pair<int, int> row_block = {-1,
+                                   0};  ///< The stage and the depth of its loops at which one block is computed.
 
  private:
   const Decision* earlier(Decision::Key key) const;

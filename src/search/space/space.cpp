@@ -57,7 +57,10 @@ bool has_too_many_tails(const Schedule& schedule, const Target& target) {
 Space::Space(const Task& task)
     : task_(task),
       start_(task.kernel),
-      graph_rules_(look_up<rule::GraphRule>(task.target.graph_rules, {{"inline", rule::inline_stages},
+      graph_rules_(look_up<rule::GraphRule>(task.target.graph_rules, {{"rescale", rule::rescale},
+                                                                      {"skip-masked", rule::skip_masked},
+                                                                      {"inline", rule::inline_stages},
+                                                                      {"row-blocks", rule::row_blocks},
                                                                       {"dot-product", rule::dot_products},
                                                                       {"factor-reduction", rule::factor_reductions},
                                                                       {"stage-padding", rule::stage_padding},

@@ -43,6 +43,15 @@ void check_plugins(const PluginSpec& plugins) {
   }
 }
 
+void check_suits_gpu(const Kernel& kernel) {
+  for (const Tensor& tensor : kernel.tensors) {
+    if (tensor.recurrence >= 0 || is_scatter(tensor.body)) {
+      throw input_error("{} has a {}, for {}, which Hone cannot yet run on a GPU", kernel.name,
+                        tensor.recurrence >= 0 ? "recurrence" : "scatter", tensor.name);
+    }
+  }
+}
+
 void check_typical(const JobPlan& plan) {
   std::set<std::string> names;
   for (const Task& task : plan.tasks) {
@@ -170,6 +179,7 @@ JobPlan make_plan(JobSpec spec, const Processor& processor, const Machine& machi
   for (const Source& source : plan.spec.sources) {
     const Kernel& kernel = plan.tasks.emplace_back(Task{parse_kernel(source, &sizes), {processor}}).kernel;
     if (!names.insert(kernel.name).second) throw input_error("two kernels of this job are named '{}'", kernel.name);
+    if (is_cuda(plan.spec.target)) check_suits_gpu(kernel);
   }
   for (const Source& source : plan.spec.sources) {
     std::vector<std::string> given = mapped(source.sizes, [](const auto& size) { return size.first; });

@@ -33,7 +33,7 @@ void inline_stages(Sampler& sampler) {
   for (const int tensor : sampler.schedule.order()) {
     const Stage& stage = sampler.schedule.stages[tensor];
     if (!stage.body || stage.reducer != Reducer::none || fuse_with_a_reduction(sampler, tensor)) continue;
-    if (stage.role == Role::output) continue;
+    if (stage.role == Role::output || stage.is_stored_whole) continue;
     const double repeats = recomputation(sampler.schedule, tensor);
     const double wasted = (repeats - 1) * operations_in(stage.body, 8);
     // A stage that is known ahead of time costs a call nothing if it is left as it is.
@@ -52,7 +52,7 @@ void factor_reductions(Sampler& sampler) {
     const Stage& stage = sampler.schedule.stages[tensor];
     const double results = points_of(stage, true);
     const double terms = points_of(stage) / results;
-    if (threads == 1 || terms < 64 * threads || results > 4 * terms) continue;
+    if (threads == 1 || stage.recurrence >= 0 || terms < 64 * threads || results > 4 * terms) continue;
     const auto axis =
         std::ranges::find_if(stage.axes, [&](auto& each) { return each.reduce && each.usual_length() >= threads; });
     if (axis == stage.axes.end()) continue;
@@ -68,7 +68,7 @@ void stage_padding(Sampler& sampler) {
   for (const int tensor : sampler.schedule.order()) {
     const Expr body = sampler.schedule.stages[tensor].body;
     // The stage that packs an operand for dot instructions pads it as well.
-    if (has_node(body, Node::Kind::word)) continue;
+    if (has_node(body, Node::Kind::word) || sampler.schedule.stages[tensor].recurrence >= 0) continue;
     std::vector<int> padded;
     for_each_node(body, [&](const Node& node) {
       if (node.kind != Node::Kind::guarded || node.args[0]->kind != Node::Kind::load) return;

@@ -1,4 +1,5 @@
 #include "schedule/balance.h"
+#include "schedule/masks.h"
 #include "search/space/rules.h"
 
 namespace hone::rule {
@@ -19,10 +20,45 @@ std::vector<i64> tile_sizes(i64 extent, i64 unit, i64 fewest_units) {
   return sizes;
 }
 
+/// The spatial axes along which a stage reads its computed operands, down to the first that it has to cut so that a
+/// block of the largest stays in the second cache. Gives that one's tile size too, or 0 to leave it uncut.
+std::pair<std::vector<int>, i64> row_block_of(Sampler& sampler, const Draft& draft) {
+  // Each block reads the other operands anew, which this many rows amortise.
+  constexpr double least_rows = 36;
+  const Schedule& schedule = sampler.schedule;
+  const Stage& stage = schedule.stages[draft.tensor];
+  const double room = static_cast<double>(sampler.target.hardware.l2_bytes >> sampler.rng.between(1, 3));
+  const auto is_read_along = [&](int axis) {
+    return !stage.axes[axis].reduce && std::ranges::any_of(loads_in(stage.body), [&](const Node* load) {
+      return schedule.stages[load->tensor].body && schedule.address_of(*load).uses(axis);
+    });
+  };
+  std::vector<int> rows = filtered(numbers_below(count_of(stage.axes)), is_read_along);
+  // An axis that every operand depends on is a batch, and goes outside.
+  std::ranges::stable_partition(rows, [&](int axis) {
+    return std::ranges::all_of(loads_in(stage.body),
+                               [&](const Node* load) { return schedule.address_of(*load).uses(axis); });
+  });
+  double bytes = chained_bytes(schedule, draft.tensor);
+  for (size_t at = 0; at < rows.size(); ++at) {
+    bytes /= static_cast<double>(stage.axes[rows[at]].usual_length());
+    const bool is_last = at + 1 == rows.size();
+    if (bytes > room && !is_last) continue;
+    rows.resize(at + 1);
+    const i64 size = is_last ? static_cast<i64>(std::max(least_rows, room / bytes)) : 0;
+    if (size >= stage.axes[rows[at]].usual_length() && at > 0) rows.pop_back();
+    return {rows, size < stage.axes[rows.back()].usual_length() && rows.size() > at ? size : 0};
+  }
+  return {};
+}
+
 }  // namespace
 
 void cache_tile(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
+  i64 block_rows = 0;
+  if (sampler.prefers_row_blocks && stage.parent < 0)
+    std::tie(draft.block_axes, block_rows) = row_block_of(sampler, draft);
   for (int axis = 0; axis < count_of(stage.axes); ++axis) {
     const i64 extent = stage.axes[axis].usual_length();
     const bool reduce = stage.axes[axis].reduce;
@@ -31,7 +67,9 @@ void cache_tile(Sampler& sampler, Draft& draft) {
     for (int level = 0; level < (reduce ? 1 : 2); ++level, probability /= 3) {
       // For a reduction, a tile of one unit is useful too: it lets the whole loop move outside the spatial ones.
       std::vector<i64> options = tile_sizes(extent, sizes.front(), reduce ? 1 : 2);
-      const i64 preferred = sampler.rng.chance(probability) ? sampler.rng.pick(options) : 0;
+      i64 preferred = sampler.rng.chance(probability) ? sampler.rng.pick(options) : 0;
+      if (contains(draft.block_axes, axis))
+        preferred = level == 0 && axis == draft.block_axes.back() ? block_rows : 0;
       const i64 size =
           sampler.choose_size({Kind::cache_tile, draft.tensor, 2 * axis + level}, std::move(options), preferred);
       if (size == 0) break;
@@ -46,6 +84,10 @@ void cache_tile(Sampler& sampler, Draft& draft) {
 
 void loop_order(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
+  if (!draft.block_axes.empty()) {
+    const auto has_loop = [&](int axis) { return std::ranges::count(stage.loops, axis, &Loop::axis) > 0; };
+    sampler.row_block = {draft.tensor, static_cast<int>(std::ranges::count_if(draft.block_axes, has_loop))};
+  }
   if (stage.loops.size() < 2) return;
   constexpr i64 band = 300'000;
   const bool shuffle = sampler.rng.chance(stage.reducer == Reducer::none ? 0.1 : 0.65);
@@ -61,7 +103,11 @@ void loop_order(Sampler& sampler, Draft& draft) {
     if (outer_reduction) level = 1;
     const i64 within = shuffle && !inner ? sampler.rng.between(0, band) : band * axis / count_of(stage.axes);
     const int slot = inner ? inner_order_slot + axis : 3 * axis + level;
-    ranked.emplace_back(inner, sampler.choose_rank({Kind::order, draft.tensor, slot}, (2 - level) * band + within),
+    const auto in_block = std::ranges::find(draft.block_axes, axis) - draft.block_axes.end();
+    const bool leads = in_block < 0 && std::none_of(stage.loops.begin(), loop, same_axis);
+    ranked.emplace_back(inner,
+                        sampler.choose_rank({Kind::order, draft.tensor, slot},
+                                            leads ? in_block * band : (2 - level) * band + within),
                         axis);
   }
   std::ranges::sort(ranked);
@@ -72,12 +118,15 @@ void loop_order(Sampler& sampler, Draft& draft) {
 
 void border(Sampler& sampler, Draft& draft) {
   const Stage& stage = sampler.schedule.stages[draft.tensor];
-  const bool guarded = has_node(stage.body, Node::Kind::guarded);
+  const bool is_masked = is_worth_skipping(stage, mask_of_terms(stage).conditions);
+  const bool guarded = is_masked || has_node(stage.body, Node::Kind::guarded);
   i64 mode = static_cast<i64>(Border::split);
   if (guarded) {
-    mode = sampler.choose({Kind::border, draft.tensor}, {{static_cast<i64>(Border::predicate), 0.5},
-                                                         {static_cast<i64>(Border::split), 2},
-                                                         {static_cast<i64>(Border::specialize), 6}});
+    std::vector<Sampler::Option> options{{static_cast<i64>(Border::predicate), 0.5},
+                                         {static_cast<i64>(Border::split), 2},
+                                         {static_cast<i64>(Border::specialize), 6}};
+    if (is_masked) options.push_back({static_cast<i64>(Border::skip), 300});
+    mode = sampler.choose({Kind::border, draft.tensor}, options);
   }
   // A `compute_at` stage gains guards where its region sticks out of the tensor.
   if (guarded || stage.parent >= 0) sampler.apply(Step::Kind::border, draft.tensor, {mode});

@@ -35,6 +35,13 @@ std::vector<int> reuse_depths(const Stage& stage, const Expr& operand) {
   return depths;
 }
 
+/// Whether the stage's region moves along an axis that the operand does not depend on.
+bool leaves_parents_loop(const Stage& stage, const Expr& operand) {
+  return std::ranges::any_of(numbers_below(count_of(stage.axes)), [&](int axis) {
+    return stage.axes[axis].origin.has_loop_variables() && !uses_var(operand, axis);
+  });
+}
+
 /// Relative to not packing. It matters most where a vector load would otherwise be strided.
 double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& load) {
   if (stage.vector_axis < 0) return 0.1;
@@ -47,9 +54,11 @@ double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& l
 
 void compute_location(Sampler& sampler, Draft& draft) {
   const Schedule& schedule = sampler.schedule;
-  if (schedule.stages[draft.tensor].role != Role::intermediate || schedule.is_known_ahead_of_time(draft.tensor))
+  const Stage& stage = schedule.stages[draft.tensor];
+  if (stage.role != Role::intermediate || stage.is_stored_whole || schedule.is_known_ahead_of_time(draft.tensor))
     return;
   constexpr i64 per_parent = 1000;
+  constexpr double row_block_odds = 100;
   std::vector<Sampler::Option> options{{0, 0.5}};
   const int consumer = schedule.consumers_of(draft.tensor).front();
   for (int parent = consumer; parent >= 0; parent = schedule.stages[parent].parent) {
@@ -62,7 +71,8 @@ void compute_location(Sampler& sampler, Draft& draft) {
       }
       if (can_compute_at(schedule, draft.tensor, parent, depth) &&
           precedes_packs(schedule, draft.tensor, parent, depth)) {
-        options.push_back({parent * per_parent + depth, odds});
+        options.push_back(
+            {parent * per_parent + depth, sampler.row_block == std::pair(parent, depth) ? row_block_odds : odds});
       }
     }
   }
@@ -89,13 +99,21 @@ void pack(Sampler& sampler, Draft& draft) {
       moves = moves || (used && stage.axes[axis].extent > 1);
       can_hoist = can_hoist && (!used || stage.axes[axis].origin.is_constant());
     }
+    // A copy that a block of rows does not depend on can stay outside the loop over those.
+    const bool can_leave_block =
+        !can_hoist && sampler.schedule.stages[load.tensor].body == nullptr && leaves_parents_loop(stage, operand);
     if ((!reused && !is_weight) || !moves) continue;
 
     // 0 leaves the operand alone, and n copies it at the nth place from the inside.
     const std::vector<int> depths = reuse_depths(stage, operand);
     const double odds = odds_of_packing(sampler, stage, load);
     std::vector<Sampler::Option> options{{0, 1}};
-    if (can_hoist) options.push_back({hoisted_depth, is_weight ? 20 * odds : odds / 4});
+    // The whole of an operand that is computed in blocks is never there to be copied.
+    const bool comes_in_blocks =
+        sampler.prefers_row_blocks && sampler.schedule.stages[load.tensor].body && !is_weight;
+    if (can_hoist)
+      options.push_back({hoisted_depth, is_weight ? 20 * odds : comes_in_blocks ? odds / 400 : odds / 4});
+    if (can_leave_block) options.push_back({hoisted_depth, 10 * odds});
     for (int nth = 1; nth <= count_of(depths); ++nth) options.push_back({nth, odds / count_of(depths)});
     // The regimes of a range share their weights, so how those are stored is no matter of choice.
     if (has_ranges && is_weight) options = {{can_hoist && stage.reducer != Reducer::none ? hoisted_depth : 0, 1}};

@@ -51,7 +51,8 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
     if (stage.axes[inner].extent == 1) continue;
     if (outer >= 0 && may_change(inner) && can_fuse_axes(sampler.schedule, tensor, outer, inner) &&
         (sampler.target.is_gpu() || (is_idle_at_anchor(stage.axes[outer]) && !has_producers) ||
-         sampler.choose_whether({Kind::reshape, tensor, max_axes + inner}, has_producers ? 0.2 : 0.8))) {
+         sampler.choose_whether({Kind::reshape, tensor, max_axes + inner},
+                                has_producers ? (sampler.prefers_row_blocks ? 0.02 : 0.2) : 0.8))) {
       sampler.apply(Step::Kind::fuse_axes, tensor, {outer, inner});
     }
     outer = inner;
