@@ -30,6 +30,8 @@ class Parameter(NamedTuple):
     dtype: numpy.dtype[Any]
     lengths: tuple[str, ...] = ()
     """If its shape depends on run-time sizes, the formula of each dimension. `shape` is then the largest."""
+    in_place: bool = False
+    """Of an output that a call only updates, and that so has to be given as `out`."""
 
     @staticmethod
     def described_by(fields: dict[str, Any]) -> "Parameter":
@@ -39,7 +41,9 @@ class Parameter(NamedTuple):
         )
         dtype = numpy.dtype(name)
         shape, lengths = tuple(fields["shape"]), tuple(fields.get("lengths", ()))
-        return Parameter(fields["name"], fields["role"], fields["type"], shape, dtype, lengths)
+        return Parameter(
+            fields["name"], fields["role"], fields["type"], shape, dtype, lengths, "in_place" in fields
+        )
 
     def as_array(self, value: Any) -> numpy.ndarray[Any, Any]:  # noqa: ANN401
         """Checks an argument, and gives a view of the same memory."""
@@ -98,6 +102,7 @@ class Function:
         self._leading = (*([plan.pointer] if plan else []), *map(ctypes.c_int64, sizes))
         self._inputs = [each for each in parameters if each.role != "output"]
         self._outputs = [each for each in parameters if each.role == "output"]
+        self._in_place = [each.name for each in parameters if each.in_place]
         self._input_forms = [(each.shape, each.dtype, each) for each in self._inputs]
         self._output_forms = [(each.shape, each.dtype) for each in self._outputs]
 
@@ -151,6 +156,8 @@ class Function:
                 pointers.append(parameter.as_array(value).ctypes.data_as(ctypes.c_void_p))
         results: list[Any] = []
         if out is None:
+            if self._in_place:
+                raise InputError(f"{self.name} updates {self._in_place[0]} in place; give it as out=")
             for shape, dtype in self._output_forms:
                 results.append(result := numpy.empty(shape, dtype))
                 pointers.append(view_of(result))

@@ -20,7 +20,9 @@ NUMPY_TYPES = {
     "i8": "int8",
     "u8": "uint8",
     "i16": "int16",
+    "u16": "uint16",
     "i32": "int32",
+    "u32": "uint32",
     "i64": "int64",
 }
 

@@ -31,9 +31,10 @@ std::string parameters(const Kernel& kernel, const Target& target, const std::fu
   for (const int id : kernel.arguments()) {
     const Tensor& tensor = kernel.tensors[id];
     if (!wanted(tensor.role)) continue;
-    lines.push_back(fmt::format("{}{}* /* {}[{}] */", tensor.role == Role::output ? "" : "const ",
+    lines.push_back(fmt::format("{}{}* /* {}[{}]{} */", tensor.role == Role::output ? "" : "const ",
                                 info_of(tensor.type).c_name, comment_text(tensor.name),
-                                to_text(tensor.lengths(), kernel.sizes)));
+                                to_text(tensor.lengths(), kernel.sizes),
+                                kernel.initial_contents_of(id) >= 0 ? ", updated in place" : ""));
   }
   if (target.is_gpu()) lines.emplace_back("void* /* a cudaStream_t or CUstream */");
   return fmt::format("\n    {}", fmt::join(lines, ",\n    "));

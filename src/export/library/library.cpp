@@ -98,7 +98,8 @@ class LibraryEmitter {
   void add_call(std::vector<RuntimeLinker::Field> fields, const std::vector<Place>& arguments) {
     fields.insert(fields.end(), {count_of(places_), count_of(arguments)});
     calls_.push_back(std::move(fields));
-    for (const auto& [region, offset] : arguments) places_.push_back({static_cast<i64>(region), offset});
+    for (const auto& [region, offset, displacement] : arguments)
+      places_.push_back({static_cast<i64>(region), offset, displacement});
   }
 
   void add_cpu_variants() {

@@ -8,7 +8,8 @@ namespace hone {
 
 struct Place {
   hone_region region = hone_port;
-  i64 offset = 0;  ///< In bytes, or for a port its number.
+  i64 offset = 0;        ///< In bytes, or for a port its number.
+  i64 displacement = 0;  ///< The argument starts this many bytes into the tensor that is there.
 };
 
 /// One call of a kernel.

@@ -93,6 +93,7 @@ static int make_calls(char* plan, void* const* pointers, size_t threads) {
       const struct place place = places[call->first_place + at];
       char* region = place.region == hone_workspace ? memory : (char*)weights_file;
       arguments[at] = place.region != hone_port ? region + place.offset : pointers ? pointers[place.offset] : NULL;
+      if (arguments[at]) arguments[at] = (char*)arguments[at] + place.displacement;
     }
     if (threads > 0) {
       call->run(arguments, plan + call->prepacked_offset, memory + variant->scratch_offset, (int)threads);

@@ -167,6 +167,7 @@ static int launch(address plan, void* const* pointers, bool ahead_of_time, bool 
                                      : plan                         ? plan
                                                                     : workspace + scratch_bytes);
       }
+      values[at] += place.displacement;
       parameters[at] = &values[at];
     }
     error = driver.cuLaunchKernel(functions[call - calls], call->blocks, 1, 1, call->threads, 1, 1,

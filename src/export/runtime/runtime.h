@@ -31,6 +31,7 @@ struct port {
 struct place {
   size_t region;  ///< A `hone_region`.
   size_t offset;  ///< In bytes, or for a port its number.
+  size_t displacement;
 };
 
 extern const char* const signature;  ///< As JSON.
