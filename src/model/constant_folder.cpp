@@ -38,7 +38,7 @@ Bytes ConstantFolder::compute(Graph& graph, int id) {
   }
   Reference reference(kernel, {arguments.begin(), arguments.end()});
   for (i64 at = 0; at < value.elements(); ++at) {
-    const Number number = reference.at(count_of(sources), at);
+    const Number number = reference.at(count_of(kernel.tensors) - 1, at);
     write_number(value.type, number.real, number.integer, result->data() + at * bytes_of(value.type));
   }
   return result;

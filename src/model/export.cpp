@@ -63,7 +63,7 @@ void LibraryWriter::add(Graph& graph, const Program& program, const TargetSchedu
   Variant variant{target.target, trees_of(program, target), program.calls, program.arena_bytes};
   std::map<i64, i64> offsets;
   for (KernelCall& call : variant.calls) {
-    for (auto& [region, offset] : call.arguments) {
+    for (auto& [region, offset, displacement] : call.arguments) {
       if (region != hone_weights_file) continue;
       const auto [known, is_new] = offsets.try_emplace(offset);
       if (is_new) known->second = store(*graph.bytes_of(static_cast<int>(offset)));

@@ -1,6 +1,7 @@
 // Operator fusion, in two steps. `fuse_elementwise` inlines elementwise values into their only readers. `partition`
 // then groups what is left into kernels: an anchor (a GEMM, convolution or pool) with its parts and its epilogue,
-// or else a run of other stages, such as the reductions of a softmax.
+// or else a run of other stages, such as the reductions of a softmax. On a CPU, anchors are also chained into one
+// kernel where what passes between them is large. The search can then keep that in cache, or store it as before.
 
 #include <set>
 
@@ -83,6 +84,65 @@ std::set<int> group_ending_in(const Graph& graph, const Readers& readers, int ro
   return group;
 }
 
+i64 least_bytes(const Value& value) {
+  return bounds_over_range(elements_in(value.lengths())).low * bytes_of(value.type);
+}
+
+i64 weight_bytes(const Graph& graph, int id) {
+  return sum_of<i64>(tensors_read(graph[id].body),
+                     [&](int read) { return graph[read].is_constant ? graph[read].bytes() : 0; });
+}
+
+/// Whether an anchor is worth computing a part at a time, in the loops of a later one. Each part reads all the
+/// weights of both, so those must be small beside the result that is no longer stored. Attention has none.
+bool is_worth_chaining(const Graph& graph, int earlier, int later) {
+  // No core's own cache holds much more.
+  constexpr i64 cached_bytes = 1 << 20;
+  const auto is_product = [&](int id) {
+    const auto is_part = [&](int read) { return graph[read].kind == Value::Kind::part; };
+    return graph[id].reducer == Reducer::sum && graph[id].body->op == Op::mul &&
+           std::ranges::none_of(tensors_read(graph[id].body), is_part);
+  };
+  const i64 weights = weight_bytes(graph, earlier) + weight_bytes(graph, later);
+  return is_product(earlier) && is_product(later) &&
+         (weights == 0 ||
+          least_bytes(graph[earlier]) > std::max({cached_bytes, 2 * least_bytes(graph[later]), 4 * weights}));
+}
+
+/// The group, with the earlier anchors that are worth chaining to its own, and all that lies between.
+std::set<int> with_chain(const Graph& graph, const Readers& readers, std::set<int> group) {
+  const auto own = std::ranges::find(group, Value::Kind::anchor, [&](int id) { return graph[id].kind; });
+  if (own == group.end()) return group;
+  std::set<int> reached = group;
+  const auto belongs = [&](int id) {
+    if (!is_private(graph, readers, id) || graph[id].kind == Value::Kind::part) return false;
+    const int anchor = graph[id].kind == Value::Kind::anchor ? id : anchor_finished_by(graph, readers, id);
+    return (anchor < 0 || is_worth_chaining(graph, anchor, *own)) &&
+           std::ranges::all_of(readers[id], [&](int reader) { return reached.contains(reader); });
+  };
+  for (std::set<int> open = group; !open.empty() && reached.size() < 2 * most_stages;) {
+    const int id = open.extract(std::prev(open.end())).value();
+    if (!reached.contains(id) && !belongs(id)) continue;
+    reached.insert(id);
+    for (const int source : tensors_read(graph[id].body)) open.insert(source);
+  }
+  std::set<int> chain;
+  for (const int id : reached) {
+    const bool follows =
+        std::ranges::any_of(tensors_read(graph[id].body), [&](int read) { return chain.contains(read); });
+    if (follows || group.contains(id) || graph[id].kind == Value::Kind::anchor) chain.insert(id);
+  }
+  return chain.size() <= most_stages ? chain : group;
+}
+
+std::set<int> recurrence_ending_in(const Graph& graph, const Readers& readers, int root) {
+  std::set<int> group;
+  for (int id = graph[root].recurrence; id <= root; ++id) {
+    if (graph[id].recurrence == graph[root].recurrence && graph[id].is_live(readers[id])) group.insert(id);
+  }
+  return group;
+}
+
 }  // namespace
 
 void fuse_elementwise(Graph& graph) {
@@ -118,7 +178,13 @@ std::vector<std::vector<int>> partition(const Graph& graph, bool fuse) {
   std::vector<std::vector<int>> groups;
   for (int id = graph.size() - 1; id >= 0; --id) {
     if (taken[id] || !graph[id].is_live(readers[id]) || graph[id].kind == Value::Kind::alias) continue;
-    const std::set<int> group = fuse ? group_ending_in(graph, readers, id) : std::set{id};
+    std::set<int> group{id};
+    if (graph[id].kind == Value::Kind::step) {
+      group = recurrence_ending_in(graph, readers, id);
+    } else if (fuse && graph[id].kind != Value::Kind::scatter) {
+      group = group_ending_in(graph, readers, id);
+      if (!graph.is_for_gpu) group = with_chain(graph, readers, std::move(group));
+    }
     for (const int member : group) taken[member] = true;
     groups.emplace_back(group.begin(), group.end());
   }

@@ -66,13 +66,40 @@ int Graph::reduce(Reducer reducer, const Lengths& shape, const Lengths& extents,
   value.set_lengths(shape);
   for (const Index& length : all)
     value.axes.push_back(Axis::of_length("", length, value.axes.size() >= shape.size()));
-  if (const auto formulas = sizes.empty() || value.points() <= 0 ? std::vector<Expr>() : formulas_of(value);
+  if (const auto formulas =
+          sizes.empty() || value.points() <= 0 || is_scatter(body) ? std::vector<Expr>() : formulas_of(value);
       !formulas.empty())
     return defined_[words] = listed(value.type, value.shape, formulas);
   value.is_constant = !value.varies() && is_known_ahead_of_time(value.role, tensors_read(body),
                                                                 [&](int id) { return values_[id].is_constant; });
   value.origins = {{size(), origin}};
   return defined_[words] = add(std::move(value));
+}
+
+int Graph::scatter(int base, Reducer reducer, const Lengths& ranges,
+                   const std::function<std::pair<std::vector<Expr>, Expr>(const Indices&)>& update) {
+  const Value& before = values_[base];
+  if (before.elements() == 0 || contains(ranges, 0)) return base;
+  const auto body = [&](const Indices&, const Indices& over) {
+    const auto [subscripts, value] = update(over);
+    require(value->type == before.type, "it mixes the types {} and {}", name_of(before.type), name_of(value->type));
+    return make_scatter(make_gather(before.type, base, before.lengths(), subscripts), value);
+  };
+  return reduce(reducer, before.lengths(), ranges, body, Value::Kind::scatter);
+}
+
+int Graph::recur(Type type, const Lengths& shape, const std::function<int(int)>& define_steps) {
+  if (contains(shape, 0)) return define(shape, [&](const Indices&) { return make_integer(type, 0); });
+  Value earlier{{.role = Role::state, .type = type, .recurrence = size()}, Value::Kind::step};
+  earlier.set_lengths(shape);
+  const int state = add(std::move(earlier));
+  const int result = values_[state].storage = define_steps(state);
+  for (int id = state + 1; id <= result; ++id) {
+    Value& value = values_[id];
+    if (std::ranges::any_of(tensors_read(value.body), [&](int read) { return values_[read].recurrence == state; }))
+      std::tie(value.kind, value.recurrence) = std::pair(Value::Kind::step, state);
+  }
+  return result;
 }
 
 Expr Graph::read(int id, const Indices& at) {
@@ -188,8 +215,12 @@ std::vector<std::vector<int>> Graph::readers() const {
 
 bool Graph::is_table(int id, const std::vector<int>& readers) const {
   const auto gathers = [&](const Node& node) { return node.kind == Node::Kind::gather && node.tensor == id; };
-  return values_[id].kind == Value::Kind::alias || std::ranges::any_of(readers, [&](int reader) {
-           return values_[reader].kind == Value::Kind::alias || any_node(values_[reader].body, gathers);
+  const Value::Kind kind = values_[id].kind;
+  return kind == Value::Kind::alias || kind == Value::Kind::scatter || kind == Value::Kind::step ||
+         std::ranges::any_of(readers, [&](int reader) {
+           const Value& value = values_[reader];
+           return value.kind == Value::Kind::alias || any_node(value.body, gathers) ||
+                  (is_scatter(value.body) && value.body->args[0]->tensor == id);
          });
 }
 

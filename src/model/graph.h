@@ -29,9 +29,11 @@ struct Origin {
 struct Value : Tensor {
   enum class Kind : std::uint8_t {
     plain,
-    anchor,  ///< A GEMM, convolution or pool: the root of a fused kernel. Only its parts and epilogue join it.
-    part,    ///< A stage that belongs in the kernel of the anchor that reads it, such as a Winograd transform.
-    alias,   ///< The memory of the one value that its body reads, under another shape. Nothing computes it.
+    anchor,   ///< A GEMM, convolution or pool: the root of a fused kernel. Only its parts and epilogue join it.
+    part,     ///< A stage that belongs in the kernel of the anchor that reads it, such as a Winograd transform.
+    alias,    ///< The memory of the one value that its body reads, under another shape. Nothing computes it.
+    scatter,  ///< A kernel of its own.
+    step,     ///< In a recurrence, all of which is one kernel.
   };
   Kind kind = Kind::plain;
   bool is_constant = false;
@@ -87,6 +89,12 @@ class Graph {
   int reduce(Reducer reducer, const Lengths& shape, const Lengths& extents, const ReducedTerm& term,
              Value::Kind kind = Value::Kind::plain);
 
+  /// `update` gives the subscripts and the value for each point of the ranges. See `Tensor`.
+  int scatter(int base, Reducer reducer, const Lengths& ranges,
+              const std::function<std::pair<std::vector<Expr>, Expr>(const Indices& over)>& update);
+  /// A value whose first dimension counts the steps. `define_steps` defines it, and may read its earlier steps from
+  /// the state that it is given. Any value on the way has the same first dimension.
+  int recur(Type type, const Lengths& shape, const std::function<int(int state)>& define_steps);
   /// Call this after changing values in place, so that `define` does not match their old bodies.
   void forget_definitions() { defined_.clear(); }
 
@@ -114,10 +122,11 @@ class Graph {
   int storage_of(int id) const;
   /// For messages.
   std::string text_of(const Lengths& lengths) const;
-  /// Whether a reader gathers from it or an alias shares it, so that it must stay in memory as it is.
+  /// Whether it must stay in memory as it is: for a gather, an alias, a scatter or a recurrence.
   bool is_table(int id, const std::vector<int>& readers) const;
 
   std::vector<RunTimeSize> sizes;
+  bool is_for_gpu = false;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Origin origin;  ///< For the values that are defined from now on.

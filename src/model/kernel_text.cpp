@@ -48,15 +48,18 @@ std::string number_text(const Node& constant) {
 
 class KernelWriter {
  public:
-  KernelWriter(const Graph& graph, const std::vector<int>& stages)
-      : graph_(graph), stages_(stages), bodies_(mapped(stages, [&](int id) { return graph[id].body; })) {}
+  KernelWriter(const Graph& graph, const std::vector<int>& stages, bool in_windows)
+      : graph_(graph),
+        stages_(stages),
+        in_windows_(in_windows),
+        bodies_(mapped(stages, [&](int id) { return graph[id].body; })) {}
 
   KernelText run() {
     KernelText kernel;
     for (const int stage : stages_) {
       for (const int id : tensors_read(graph_[stage].body)) {
         if (shapes_.contains(id)) continue;
-        kernel.arguments.push_back(id);
+        if (graph_[id].role != Role::state) kernel.arguments.push_back(id);
         kernel.text += declaration(id);
       }
       shapes_[stage] = graph_[stage].lengths();
@@ -64,6 +67,7 @@ class KernelWriter {
     }
     for (size_t at = 0; at < stages_.size(); ++at) kernel.text += definition(stages_[at], bodies_[at]);
     kernel.arguments.push_back(stages_.back());
+    kernel.displacements = std::move(displacements_);
     // A kernel that uses any of the model's sizes takes them all, so that every call can pass the same list.
     if (std::ranges::any_of(joined(stages_, kernel.arguments), [&](int id) {
           return contains(stages_, id) ? graph_[id].varies() : !are_fixed(shapes_[id]);
@@ -77,15 +81,51 @@ class KernelWriter {
  private:
   std::string declaration(int id) {
     const Value& value = graph_[id];
-    const bool is_table = graph_.is_table(id, stages_);
+    shapes_[id] = value.lengths();
+    if (value.role == Role::state)
+      return fmt::format("state {}: {}[{}]\n", names_[id] = "Y", name_of(value.type), graph_.text_of(shapes_[id]));
+    // The result of an earlier recurrence is an argument like any other.
+    const bool is_table = graph_.is_table(id, stages_) && (value.kind != Value::Kind::step || is_gathered(id));
     const bool is_weight = value.is_constant && !is_table && !graph_[stages_.back()].is_constant;
     const char letter = is_weight ? 'W' : 'X';
     names_[id] = fmt::format("{}{}", letter, ++counts_[letter]);
-    shapes_[id] = value.lengths();
+    if (in_windows_ && !is_table && !value.is_constant) cut_to_window(id);
     while (!is_table && merge_dimensions(id)) {
     }
     return fmt::format("{} {}: {}[{}]\n", is_weight ? "weight" : "input", names_[id], name_of(value.type),
                        graph_.text_of(shapes_[id]));
+  }
+
+  bool is_gathered(int id) const {
+    const auto gathers = [&](const Node& node) {
+      return (node.kind == Node::Kind::gather && node.tensor == id) ||
+             (node.kind == Node::Kind::scatter && node.args[0]->tensor == id);
+    };
+    return std::ranges::any_of(bodies_, [&](const Expr& body) { return any_node(body, gathers); });
+  }
+
+  /// Declares an argument as just the run of memory that is read, so that where that starts is not in the text.
+  void cut_to_window(int id) {
+    const Lengths shape = shapes_[id];
+    Interval run{INT64_MAX, 0};
+    for (const Expr& body : bodies_) {
+      for (const Indices& at : loads_of(body, id)) {
+        const Index address = flatten(at, shape);
+        if (!are_fixed(shape) || address.has_sizes() || !inside(at, shape).empty()) return;
+        run = {std::min(run.low, address.bounds().low), std::max(run.high, address.bounds().high)};
+      }
+    }
+    // A GPU's vector loads need this, and its library tests only the caller's pointers.
+    constexpr i64 gpu_alignment = 16;
+    const i64 bytes = run.low * bytes_of(graph_[id].type);
+    if (run.high - run.low + 1 == graph_[id].elements() || (graph_.is_for_gpu && bytes % gpu_alignment != 0))
+      return;
+    for (Expr& body : bodies_)
+      body = replace_loads(body, id, [&](const Indices& at) {
+        return make_load(graph_[id].type, id, {flatten(at, shape) - run.low});
+      });
+    shapes_[id] = {run.high - run.low + 1};
+    displacements_[id] = bytes;
   }
 
   /// Declares an argument in the shape that it is read in, so that `X[k / 64, k % 64]` becomes `X[k]`.
@@ -124,6 +164,15 @@ class KernelWriter {
     for (int axis = 0; axis < count_of(value.axes); ++axis)
       ranges[axis < rank_ ? 0 : 1].push_back(
           fmt::format("{} < {}", variable(axis), text(value.axes[axis].length())));
+    if (is_scatter(body)) {
+      const Node& place = *body->args[0];
+      const std::string& base = names_.at(place.tensor);
+      const auto own = mapped(numbers_below(rank_), [&](int axis) { return variable(axis); });
+      return fmt::format("output Y[{}] = {}[{}]\nscatter({}) Y{} {}= {}\n", fmt::join(ranges[0], ", "), base,
+                         fmt::join(own, ", "), fmt::join(ranges[1], ", "),
+                         element(place, value.varies()).substr(base.size()), name_of(combiner_of(value.reducer)),
+                         text(body->args[1], value.varies()));
+    }
     const std::string reduction =
         ranges[1].empty() ? "" : fmt::format("{}({}) ", name_of(value.reducer), fmt::join(ranges[1], ", "));
     return fmt::format("{} {}[{}] = {}{}\n", id == stages_.back() ? "output" : "let", names_[id],
@@ -168,6 +217,7 @@ class KernelWriter {
         return fmt::format("pad({}, 0)", element(*expr, is_guarded));
       case Node::Kind::gather: return fmt::format("gather({})", element(*expr, is_guarded));
       case Node::Kind::guarded: return guard(*expr, is_guarded);
+      case Node::Kind::scatter: throw std::logic_error("a scatter is a whole body");
       case Node::Kind::accumulator:
       case Node::Kind::word:
       case Node::Kind::dot: throw std::logic_error("only a schedule has such a node");
@@ -182,7 +232,9 @@ class KernelWriter {
 
   const Graph& graph_;
   const std::vector<int>& stages_;
+  bool in_windows_;
   std::vector<Expr> bodies_;
+  std::map<int, i64> displacements_;
   std::map<int, Lengths> shapes_;
   std::map<int, std::string> names_;
   std::map<char, int> counts_;
@@ -191,8 +243,8 @@ class KernelWriter {
 
 }  // namespace
 
-KernelText write_kernel(const Graph& graph, const std::vector<int>& stages) {
-  return KernelWriter(graph, stages).run();
+KernelText write_kernel(const Graph& graph, const std::vector<int>& stages, bool in_windows) {
+  return KernelWriter(graph, stages, in_windows).run();
 }
 
 Kernel parse_written(const Graph& graph, const std::vector<int>& stages, const std::string& text) {

@@ -57,7 +57,12 @@ class LayoutChooser {
   void suit_reader(int id) {
     const Value& value = graph_[id];
     if (readers_[id].size() != 1 || value.rank() < 3 || value.rank() > most_permuted_rank) return;
-    const std::vector<Indices> loads = loads_of(graph_[readers_[id][0]].body, id);
+    const int next = readers_[id][0];
+    std::vector<Indices> loads = loads_of(graph_[next].body, id);
+    // An epilogue will take the same layout, so then it is that one's reader that counts.
+    if (graph_[next].lengths() == value.lengths() && loads == std::vector(1, axes_of(value.lengths())) &&
+        graph_[next].reducer == Reducer::none && readers_[next].size() == 1 && graph_[next].role != Role::output)
+      loads = loads_of(graph_[readers_[next][0]].body, next);
     std::vector<int> order = numbers_below(value.rank());
     const auto is_even = [&](const Indices& at) {
       return flatten(permuted(at, order), permuted(value.shape, order)).is_affine();
@@ -152,8 +157,9 @@ void drop_unit_axes(Graph& graph) {
     if (!value.body) continue;
     value.body = rewrite(value.body, squeezed);
     take_axes(value, long_dimensions(mapped(value.axes, &Axis::extent)));
-    if (value.axes.size() == value.shape.size() && value.kind != Value::Kind::alias)
-      std::tie(value.reducer, value.kind) = std::pair(Reducer::none, Value::Kind::plain);
+    if (value.axes.size() > value.shape.size() || value.kind == Value::Kind::scatter) continue;
+    value.reducer = Reducer::none;
+    if (value.kind == Value::Kind::anchor || value.kind == Value::Kind::part) value.kind = Value::Kind::plain;
   }
   graph.forget_definitions();
 }
@@ -164,7 +170,7 @@ void arrange_constants(Graph& graph) {
   const std::vector<std::vector<int>> readers = graph.readers();
   for (int id = 0; id < count_of(readers); ++id) {
     Value& value = graph[id];
-    if (!value.is_live(readers[id])) continue;
+    if (!value.is_live(readers[id]) || value.kind == Value::Kind::scatter) continue;
     value.body = rewrite(value.body, [&](const Expr& node) {
       return node->kind == Node::Kind::load && graph[node->tensor].is_constant ? arranged_load(graph, value, *node)
                                                                                : nullptr;

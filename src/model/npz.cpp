@@ -83,7 +83,8 @@ class NpyReader {
   Type stored_type(Type wanted) const {
     static const std::map<std::string, Type> types{{"<f2", Type::f16}, {"<f4", Type::f32}, {"<f8", Type::f64},
                                                    {"|b1", Type::u8},  {"|u1", Type::u8},  {"|i1", Type::i8},
-                                                   {"<i2", Type::i16}, {"<i4", Type::i32}, {"<i8", Type::i64}};
+                                                   {"<u2", Type::u16}, {"<u4", Type::u32}, {"<i2", Type::i16},
+                                                   {"<i4", Type::i32}, {"<i8", Type::i64}};
     const std::string code = field("'descr': *'([^']*)'");
     // numpy has no bfloat16, so those come as their bits.
     if (wanted == Type::bf16 && (code == "<u2" || code.ends_with("V2"))) return wanted;

@@ -35,6 +35,22 @@ class Arena {
   i64 peak_ = 0;
 };
 
+/// The steps of an unrolled loop differ only in which part of a tensor they read. Taking that part as the argument
+/// makes them one task.
+std::vector<KernelText> write_kernels(const Graph& graph, const std::vector<std::vector<int>>& groups) {
+  constexpr size_t least_steps = 4;
+  std::vector<KernelText> whole;
+  std::vector<KernelText> windowed;
+  std::map<std::string, std::set<std::string>> merged;
+  for (const std::vector<int>& group : groups)
+    merged[windowed.emplace_back(write_kernel(graph, group, true)).text].insert(
+        whole.emplace_back(write_kernel(graph, group)).text);
+  for (size_t at = 0; at < groups.size(); ++at) {
+    if (merged[windowed[at].text].size() >= least_steps) whole[at] = std::move(windowed[at]);
+  }
+  return whole;
+}
+
 class ProgramMaker {
  public:
   ProgramMaker(const std::string& name, const Graph& graph)
@@ -44,15 +60,15 @@ class ProgramMaker {
   }
 
   Program run(const std::vector<std::vector<int>>& groups) {
-    std::vector<KernelText> kernels;
+    const std::vector<KernelText> kernels = write_kernels(graph_, groups);
     std::map<int, size_t> last_use;
-    for (const std::vector<int>& group : groups) {
-      for (int& id : kernels.emplace_back(write_kernel(graph_, group)).arguments)
-        last_use[id = graph_.storage_of(id)] = kernels.size() - 1;
+    for (size_t at = 0; at < groups.size(); ++at) {
+      for (const int id : kernels[at].arguments) last_use[graph_.storage_of(id)] = at;
     }
     for (size_t at = 0; at < groups.size(); ++at) {
-      add_call(task_for(groups[at], kernels[at].text), kernels[at].arguments);
-      for (const int id : kernels[at].arguments) {
+      add_call(task_for(groups[at], kernels[at].text), kernels[at]);
+      for (const int argument : kernels[at].arguments) {
+        const int id = graph_.storage_of(argument);
         if (last_use[id] == at && places_[id].region == hone_workspace) arena_.release(places_[id].offset);
       }
     }
@@ -116,7 +132,8 @@ class ProgramMaker {
     return places_[id] = {hone_weights_file, id};
   }
 
-  void add_call(int task, const std::vector<int>& arguments) {
+  void add_call(int task, const KernelText& written) {
+    const std::vector<int> arguments = mapped(written.arguments, [&](int id) { return graph_.storage_of(id); });
     const Kernel& kernel = program_.tasks[task].kernel;
     const std::vector<int> ids = kernel.arguments();
     KernelCall call{task};
@@ -124,6 +141,9 @@ class ProgramMaker {
     i64 weight_bytes = 0;
     for (size_t at = 0; at < arguments.size(); ++at) {
       call.arguments.push_back(place_of(arguments[at]));
+      if (const auto window = written.displacements.find(written.arguments[at]);
+          window != written.displacements.end())
+        call.arguments.back().displacement = window->second;
       if (kernel.tensors[ids[at]].role != Role::weight) continue;
       task_and_weights.push_back(arguments[at]);
       weight_bytes += kernel.tensors[ids[at]].bytes();
