@@ -4,10 +4,26 @@ namespace hone::model {
 namespace {
 
 bool is_discrete(Operation& op, const std::string& type) {
-  static const std::set<std::string> always{"ArgMax",  "ArgMin",         "Ceil",           "Equal",       "Floor",
-                                            "Greater", "GreaterOrEqual", "Less",           "LessOrEqual", "Mod",
-                                            "Round",   "Sign",           "ThresholdedRelu"};
+  static const std::set<std::string> always{"ArgMax",
+                                            "ArgMin",
+                                            "Ceil",
+                                            "Equal",
+                                            "Floor",
+                                            "Greater",
+                                            "GreaterOrEqual",
+                                            "Less",
+                                            "LessOrEqual",
+                                            "Mod",
+                                            "Round",
+                                            "Sign",
+                                            "ThresholdedRelu",
+                                            "Hardmax",
+                                            "Shrink",
+                                            "TopK",
+                                            "ai.onnx.ml.Binarizer",
+                                            "ai.onnx.ml.LinearClassifier"};
   if (type == "Cast") return !is_float(type_of(op.integer("to", 0)));
+  if (type == "CastLike") return !is_float(op.type(1));
   return always.contains(type) || (type == "MaxPool" && op.wants(1));
 }
 

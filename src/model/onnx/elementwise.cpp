@@ -2,12 +2,10 @@
 #include <numbers>
 
 #include "kernel/ir/rounding.h"
-#include "model/onnx/operation.h"
+#include "model/onnx/formulas.h"
 
 namespace hone::model {
 namespace {
-
-using Elements = const std::vector<Expr>&;
 
 Lowering of_floats(const std::function<Expr(Operation&, const Expr&)>& formula) {
   return [=](Operation& op) -> Results {
@@ -63,10 +61,48 @@ Expr power(const Expr& base, const Expr& exponent) {
   return applied(Op::pow, base, make_cast(base->type, exponent));
 }
 
-Expr gelu(Operation& op, const Expr& x) {
-  if (op.choice("approximate", {"none", "tanh"}) == "none")
-    return 0.5 * x * (1 + applied(Op::erf, x * (1 / std::numbers::sqrt2)));
+Expr gelu(const Expr& x, bool is_exact) {
+  if (is_exact) return 0.5 * x * (1 + applied(Op::erf, x * (1 / std::numbers::sqrt2)));
   return 0.5 * x * (1 + applied(Op::tanh, std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x)));
+}
+
+/// ONNX Runtime's own, which may add a bias first.
+Lowering fused_gelu(bool is_exact) {
+  return [=](Operation& op) -> Results {
+    require(is_float(op.type()), "it needs floats, not {}", name_of(op.type()));
+    const int sum = op.has(1) ? of_pairs(Op::add)(op)[0] : op.input(0);
+    return {apply_to(op.graph, sum, [&](const Expr& x) { return gelu(x, is_exact); })};
+  };
+}
+
+Lowering swish(double usual_alpha) {
+  return of_floats(
+      [=](Operation& op, const Expr& x) { return x * applied(Op::sigmoid, op.real("alpha", usual_alpha) * x); });
+}
+
+Lowering of_bits(const Lowering& lowering) {
+  return [=](Operation& op) {
+    require(!is_float(op.type()), "it needs integers");
+    return lowering(op);
+  };
+}
+
+Results is_infinite(Operation& op) {
+  const bool negative = op.integer("detect_negative", 1) != 0;
+  const bool positive = op.integer("detect_positive", 1) != 0;
+  return of_floats([&](Operation&, const Expr& x) {
+    if (!negative && !positive) return make_integer(Type::u8, 0);
+    return flag(equal(negative && positive ? applied(Op::abs, x) : x, positive ? HUGE_VAL : -HUGE_VAL));
+  })(op);
+}
+
+Results shrink(Operation& op) {
+  const double bound = op.real("lambd", 0.5);
+  const double bias = op.real("bias", 0);
+  return {apply_to(op.graph, op.input(0), [&](const Expr& given) {
+    const Expr x = is_float(given->type) ? given : make_cast(Type::f64, given);
+    return make_cast(given->type, select(less(x, -bound), x + bias, select(less(bound, x), x - bias, 0)));
+  })};
 }
 
 /// A bound that is left out is the type's last finite value, so an infinity does not get through.
@@ -91,19 +127,21 @@ Results leaky_by_slope(Operation& op) {
   return of_pairs([](const Expr& x, const Expr& slope) { return select(less(x, 0), slope * x, x); })(op);
 }
 
-Results cast(Operation& op) {
-  const i64 to = op.integer("to", 0);
+Results cast_to(Operation& op, Type type, bool is_bool) {
   // These two are for 8-bit floats alone.
   op.attribute("saturate");
   op.attribute("round_mode");
-  if (to == onnx::TensorProto::BOOL)
-    return {combine(op.graph, {op.input(0)}, [](Elements x) { return flag(is_set(x[0])); })};
-  const Type type = type_of(to);
+  if (is_bool) return {combine(op.graph, {op.input(0)}, [](Elements x) { return flag(is_set(x[0])); })};
   if (type == op.type()) return {op.input(0)};
   // A float that a short integer cannot hold wraps, as in C on every usual processor. The language would saturate.
   const bool wraps = is_float(op.type()) && !is_float(type) && bytes_of(type) < bytes_of(Type::i32);
   return {combine(op.graph, {op.input(0)},
                   [&](Elements x) { return make_cast(type, wraps ? make_cast(Type::i32, x[0]) : x[0]); })};
+}
+
+Results cast(Operation& op) {
+  const i64 to = op.integer("to", 0);
+  return cast_to(op, type_of(to), to == onnx::TensorProto::BOOL);
 }
 
 Results dropout(Operation& op) {
@@ -133,7 +171,19 @@ Lowerings elementwise_operators() {
       {"Abs", of_one([](X x) { return applied(Op::abs, x); })},
       {"Add", of_pairs(Op::add)},
       {"And", of_pairs(Op::min)},
+      {"BitShift", of_bits([](Operation& op) {
+         return of_pairs(op.choice("direction", {"LEFT", "RIGHT"}) == "LEFT" ? Op::shift_left
+                                                                             : Op::shift_right)(op);
+       })},
+      {"BitwiseAnd", of_bits(of_pairs(Op::bit_and))},
+      {"BitwiseNot", of_bits(of_one([](X x) { return applied(Op::bit_xor, x, make_integer(x->type, -1)); }))},
+      {"BitwiseOr", of_bits(of_pairs(Op::bit_or))},
+      {"BitwiseXor", of_bits(of_pairs(Op::bit_xor))},
       {"Cast", cast},
+      {"CastLike",
+       [](Operation& op) {
+         return cast_to(op, op.half.value_or(op.type(1)), op.state.booleans.contains(op.input_name(1)));
+       }},
       {"Ceil",
        of_floats([](Operation&, X x) { return applied(Op::negate, applied(Op::floor, applied(Op::negate, x))); })},
       {"Celu", of_floats([](Operation& op, X x) {
@@ -149,7 +199,8 @@ Lowerings elementwise_operators() {
       {"Erf", of_floats(Op::erf)},
       {"Exp", of_floats(Op::exp)},
       {"Floor", of_floats(Op::floor)},
-      {"Gelu", of_floats(gelu)},
+      {"Gelu",
+       of_floats([](Operation& op, X x) { return gelu(x, op.choice("approximate", {"none", "tanh"}) == "none"); })},
       {"Greater", of_pairs(Op::less, true)},
       {"GreaterOrEqual", of_pairs(Op::less_equal, true)},
       {"HardSigmoid", of_floats([](Operation& op, X x) {
@@ -157,6 +208,7 @@ Lowerings elementwise_operators() {
        })},
       {"HardSwish", of_floats([](Operation&, X x) { return x * clamped(x * (1.0 / 6) + 0.5, 0, 1); })},
       {"Identity", [](Operation& op) { return Results{op.input(0)}; }},
+      {"IsInf", is_infinite},
       {"IsNaN", of_one([](X x) { return flag(applied(Op::not_equal, x, x)); })},
       {"LeakyRelu",
        of_floats([](Operation& op, X x) { return select(less(x, 0), op.real("alpha", 0.01) * x, x); })},
@@ -183,6 +235,7 @@ Lowerings elementwise_operators() {
       {"Selu", of_floats([](Operation& op, X x) {
          return op.real("gamma", 1.0507009873554805) * elu(x, op.real("alpha", 1.6732632423543772));
        })},
+      {"Shrink", shrink},
       {"Sigmoid", of_floats(Op::sigmoid)},
       {"Sign", of_one([](X x) { return select(less(0, x), 1, select(less(x, 0), -1, applied(Op::abs, x))); })},
       {"Sin", of_floats(Op::sin)},
@@ -191,10 +244,15 @@ Lowerings elementwise_operators() {
       {"Sqrt", of_floats(Op::sqrt)},
       {"Sub", of_pairs(Op::sub)},
       {"Sum", of_pairs(Op::add)},
+      {"Swish", swish(1)},
       {"Tanh", of_floats(Op::tanh)},
       {"ThresholdedRelu", of_floats([](Operation& op, X x) { return select(less(op.real("alpha", 1), x), x, 0); })},
       {"Where", where},
       {"Xor", of_pairs(Op::not_equal)},
+      {"com.microsoft.BiasGelu", fused_gelu(true)},
+      {"com.microsoft.FastGelu", fused_gelu(false)},
+      {"com.microsoft.Gelu", fused_gelu(true)},
+      {"com.microsoft.QuickGelu", swish(1.702)},
   };
 }
 

@@ -80,6 +80,8 @@ std::string listed_data(const TensorProto& tensor, Type type) {
     append(tensor.double_data(), type);
   } else if (type == Type::i64) {
     append(tensor.int64_data(), type);
+  } else if (type == Type::u32) {
+    append(tensor.uint64_data(), type);
   } else {
     // ONNX lists every narrower type here, and halves as their bits.
     append(tensor.int32_data(), is_half(type) ? Type::i16 : type);
@@ -117,6 +119,8 @@ Type type_of(i64 onnx_type) {
     case TensorProto::UINT8: return Type::u8;
     case TensorProto::INT8: return Type::i8;
     case TensorProto::INT16: return Type::i16;
+    case TensorProto::UINT16: return Type::u16;
+    case TensorProto::UINT32: return Type::u32;
     case TensorProto::INT32: return Type::i32;
     case TensorProto::INT64: return Type::i64;
     default: break;

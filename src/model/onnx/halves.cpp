@@ -22,9 +22,13 @@ void HalfChains::widen(Operation& op, const onnx::NodeProto& node) const {
   const std::string& type = node.op_type();
   if (type == "Cast") return;
   const auto is_wide = [&](const std::string& name) { return declared_.contains(name); };
+  if (type == "CastLike") {
+    if (op.has(1) && is_wide(node.input(1))) op.half = declared_.at(node.input(1));
+    return;
+  }
   if (only_moves(type) && std::ranges::none_of(node.input(), is_wide)) return;
-  // The first operand of a `Where` is its condition. Any other's says what type the result has.
-  const int leading = type == "Where" ? 1 : 0;
+  // This operand says what type the result has. Those before it are conditions or indices.
+  const int leading = type == "Where" ? 1 : type == "OneHot" || type == "EmbedLayerNormalization" ? 2 : 0;
   for (int at = 0; at < count_of(op.inputs); ++at) {
     if (!op.has(at)) continue;
     const Type declared = is_wide(node.input(at)) ? declared_.at(node.input(at)) : op.type(at);

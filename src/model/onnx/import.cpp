@@ -4,6 +4,7 @@
 
 #include "model/onnx/dimensions.h"
 #include "model/onnx/discrete_steps.h"
+#include "model/onnx/functions.h"
 #include "model/onnx/halves.h"
 #include "model/onnx/operation.h"
 
@@ -16,8 +17,10 @@ constexpr int unknown = -2;
 
 Lowerings all_lowerings() {
   Lowerings all;
-  for (auto* table : {elementwise_operators, shape_operators, indexing_operators, reduction_operators,
-                      product_operators, window_operators, resize_operators})
+  for (auto* table :
+       {elementwise_operators, shape_operators, indexing_operators, reduction_operators, norm_operators,
+        product_operators, window_operators, resize_operators, trigonometric_operators, scatter_operators,
+        recurrent_operators, attention_operators, sampling_operators, loss_operators, ml_operators})
     all.merge(table());
   return all;
 }
@@ -30,6 +33,18 @@ const std::string& name_of_node(const onnx::NodeProto& node) {
 
 bool is_bool(const onnx::ValueInfoProto& port) {
   return port.type().tensor_type().elem_type() == onnx::TensorProto::BOOL;
+}
+
+/// Whether a node's results are truth values, if they are bytes.
+bool gives_booleans(const onnx::NodeProto& node, const std::set<std::string>& booleans) {
+  static const std::set<std::string> tests{"Equal", "Greater", "GreaterOrEqual", "IsInf",
+                                           "IsNaN", "Less",    "LessOrEqual"};
+  for (const onnx::AttributeProto& each : node.attribute()) {
+    if (each.name() == "to") return each.i() == onnx::TensorProto::BOOL;
+    if (each.has_t()) return each.t().data_type() == onnx::TensorProto::BOOL;
+  }
+  const int leading = node.op_type() == "Where" || node.op_type() == "CastLike" ? 1 : 0;
+  return tests.contains(node.op_type()) || (leading < node.input_size() && booleans.contains(node.input(leading)));
 }
 
 class Importer {
@@ -82,6 +97,7 @@ class Importer {
     for (const auto& sparse : proto.sparse_initializer()) ids_[sparse.values().name()] = unknown;
     for (onnx::TensorProto& tensor : *proto.mutable_initializer()) {
       const std::string name = tensor.name();
+      if (tensor.data_type() == onnx::TensorProto::BOOL) state_.booleans.insert(name);
       attempt("the tensor", name, {name}, [&] { ids_[name] = graph_.add(constant_of(tensor, state_.path)); });
     }
   }
@@ -91,6 +107,7 @@ class Importer {
     const auto& tensor = input.type().tensor_type();
     Value value{{.type = type_of(tensor.elem_type())}};
     require(tensor.has_shape(), "its rank is not given");
+    if (is_bool(input)) state_.booleans.insert(input.name());
     bool is_bound = true;
     Lengths lengths;
     for (int position = 0; position < tensor.shape().dim_size(); ++position) {
@@ -136,6 +153,7 @@ class Importer {
     graph_.origin = {type, printable(name_of_node(node))};
     std::ranges::transform(type, graph_.origin.label.begin(),
                            [](unsigned char letter) { return std::tolower(letter); });
+    const bool has_booleans = gives_booleans(node, state_.booleans);
     Operation operation(state_, node, std::move(inputs));
     halves_.widen(operation, node);
     if (options_.nudges) nudge_discrete_step(operation, type);
@@ -146,6 +164,8 @@ class Importer {
       if (!operation.wants(at)) continue;
       if (at >= count_of(results)) throw Unsupported(fmt::format("with {} outputs", at + 1));
       ids_[node.output(at)] = results[at];
+      if (has_booleans && results[at] >= 0 && graph_[results[at]].type == Type::u8)
+        state_.booleans.insert(node.output(at));
     }
   }
 
@@ -209,7 +229,9 @@ class Importer {
 
 Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
   onnx::ModelProto model = read_model(path);
+  inline_functions(model);
   Graph graph;
+  graph.is_for_gpu = options.lanes == 0;
   Importer(graph, model, path, options).run(model);
   return graph;
 }

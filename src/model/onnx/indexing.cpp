@@ -1,6 +1,6 @@
 #include <fmt/ranges.h>
 
-#include "model/onnx/operation.h"
+#include "model/onnx/formulas.h"
 
 /// Operators that pick, join and pad elements.
 namespace hone::model {
@@ -66,26 +66,6 @@ Results split(Operation& op) {
     start = start + length;
   }
   return results;
-}
-
-int concatenate(Graph& graph, const std::vector<int>& parts, int axis) {
-  if (parts.size() == 1) return parts[0];
-  if (const int half = count_of(parts) / 2; count_of(parts) > most_joined)
-    return concatenate(
-        graph, {concatenate(graph, part_of(parts, 0, half), axis), concatenate(graph, part_of(parts, half), axis)},
-        axis);
-  Lengths extents = graph[parts[0]].lengths();
-  extents[axis] = 0;
-  for (const int id : parts) extents[axis] = extents[axis] + graph[id].lengths()[axis];
-  return graph.define(extents, [&](const Indices& at) {
-    Expr value = make_integer(graph[parts[0]].type, 0);
-    Indices own = at;
-    for (const int id : parts) {
-      value = make_guarded(inside(own, graph[id].lengths()), graph.read(id, own), value);
-      own[axis] = own[axis] - graph[id].lengths()[axis];
-    }
-    return value;
-  });
 }
 
 Results concat(Operation& op) {
@@ -154,6 +134,22 @@ Results pad(Operation& op) {
   })};
 }
 
+Results center_crop_pad(Operation& op) {
+  const Lengths wanted = op.known_lengths(1);
+  const std::vector<int> axes = Operation::axes(op.integers("axes", numbers_below<i64>(op.rank())), op.rank());
+  require(axes.size() == wanted.size(), "it has {} lengths for {} axes", wanted.size(), axes.size());
+  Lengths shape = op.lengths();
+  Indices first(op.rank());
+  for (size_t at = 0; at < axes.size(); ++at) {
+    const Index excess = std::exchange(shape[axes[at]], wanted[at]) - wanted[at];
+    first[axes[at]] = is_not_negative(excess, "it crops or pads") ? excess / 2 : (excess * -1) / 2 * -1;
+  }
+  return {op.graph.define(shape, [&](Indices at) {
+    for (int dim = 0; dim < op.rank(); ++dim) at[dim] = at[dim] + first[dim];
+    return op.graph.padded(op.input(0), at, make_integer(op.type(), 0));
+  })};
+}
+
 Results trilu(Operation& op) {
   Lengths diagonal = op.has(1) ? op.known_lengths(1) : Lengths{0};
   require(op.rank() >= 2 && diagonal.size() == 1, "it needs matrices and one diagonal");
@@ -169,12 +165,7 @@ Results trilu(Operation& op) {
 
 /// An element of the second input, as a position along an axis of the first.
 Expr position_along(Operation& op, int axis, const Indices& at) {
-  require(!is_float(op.type(1)), "its indices are not integers");
-  const Expr given = make_cast(Type::i64, op.graph.read(op.input(1), at));
-  const Index length = op.lengths()[axis];
-  if (given->kind == Node::Kind::constant)
-    return make_length(given->integer < 0 ? length + given->integer : given->integer);
-  return select(less(given, 0), given + make_length(length), given);
+  return position_in(op.lengths()[axis], op.graph.read(op.input(1), at));
 }
 
 Results gather(Operation& op) {
@@ -213,8 +204,29 @@ Results gather_slices(Operation& op) {
 
 }  // namespace
 
+int concatenate(Graph& graph, const std::vector<int>& parts, int axis) {
+  if (parts.size() == 1) return parts[0];
+  if (const int half = count_of(parts) / 2; count_of(parts) > most_joined)
+    return concatenate(
+        graph, {concatenate(graph, part_of(parts, 0, half), axis), concatenate(graph, part_of(parts, half), axis)},
+        axis);
+  Lengths extents = graph[parts[0]].lengths();
+  extents[axis] = 0;
+  for (const int id : parts) extents[axis] = extents[axis] + graph[id].lengths()[axis];
+  return graph.define(extents, [&](const Indices& at) {
+    Expr value = make_integer(graph[parts[0]].type, 0);
+    Indices own = at;
+    for (const int id : parts) {
+      value = make_guarded(inside(own, graph[id].lengths()), graph.read(id, own), value);
+      own[axis] = own[axis] - graph[id].lengths()[axis];
+    }
+    return value;
+  });
+}
+
 Lowerings indexing_operators() {
-  return {{"Concat", concat},
+  return {{"CenterCropPad", center_crop_pad},
+          {"Concat", concat},
           {"Gather", gather},
           {"GatherElements", gather_elements},
           {"GatherND", gather_slices},

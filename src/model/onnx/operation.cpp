@@ -49,6 +49,11 @@ Shape Operation::integers(std::string_view name, Shape otherwise) {
   return found && found->ints_size() > 0 ? Shape(found->ints().begin(), found->ints().end()) : std::move(otherwise);
 }
 
+std::vector<float> Operation::reals(std::string_view name) {
+  const onnx::AttributeProto* found = attribute(name);
+  return found ? std::vector(found->floats().begin(), found->floats().end()) : std::vector<float>();
+}
+
 std::vector<Expr> Operation::known(int position) {
   require(graph[input(position)].formulas.empty(),
           "its input {} cannot depend on a size that has a range; give that size one value", position + 1);

@@ -16,8 +16,11 @@ struct ImportState {
   int lanes = 0;  ///< As for `convolve`.
   bool folds = false;
   std::map<std::string, int> uses;
+  std::set<std::string> booleans;  ///< The names of the values that are `bool` in the file, and `u8` here.
   /// For the result of a convolution: the same with each channel multiplied and added to, at no cost.
   std::map<int, std::function<int(int scale, int shift)>> rescaled;
+  /// For the result of a softmax along the last axis: its exponentials, and the factor for each row of those.
+  std::map<int, std::pair<int, int>> softmaxes;
 };
 
 /// One node, as its operator's lowering sees it. The methods throw InputError if the node is malformed.
@@ -35,6 +38,7 @@ class Operation {
   int rank(int position = 0) const { return graph[input(position)].rank(); }
   Type type(int position = 0) const { return graph[input(position)].type; }
   bool is_only_reader(int position) const { return state.uses[node_.input(position)] == 1; }
+  const std::string& input_name(int position) const { return node_.input(position); }
   int output_count() const { return node_.output_size(); }
   bool wants(int output) const { return output < output_count() && !node_.output(output).empty(); }
 
@@ -44,6 +48,7 @@ class Operation {
   /// One of `known`, the first of which is the default. Here and below, an empty attribute counts as absent.
   std::string choice(std::string_view name, std::initializer_list<std::string_view> known);
   Shape integers(std::string_view name, Shape otherwise = {});
+  std::vector<float> reals(std::string_view name);
   /// An input that has to be known before the model runs, since it decides a shape.
   std::vector<double> known_reals(int position);
   Shape known_integers(int position);
@@ -86,5 +91,13 @@ Lowerings reduction_operators();
 Lowerings product_operators();
 Lowerings window_operators();
 Lowerings resize_operators();
+Lowerings norm_operators();
+Lowerings trigonometric_operators();
+Lowerings scatter_operators();
+Lowerings recurrent_operators();
+Lowerings attention_operators();
+Lowerings sampling_operators();
+Lowerings loss_operators();
+Lowerings ml_operators();
 
 }  // namespace hone::model

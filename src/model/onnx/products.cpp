@@ -2,29 +2,20 @@
 
 #include <sstream>
 
-#include "model/onnx/operation.h"
+#include "model/onnx/formulas.h"
 
 namespace hone::model {
 namespace {
 
-int multiply(Graph& graph, int left, int right) {
-  const Lengths a = graph[left].lengths();
-  const Lengths b = graph[right].lengths();
-  const int a_rank = count_of(a);
-  const int b_rank = count_of(b);
-  require(a_rank > 0 && b_rank > 0 && same_length(a.back(), b[std::max(0, b_rank - 2)]),
-          "[{}] cannot be multiplied by [{}]", graph.text_of(a), graph.text_of(b));
-  const Lengths batch = broadcast_shape(graph, part_of(a, 0, a_rank - 2), part_of(b, 0, b_rank - 2));
-  // A vector has no rows, or no columns.
-  const Lengths with_rows = joined(batch, part_of(a, a_rank - 2, a_rank - 1));
-  return graph.reduce(
-      Reducer::sum, b_rank > 1 ? joined(with_rows, {b.back()}) : with_rows, {a.back()},
-      [&](const Indices& at, const Indices& over) {
-        return graph.broadcast(left, joined(part_of(at, 0, count_of(with_rows)), over)) *
-               graph.broadcast(right,
-                               joined(part_of(at, 0, count_of(batch)), over, part_of(at, count_of(with_rows))));
-      },
-      Value::Kind::anchor);
+Results matrix_product(Operation& op) {
+  // A softmax's rows are scaled after the product, where they are short. Its exponentials are then read just once.
+  const auto softmax = op.state.softmaxes.find(op.input(0));
+  if (softmax == op.state.softmaxes.end() || !op.state.folds || op.graph.is_for_gpu || !op.is_only_reader(0) ||
+      op.rank(0) < 2 || op.rank(1) < 2)
+    return {multiply(op.graph, op.input(0), op.input(1))};
+  const auto [powers, scale] = softmax->second;
+  return {
+      combine(op.graph, {multiply(op.graph, powers, op.input(1)), scale}, [](Elements x) { return x[0] * x[1]; })};
 }
 
 Results gemm(Operation& op) {
@@ -144,10 +135,26 @@ Results einsum(Operation& op) {
 
 }  // namespace
 
-Lowerings product_operators() {
-  return {{"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", [](Operation& op) {
-                                                 return Results{multiply(op.graph, op.input(0), op.input(1))};
-                                               }}};
+int multiply(Graph& graph, int left, int right) {
+  const Lengths a = graph[left].lengths();
+  const Lengths b = graph[right].lengths();
+  const int a_rank = count_of(a);
+  const int b_rank = count_of(b);
+  require(a_rank > 0 && b_rank > 0 && same_length(a.back(), b[std::max(0, b_rank - 2)]),
+          "[{}] cannot be multiplied by [{}]", graph.text_of(a), graph.text_of(b));
+  const Lengths batch = broadcast_shape(graph, part_of(a, 0, a_rank - 2), part_of(b, 0, b_rank - 2));
+  // A vector has no rows, or no columns.
+  const Lengths with_rows = joined(batch, part_of(a, a_rank - 2, a_rank - 1));
+  return graph.reduce(
+      Reducer::sum, b_rank > 1 ? joined(with_rows, {b.back()}) : with_rows, {a.back()},
+      [&](const Indices& at, const Indices& over) {
+        return graph.broadcast(left, joined(part_of(at, 0, count_of(with_rows)), over)) *
+               graph.broadcast(right,
+                               joined(part_of(at, 0, count_of(batch)), over, part_of(at, count_of(with_rows))));
+      },
+      Value::Kind::anchor);
 }
+
+Lowerings product_operators() { return {{"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", matrix_product}}; }
 
 }  // namespace hone::model

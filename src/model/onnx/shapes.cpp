@@ -65,6 +65,16 @@ Results range(Operation& op) {
   })};
 }
 
+Results eye_like(Operation& op) {
+  require(op.rank() == 2, "its input is not a matrix");
+  const Type type = op.attribute("dtype") ? type_of(op.integer("dtype", 0)) : op.type();
+  const i64 diagonal = std::clamp(op.integer("k", 0), -limits::index_magnitude, limits::index_magnitude);
+  if (op.attribute("dtype")) op.half.reset();
+  return {op.graph.define(op.lengths(), [&](const Indices& at) {
+    return make_guarded({{at[1] - at[0] - diagonal, true}}, make_integer(type, 1), make_integer(type, 0));
+  })};
+}
+
 Results shape(Operation& op) {
   const auto bound = [&](const char* name, i64 otherwise) {
     const i64 value = op.integer(name, otherwise);
@@ -164,6 +174,7 @@ Lowerings shape_operators() {
           {"ConstantOfShape", constant_of_shape},
           {"DepthToSpace", move_blocks(true)},
           {"Expand", expand},
+          {"EyeLike", eye_like},
           {"Flatten", flatten_at_axis},
           {"Range", range},
           {"Reshape", reshape},
