@@ -36,14 +36,19 @@ SUMMING = {
     "AveragePool", "BatchNormalization", "Conv", "ConvTranspose", "CumSum", "Einsum", "Gemm", "GlobalAveragePool",
     "GroupNormalization", "InstanceNormalization", "LayerNormalization", "MatMul", "Mean", "ReduceL1", "ReduceL2",
     "ReduceLogSum", "ReduceMean", "ReduceProd", "ReduceSum", "ReduceSumSquare", "Resize", "Sum",
+    "AffineGrid", "Attention", "GridSample", "GRU", "LpNormalization", "LRN", "LSTM", "MeanVarianceNormalization",
+    "NegativeLogLikelihoodLoss", "RMSNormalization", "RNN", "RotaryEmbedding", "SoftmaxCrossEntropyLoss",
 }  # fmt: skip
 # The error of these is small beside 1, not beside their result.
 APPROXIMATED = {
     "Celu", "Cos", "Elu", "Erf", "Gelu", "HardSigmoid", "HardSwish", "Log", "LogSoftmax", "Mish", "ReduceLogSumExp",
-    "Selu", "Sigmoid", "Sin", "Softplus", "Tanh", "Range", "Resize",
+    "Selu", "Sigmoid", "Sin", "Softplus", "Tanh", "Range", "Resize", "Acos", "Acosh", "AffineGrid", "Asin", "Asinh",
+    "Atan", "Atanh", "BlackmanWindow", "Cosh", "GRU", "HammingWindow", "HannWindow", "LSTM", "RNN", "Sinh",
+    "SoftmaxCrossEntropyLoss", "Swish", "Tan",
 }  # fmt: skip
 ROUNDING = SUMMING | APPROXIMATED | {
     "Add", "Div", "Exp", "LeakyRelu", "Mul", "Pow", "PRelu", "Reciprocal", "Softmax", "Softsign", "Sqrt", "Sub",
+    "ScatterElements", "ScatterND", "Shrink",
 }  # fmt: skip
 
 onnxruntime.set_default_logger_severity(4)
@@ -225,10 +230,10 @@ class RandomGraph:
                 kind = onnx.AttributeProto.INTS if setting == [] else None
                 node.attribute.append(helper.make_attribute(name, setting, attr_type=kind))
         present = [each for each in values if each]
-        leading = present[operator == "Where"].type if present else None
+        leading = present[{"Where": 1, "OneHot": 2}.get(operator, 0)].type if present else None
         results = []
         for name, variants in zip(node.output, self.evaluate(node, present, leading), strict=True):
-            is_half = leading == F16 and variants[0].dtype == F32 and operator != "Cast"
+            is_half = leading == F16 and variants[0].dtype == F32 and operator not in ("Cast", "CastLike")
             results.append(Value(name, F16 if is_half else variants[0].dtype, list(map(widened, variants))))
             require(variants[0].size <= MOST_ELEMENTS and is_settled(variants))
         self.nodes.append(node)
@@ -237,7 +242,7 @@ class RandomGraph:
 
     def evaluate(self, node: onnx.NodeProto, operands: list[Value], leading: Any) -> list[list[Array]]:  # noqa: ANN401
         """The variants of each result."""
-        operator, nudge = node.op_type, NUDGE.get(leading, 0)
+        operator, nudge = node.op_type, NUDGE.get(F32 if node.op_type.endswith("Window") else leading, 0)
         terms = operands[:1] if operator == "Resize" else operands
         summed = [each for each in terms if operator in SUMMING and each.type.kind == "f"]
         for each in summed:

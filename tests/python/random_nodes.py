@@ -61,6 +61,7 @@ def require_no_computed_zero(g: RandomGraph, divisor: Value) -> None:
     require(divisor not in g.results or divisor.array.all())
 
 
+@makes("Acos Acosh Asin Asinh Atan Atanh Cosh Sinh Swish Tan")
 @makes("Ceil Cos Erf Exp Floor HardSwish IsNaN Log Mish Reciprocal Round Sigmoid Sin Softplus Softsign Sqrt Tanh")
 def function(g: RandomGraph, operator: str) -> None:
     x = g.operand("f")
@@ -137,13 +138,17 @@ def clip(g: RandomGraph, operator: str) -> None:
         g.node(operator, x, *bounds)
 
 
-@makes("Cast")
+@makes("Cast CastLike")
 def cast(g: RandomGraph, operator: str) -> None:
     x = g.operand(ANY)
-    to = numpy.dtype(g.pick(["f2", "f4", "f4", "f8", "i1", "u1", "i2", "i4", "i8", "?"]))
+    to = numpy.dtype(g.pick(["f2", "f4", "f4", "f8", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "?"]))
+    require(x.type.kind != "f" or to != "u4" or (x.array >= 0).all())
     require(x.type.kind != "f" or to.kind in "fb" or is_small(x, 2e9))
     require(to != F16 or x.type != F16)
-    g.node(operator, x, to=helper.np_dtype_to_tensor_dtype(to))
+    if operator == "CastLike":
+        g.node(operator, x, g.fresh([1], to))
+    else:
+        g.node(operator, x, to=helper.np_dtype_to_tensor_dtype(to))
 
 
 @makes("Dropout")
@@ -362,11 +367,12 @@ def running_sum(g: RandomGraph, operator: str) -> None:
     g.node(operator, x, ints(some_axis(g, len(x.shape))), exclusive=maybe(g, 1), reverse=maybe(g, 1))
 
 
-@makes("Softmax LogSoftmax")
+@makes("Softmax LogSoftmax Hardmax")
 def softmax(g: RandomGraph, operator: str) -> None:
     x = g.operand("f", RANKED)
     # In f64, ONNX Runtime does not spread a NaN over its row.
     require(x.type != F64 or numpy.isfinite(x.array).all())
+    require(operator != "Hardmax" or not numpy.isnan(x.array).any())
     if g.chance(0.5):
         (x,) = g.node("Mul", x, numpy.array(g.pick([0.3, 48**-0.5]), x.type))
     g.node(operator, x, axis=maybe(g, some_axis(g, len(x.shape))))

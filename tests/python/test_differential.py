@@ -17,15 +17,15 @@ import onnx
 import pytest
 from graphs import Array
 from random_graphs import RandomGraph, Unsuitable, Value, make_model
-from random_nodes import MAKERS
+from random_layers import MAKERS
 
 from support import OPERATORS, ROOT
 
-GRAPHS = int(os.environ.get("GRAPHS", "400"))
+GRAPHS = int(os.environ.get("GRAPHS", "520"))
 FIRST_SEED = int(os.environ.get("GRAPH_SEED", "0"))
 # Graphs share a model, and so an opset, since each library has a fixed cost.
 GRAPHS_IN_A_MODEL = 20
-OPSETS = [21, 18, 11, 22, 13, 20, 10, 19, 17, 23, 12, 9]
+OPSETS = [21, 18, 11, 22, 13, 20, 10, 19, 17, 23, 12, 9, 24]
 ATTEMPTS = 40
 
 
@@ -40,12 +40,16 @@ class Case(NamedTuple):
 def draw(seed: int) -> Case:
     """Each operator in turn is the one that a graph is sure to try."""
     opset, operators = OPSETS[seed // GRAPHS_IN_A_MODEL % len(OPSETS)], sorted(MAKERS)
+    # Few graphs have the latest opsets, so those give every other turn to the operators that need them.
+    newest = [name for name in operators if not onnx.defs.has(name, min(opset - 1, 22))]
+    turns = newest if opset > 22 and seed % 2 else operators
+    due = turns[seed // (2 if turns is newest else 1) % len(turns)]
     for retry in range(ATTEMPTS):
         g = RandomGraph(seed * ATTEMPTS + retry, opset)
         length = g.between(2, 8)
         for attempt in range(ATTEMPTS):
-            is_due = attempt < 8 and operators[seed % len(operators)] not in (node.op_type for node in g.nodes)
-            operator = operators[seed % len(operators)] if attempt and is_due else g.pick(operators)
+            is_due = attempt < 8 and due not in (node.op_type for node in g.nodes)
+            operator = due if attempt and is_due else g.pick(operators)
             nodes, results = len(g.nodes), len(g.results)
             try:
                 MAKERS[operator](g, operator)

@@ -17,13 +17,27 @@ from support import OPERATORS
 
 TYPES = {
     getattr(TensorProto, name)
-    for name in ("FLOAT", "DOUBLE", "FLOAT16", "BFLOAT16", "BOOL", "UINT8", "INT8", "INT16", "INT32", "INT64")
+    for name in (
+        "FLOAT",
+        "DOUBLE",
+        "FLOAT16",
+        "BFLOAT16",
+        "BOOL",
+        "UINT8",
+        "INT8",
+        "INT16",
+        "UINT16",
+        "INT32",
+        "UINT32",
+        "INT64",
+    )
 }
 # The inputs that decide a shape, and so have to be constants.
 KNOWN_AHEAD = {
     "ConstantOfShape": [0], "CumSum": [1], "Dropout": [1, 2], "Expand": [1], "If": [0], "Pad": [1, 3],
     "Range": [0, 1, 2], "Reshape": [1], "Resize": [1, 2, 3], "Slice": [1, 2, 3, 4], "Split": [1], "Squeeze": [1],
-    "Tile": [1], "Trilu": [1], "Unsqueeze": [1],
+    "Tile": [1], "Trilu": [1], "Unsqueeze": [1], "AffineGrid": [1], "BlackmanWindow": [0], "CenterCropPad": [1],
+    "HammingWindow": [0], "HannWindow": [0], "OneHot": [1], "TopK": [1],
 } | {name: [1] for name in OPERATORS if name.startswith("Reduce")}  # fmt: skip
 CASES_IN_A_MODEL = 60
 # It divides by taps that lie past even the padding. PyTorch and ONNX Runtime do not, and Hone follows them.
