@@ -28,6 +28,7 @@ MODELS = {
     "distilbert": ("distilbert/distilbert-base-uncased", TEXT),
     "resnet18": ("timm/resnet18.a1_in1k", IMAGE),
     "resnet50": ("timm/resnet50.a1_in1k", IMAGE),
+    "convnext": ("timm/convnext_atto.d2_in1k", IMAGE),
     "vit": ("google/vit-base-patch16-224", IMAGE),
 }
 RUNTIMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
