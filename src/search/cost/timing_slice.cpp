@@ -16,8 +16,9 @@ i64 evenly_shared(const Nest& nest, int depth, i64 trips, i64 threads) {
   return round_up(trips, threads / std::gcd(threads, others));
 }
 
-/// Makes a loop's counter stand for a later trip, in the nest and in all those inside it.
-void start_later(CpuProgram& program, int index, VarId counter, i64 trips) {
+/// Makes a loop's counter stand for a later trip, in the nest and in those of its children that lie deeper than
+/// `depth`. A child outside the loop may use the same id for a loop of its own.
+void start_later(CpuProgram& program, int index, int depth, VarId counter, i64 trips) {
   const auto later = [&](const Var& var) { return Index(var) + (var.id == counter ? trips : 0); };
   Nest& nest = program.nests[index];
   for (Expr* expr : {&nest.value, &nest.epilogue, &nest.result, &nest.partial, &nest.mask.weight})
@@ -29,7 +30,9 @@ void start_later(CpuProgram& program, int index, VarId counter, i64 trips) {
   for (const NestLoop& loop : nest.loops) {
     if (loop.counter.id == counter) nest.axes[loop.axis].start.add(trips, loop.step);
   }
-  for (const int child : nest.children) start_later(program, child, counter, trips);
+  for (const int child : nest.children) {
+    if (program.nests[child].depth > depth) start_later(program, child, -1, counter, trips);
+  }
 }
 
 bool has_mask(const Nest& nest) { return !nest.read_where.empty() || !nest.mask.conditions.empty(); }
@@ -49,7 +52,7 @@ void cut_nest(CpuProgram& program, int index, double outer, double wanted, int t
     extent = std::min(extent, nest.loops[depth].parallel ? evenly_shared(nest, depth, kept, threads) : kept);
     // Under a mask, the first trips may have no work at all, so the slice is taken from the middle.
     if (std::ranges::any_of(program.nests, has_mask) && static_cast<double>(extent) < trips)
-      start_later(program, index, nest.loops[depth].counter.id, (static_cast<i64>(trips) - extent) / 2);
+      start_later(program, index, depth, nest.loops[depth].counter.id, (static_cast<i64>(trips) - extent) / 2);
   }
   shares[index] = share_within(depth_count);
   for (const int child : nest.children)
