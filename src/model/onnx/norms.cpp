@@ -129,10 +129,10 @@ Results lp_normalization(Operation& op) {
 }
 
 Results mean_variance_normalization(Operation& op) {
-  // The function that ONNX defines it by adds this to the deviation.
-  constexpr double epsilon = 1e-9;
+  const double epsilon = op.real("epsilon", 1e-9);
   Graph& graph = op.graph;
-  const std::vector<int> axes = Operation::axes(op.integers("axes", {0, 2, 3}), op.rank());
+  std::vector<int> axes = Operation::axes(op.integers("axes", {0, 2, 3}), op.rank());
+  if (axes.empty()) axes = axes_from(0, op.rank());
   const Expr count = count_along(graph, op.input(0), axes);
   const int centred = combine(graph, {op.input(0), reduce_along(graph, Reducer::sum, op.input(0), axes)},
                               [&](Elements x) { return x[0] - x[1] / count; });

@@ -61,6 +61,12 @@ Lowering cosine_window(std::array<double, 3> weights) {
   };
 }
 
+/// Opset 29 made the weights attributes, with rounder defaults.
+Results hamming_window(Operation& op) {
+  if (op.state.opset < 29) return cosine_window({25.0 / 46, -21.0 / 46, 0})(op);
+  return cosine_window({op.real("alpha", 0.54), -op.real("beta", 0.46), 0})(op);
+}
+
 }  // namespace
 
 Lowerings trigonometric_operators() {
@@ -73,7 +79,7 @@ Lowerings trigonometric_operators() {
           {"Atanh", of_reals(inverse_tanh)},
           {"BlackmanWindow", cosine_window({0.42, -0.5, 0.08})},
           {"Cosh", of_reals(hyperbolic_cosine)},
-          {"HammingWindow", cosine_window({25.0 / 46, -21.0 / 46, 0})},
+          {"HammingWindow", hamming_window},
           {"HannWindow", cosine_window({0.5, -0.5, 0})},
           {"Sinh", of_reals([](X x) { return applied(Op::tanh, x) * hyperbolic_cosine(x); })},
           {"Tan", of_reals([](X x) { return applied(Op::sin, x) / applied(Op::cos, x); })}};
