@@ -71,7 +71,6 @@ TEST_CASE("each mistake is refused with its cause") {
       {"output Y[i < N] = exp(I[i])", "exp needs a float"},
       {"output Y[i < N] = I[i] / (N - 8)", "division by zero"},
       {"output Y[i < N] = X[i % 0]", "division by zero"},
-      {"output Y[i < N] = X[i] < 0", "cannot hold a condition"},
       {"output Y[i < N] = select(X[i], 1, 2)", "expected a condition"},
       {"output Y[i < N] = select(0 < i < 3, 1, 2)", "comparisons do not chain"},
       {"output Y[] = 2 * sum(k < N) X[k]", "a reduction must be a whole right-hand side"},

@@ -5,10 +5,10 @@
 namespace hone::test {
 
 std::string random_attention(Rng& rng) {
-  const bool is_long = rng.chance(0.3);
+  const bool is_long = rng.chance(0.5);
   const bool has_range = rng.chance(0.3);
-  const std::string mask = rng.pick(
-      std::array{"j <= i + T - S", "j <= i and j > i - 9", "j < i - 5", "j >= 2*i", "j / 8 <= i / 8", "j >= 0"});
+  const std::string mask = rng.pick(std::array{"j <= i + T - S", "j <= i and j > i - 9", "j <= i - S / 4",
+                                               "j >= 2*i", "j / 8 <= i / 8", "j >= 0"});
   const std::string statements =
       rng.pick(std::array{"let Mix[h < H, i < S, d < D] = sum(j < T) Share[h, i, j] * V[h / G, j, d]\n"
                           "output Y[h < H, i < S, d < D] = Mix[h, i, d] / Total[h, i]",

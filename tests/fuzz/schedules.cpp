@@ -28,8 +28,11 @@ class Oracle {
       fill(kernel.tensors[id], by_tensor_[id], Pattern::small_integers, id);
     }
     checker_ = std::make_unique<Checker>(kernel, by_tensor_, 1e18);
-    REQUIRE((is_exact ? checker_->is_exact() : checker_->decisiveness() > 0.5));
+    if (is_exact) REQUIRE(checker_->is_exact());
   }
+
+  /// Rows that a mask removes whole can be NaN, which says little about the code.
+  bool is_decisive() const { return checker_->decisiveness() > 0.5; }
 
   void add_extremes(const Kernel& kernel) { checker_ = add_extreme_inputs(kernel, by_tensor_); }
   void pass_sizes(SizeValues& values) { arguments_.push_back(values.data()); }
@@ -116,6 +119,7 @@ TEST_CASE("random schedules are right at their anchor, and at any other sizes in
 TEST_CASE("random schedules of masks, scans, scatters and recurrences agree with the reference", "[fuzz]") {
   std::map<Step::Kind, int> used;
   int executed = 0;
+  int decisive = 0;
   Compiler compiler;
   for (int round = 0; round < 90; ++round) {
     Rng rng(seed_of(round) + 850'000);
@@ -128,6 +132,7 @@ TEST_CASE("random schedules of masks, scans, scatters and recurrences agree with
     SizeValues values = random_sizes(kernel, rng);
     const Kernel fixed = parsed_at(text, values);
     Oracle oracle(fixed, round % 4 == 0 ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end, is_exact);
+    decisive += !is_exact && oracle.is_decisive() ? 1 : 0;
     oracle.pass_sizes(values);
     Space space(task);
     for (int draw = 0; draw < 4; ++draw) {
@@ -151,6 +156,7 @@ TEST_CASE("random schedules of masks, scans, scatters and recurrences agree with
     }
   }
   CHECK(executed > 250);
+  CHECK(decisive > 24);
   CHECK(used[Step::Kind::skip_masked] > 20);
   CHECK(used[Step::Kind::rescale] > 5);
 }

@@ -4,7 +4,7 @@ import math
 
 import numpy
 from onnx import helper
-from random_graphs import F16, F32, RandomGraph, Value, require
+from random_graphs import F16, F32, F64, RandomGraph, Value, require
 from random_nodes import ANY, MAKERS, RANKED, ints, is_small, makes, maybe, some_axes, some_axis
 
 __all__ = ["MAKERS"]
@@ -37,7 +37,9 @@ def with_attributes(g: RandomGraph, operator: str) -> None:
     if operator == "IsInf":
         g.node(operator, g.operand("f"), detect_negative=maybe(g, 0), detect_positive=maybe(g, 0))
     elif operator == "Shrink":
-        g.node(operator, g.operand("f"), lambd=maybe(g, 1.25), bias=maybe(g, 0.75))
+        # ONNX Runtime rounds a double to a float here.
+        require((x := g.operand("f")).type != F64)
+        g.node(operator, x, lambd=maybe(g, 1.25), bias=maybe(g, 0.75))
     else:
         g.node(operator, g.operand("fi", [2]), k=maybe(g, -2, 1))
 

@@ -23,14 +23,14 @@ def test_everything_that_is_missing_is_named_at_once() -> None:
     known = g.input(g.noise(2, 3))
     first = g.Reshape(known, g.ArgMax(known, keepdims=0))
     onnx.save(
-        g.model(g.NonZero(g.Relu(g.NonZero(x))), g.Attention(first, domain="com.microsoft"), g.Relu(known, odd=1)),
+        g.model(g.NonZero(g.Relu(g.NonZero(x))), g.BeamSearch(first, domain="com.microsoft"), g.Relu(known, odd=1)),
         "m.onnx",
     )
     message = refusal("m.onnx")
     for part in (
         "-D rows=N -D x_1=N",
         "NonZero (2 times)",
-        "com.microsoft.Attention",
+        "com.microsoft.BeamSearch",
         "Reshape whose input 2 depends",
         "Relu with the attribute 'odd'",
     ):

@@ -66,7 +66,7 @@ def test_a_transformer_is_tuned_checked_and_called() -> None:
 def test_equal_layers_are_one_task_and_transposes_are_none() -> None:
     encoder("encoder.onnx", layers=3)
     tasks = kernels_of(*ENCODER)
-    assert sorted(task["weight"] for task in tasks.values()) == [1, 1, 1, 3, 3, 3, 3, 3, 3, 6, 9]
+    assert sorted(task["weight"] for task in tasks.values()) == [1, 1, 1, 3, 3, 3, 3, 6, 9]
     assert "erf(" in tasks["matmul_add_div_erf_10x48"]["text"]
     assert not any("transpose" in name or "%" in task["text"] for name, task in tasks.items())
 
@@ -185,7 +185,7 @@ def test_a_terminal_shows_the_tasks_live() -> None:
     ) as tuning:
         os.close(terminal)
         shown = b""
-        while b"softmax_2x10x10" not in shown:
+        while b"softmax_10x2x16" not in shown:
             shown += os.read(screen, 4096)
         assert b"share" in shown and tuning.poll() is None
         with ThreadPoolExecutor(1) as drain:
