@@ -4,25 +4,40 @@
 namespace hone::model {
 namespace {
 
-Reducer scatter_reducer(Operation& op) {
-  static const std::map<std::string, Reducer> reducers{{"none", Reducer::none},
-                                                       {"add", Reducer::sum},
-                                                       {"mul", Reducer::prod},
-                                                       {"max", Reducer::maximum},
-                                                       {"min", Reducer::minimum}};
-  const Reducer reducer = reducers.at(op.choice("reduction", {"none", "add", "mul", "max", "min"}));
-  return reducer == Reducer::sum && op.state.booleans.contains(op.input_name(0)) ? Reducer::max : reducer;
+/// Combines each element of the updates, which have those `ranges`, with the element of the data at `place`.
+Results scatter_updates(Operation& op, const Lengths& ranges,
+                        const std::function<std::vector<Expr>(const Indices& over)>& place) {
+  static const std::map<std::string, Reducer> reducers{{"none", Reducer::none},   {"add", Reducer::sum},
+                                                       {"mul", Reducer::prod},    {"max", Reducer::maximum},
+                                                       {"min", Reducer::minimum}, {"mean", Reducer::sum}};
+  Graph& graph = op.graph;
+  const std::string reduction = op.choice("reduction", {"none", "add", "mul", "max", "min", "mean"});
+  const bool is_any = reduction == "add" && op.state.booleans.contains(op.input_name(0));
+  const auto scatter = [&](int base, const std::function<Expr(const Expr&)>& convert) {
+    return graph.scatter(base, is_any ? Reducer::max : reducers.at(reduction), ranges, [&](const Indices& over) {
+      return std::pair(place(over), convert(graph.read(op.input(2), over)));
+    });
+  };
+  if (reduction != "mean") return {scatter(op.input(0), std::identity())};
+
+  // The data counts as one of the values, and the sum is wide so that it overflows no sooner than the mean.
+  const Type wide = is_float(op.type()) ? Type::f64 : Type::i64;
+  const auto widen = [&](const Expr& x) { return make_cast(wide, x); };
+  const auto one = [&](const auto&) { return widen(make_integer(Type::i64, 1)); };
+  return {combine(
+      graph, {scatter(apply_to(graph, op.input(0), widen), widen), scatter(graph.define(op.lengths(), one), one)},
+      [&](Elements x) { return make_cast(op.type(), x[0] / x[1]); })};
 }
 
 Results scatter_elements(Operation& op) {
   const int axis = Operation::axis(op.integer("axis", 0), op.rank());
   require(op.rank(1) == op.rank() && same_lengths(op.lengths(1), op.lengths(2)),
           "its indices fit neither its data nor its updates");
-  return {op.graph.scatter(op.input(0), scatter_reducer(op), op.lengths(1), [&](const Indices& over) {
+  return scatter_updates(op, op.lengths(1), [&](const Indices& over) {
     std::vector<Expr> subscripts = mapped(over, make_index);
     subscripts[axis] = position_in(op.lengths()[axis], op.graph.read(op.input(1), over));
-    return std::pair(subscripts, op.graph.read(op.input(2), over));
-  })};
+    return subscripts;
+  });
 }
 
 Results scatter_slices(Operation& op) {
@@ -33,13 +48,13 @@ Results scatter_slices(Operation& op) {
   const int picked = static_cast<int>(parts);
   const Lengths ranges = joined(part_of(op.lengths(1), 0, listed), part_of(op.lengths(), picked));
   require(same_lengths(ranges, op.lengths(2)), "its updates are not of [{}]", op.graph.text_of(ranges));
-  return {op.graph.scatter(op.input(0), scatter_reducer(op), ranges, [&](const Indices& over) {
+  return scatter_updates(op, ranges, [&](const Indices& over) {
     const auto subscript = [&](int dim) {
       if (dim >= picked) return make_index(over[listed + dim - picked]);
       return position_in(op.lengths()[dim], op.graph.read(op.input(1), joined(part_of(over, 0, listed), {dim})));
     };
-    return std::pair(mapped(numbers_below(op.rank()), subscript), op.graph.read(op.input(2), over));
-  })};
+    return mapped(numbers_below(op.rank()), subscript);
+  });
 }
 
 Results one_hot(Operation& op) {
