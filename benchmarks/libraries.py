@@ -1,4 +1,4 @@
-"""Tunes libraries for a benchmark, and as a program calls one in turns: `libraries.py EXPORT FOLDER NAME=VALUE...`."""
+"""Tunes libraries for a benchmark. `libraries.py EXPORT FOLDER NAME=VALUE...` calls one in turns."""
 
 import argparse
 import ctypes
