@@ -82,7 +82,7 @@ std::vector<SizeValues> anchors_of(const std::vector<RunTimeSize>& sizes, const 
   return anchors;
 }
 
-std::vector<SizeValues> sizes_to_time(const Kernel& kernel, std::vector<SizeValues> anchors,
+std::vector<SizeValues> sizes_to_time(const Kernel& kernel, const std::vector<SizeValues>& anchors,
                                       double longest_seconds) {
   const auto work_of = [work = kernel.work()](const SizeValues& values) { return value_at(work, values); };
   const auto add = [&](std::vector<SizeValues>& points, const SizeValues& point, double least_ratio) {

@@ -21,7 +21,7 @@ SizeValues sizes_along(const std::vector<RunTimeSize>& sizes, double share);
 
 /// Where the leading schedules are timed: the anchors, and points on the path at which a call takes at most about
 /// `longest_seconds`. Each has more work than the one before.
-std::vector<SizeValues> sizes_to_time(const Kernel& kernel, std::vector<SizeValues> anchors,
+std::vector<SizeValues> sizes_to_time(const Kernel& kernel, const std::vector<SizeValues>& anchors,
                                       double longest_seconds);
 /// Consecutive small sizes, which between them give the tails of a register tile their different sizes.
 std::vector<SizeValues> sizes_with_tails(const Kernel& kernel);

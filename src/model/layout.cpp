@@ -129,7 +129,7 @@ Expr arranged_load(Graph& graph, const Value& reader, const Node& load) {
       elements_in(extents).constant() > product_of(shape))
     return nullptr;
   const int arranged = graph.define(extents, [&](const Indices& at) {
-    return substitute(make_load(load.type, load.tensor, load.indices), [&](Var axis) {
+    return substitute(make_load(load.type, load.tensor, load.indices), [&](const Var& axis) {
       const auto found = std::ranges::find(used, axis.id);
       return found == used.end() ? Index() : at[found - used.begin()];
     });

@@ -65,7 +65,8 @@ std::vector<Range> box_read(const Schedule& schedule, int tensor, int parent, in
     const std::vector<Index> values = axis_values(consumer, id);
     for (const Node* load : consumer.loads_of(tensor)) {
       for (size_t dim = 0; dim < shape.size(); ++dim) {
-        Range range = range_of(load->indices[dim].substitute([&](Var axis) { return values[axis.id]; }), is_fixed);
+        Range range =
+            range_of(load->indices[dim].substitute([&](const Var& axis) { return values[axis.id]; }), is_fixed);
         if (dim == box.size()) {
           box.push_back(std::move(range));
         } else {

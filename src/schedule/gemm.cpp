@@ -139,7 +139,7 @@ class GemmMatcher {
   bool has_runs(const Gemm::Operand& operand, VarId variable) const {
     const Var lane{Gemm::k + 1, operand.widest};
     if (gemm_.lengths[variable] % lane.extent != Index(0)) return false;
-    const Expr by_lane = substitute(operand.value, [&](Var var) {
+    const Expr by_lane = substitute(operand.value, [&](const Var& var) {
       return var.id == variable ? Index(Var{var.id, var.extent / lane.extent}) * lane.extent + lane : Index(var);
     });
     const auto is_aligned = [&](const Node* load) { return is_aligned_run(schedule_.address_of(*load), lane); };

@@ -72,7 +72,7 @@ Rejection factor_reduction(Schedule& schedule, int tensor, i64 axis, i64 parts) 
   Stage partial = new_stage(whole.name + ".parts", type, axes);
   const Index position = partial.axis(0) * length + partial.axis(static_cast<int>(axis) + 1);
   const Expr term =
-      substitute(whole.body, [&](Var var) { return var.id == axis ? position : partial.axis(var.id + 1); });
+      substitute(whole.body, [&](const Var& var) { return var.id == axis ? position : partial.axis(var.id + 1); });
   partial.body = make_guarded({{whole_length - 1 - position}}, term, identity_of(whole.reducer, type));
   partial.reducer = whole.reducer;
   const int added = add_stage(schedule, std::move(partial));

@@ -40,7 +40,7 @@ Rejection split_axis(Schedule& schedule, int tensor, i64 axis, i64 factor) {
   set_length(schedule, stage.axes[axis], whole.length() / factor);
   stage.axes.push_back(schedule.make_axis(whole.name + "'", factor, whole.reduce));
   const Index joined = stage.axis(static_cast<int>(axis)) * factor + stage.axis(count_of(stage.axes) - 1);
-  rewrite_axes(stage, [&](Var var) { return var.id == axis ? joined : Index(var); });
+  rewrite_axes(stage, [&](const Var& var) { return var.id == axis ? joined : Index(var); });
   return Rejection::none;
 }
 
@@ -54,8 +54,8 @@ Rejection fuse_axes(Schedule& schedule, int tensor, i64 outer, i64 inner) {
   set_length(schedule, stage.axes[outer], 1);
   stage.axes[inner].name = stage.axes[outer].name + stage.axes[inner].name;
   stage.has_fused_axes = true;
-  rewrite_axes(stage,
-               [&](Var var) { return var.id == outer || var.id == inner ? stage.axis(var.id) : Index(var); });
+  rewrite_axes(
+      stage, [&](const Var& var) { return var.id == outer || var.id == inner ? stage.axis(var.id) : Index(var); });
   return Rejection::none;
 }
 

@@ -12,7 +12,7 @@ namespace {
 std::vector<Var> layout_of(const Nest& reader, const Expr& operand, int depth) {
   const bool as_vectors = reader.vector_axis >= 0 && uses_var(operand, reader.axes[reader.vector_axis].offset.id);
   std::vector<Var> vars;
-  const auto add = [&](Var var) {
+  const auto add = [&](const Var& var) {
     if (uses_var(operand, var.id)) vars.push_back(var);
   };
   const auto add_offsets = [&](bool reduce) {
@@ -59,7 +59,7 @@ bool widen_tile(Nest& nest, int axis, i64 wanted) {
   loop->counter.extent = ceil_div(span, wanted);
   loop->step = widened.offset.extent = wanted;
   const Index within = Index(loop->counter) * wanted + widened.offset;
-  const auto replacement = [&](Var var) {
+  const auto replacement = [&](const Var& var) {
     if (var.id == loop->counter.id) return within / before;
     return var.id == widened.offset.id ? within % before : Index(var);
   };

@@ -296,7 +296,7 @@ int operations_in(const Expr& expr, int slow_cost) {
 }
 
 Expr substitute(const Expr& expr, std::span<const Index> values) {
-  return substitute(expr, [&](Var var) { return values[var.id]; });
+  return substitute(expr, [&](const Var& var) { return values[var.id]; });
 }
 
 Expr replace_loads(const Expr& expr, int tensor,

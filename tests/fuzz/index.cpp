@@ -42,7 +42,7 @@ TEST_CASE("simplifying an index keeps its values, and its bounds hold them", "[f
     Rng rng(u64{Catch::rngSeed()} * 1'000'000 + seed);
     const std::vector<Var> vars{{1, rng.between(1, 4)}, {2, rng.between(1, 9)}, {3, rng.between(1, 6)}};
     const Pair drawn = random_index(rng, vars, 1 + rng.below(4));
-    const Index again = drawn.index.substitute([](Var var) { return Index(var); });
+    const Index again = drawn.index.substitute([](const Var& var) { return Index(var); });
     const Interval bounds = drawn.index.bounds();
     int faults = 0;
     for_each_point(vars, [&](const Values& values) {

@@ -146,7 +146,7 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
 /// scalarise and unroll them, which takes minutes.
 void Accumulators::write_by_lane(const Expr& place, const Expr& epilogue, const TilePoint& point,
                                  llvm::AllocaInst* total) {
-  const auto at_lane = [&](Var var) {
+  const auto at_lane = [&](const Var& var) {
     return var.id == nest_.axes[nest_.vector_axis].offset.id ? Index(var) + Var{written_lane_id, point.lanes}
                                                              : Index(var);
   };

@@ -10,7 +10,7 @@ namespace hone::codegen {
 namespace {
 
 Index lane_address(const Access& access, int lane) {
-  return access.address.substitute([&](Var var) { return var.id == lane_id ? Index(lane) : Index(var); });
+  return access.address.substitute([&](const Var& var) { return var.id == lane_id ? Index(lane) : Index(var); });
 }
 
 /// Interleaves groups of `group` lanes from the low or high halves of each `block` lanes of two vectors.
@@ -126,7 +126,7 @@ bool Memory::is_hvx_part(int buffer, int count) const {
 
 void Memory::for_each_lane(const Access& access, const std::function<void(Value*, Value*)>& visit) {
   const Index address = access.address.substitute(
-      [&](Var var) { return var.id == lane_id ? Index(Var{gathered_lane_id, access.lanes}) : Index(var); });
+      [&](const Var& var) { return var.id == lane_id ? Index(Var{gathered_lane_id, access.lanes}) : Index(var); });
   env_.loop(gathered_lane_id, b_.index(0), access.live ? access.live : b_.index(access.lanes), access.lanes,
             [&](Value* lane) { visit(lane, displaced(access.buffer, env_.pointer(access.buffer, address))); });
 }

@@ -105,7 +105,7 @@ Value* TileEmitter::word(const Node& node, const Context& context) {
   }
   if (is_run && (start.lanes == 1 || start.address.stride_of(lane_id) == group)) {
     const Index address =
-        start.address.substitute([](Var var) { return var.id == lane_id ? Index() : Index(var); });
+        start.address.substitute([](const Var& var) { return var.id == lane_id ? Index() : Index(var); });
     const int count = group * start.lanes;
     return emit_word_of_run(b_, node,
                             memory_.load({start.buffer, address + Var{lane_id, count}, count}, context.enabled));

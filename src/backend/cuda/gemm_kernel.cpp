@@ -98,9 +98,8 @@ class GemmWriter {
   }
 
   /// Adjacent threads take adjacent vectors, the way that the operand lies in global memory.
-  void for_vectors(
-      int side,
-      const std::function<void(const Index& fetch, Var lane, const Index& across, const Index& term)>& body) {
+  void for_vectors(int side, const std::function<void(const Index& fetch, const Var& lane, const Index& across,
+                                                      const Index& term)>& body) {
     const TileLayout& layout = layouts_[side];
     const int width = tiling_.tiles[side].vector;
     w_.unrolled("fetch", layout.fetches, [&](const Index& fetch) {
@@ -117,7 +116,7 @@ class GemmWriter {
   void fetch(int side, const Index& step) {
     const bool async = tiling_.tiles[side].async;
     if (async) name_tile(side, step % tiling_.stages);
-    for_vectors(side, [&](const Index& fetch, Var lane, Index across, Index term) {
+    for_vectors(side, [&](const Index& fetch, const Var& lane, Index across, Index term) {
       if (async) std::tie(across, term) = std::pair(at_first_lane(across, lane), at_first_lane(term, lane));
       values_[side] = origins_[side] + across;
       values_[Gemm::k] = step * tiling_.depth + term;
@@ -147,7 +146,7 @@ class GemmWriter {
   void store_to_shared(int side, const Index& iteration) {
     const SharedTile& tile = tiling_.tiles[side];
     name_tile(side, iteration % tiling_.stages);
-    for_vectors(side, [&](const Index& fetch, Var lane, const Index& across, const Index& term) {
+    for_vectors(side, [&](const Index& fetch, const Var& lane, const Index& across, const Index& term) {
       const std::string fetched = fmt::format("fetched_{}[{}]", side_names[side], w_.text(fetch));
       if (tile.along_k == gemm_.operands[side].along_k) {
         return w_.line("*(Pack<{}, {}>*)&{} = {};", type_name(side), tile.vector,
@@ -240,7 +239,7 @@ class GemmWriter {
     });
   }
 
-  void store(Var lane, const Index& row, const Index& column, const std::string& sum) {
+  void store(const Var& lane, const Index& row, const Index& column, const std::string& sum) {
     values_[Gemm::row] = origins_[0] + row;
     values_[Gemm::column] = origins_[1] + column + lane;
     w_.store(lane, placed(gemm_.result), placed(gemm_.epilogue), sum,

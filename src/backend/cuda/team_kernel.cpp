@@ -97,7 +97,7 @@ class TeamWriter {
     });
   }
 
-  using TileBody = std::function<void(Var lane, const Index& item, const Writer::Conditions& limits)>;
+  using TileBody = std::function<void(const Var& lane, const Index& item, const Writer::Conditions& limits)>;
 
   /// Loops over the register tile a vector at a time. In a larger team, vectors lie along the split axes instead.
   void for_tile(Var team_lanes, const TileBody& body, size_t level = 0, const Index& item = 0,
@@ -119,7 +119,7 @@ class TeamWriter {
 
   void store_tile(const Pass& pass, const Expr& value, const std::string& sums, Var team_lanes) {
     w_.when(stores_, [&] {
-      for_tile(team_lanes, [&](Var lane, const Index& item, const Writer::Conditions& limits) {
+      for_tile(team_lanes, [&](const Var& lane, const Index& item, const Writer::Conditions& limits) {
         w_.store(lane, placed(pass.result), placed(value), fmt::format("{}[{}]", sums, w_.text(item)), limits);
       });
     });
@@ -137,7 +137,7 @@ class TeamWriter {
     w_.line("{} {}[{}];", name_of(type), sums, work_.tile_points());
     for_sums(sums, [&](const std::string& sum, const Index&) { w_.line("{} = {};", sum, w_.text(identity)); });
     for_inner(pass, [&] {
-      for_tile(inner_lanes_, [&](Var lane, const Index& item, const Writer::Conditions& limits) {
+      for_tile(inner_lanes_, [&](const Var& lane, const Index& item, const Writer::Conditions& limits) {
         w_.for_lanes(lane, make_guarded(limits, placed(pass.value), identity), "", [&](const std::string& term) {
           combine(pass, fmt::format("{}[{}]", sums, w_.text(item)), term);
         });

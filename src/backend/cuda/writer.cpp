@@ -13,12 +13,12 @@ constexpr VarId first_variable = 1000;
 
 const char* type_for(i64 extent) { return extent > INT32_MAX ? "i64" : "int"; }
 
-Writer::Conditions at_first_lane(Writer::Conditions conditions, Var lane) {
+Writer::Conditions at_first_lane(Writer::Conditions conditions, const Var& lane) {
   for (Condition& condition : conditions) condition.value = hone::at_first_lane(condition.value, lane);
   return conditions;
 }
 
-bool are_uniform(const Writer::Conditions& conditions, Var lane) {
+bool are_uniform(const Writer::Conditions& conditions, const Var& lane) {
   return std::ranges::all_of(conditions, [&](const Condition& condition) { return is_uniform(condition, lane); });
 }
 
@@ -48,7 +48,7 @@ void Writer::block(const std::string& head, const std::function<void()>& body) {
   names_in_scope_ = names_outside;
 }
 
-void Writer::loop_over(Var var, i64 unroll, const std::function<void()>& body) {
+void Writer::loop_over(const Var& var, i64 unroll, const std::function<void()>& body) {
   if (var.extent == 1) return body();
   line("#pragma unroll{}", unroll >= var.extent && !var.length ? "" : fmt::format(" {}", unroll));
   block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", type_for(var.extent), text(var),
@@ -99,7 +99,8 @@ std::string Writer::element(const Node& load) const {
   return tree_.buffers[load.tensor].storage == Storage::local ? buffer(load.tensor) : Printer::element(load);
 }
 
-void Writer::load_packs(const Expr& expr, Var lane, Conditions around, std::map<std::string, std::string>& loaded) {
+void Writer::load_packs(const Expr& expr, const Var& lane, Conditions around,
+                        std::map<std::string, std::string>& loaded) {
   if (expr->kind == Node::Kind::guarded) {
     load_packs(expr->args[1], lane, around, loaded);
     around.insert(around.end(), expr->conditions.begin(), expr->conditions.end());
@@ -119,7 +120,7 @@ void Writer::load_packs(const Expr& expr, Var lane, Conditions around, std::map<
   packed_[expr.get()] = fmt::format("{}.at[{}]", name, text(lane));
 }
 
-void Writer::for_lanes(Var lane, const Expr& value, const std::string& sum,
+void Writer::for_lanes(const Var& lane, const Expr& value, const std::string& sum,
                        const std::function<void(const std::string&)>& use) {
   std::map<std::string, std::string> loaded;
   if (lane.extent > 1) load_packs(value, lane, {}, loaded);
@@ -127,7 +128,7 @@ void Writer::for_lanes(Var lane, const Expr& value, const std::string& sum,
   packed_.clear();
 }
 
-void Writer::store(Var lane, const Expr& place, const Expr& value, const std::string& sum,
+void Writer::store(const Var& lane, const Expr& place, const Expr& value, const std::string& sum,
                    const Conditions& conditions) {
   const Index position = tree_.address_of(*place);
   const auto store_one = [&](const std::string& element) { line("{} = {};", text(place), element); };

@@ -40,17 +40,18 @@ class Writer : public Printer {
   /// A variable for the lanes of a vector, to be bound by one of the next two.
   Var lanes(i64 count) { return variable("lane", count); }
   /// Loads whole vectors where it can, and then has `use` write a statement for the value of each lane.
-  void for_lanes(Var lane, const Expr& value, const std::string& sum,
+  void for_lanes(const Var& lane, const Expr& value, const std::string& sum,
                  const std::function<void(const std::string&)>& use);
   /// Stores the lanes for which the conditions hold.
-  void store(Var lane, const Expr& place, const Expr& value, const std::string& sum, const Conditions& conditions);
+  void store(const Var& lane, const Expr& place, const Expr& value, const std::string& sum,
+             const Conditions& conditions);
 
  private:
   Var variable(const std::string& name, i64 extent);
-  void loop_over(Var var, i64 unroll, const std::function<void()>& body);
+  void loop_over(const Var& var, i64 unroll, const std::function<void()>& body);
   std::string variable_name(VarId id) const override;
   std::string element(const Node& load) const override;
-  void load_packs(const Expr& expr, Var lane, Conditions around, std::map<std::string, std::string>& loaded);
+  void load_packs(const Expr& expr, const Var& lane, Conditions around, std::map<std::string, std::string>& loaded);
 
   std::vector<std::string> variables_;
   std::set<std::string> names_in_scope_;

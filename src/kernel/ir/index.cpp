@@ -304,7 +304,7 @@ std::optional<bool> Condition::decided() const {
 }
 
 void collect_vars(const Index& index, std::vector<Var>& vars) {
-  index.for_each_var([&](Var var) {
+  index.for_each_var([&](const Var& var) {
     if (std::ranges::find(vars, var.id, &Var::id) == vars.end()) vars.push_back(var);
   });
 }

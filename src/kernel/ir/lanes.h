@@ -6,16 +6,16 @@
 namespace hone {
 
 inline Index at_first_lane(const Index& index, Var lane) {
-  return index.substitute([&](Var var) { return var.id == lane.id ? Index(0) : Index(var); });
+  return index.substitute([&](const Var& var) { return var.id == lane.id ? Index(0) : Index(var); });
 }
 
 /// Whether the lanes are adjacent, and start at a multiple of their number.
-inline bool is_aligned_run(const Index& address, Var lane) {
+inline bool is_aligned_run(const Index& address, const Var& lane) {
   return address.stride_of(lane.id) == 1 && at_first_lane(address, lane) % lane.extent == Index(0);
 }
 
 /// Whether a condition holds for all lanes or for none.
-inline bool is_uniform(const Condition& condition, Var lane) {
+inline bool is_uniform(const Condition& condition, const Var& lane) {
   return !condition.value.uses(lane.id) || (!condition.equality && !(condition.value / lane.extent).uses(lane.id));
 }
 

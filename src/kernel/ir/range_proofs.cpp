@@ -14,7 +14,7 @@ using Term = Index::Term;
 constexpr double most_evaluated_points = 1e5;
 
 Index extreme_of_atom(const Term& term, bool highest) {
-  const Index atom = term.atom();
+  Index atom = term.atom();
   if (!atom.has_loop_variables()) return atom;
   switch (term.kind) {
     case Term::Kind::variable: return !highest ? Index(0) : term.length ? *term.length - 1 : Index(term.bound - 1);

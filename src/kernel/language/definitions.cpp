@@ -72,7 +72,7 @@ std::optional<Expr> Definitions::as_scan(const Token& name, const Tensor& tensor
   };
   return scan(add_part, tensor.reducer, tensor.lengths(), axis, [&](const std::vector<Index>& at) {
     const Index last = at[axis] + end.constant() - 1;
-    const Expr value = substitute(term, [&](Var var) { return var.id == rank ? last : at[var.id]; });
+    const Expr value = substitute(term, [&](const Var& var) { return var.id == rank ? last : at[var.id]; });
     return make_guarded({{last}}, value, identity_of(tensor.reducer, term->type));
   })(own);
 }

@@ -155,7 +155,7 @@ class TeamDemand {
       each_step *= address.uses(axis.var.id) ? real(axis.tile) : 1;
       is_reused = is_reused || !address.uses(axis.var.id);
     }
-    if (std::ranges::none_of(pass.inner, [&](Var var) { return address.uses(var.id); })) steps = 1;
+    if (std::ranges::none_of(pass.inner, [&](const Var& var) { return address.uses(var.id); })) steps = 1;
     const double used = touched(1) * width * bytes;
     const double fetched = std::max(used, touched(sector_bytes) * sector_bytes);
     demand_.instructions += steps * each_step * 1.5;

@@ -275,7 +275,7 @@ class StoreExtractor {
       std::vector<bool> used(nest_.axes.size());
       for (const Index& index : load->indices) {
         std::array<bool, 2> kinds{};
-        index.for_each_var([&](Var var) {
+        index.for_each_var([&](const Var& var) {
           if (const int axis = axis_of(var.id); is_position(axis, nest_.axes))
             used[axis] = kinds[nest_.axes[axis].reduce ? 1 : 0] = true;
         });
