@@ -81,8 +81,8 @@ struct Run {
 /// The user's own inputs come last, and so are the ones that are timed.
 std::vector<Run> runs_of(const ModelRequest& request, const Program& program) {
   const bool has_own = !request.model.inputs.empty() || !request.model.expect.empty();
-  std::vector<Run> runs;
-  for (const SizeValues& anchor : request.anchors) runs.push_back({anchor, {{}, ports_at(program, anchor)}});
+  std::vector<Run> runs = mapped(
+      request.anchors, [&](const SizeValues& anchor) { return Run{anchor, {{}, ports_at(program, anchor)}}; });
   if (!has_own && !runs.empty()) return runs;
   const SizeValues sizes = request.model.inputs.empty() ? sizes_along(program.ports.sizes, 0)
                                                         : sizes_in_npz(request.model.inputs, program.ports);

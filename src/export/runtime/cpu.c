@@ -70,8 +70,11 @@ static struct workspace* take_workspace(size_t bytes) {
   struct workspace* workspace = swap_workspace(NULL);
   if (workspace && workspace->bytes >= bytes) return workspace;
   free_workspace(workspace);
-  if ((workspace = calloc(1, sizeof *workspace)) && (workspace->memory = allocate(workspace->bytes = bytes)))
-    return workspace;
+  workspace = calloc(1, sizeof *workspace);
+  if (!workspace) return NULL;
+  workspace->bytes = bytes;
+  workspace->memory = allocate(bytes);
+  if (workspace->memory) return workspace;
   free(workspace);
   return NULL;
 }

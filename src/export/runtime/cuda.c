@@ -49,7 +49,7 @@ struct pool_properties {
   F(cuMemAlloc_v2, address*, size_t) F(cuMemFree_v2, address) F(cuStreamSynchronize, void*) \
   F(cuMemcpyHtoDAsync_v2, address, const void*, size_t, void*) F(cuMemcpyDtoDAsync_v2, address, address, size_t, void*)
 #define DECLARE(name, ...) int (*(name))(__VA_ARGS__);
-#define FIND(name, ...) if (!(*(void**)&driver.name = dlsym(library, #name))) return;
+#define FIND(name, ...) *(void**)&driver.name = dlsym(library, #name); if (!driver.name) return;
 #define TRY(call) do { const int error = driver.call; if (error) return status_of(error); } while (0)
 static struct { FUNCTIONS(DECLARE) } driver;
 // clang-format on
@@ -84,8 +84,8 @@ static int set_up(struct gpu* gpu, int device, void* context, int image) {
   if (gpu->context != context) gpu->is_ready[0] = gpu->is_ready[1] = false;
   gpu->context = context;
   if (gpu->is_ready[image]) return success;
-  if (!gpu->functions[image] && !(gpu->functions[image] = (void**)calloc(call_count, sizeof(void*))))
-    return out_of_memory;
+  if (!gpu->functions[image]) gpu->functions[image] = (void**)calloc(call_count, sizeof(void*));
+  if (!gpu->functions[image]) return out_of_memory;
   if (!libraries[image]) TRY(cuLibraryLoadData(&libraries[image], images[image], 0, 0, 0, 0, 0, 0));
   for (size_t at = 0; at < call_count; ++at) {
     void* kernel;

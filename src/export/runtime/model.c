@@ -87,7 +87,8 @@ static int map_weights(const char* path) {
 static int add_plan(size_t at, void* context, void* const* pointers, void* stream) {
   void* plan;
   int status = map_weights(NULL);
-  if (status || (status = make_plan(pointers, stream, &plan))) return status;
+  if (!status) status = make_plan(pointers, stream, &plan);
+  if (status) return status;
   if (weights_file) madvise((void*)weights_file, weights_file_bytes, madvise_dontneed);
   plans[at].context = context;
   __atomic_store_n(&plans[at].plan, plan, __ATOMIC_RELEASE);
@@ -99,7 +100,8 @@ static int find_plan(void* const* pointers, void* stream, void** plan) {
   void* context;
   int status = find_context(pointers, &context);
   for (size_t at = 0; at < most_contexts && !status; ++at) {
-    if (!(*plan = __atomic_load_n(&plans[at].plan, __ATOMIC_SEQ_CST))) {
+    *plan = __atomic_load_n(&plans[at].plan, __ATOMIC_SEQ_CST);
+    if (!*plan) {
       lock_all();
       if (!plans[at].plan) status = add_plan(at, context, pointers, stream);
       *plan = plans[at].plan;

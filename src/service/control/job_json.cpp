@@ -8,7 +8,7 @@
 
 /// Fields that are unknown while they are zero, empty or `none`.
 #define HONE_NULLABLE_FIELDS(...) HONE_FOR_EACH(HONE_NULLABLE_FIELD, __VA_ARGS__)
-#define HONE_NULLABLE_FIELD(name) field(#name, object.name, object.name == decltype(object.name)());
+#define HONE_NULLABLE_FIELD(name) field(#name, object.name, std::equal_to()(object.name, decltype(object.name)()));
 
 namespace hone {
 namespace {
