@@ -28,7 +28,8 @@ def fused_attention(inputs: Inputs, causal: bool) -> Loaded:
     torch.set_grad_enabled(False)
     # Its fused kernel needs a batch axis.
     operands = [torch.from_numpy(inputs[name])[None] for name in "QKV"]
-    call = partial(torch.nn.functional.scaled_dot_product_attention, *operands, is_causal=causal)
+    scale = None if causal else 1.0  # The kernel with no mask does not scale its scores.
+    call = partial(torch.nn.functional.scaled_dot_product_attention, *operands, is_causal=causal, scale=scale)
     return call, [call().numpy()]
 
 
