@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 
 #include "kernel/anchors.h"
+#include "service/tuning/anchor_tasks.h"
 #include "service/tuning/regimes.h"
 #include "tests/support/kernels.h"
 
@@ -88,6 +89,22 @@ TEST_CASE("anchors start at one row and spread over the range, unless typical va
   CHECK(anchors_of({{"H", {160, 320}}}, {}).size() == 1);
   CHECK_THROWS_WITH(anchors_of(kernel.sizes, {{"M", {513}}}), Catch::Contains("outside 1..512"));
   CHECK(sizes_at_edges(kernel, {37}) == std::vector<SizeValues>{{1}, {36}, {37}, {512}});
+}
+
+TEST_CASE("larger anchors are left out once a call is long and its rows have outgrown the cache") {
+  const auto last_anchor = [](int terms) {
+    const Kernel kernel = kernel_of(fmt::format(R"(size M = 1..512, K = {}
+input X: f32[M, K]
+weight W: f32[K, 768]
+output Y[i < M, j < 768] = sum(k < K) X[i, k] * W[k, j])",
+                                                terms));
+    JobPlan plan;
+    plan.spec.sources.resize(1);
+    plan.tasks.push_back({kernel, {}});
+    return with_anchor_tasks(plan).tasks.back().kernel.anchor;
+  };
+  CHECK(last_anchor(3072) == SizeValues{274});
+  CHECK(last_anchor(12288) == SizeValues{58});
 }
 
 TEST_CASE("a regime is kept only where it pays, and only with the others' layout of the weights") {

@@ -3,10 +3,22 @@
 namespace hone {
 namespace {
 
-/// A call this long is far past any cache or thread's start-up, so a longer one wants the same schedule.
+/// A call this long is far past a thread's start-up.
 constexpr double saturated_seconds = 1.5e-3;
+/// No x86 core has a larger cache of its own.
+constexpr double saturated_bytes = 2 << 20;
 /// An anchor is not worth a search unless it has this much more work than the one before.
 constexpr double least_growth = 2;
+
+/// Whether larger sizes want the same schedule. Large weights make a call long while its rows still fit in the
+/// cache, and a schedule that relies on that is slow with more rows.
+bool is_saturated(const Kernel& kernel, const SizeValues& anchor) {
+  const Kernel fixed = kernel.at(anchor);
+  const double bytes = sum_of(fixed.arguments(), [&](int id) {
+    return fixed.tensors[id].role == Role::weight ? 0 : fixed.tensors[id].bytes();
+  });
+  return seconds_by_work(kernel, anchor) >= saturated_seconds && bytes >= saturated_bytes;
+}
 
 /// For each anchor, the one whose task stands for it.
 std::vector<int> stand_ins(const Kernel& kernel, const std::vector<SizeValues>& anchors, bool are_typical) {
@@ -16,8 +28,7 @@ std::vector<int> stand_ins(const Kernel& kernel, const std::vector<SizeValues>& 
     const SizeValues& before = anchors[chosen.back()];
     const double growth =
         static_cast<double>(value_at(work, anchors[at])) / static_cast<double>(value_at(work, before));
-    const bool is_needed =
-        are_typical ? growth != 1 : growth >= least_growth && seconds_by_work(kernel, before) < saturated_seconds;
+    const bool is_needed = are_typical ? growth != 1 : growth >= least_growth && !is_saturated(kernel, before);
     chosen.push_back(is_needed ? at : chosen.back());
   }
   return chosen;
