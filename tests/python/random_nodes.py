@@ -65,6 +65,8 @@ def require_no_computed_zero(g: RandomGraph, divisor: Value) -> None:
 @makes("Ceil Cos Erf Exp Floor HardSwish IsNaN Log Mish Reciprocal Round Sigmoid Sin Softplus Softsign Sqrt Tanh")
 def function(g: RandomGraph, operator: str) -> None:
     x = g.operand("f")
+    # For a double, ONNX Runtime takes log(exp(x) + 1) as written, which overflows where the answer is x.
+    require(operator != "Softplus" or x.type != F64 or is_small(x, 700))
     if operator == "Reciprocal":
         require_no_computed_zero(g, x)
     g.node(operator, x)
