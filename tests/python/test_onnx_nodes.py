@@ -130,5 +130,5 @@ def test_the_listed_operators_pass_their_cases() -> None:
             cases.append(prepared(case))
     assert {case.model.graph.node[0].op_type for case in cases} == OPERATORS
     faults = [fault for batch in batches_of(cases) for fault in faults_in(batch)]
-    assert {fault.split(":")[0] for fault in faults} == DISPUTED, "\n".join(faults)
+    assert sorted(fault.split(":")[0] for fault in faults) == sorted(DISPUTED), "\n".join(faults)
     print(f"{len(cases) - len(faults)} of {len(cases)} cases pass; left out: {dict(counts)}")
