@@ -5,7 +5,7 @@ namespace {
 
 /// A call this long is far past a thread's start-up.
 constexpr double saturated_seconds = 1.5e-3;
-/// No x86 core has a larger cache of its own.
+/// The L2 cache of a recent Xeon core, which is among the largest.
 constexpr double saturated_bytes = 2 << 20;
 /// An anchor is not worth a search unless it has this much more work than the one before.
 constexpr double least_growth = 2;
@@ -17,7 +17,7 @@ bool is_saturated(const Kernel& kernel, const SizeValues& anchor) {
   const double bytes = sum_of(fixed.arguments(), [&](int id) {
     return fixed.tensors[id].role == Role::weight ? 0 : fixed.tensors[id].bytes();
   });
-  return seconds_by_work(kernel, anchor) >= saturated_seconds && bytes >= saturated_bytes;
+  return seconds_by_work(fixed, anchor) >= saturated_seconds && bytes >= saturated_bytes;
 }
 
 /// For each anchor, the one whose task stands for it.
