@@ -37,6 +37,16 @@ std::vector<Term> factors_of(Term term) {
   return term.kind == Kind::product ? term.dividend->terms() : std::vector{term};
 }
 
+i64 atom_value(const Term& term, const std::function<i64(VarId)>& value_of) {
+  switch (term.kind) {
+    case Kind::variable: return value_of(term.id);
+    case Kind::quotient: return floor_div(term.dividend->evaluate(value_of), term.bound);
+    case Kind::remainder: return floor_mod(term.dividend->evaluate(value_of), term.bound);
+    case Kind::product: break;
+  }
+  return product_of(term.dividend->terms(), [&](const Term& factor) { return atom_value(factor, value_of); });
+}
+
 bool has_variable(const Index& index, bool size) {
   return std::ranges::any_of(index.terms(), [&](const Term& term) {
     return term.dividend ? has_variable(*term.dividend, size) : (term.id < 0) == size;
@@ -150,21 +160,7 @@ Index Index::substitute(const std::function<Index(Var)>& replacement, bool sizes
 
 i64 Index::evaluate(const std::function<i64(VarId)>& value_of) const {
   i64 sum = constant_;
-  for (const Term& term : terms_) {
-    switch (term.kind) {
-      case Kind::variable: sum += term.coefficient * value_of(term.id); break;
-      case Kind::quotient:
-        sum += term.coefficient * floor_div(term.dividend->evaluate(value_of), term.bound);
-        break;
-      case Kind::remainder:
-        sum += term.coefficient * floor_mod(term.dividend->evaluate(value_of), term.bound);
-        break;
-      case Kind::product:
-        sum += term.coefficient * product_of(term.dividend->terms_,
-                                             [&](const Term& factor) { return factor.atom().evaluate(value_of); });
-        break;
-    }
-  }
+  for (const Term& term : terms_) sum += term.coefficient * atom_value(term, value_of);
   return sum;
 }
 

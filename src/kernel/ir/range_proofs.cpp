@@ -2,6 +2,8 @@
 // axis that is worst, which leaves a formula of the sizes alone. That is then evaluated where it can be extreme.
 
 #include <cmath>
+#include <map>
+
 #include "kernel/ir/index.h"
 #include "support/ranges.h"
 
@@ -43,9 +45,8 @@ double period_of(const Index& index) {
 }
 
 /// Such an index is extreme within one period of the ends of each range.
-Interval bounds_of_sizes(const Index& index) {
+Interval evaluated_bounds(const Index& index) {
   const double period = period_of(index);
-  if (period == 1) return index.bounds();
   std::vector<Var> sizes;
   collect_vars(index, sizes);
   std::vector<Var> tried = sizes;
@@ -67,6 +68,30 @@ Interval bounds_of_sizes(const Index& index) {
     range = {std::min(range.low, value), std::max(range.high, value)};
   });
   return range;
+}
+
+/// Whether the index never falls as a size grows.
+bool never_falls(const Index& index) {
+  return std::ranges::all_of(index.terms(), [](const Term& term) {
+    const bool is_monotonic =
+        term.kind == Term::Kind::variable || term.kind == Term::Kind::quotient ||
+        (term.kind == Term::Kind::product && std::ranges::all_of(term.dividend->terms(), [](const Term& factor) {
+           return factor.atom().bounds().low >= 0;
+         }));
+    return term.coefficient > 0 && is_monotonic && (!term.dividend || never_falls(*term.dividend));
+  });
+}
+
+Interval bounds_of_sizes(const Index& index) {
+  if (period_of(index) == 1 || never_falls(index) || never_falls(index * -1)) return index.bounds();
+  // A search asks about the same few formulas for every candidate.
+  constexpr size_t most_remembered = 1 << 14;
+  thread_local std::map<Words, Interval> remembered;
+  Words words;
+  index.append_to(words);
+  if (const auto known = remembered.find(words); known != remembered.end()) return known->second;
+  if (remembered.size() == most_remembered) remembered.clear();
+  return remembered[std::move(words)] = evaluated_bounds(index);
 }
 
 }  // namespace
