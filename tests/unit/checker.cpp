@@ -50,6 +50,20 @@ TEST_CASE("a sum of integers must be exact, and one of reals may come in any ord
   CHECK(checker.check());
 }
 
+TEST_CASE("a stage is evaluated along the axis in which it is read, and no further") {
+  const Kernel kernel = kernel_of(R"(input X: f32[200]
+input W: f32[200, 100]
+let T[k < 200, j < 100] = 2 * W[k, j]
+output Y[j < 100] = sum(k < 200) X[k] * T[k, j])");
+  std::vector<float> x(200, 1);
+  std::vector<float> w(20'000);
+  std::iota(w.begin(), w.end(), 0.F);
+  Reference reference(kernel, {x.data(), w.data(), nullptr, nullptr});
+  CHECK(reference.at(3, 7).real == 2 * (100 * 199 * 200 / 2 + 7 * 200));
+  CHECK(reference.work() < 10 * 200);
+  CHECK(reference.at(2, 7007).real == 14'014);
+}
+
 TEST_CASE("inputs that make the results NaN are known to prove nothing") {
   const Kernel kernel = kernel_of("input X: f32[4]\noutput Y[i < 4] = log(X[i])");
   std::vector<float> x{-1, -2, -3, 4};

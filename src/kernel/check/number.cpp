@@ -109,13 +109,7 @@ bool Number::admits(const Number& actual, Type type) const {
 }
 
 Number read_number(Type type, const void* elements, i64 position) {
-  return with_element_type(type, [&]<class T>(T) {
-    const T element = static_cast<const T*>(elements)[position];
-    if constexpr (std::is_integral_v<T>)
-      return Number{0, element};
-    else
-      return Number{element};
-  });
+  return with_element_type(type, [&]<class T>(T) { return number_of(static_cast<const T*>(elements)[position]); });
 }
 
 void write_number(Type type, double real, i64 integer, char* element) {
@@ -129,6 +123,12 @@ void write_number(Type type, double real, i64 integer, char* element) {
 }
 
 Number operate(Op op, Type type, const Number& a, const Number& b, const Number& c) {
+  // Nearly all of a check's operations are these, on inputs that are chosen to keep them exact.
+  if (type == Type::f32 && op == Op::mul && a.error == 0 && b.error == 0) {
+    const double product = a.real * b.real;
+    if (std::abs(product) <= std::numeric_limits<float>::max() && static_cast<float>(product) == product)
+      return {product};
+  }
   if (op == Op::select) {
     Number chosen = a.integer != 0 ? b : c;
     if (a.error == 0) return chosen;

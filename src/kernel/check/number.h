@@ -18,6 +18,14 @@ struct Number {
   bool admits(const Number& actual, Type type) const;
 };
 
+template <class T>
+Number number_of(T element) {
+  if constexpr (std::is_integral_v<T>)
+    return {0, element};
+  else
+    return {element};
+}
+
 Number read_number(Type type, const void* elements, i64 position);
 void write_number(Type type, double real, i64 integer, char* element);
 

@@ -1,10 +1,13 @@
 #include "kernel/check/reference.h"
-#include "support/ranges.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>
+#include <span>
+
+#include "kernel/check/element_types.h"
+#include "support/ranges.h"
 
 namespace hone {
 namespace {
@@ -23,7 +26,7 @@ constexpr double most_recurrence_points = 1e7;
 }  // namespace
 
 Reference::Reference(const Kernel& kernel, std::vector<const void*> data, bool is_strict)
-    : kernel_(kernel), data_(std::move(data)), is_strict_(is_strict), runs_(kernel.tensors.size()) {
+    : kernel_(kernel), data_(std::move(data)), is_strict_(is_strict) {
   for (const Tensor& tensor : kernel.tensors) {
     int longest = -1;
     i64 length = std::min<i64>(31, tensor.shape.empty() ? 0 : tensor.shape.back());
@@ -35,18 +38,26 @@ Reference::Reference(const Kernel& kernel, std::vector<const void*> data, bool i
   }
 }
 
-Interval Reference::run_around(int tensor, i64 position) const {
-  const std::vector<i64>& shape = kernel_.tensors[tensor].shape;
+Reference::Run Reference::run_of(int id, i64 position, int dim) const {
+  const Tensor& tensor = kernel_.tensors[id];
+  const int rank = count_of(tensor.shape);
+  if (dim < 0 || tensor.recurrence >= 0) dim = rank - 1;
   // A run must not cross the steps of a recurrence, since each needs the one before.
-  const bool is_across_steps = kernel_.tensors[tensor].recurrence >= 0 && shape.size() == 1;
-  if (shape.empty() || long_reduction_[tensor] >= 0 || is_across_steps) return {position, position};
-  const i64 column = position % shape.back();
-  const i64 first = column - column % run_length;
-  return {position - column + first, position - column + std::min(first + run_length, shape.back()) - 1};
+  if (rank == 0 || long_reduction_[id] >= 0 || (tensor.recurrence >= 0 && rank == 1)) return {position};
+  const i64 stride = product_of(std::span(tensor.shape).subspan(dim + 1));
+  const i64 place = position / stride % tensor.shape[dim];
+  const i64 before = place % run_length;
+  return {position - before * stride, stride,
+          static_cast<int>(std::min(run_length, tensor.shape[dim] - (place - before))), dim};
+}
+
+Interval Reference::run_around(int tensor, i64 position) const {
+  const Run run = run_of(tensor, position, -1);
+  return {run.first, run.first + run.count - 1};
 }
 
 void Reference::forget() {
-  runs_ = decltype(runs_)(runs_.size());
+  runs_.clear();
   steps_done_.clear();
 }
 
@@ -126,19 +137,22 @@ Number Reference::after_scatter(int id, i64 position) {
 
 Number Reference::at(int tensor, i64 position) {
   if (is_scatter(kernel_.tensors[tensor].body)) return after_scatter(tensor, position);
-  const Interval run = run_around(tensor, position);
-  auto known = runs_[tensor].find(run.low);
-  if (known == runs_[tensor].end()) known = runs_[tensor].emplace(run.low, compute_run(tensor, run)).first;
-  return known->second[position - run.low];
+  const Run run = run_of(tensor, position, -1);
+  return computed(tensor, run)[position - run.first];
 }
 
-Reference::Numbers Reference::compute_run(int id, Interval run) {
+const Reference::Numbers& Reference::computed(int tensor, const Run& run) {
+  auto& runs = runs_[{tensor, run.dim}];
+  const auto known = runs.find(run.first);
+  return known != runs.end() ? known->second : runs.emplace(run.first, compute_run(tensor, run)).first->second;
+}
+
+Reference::Numbers Reference::compute_run(int id, const Run& run) {
   const Tensor& tensor = kernel_.tensors[id];
   const int rank = count_of(tensor.shape);
   const int along = long_reduction_[id];
-  Line line{std::vector<i64>(tensor.axes.size()), along >= 0 ? along : rank - 1,
-            static_cast<int>(run.high - run.low + 1)};
-  i64 position = run.low;
+  Line line{std::vector<i64>(tensor.axes.size()), along >= 0 ? along : run.dim, run.count};
+  i64 position = run.first;
   for (int dim = rank - 1; dim >= 0; position /= tensor.shape[dim--])
     line.start[dim] = position % tensor.shape[dim];
   if (tensor.reducer == Reducer::none) return evaluate_each(tensor.body, line);
@@ -216,19 +230,64 @@ Reference::Numbers Reference::load(const Node& node, const Line& line) {
   }
   work_ += line.count;
   const Tensor& tensor = kernel_.tensors[node.tensor];
-  std::vector<i64> positions(line.count);
-  for (size_t dim = 0; dim < node.indices.size(); ++dim) {
-    const std::vector<i64> values = values_of(node.indices[dim], line);
-    for (int at = 0; at < line.count; ++at) {
-      if (line.skipped.empty() || !line.skipped[at]) positions[at] = positions[at] * tensor.shape[dim] + values[at];
-    }
-  }
+  const std::vector<i64> positions = positions_of(node, line);
+  if (tensor.body && !is_scatter(tensor.body)) return load_computed(node, line, positions);
   Numbers numbers(line.count);
-  for (int point = 0; point < line.count; ++point) {
-    if (!line.skipped.empty() && line.skipped[point]) continue;
-    numbers[point] = element(node.tensor, positions[point]);
+  const auto read_each = [&](const auto& read) {
+    for (int point = 0; point < line.count; ++point) {
+      if (!line.skips(point)) numbers[point] = read(positions[point]);
+    }
+  };
+  if (tensor.body || tensor.recurrence >= 0) {
+    read_each([&](i64 position) { return element(node.tensor, position); });
+  } else {
+    with_element_type(tensor.type, [&]<class T>(T) {
+      read_each([elements = static_cast<const T*>(data_[node.tensor])](i64 at) { return number_of(elements[at]); });
+    });
   }
   return numbers;
+}
+
+/// The stage is computed in the direction in which it is read, or most of each run would go unused.
+Reference::Numbers Reference::load_computed(const Node& node, const Line& line, const std::vector<i64>& positions) {
+  int dim = count_of(node.indices) - 1;
+  while (dim >= 0 && !node.indices[dim].uses(line.axis)) --dim;
+  Numbers numbers(line.count);
+  Run run{.count = 0};
+  const Numbers* values = nullptr;
+  for (int point = 0, place = 0; point < line.count; ++point) {
+    if (line.skips(point)) continue;
+    const auto is_at = [&](int each) {
+      return each < run.count && run.first + each * run.stride == positions[point];
+    };
+    if (!is_at(place) && !is_at(++place)) {
+      run = run_of(node.tensor, positions[point], dim);
+      values = &computed(node.tensor, run);
+      place = static_cast<int>((positions[point] - run.first) / run.stride);
+    }
+    numbers[point] = (*values)[place];
+  }
+  return numbers;
+}
+
+/// Those of skipped points mean nothing. Such a point may lie far outside, so the sums are allowed to wrap.
+std::vector<i64> Reference::positions_of(const Node& load, const Line& line) const {
+  std::vector<i64> positions(line.count);
+  u64 first = 0;
+  u64 step = 0;
+  u64 elements = 1;
+  for (int dim = count_of(load.indices) - 1; dim >= 0; elements *= kernel_.tensors[load.tensor].shape[dim--]) {
+    const Index& index = load.indices[dim];
+    if (const std::optional<i64> stride = index.stride_of(line.axis)) {
+      first += elements * index.evaluate([&](VarId axis) { return line.start[axis]; });
+      step += elements * *stride;
+      continue;
+    }
+    const std::vector<i64> values = values_of(index, line);
+    for (int at = 0; at < line.count; ++at) positions[at] = static_cast<i64>(positions[at] + elements * values[at]);
+  }
+  for (int at = 0; at < line.count; ++at) positions[at] = static_cast<i64>(positions[at] + first + at * step);
+  return positions;
 }
 
 Reference::Numbers Reference::gather(const Node& node, const Line& line) {

@@ -43,17 +43,32 @@ class Reference {
     int count = 1;
     std::vector<bool> skipped;  ///< Points that a guard has ruled out. Empty if none.
     bool is_of_long_reduction = false;
+
+    bool skips(int point) const { return !skipped.empty() && skipped[point]; }
   };
 
+  /// Elements along one dimension that are computed together.
+  struct Run {
+    i64 first = 0;
+    i64 stride = 1;
+    int count = 1;
+    int dim = -1;
+  };
+
+  /// The run along `dim` that an element lies in. With -1, that is the last dimension.
+  Run run_of(int tensor, i64 position, int dim) const;
+  const Numbers& computed(int tensor, const Run& run);
   /// An element of any tensor.
   Number element(int tensor, i64 position);
   Number earlier_step(const Tensor& state, i64 position);
   Number after_scatter(int tensor, i64 position);
   /// Gives false if rounding leaves it open where some value goes.
   bool collect_updates(const Tensor& tensor, std::unordered_map<i64, Reduction>& updated);
-  Numbers compute_run(int tensor, Interval run);
+  Numbers compute_run(int tensor, const Run& run);
   Numbers evaluate(const Expr& expr, const Line& line);
   Numbers load(const Node& node, const Line& line);
+  Numbers load_computed(const Node& node, const Line& line, const std::vector<i64>& positions);
+  std::vector<i64> positions_of(const Node& load, const Line& line) const;
   std::optional<Numbers> load_at_once(const Node& node, const Line& line);
   Numbers evaluate_each(const Expr& expr, const Line& line);
   Numbers gather(const Node& node, const Line& line);
@@ -64,7 +79,8 @@ class Reference {
   std::vector<const void*> data_;
   bool is_strict_;
   std::vector<int> long_reduction_;  ///< For each tensor, a reduction axis to evaluate along, or -1.
-  std::vector<std::unordered_map<i64, Numbers>> runs_;
+  /// For each tensor and dimension, the runs by their first elements.
+  std::map<std::pair<int, int>, std::unordered_map<i64, Numbers>> runs_;
   std::map<int, i64> steps_done_;  ///< Of each recurrence.
   /// For each scatter, the elements that it reaches, unless those are in doubt.
   std::map<int, std::optional<std::unordered_map<i64, Reduction>>> scattered_;
