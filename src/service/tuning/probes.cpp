@@ -34,6 +34,9 @@ std::vector<Probe> Probes::at_start(double now) {
                             for (TaskStatus* task : tasks) task->bandwidth = bytes;
                           }));
   }
+  if (std::ranges::any_of(plan.tasks, [](const Task& task) { return task.target.cold_weights; }))
+    probes.push_back(rate(bandwidth_probe(plan.tasks[0].target, INT64_MAX),
+                          [this](double bytes) { session_.record_cold_bandwidth(bytes); }));
   return probes;
 }
 

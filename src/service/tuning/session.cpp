@@ -138,8 +138,8 @@ TaskScheduler::Outlook Session::outlook_of(int task) const {
   const TaskState& state = tasks_[task];
   const TaskStatus& shown = status_.tasks[task];
   const double reading = shown.bandwidth > 0 ? static_cast<double>(shown.bytes) / shown.bandwidth : 0;
-  return {task, &shown, std::max(state.roofline_seconds, reading), shown.trials - state.settled_trials,
-          state.in_flight};
+  return {task, &shown, std::max({state.roofline_seconds, state.cold_read_seconds, reading}),
+          shown.trials - state.settled_trials, state.in_flight};
 }
 
 std::optional<Trace> Session::take_seed(int task) {
@@ -239,6 +239,14 @@ void Session::record_peak(double operations_per_second) {
   status_.peak_flops = 2 * operations_per_second;
   for (int task = 0; task < count_of(tasks_); ++task) {
     tasks_[task].roofline_seconds = least_operations(plan_.tasks[task].kernel) / operations_per_second;
+  }
+}
+
+void Session::record_cold_bandwidth(double bytes_per_second) {
+  for (int task = 0; task < count_of(tasks_); ++task) {
+    const auto& [kernel, target] = plan_.tasks[task];
+    const auto cold_bytes = [](const Tensor& tensor) { return tensor.role == Role::weight ? tensor.bytes() : 0; };
+    if (target.cold_weights) tasks_[task].cold_read_seconds = sum_of(kernel.tensors, cold_bytes) / bytes_per_second;
   }
 }
 

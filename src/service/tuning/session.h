@@ -57,6 +57,8 @@ class Session {
 
   /// With no budget, a search ends once it is about as fast as this allows.
   void record_peak(double operations_per_second);
+  /// The rate at which bytes come from main memory, which bounds a task whose weights are cold.
+  void record_cold_bandwidth(double bytes_per_second);
   /// Which of the stored records, given best first, are to be built again to compete in this job.
   std::vector<const Record*> worth_rebuilding(int task, const std::vector<Record>& records) const;
   /// From the store: the best of earlier jobs, or one of this job's own best from before it was interrupted.
@@ -98,6 +100,7 @@ class Session {
     double settled_seconds = 0;          ///< The best time when it last fell by enough to matter,
     i64 settled_trials = 0;              ///< and the trials until then.
     double roofline_seconds = 0;
+    double cold_read_seconds = 0;
     double first_run_seconds = 0;
     std::string last_failure;
     std::optional<Proposal> left_to_others;
