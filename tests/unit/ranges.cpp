@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 
 #include "kernel/anchors.h"
+#include "search/space/space.h"
 #include "service/tuning/anchor_tasks.h"
 #include "service/tuning/regimes.h"
 #include "tests/support/kernels.h"
@@ -60,6 +61,42 @@ TEST_CASE("a read is proved inside over a range of any length") {
       kernel_of("size S = 5..1000000000\ninput X: u8[S]\noutput Y[i < (S - 5) / 3 + 1] = max(k < 5) X[3*i + k]"));
   CHECK_NOTHROW(
       kernel_of("size A = 1..9999, B = 1..9999\ninput X: u8[A * B]\noutput Y[i < A, j < B] = X[i * B + j]"));
+}
+
+TEST_CASE("a formula of sizes is bounded by its true extremes, however often it is asked about") {
+  const i64 low = GENERATE(160, 163);
+  const Index side = Var{-1, 321, low};
+  const Index batch = Var{-2, 17, 1};
+  for (const Index& formula : {batch * ((side + 3) / 4) * (side / 2), side - (side + 3) / 4 * 4,
+                               side / 2 - side / 3, batch * (side / 8) - batch * (side / 16), 5 - side / 7}) {
+    Interval seen{INT64_MAX, INT64_MIN};
+    for_each_point({{-1, 321, low}, {-2, 17, 1}}, [&](const auto& value_of) {
+      seen = {std::min(seen.low, formula.evaluate(value_of)), std::max(seen.high, formula.evaluate(value_of))};
+    });
+    for (int time = 0; time < 2; ++time) {
+      CHECK(bounds_over_range(formula).low == seen.low);
+      CHECK(bounds_over_range(formula).high == seen.high);
+    }
+  }
+}
+
+TEST_CASE("padding along a range is always copied where each element is read many times") {
+  const int channels = GENERATE(1, 64);
+  const Task task{kernel_of(fmt::format(R"(size S = 8..90
+input X: f32[S]
+weight W: f32[3, {0}]
+output Y[i < S, c < {0}] = sum(k < 3) pad(X[i + k - 1], 0) * W[k, c])",
+                                        channels))
+                      .at({30}),
+                  fixed_target()};
+  Space space(task);
+  Rng rng(1);
+  int guarded = 0;
+  for (int draw = 0; draw < 40; ++draw) {
+    if (const std::optional<Candidate> drawn = space.sample(rng))
+      guarded += std::ranges::count(drawn->trace.steps, Step::Kind::stage_padding, &Step::kind) == 0 ? 1 : 0;
+  }
+  CHECK((guarded > 0) == (channels == 1));
 }
 
 TEST_CASE("no step assumes that a size divides") {

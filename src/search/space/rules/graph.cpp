@@ -14,6 +14,12 @@ double recomputation(const Schedule& schedule, int tensor) {
   return reads / points_of(schedule.stages[tensor]);
 }
 
+/// How often a stage reads each element of a tensor, at the anchor.
+double reuse_of(const Schedule& schedule, int tensor, int source) {
+  return points_of(schedule.stages[tensor]) /
+         static_cast<double>(value_at(elements_in(schedule.stages[source].lengths), schedule.anchor));
+}
+
 bool fuse_with_a_reduction(Sampler& sampler, int tensor) {
   const std::vector<int> producers = sampler.schedule.stages[tensor].reads;
   return std::any_of(producers.rbegin(), producers.rend(),
@@ -65,17 +71,26 @@ void factor_reductions(Sampler& sampler) {
 }
 
 void stage_padding(Sampler& sampler) {
+  // To copy an element takes about as long as four multiply-adds, which this many make small.
+  constexpr double least_copied_reuse = 64;
   for (const int tensor : sampler.schedule.order()) {
     const Expr body = sampler.schedule.stages[tensor].body;
     // The stage that packs an operand for dot instructions pads it as well.
     if (has_node(body, Node::Kind::word) || sampler.schedule.stages[tensor].recurrence >= 0) continue;
     std::vector<int> padded;
+    std::vector<int> varying;
     for_each_node(body, [&](const Node& node) {
       if (node.kind != Node::Kind::guarded || node.args[0]->kind != Node::Kind::load) return;
       if (!contains(padded, node.args[0]->tensor)) padded.push_back(node.args[0]->tensor);
+      if (std::ranges::any_of(node.conditions, &Index::has_sizes, &Condition::value))
+        varying.push_back(node.args[0]->tensor);
     });
     for (const int source : padded) {
-      if (sampler.choose_whether({Kind::padding, tensor, source}, 0.35))
+      // At an anchor, each guard is settled when the code is built. Over the range most have to be tested in the
+      // hot loop, and no trial shows what that costs.
+      const bool is_needed =
+          contains(varying, source) && reuse_of(sampler.schedule, tensor, source) >= least_copied_reuse;
+      if (is_needed || sampler.choose_whether({Kind::padding, tensor, source}, 0.35))
         sampler.apply(Step::Kind::stage_padding, tensor, {source});
     }
   }
