@@ -23,8 +23,10 @@ std::map<int, i64> periods_of(const Stage& stage) {
   return periods;
 }
 
-/// No trial can show what fusing such an axis gains, though it gives longer runs at other sizes.
-bool is_idle_at_anchor(const StageAxis& axis) { return axis.varying_length && axis.usual_length() == 1; }
+/// No trial can show what fusing these gains. Apart, their tiles may fit the anchor, but have more tails elsewhere.
+bool gains_at_other_sizes(const StageAxis& outer, const StageAxis& inner) {
+  return outer.varying_length && (outer.usual_length() == 1 || inner.varying_length);
+}
 
 }  // namespace
 
@@ -44,13 +46,15 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
   }
 
   // On a CPU, fusing keeps producers from being computed inside this stage's loops.
-  const bool has_producers =
-      std::ranges::any_of(stage.reads, [&](int id) { return sampler.schedule.stages[id].body != nullptr; });
+  const bool has_producers = std::ranges::any_of(stage.reads, [&](int id) {
+    return sampler.schedule.stages[id].body && !sampler.schedule.is_known_ahead_of_time(id);
+  });
   int outer = -1;
   for (int inner = 0; inner < count_of(stage.axes); ++inner) {
     if (stage.axes[inner].extent == 1) continue;
     if (outer >= 0 && may_change(inner) && can_fuse_axes(sampler.schedule, tensor, outer, inner) &&
-        (sampler.target.is_gpu() || (is_idle_at_anchor(stage.axes[outer]) && !has_producers) ||
+        (sampler.target.is_gpu() ||
+         (gains_at_other_sizes(stage.axes[outer], stage.axes[inner]) && !has_producers) ||
          sampler.choose_whether({Kind::reshape, tensor, max_axes + inner},
                                 has_producers ? (sampler.prefers_row_blocks ? 0.02 : 0.2) : 0.8))) {
       sampler.apply(Step::Kind::fuse_axes, tensor, {outer, inner});
