@@ -8,7 +8,7 @@ namespace {
 bool holds(Type type, Interval range) { return range.low >= lowest_of(type) && range.high <= highest_of(type); }
 
 Interval range_of(const DotOperand& operand) {
-  return {lowest_of(operand.load->type) + operand.offset, highest_of(operand.load->type) + operand.offset};
+  return {operand.limits.low + operand.offset, operand.limits.high + operand.offset};
 }
 
 /// The stored element that would make the operand equal `constant`, or null if there is none.
@@ -24,10 +24,14 @@ Expr read_giving(const DotOperand& operand, const Node& constant) {
 std::optional<DotOperand> read_operand(const Expr& expr) {
   const Op op = expr->op;
   const Node::Kind kind = expr->kind;
-  if (kind == Node::Kind::load) return bytes_of(expr->type) <= 2 ? std::optional(DotOperand{expr}) : std::nullopt;
+  if (kind == Node::Kind::load) {
+    if (bytes_of(expr->type) > 2) return std::nullopt;
+    return DotOperand{expr,
+                      is_float(expr->type) ? Interval() : Interval{lowest_of(expr->type), highest_of(expr->type)}};
+  }
   const bool has_constant = expr->args.size() == 2 && expr->args[1]->kind == Node::Kind::constant;
   if (kind != Node::Kind::cast &&
-      !(has_constant && (kind == Node::Kind::guarded || op == Op::add || op == Op::sub)))
+      !(has_constant && (kind == Node::Kind::guarded || op == Op::add || op == Op::sub || is_extremum(op))))
     return std::nullopt;
   std::optional<DotOperand> operand = read_operand(expr->args[0]);
   if (!operand || is_float(expr->type) != is_float(operand->load->type)) return std::nullopt;
@@ -40,6 +44,13 @@ std::optional<DotOperand> read_operand(const Expr& expr) {
   }
   if (is_float(expr->type)) return kind == Node::Kind::cast && expr->type == Type::f32 ? operand : std::nullopt;
   if (bytes_of(expr->type) > 4) return std::nullopt;
+  if (is_extremum(op)) {
+    const i64 limit = expr->args[1]->integer - operand->offset;
+    auto& [low, high] = operand->limits;
+    if (op == Op::max) low = std::max(low, limit);
+    if (op == Op::min) high = std::min(high, limit);
+    return low <= high && !operand->filler ? operand : std::nullopt;
+  }
   if (kind != Node::Kind::cast) operand->offset += (op == Op::add ? 1 : -1) * expr->args[1]->integer;
   return holds(expr->type, range_of(*operand)) ? operand : std::nullopt;
 }
@@ -62,11 +73,22 @@ bool fit_axis(DotOperand& operand, const Lengths& shape, const Var& axis, int gr
 
   const Expr zero = read_giving(operand, *make_integer(is_float(operand.load->type) ? Type::f32 : Type::i32, 0));
   operand.ends_in_zeros = start.is_constant() && zero && (!operand.filler || same_constant(operand.filler, zero));
-  if (!operand.filler) operand.filler = zero ? zero : make_integer(operand.load->type, 0);
+  if (!operand.filler)
+    operand.filler =
+        zero ? zero : make_integer(operand.load->type, std::clamp<i64>(0, operand.limits.low, operand.limits.high));
   // The packed copy holds the padding, so the bounds checks move there.
   const std::vector<Condition> bounds = inside(indices, shape);
   std::erase_if(operand.conditions, [&](const Condition& each) { return contains(bounds, each); });
   return std::ranges::none_of(operand.conditions, [&](const Condition& each) { return moves(each.value); });
+}
+
+Expr within_limits(const DotOperand& operand, Expr part) {
+  const Type type = part->type;
+  if (is_float(type) || part->kind == Node::Kind::constant) return part;
+  if (operand.limits.low > lowest_of(type)) part = make_op(Op::max, {part, make_integer(type, operand.limits.low)});
+  if (operand.limits.high < highest_of(type))
+    part = make_op(Op::min, {part, make_integer(type, operand.limits.high)});
+  return part;
 }
 
 /// Adds the stage that packs an operand into 32-bit words, and gives a load of it. `grouped` is the unpacked axis.
@@ -95,8 +117,9 @@ Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, const V
     std::vector<Condition> conditions = inside({along}, {source.lengths[operand.dimension]});
     if (operand.ends_in_zeros)
       conditions.push_back({extreme_of(grouped, true) + load.indices[operand.dimension].constant() - along});
-    parts.push_back(
-        make_guarded(std::move(conditions), make_load(load.type, load.tensor, std::move(indices)), operand.filler));
+    parts.push_back(within_limits(
+        operand, make_guarded(std::move(conditions), make_load(load.type, load.tensor, std::move(indices)),
+                              operand.filler)));
   }
   for (int dim = 0; dim < count_of(origin); ++dim) {
     if (dim != operand.dimension)
@@ -157,6 +180,15 @@ std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, 
   return operands;
 }
 
+bool has_narrow_pairs(const std::array<DotOperand, 2>& operands) {
+  const auto largest = [](const DotOperand& operand) {
+    const auto [low, high] = range_of(operand);
+    return std::max(std::abs(low + operand.shift), std::abs(high + operand.shift));
+  };
+  return !is_float(operands[0].load->type) &&
+         2 * largest(operands[0]) * largest(operands[1]) <= highest_of(Type::i16);
+}
+
 Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right) {
   const auto is_type = [](i64 number) {
     return value_numbered<Type>(number).value_or(Type::boolean) != Type::boolean;
@@ -174,11 +206,11 @@ Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64
   const Var word = schedule.stages[tensor].variable(grouped.id);
   std::array<Expr, 2> words;
   for (const int side : {0, 1}) words[side] = add_words(schedule, (*operands)[side], types[side], grouped, word);
-  schedule.stages[tensor].body = make_dot(types, words[0], words[1]);
+  schedule.stages[tensor].body = make_dot({types, has_narrow_pairs(*operands)}, words[0], words[1]);
   for (const int side : {0, 1}) {
     if ((*operands)[side].shift == 0) continue;
     words[side] = make_word(types[side], (*operands)[side].shift, std::vector(group, make_integer(types[side], 0)));
-    const Expr compensation = add_compensation(schedule, tensor, make_dot(types, words[0], words[1]));
+    const Expr compensation = add_compensation(schedule, tensor, make_dot({types}, words[0], words[1]));
     const Expr exact = make_op(Op::sub, {make_accumulator(Type::i32), compensation});
     schedule.stages[tensor].epilogue = with_accumulator(schedule.stages[tensor].epilogue, exact);
   }

@@ -4,9 +4,11 @@
 
 namespace hone {
 
-/// One side of a product that dot instructions can compute: a read, which may be padded, plus a constant.
+/// One side of a product that dot instructions can compute: a read, which may be padded or clamped, plus a
+/// constant.
 struct DotOperand {
   Expr load;
+  Interval limits;  ///< What the read is clamped to. At most, the range of its type.
   std::vector<Condition> conditions;
   Expr filler;          ///< The padding value where the conditions fail, in the load's type.
   i64 offset = 0;       ///< Is added to the read.
@@ -19,5 +21,7 @@ struct DotOperand {
 /// The two operands of a stage, if `primitive::dot` can group that axis into words of those types.
 std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, int tensor, int axis,
                                                       DotTypes types);
+/// See `DotDetails`.
+bool has_narrow_pairs(const std::array<DotOperand, 2>& operands);
 
 }  // namespace hone

@@ -21,7 +21,9 @@ const std::vector<DotInstruction>& all_instructions() {
        {{16, "x86.avx512.vpdpwssd.128"}, {32, "x86.avx512.vpdpwssd.256"}}},
       {"vdpbf16ps", x86, "avx512bf16", {bf16, bf16}, 1, false,
        {{16, "x86.avx512bf16.dpbf16ps.128"}, {32, "x86.avx512bf16.dpbf16ps.256"}, {64, "x86.avx512bf16.dpbf16ps.512"}}},
-      // Bytes are widened for this one, since pmaddubsw saturates.
+      {"pmaddubsw", x86, "", {u8, i8}, 3, false,
+       {{16, "x86.ssse3.pmadd.ub.sw.128"}, {32, "x86.avx2.pmadd.ub.sw"}, {64, "x86.avx512.pmaddubs.w.512"}}},
+      // Bytes that could saturate the one above are widened for this one.
       {"pmaddwd", x86, "", {i16, i16}, 2, false,
        {{16, "x86.sse2.pmadd.wd"}, {32, "x86.avx2.pmadd.wd"}, {64, "x86.avx512.pmaddw.d.512"}}},
       {"sdot", aarch64, "dotprod", {i8, i8}, 1, false, {{16, "aarch64.neon.sdot.v4i32.v16i8"}}},
@@ -40,18 +42,26 @@ const std::vector<DotInstruction>& all_instructions() {
 std::vector<const DotInstruction*> dot_instructions(const Processor& processor) {
   std::vector<const DotInstruction*> found;
   for (const DotInstruction& each : all_instructions()) {
-    const bool is_present = each.extension.empty() || processor.has(each.extension);
+    // Not every processor with vectors of 16 bytes has SSSE3.
+    const bool is_present = each.extension.empty() ? !each.saturates() || processor.widest_vector_bytes() > 16
+                                                   : processor.has(each.extension);
     const bool is_outdone = std::ranges::count(found, each.types, &DotInstruction::types) > 0;
     if (each.architecture == processor.architecture() && is_present && !is_outdone) found.push_back(&each);
   }
   return found;
 }
 
-const DotInstruction* find_dot_instruction(const Processor& processor, DotTypes types) {
+const DotInstruction* find_dot_instruction(const Processor& processor, DotDetails dot) {
   for (const DotInstruction* each : dot_instructions(processor)) {
-    if (std::ranges::is_permutation(each->types, types)) return each;
+    if (std::ranges::is_permutation(each->types, dot.types) && (dot.has_narrow_pairs || !each->saturates()))
+      return each;
   }
   return nullptr;
+}
+
+std::string_view pair_sum_intrinsic(int vector_bytes) {
+  const auto& intrinsics = std::ranges::find(all_instructions(), "pmaddwd", &DotInstruction::name)->intrinsics;
+  return std::ranges::find(intrinsics, vector_bytes, &std::pair<int, std::string_view>::first)->second;
 }
 
 bool has_vectors_for(const Expr& expr, const Target& target) {
@@ -68,7 +78,7 @@ bool has_vectors_for(const Expr& expr, const Target& target) {
 
 int scratch_registers(const Node& term, const Target& target) {
   const DotInstruction* instruction =
-      term.kind == Node::Kind::dot ? find_dot_instruction(target.processor, dot_types(term)) : nullptr;
+      term.kind == Node::Kind::dot ? find_dot_instruction(target.processor, dot_details(term)) : nullptr;
   return instruction ? instruction->operations - 1 : 0;
 }
 

@@ -101,6 +101,14 @@ std::string dense(const std::string& left, const std::string& right, const std::
       left, right, sum);
 }
 
+/// Unsigned bytes times signed ones that are clamped to that size.
+std::string dense_within(int most) {
+  return fmt::format(R"(input X: u8[12, 67]
+weight W: i8[67, 64]
+output Y[i < 12, j < 64] = sum(k < 67) i32(max(X[i, k], 250)) * min(max(i32(W[k, j]), -{0}), {0}))",
+                     most);
+}
+
 }  // namespace
 
 TEST_CASE("random narrow products are exact on this host") {
@@ -166,6 +174,22 @@ TEST_CASE("sums of 2049 extreme bytes are exact") {
                       left, right, x < 0 ? "min" : "max", x, w < 0 ? "min" : "max", w));
       check_candidate(source, good_candidate({parse_kernel(source), target}), target);
     }
+  }
+}
+
+TEST_CASE("the instruction that saturates is used only where a clamp keeps it exact") {
+  const int most = GENERATE(7, 64, 65, 127);
+  const Source source = source_of(dense_within(most));
+  const Task task{parse_kernel(source), target_named("haswell")};
+  const Trace trace = parse_trace(
+      "dot tensor=2 axis=2 left=u8 right=i8\ntile tensor=2 axis=1 sizes=16\nvectorize tensor=2 axis=1 lanes=8\n");
+  const BuildResult built = build(source, trace, task.target, Output::assembly);
+  REQUIRE(built.files.size() == 1);
+  CHECK((built.files.begin()->second.find("vpmaddubsw") != std::string::npos) == (most <= 64));
+  for (const char* name : {"host", "plain host", "neoverse-n1"}) {
+    const Target target = target_named(name);
+    check_candidate(source, good_candidate({task.kernel, target}), target);
+    check_candidate(source, Candidate{trace}, target);
   }
 }
 

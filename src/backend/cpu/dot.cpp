@@ -34,6 +34,11 @@ Value* call_instruction(Builder& b, const DotInstruction& instruction, std::stri
                                          Builder::width_of(operand) * word_bytes / bytes_of(part));
     args.push_back(instruction.takes_words ? operand : b.CreateBitCast(operand, parts));
   }
+  if (instruction.saturates()) {
+    llvm::Type* pairs = Builder::widened(b.getInt16Ty(), 2 * Builder::width_of(sum));
+    args = {b.call("llvm." + std::string(intrinsic), pairs, args), llvm::ConstantInt::get(pairs, 1)};
+    intrinsic = pair_sum_intrinsic(Builder::width_of(sum) * word_bytes);
+  }
   Value* result = b.call("llvm." + std::string(intrinsic), sum->getType(), args);
   return instruction.operations == 1 ? result : b.CreateAdd(sum, result);
 }
@@ -51,7 +56,7 @@ Value* converted(Builder& b, const Node& word_node, Value* value) {
 Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, Value* x, Value* y) {
   if (!sum) sum = llvm::Constant::getNullValue(b.type_of(dot.type));
   const int width = std::max({Builder::width_of(sum), Builder::width_of(x), Builder::width_of(y)});
-  const DotInstruction* instruction = find_dot_instruction(target.processor, dot_types(dot));
+  const DotInstruction* instruction = find_dot_instruction(target.processor, dot_details(dot));
   if (!instruction || width == 1)
     return part_by_part(b, dot, b.splat(sum, width), {b.splat(x, width), b.splat(y, width)});
   if (instruction->types != dot_types(dot)) std::swap(x, y);
@@ -100,7 +105,7 @@ std::vector<std::string> extensions_used(const LoopTree& tree, const Target& tar
   const auto note = [&](const Node& node) {
     if (node.type == Type::f16) use(half_extension);
     if (node.kind != Node::Kind::dot) return;
-    if (const DotInstruction* instruction = find_dot_instruction(target.processor, dot_types(node)))
+    if (const DotInstruction* instruction = find_dot_instruction(target.processor, dot_details(node)))
       use(instruction->extension);
   };
   for (const Nest& nest : tree.cpu().nests) {

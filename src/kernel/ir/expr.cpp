@@ -183,10 +183,10 @@ Expr make_word(Type type, i64 addend, std::vector<Expr> parts) {
   return make_integer(Type::i32, word);
 }
 
-Expr make_dot(DotTypes types, Expr left, Expr right) {
+Expr make_dot(DotDetails details, Expr left, Expr right) {
   return finish({.kind = Node::Kind::dot,
-                 .type = sum_type_of(types[0]),
-                 .details = types,
+                 .type = sum_type_of(details.types[0]),
+                 .details = details,
                  .args = {std::move(left), std::move(right)}});
 }
 
@@ -275,7 +275,9 @@ std::array<i64, 5> stable_fields(const Node& node) {
     i64 operator()(Unread) const { return INT64_MIN; }
     i64 operator()(GatheredDimensions dimensions) const { return static_cast<i64>(dimensions.to_ullong()); }
     i64 operator()(WordPacking packing) const { return packing.addend * 256 + static_cast<i64>(packing.type); }
-    i64 operator()(DotTypes types) const { return static_cast<i64>(types[0]) * 256 + static_cast<i64>(types[1]); }
+    i64 operator()(DotDetails dot) const {
+      return static_cast<i64>(dot.types[0]) * 256 + static_cast<i64>(dot.types[1]);
+    }
   };
   return {stable_id(node), static_cast<i64>(node.type), std::bit_cast<i64>(node.real),
           std::visit(AsNumber{node.integer}, node.details), node.tensor};

@@ -33,6 +33,11 @@ struct WordPacking {
 };
 /// The types of the parts of a dot's two words.
 using DotTypes = std::array<Type, 2>;
+struct DotDetails {
+  DotTypes types;
+  /// Whether the sum of any two products fits in 16 bits. An instruction that saturates there is then exact.
+  bool has_narrow_pairs = false;
+};
 
 /// One node of an expression. It is immutable, and made only by the functions below.
 struct Node {
@@ -58,7 +63,7 @@ struct Node {
   double real = 0;
   i64 integer = 0;
   int tensor = -1;
-  std::variant<std::monostate, RoundedProduct, GatheredDimensions, WordPacking, DotTypes, Unread> details;
+  std::variant<std::monostate, RoundedProduct, GatheredDimensions, WordPacking, DotDetails, Unread> details;
   std::vector<Index> indices;
   std::vector<Condition> conditions;
   std::vector<Expr> args;
@@ -90,13 +95,14 @@ Expr make_cast(Type type, Expr value);
 Expr make_op(Op op, std::vector<Expr> args);
 Expr make_rounded_product(Expr left, Expr right);
 Expr make_word(Type type, i64 addend, std::vector<Expr> parts);
-Expr make_dot(DotTypes types, Expr left, Expr right);
+Expr make_dot(DotDetails details, Expr left, Expr right);
 
 inline bool is_rounded_product(const Node& node) { return std::holds_alternative<RoundedProduct>(node.details); }
 inline bool is_unread(const Node& node) { return std::holds_alternative<Unread>(node.details); }
 inline bool is_scatter(const Expr& body) { return body && body->kind == Node::Kind::scatter; }
 inline WordPacking packing_of(const Node& word) { return std::get<WordPacking>(word.details); }
-inline DotTypes dot_types(const Node& dot) { return std::get<DotTypes>(dot.details); }
+inline DotDetails dot_details(const Node& dot) { return std::get<DotDetails>(dot.details); }
+inline DotTypes dot_types(const Node& dot) { return dot_details(dot).types; }
 constexpr Type sum_type_of(Type part) { return is_float(part) ? Type::f32 : Type::i32; }
 inline bool is_read(const Node& node) { return node.kind == Node::Kind::load || node.kind == Node::Kind::gather; }
 /// Whether it takes arithmetic, where other nodes only fetch a value or pass one on.

@@ -145,7 +145,7 @@ class TileModel {
     }
     if (node.kind == Node::Kind::dot) {
       const DotInstruction* instruction =
-          is_vector(axes) ? find_dot_instruction(target_.processor, dot_types(node)) : nullptr;
+          is_vector(axes) ? find_dot_instruction(target_.processor, dot_details(node)) : nullptr;
       works.push_back({axes, instruction ? instruction->operations - 1.0 : 12});
       return axes;
     }

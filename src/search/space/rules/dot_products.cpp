@@ -34,7 +34,8 @@ void dot_products(Sampler& sampler) {
         for (int axis = 0; axis < count_of(stage.axes); ++axis) {
           const i64 code = DotChoice{axis, types}.number();
           if (std::ranges::count(options, code, &Sampler::Option::value) > 0) continue;
-          if (const auto operands = dot_operands(schedule, tensor, axis, types))
+          const auto operands = dot_operands(schedule, tensor, axis, types);
+          if (operands && (!instruction->saturates() || has_narrow_pairs(*operands)))
             options.push_back({code, odds_of(schedule, *operands, *instruction, stage.axes[axis].usual_length())});
         }
       }
