@@ -79,15 +79,16 @@ OutputJudge::OutputJudge(const Kernel& ports, Tensors outputs, bool has_halves)
       tolerance_(has_halves ? tolerance_of_halves : tolerance_of_floats),
       excused_(ports_.size()) {}
 
-void OutputJudge::allow_for(const Tensors& untuned, const Tensors& nudged) {
+void OutputJudge::allow_for(const Tensors& untuned, const Tensors& nudged, bool quantizes) {
   for (size_t id = 0; id < ports_.size(); ++id) {
     const Tensor& port = ports_[id];
     excused_[id].resize(port.elements());
     for (i64 at = 0; at < port.elements(); ++at) {
       const double moved = distance(element_of(port, untuned[id], at), element_of(port, nudged[id], at));
-      excused_[id][at] =
-          std::max(excused_[id][at], static_cast<float>((is_float(port.type) ? excuse_margin : 1) * moved));
+      excused_[id][at] = std::max(
+          excused_[id][at], static_cast<float>((is_float(port.type) && !quantizes ? excuse_margin : 1) * moved));
     }
+    if (quantizes && port.elements() > 0) std::ranges::fill(excused_[id], std::ranges::max(excused_[id]));
   }
 }
 

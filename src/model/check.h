@@ -23,7 +23,9 @@ class OutputJudge {
   double tolerance() const { return tolerance_; }
   /// Widens each element's tolerance by the difference between two runs of the untuned model. In `nudged`, the
   /// inputs of discrete operators such as ArgMax had rounding-sized noise added.
-  void allow_for(const Tensors& untuned, const Tensors& nudged);
+  /// In a model that `quantizes`, one flipped code sets off others at random, so every element is allowed as much
+  /// as any has moved.
+  void allow_for(const Tensors& untuned, const Tensors& nudged, bool quantizes);
 
   struct Verdict {
     double difference = 0;  ///< The largest that is not excused, as a share of its output's largest element.

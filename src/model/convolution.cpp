@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernel/anchors.h"
+#include "model/quantized.h"
 #include "model/terms.h"
 
 namespace hone::model {
@@ -152,20 +153,18 @@ int convolve(Graph& graph, int image, int filter, const Window& window, i64 grou
       mapped(result, [&](const Index& length) { return value_at(length, sizes_along(graph.sizes, 0.5)); });
   const Shape ones{1, 1};
   if (lanes > 0 && groups == 1 && graph[image].type == Type::f32 && graph[filter].is_constant &&
-      window.size == Shape{3, 3} && window.strides == ones && window.dilations == ones &&
-      product_of(usual) * channels > 0) {
+      !quantized_in(graph[filter]) && window.size == Shape{3, 3} && window.strides == ones &&
+      window.dilations == ones && product_of(usual) * channels > 0) {
     if (const i64 tile = best_tile(usual, channels, lanes); tile > 1)
       return convolve_by_winograd(graph, image, filter, window, result, transforms_for(tile));
   }
-  return graph.reduce(
-      Reducer::sum, result, lengths_of(joined(window.size, {channels})),
-      [&](const Indices& at, const Indices& over) {
+  return sum_of_products(
+      graph, result, lengths_of(joined(window.size, {channels})), [&](const Indices& at, const Indices& over) {
         const Index channel = at.back() / std::max<i64>(1, outputs / groups) * channels + over.back();
         return graph.padded(image, joined(window.input_at(at, over), {channel}),
                             make_integer(graph[image].type, 0)) *
                graph.read(filter, joined({at.back(), over.back()}, part_of(over, 0, count_of(over) - 1)));
-      },
-      Kind::anchor);
+      });
 }
 
 }  // namespace hone::model

@@ -6,6 +6,8 @@
 #include "kernel/ir/print.h"
 #include "kernel/source.h"
 #include "model/constant_folder.h"
+#include "model/quantized.h"
+#include "model/terms.h"
 
 namespace hone::model {
 namespace {
@@ -21,6 +23,49 @@ bool is_view(const Expr& body) {
   if (body->kind == cast) return is_half(body->args[0]->type) && body->type == Type::f32 && is_view(body->args[0]);
   if (body->kind == guarded) return body->args[1]->kind == constant && body->args[0]->kind == load;
   return body->kind == constant || body->kind == load;
+}
+
+/// The value of an index whose variables are given as `i64` expressions.
+Expr value_of_index(const Index& index, const std::vector<Expr>& values) {
+  const auto is_known = [&](VarId id) { return id < 0 || values[id]->kind == Node::Kind::index; };
+  bool all_known = true;
+  index.for_each_var([&](const Var& var) { all_known = all_known && is_known(var.id); });
+  if (all_known) return make_index(index.substitute([&](const Var& var) { return values[var.id]->indices[0]; }));
+  Expr sum = make_length(index.constant());
+  for (const Index::Term& term : index.terms()) {
+    Expr atom;
+    switch (term.kind) {
+      case Index::Term::Kind::variable: atom = term.id < 0 ? make_index(term.atom()) : values[term.id]; break;
+      case Index::Term::Kind::quotient:
+        atom = value_of_index(*term.dividend, values) / make_length(term.bound);
+        break;
+      case Index::Term::Kind::remainder:
+        atom = applied(Op::mod, value_of_index(*term.dividend, values), make_length(term.bound));
+        break;
+      case Index::Term::Kind::product:
+        for (const Index::Term& factor : term.dividend->terms())
+          atom = atom ? atom * value_of_index(factor.atom(), values) : value_of_index(factor.atom(), values);
+    }
+    if (term.coefficient != 1) atom = atom * make_length(term.coefficient);
+    sum = is_zero(sum) ? atom : sum + atom;
+  }
+  return sum;
+}
+
+/// Gathers what an elementwise value reads, so that the value itself need not be stored.
+Expr gathered_through(const Graph& graph, const Value& value, std::vector<Expr> subscripts) {
+  for (size_t dim = 0; Expr & subscript : subscripts) {
+    const Index length = value.lengths()[dim++];
+    if (subscript->kind != Node::Kind::index || !inside(subscript->indices, {length}).empty())
+      subscript = clamped(subscript, 0, make_length(length - 1));
+  }
+  return rewrite(value.body, [&](const Expr& node) -> Expr {
+    const auto values =
+        mapped(node->indices, [&](const Index& index) { return value_of_index(index, subscripts); });
+    if (node->kind == Node::Kind::load)
+      return make_gather(node->type, node->tensor, graph[node->tensor].lengths(), values);
+    return node->kind == Node::Kind::index ? values[0] : nullptr;
+  });
 }
 
 }  // namespace
@@ -109,8 +154,8 @@ Expr Graph::read(int id, const Indices& at) {
   if (value.is_constant && value.elements() == 1) return elements_of(id)[0];
   if (!value.formulas.empty() && are_fixed(at) && inside(at, value.lengths()).empty())
     return value.formulas[flatten(at, value.shape).constant()];
-  if (value.body && value.reducer == Reducer::none && value.kind != Value::Kind::alias && is_view(value.body) &&
-      words_of(value.body).size() < largest_view_words)
+  if (value.body && value.reducer == Reducer::none && value.kind != Value::Kind::alias &&
+      (is_view(value.body) || quantized_in(value)) && words_of(value.body).size() < largest_view_words)
     return substitute(value.body, at);
   return make_load(value.type, id, at);
 }
@@ -138,7 +183,8 @@ Expr Graph::gathered(int id, const std::vector<Expr>& subscripts) {
   const Value& value = values_[id];
   if (value.elements() <= 1) return read(id, Indices(subscripts.size()));
   Expr gather = make_gather(value.type, id, value.lengths(), subscripts);
-  return gather->kind == Node::Kind::load ? read(id, gather->indices) : gather;
+  if (gather->kind == Node::Kind::load) return read(id, gather->indices);
+  return quantized_in(value) ? gathered_through(*this, value, subscripts) : gather;
 }
 
 Expr Graph::gathered(int id, const Indices& at, int axis, const Expr& subscript) {

@@ -98,7 +98,8 @@ class Graph {
   /// Call this after changing values in place, so that `define` does not match their old bodies.
   void forget_definitions() { defined_.clear(); }
 
-  /// An element of a value. Views are inlined, and a constant with one element becomes a literal.
+  /// An element of a value. Views and dequantised numbers are inlined, and a constant with one element becomes a
+  /// literal.
   Expr read(int id, const Indices& at);
   /// `at` indexes a shape that the value broadcasts to.
   Expr broadcast(int id, const Indices& at);
@@ -127,6 +128,8 @@ class Graph {
 
   std::vector<RunTimeSize> sizes;
   bool is_for_gpu = false;
+  bool factors_scales = false;  ///< Whether a product of dequantised numbers may be computed on their codes.
+  bool quantizes = false;       ///< Whether a call rounds numbers to codes.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   Origin origin;  ///< For the values that are defined from now on.

@@ -64,10 +64,11 @@ void excuse_near_ties(const ModelRequest& request, const SizeValues& sizes, cons
                       const Tensors& untuned, OutputJudge& judge) {
   Reading reading = read_program(request.model, request.target.processor, Form::nudged);
   if (reading.graph.inputs.size() == inputs.size()) return;
+  const bool quantizes = reading.graph.quantizes;
   const LoadedModel model(std::move(reading.graph), reading.program, {request.target}, request.gpu);
   for (int draw = 0; draw < nudge_draws; ++draw) {
     const Tensors nudges = draw_nudges(ports_at(reading.program, sizes), inputs.size(), judge.tolerance(), draw);
-    judge.allow_for(untuned, model.run(joined(inputs, nudges), LoadedModel::once, sizes).outputs);
+    judge.allow_for(untuned, model.run(joined(inputs, nudges), LoadedModel::once, sizes).outputs, quantizes);
   }
 }
 

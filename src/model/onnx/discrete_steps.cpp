@@ -27,6 +27,8 @@ bool is_discrete(Operation& op, const std::string& type) {
   return always.contains(type) || (type == "MaxPool" && op.wants(1));
 }
 
+}  // namespace
+
 int nudged(Graph& graph, int id) {
   const Lengths shape = graph[id].lengths();
   const Type type = graph[id].type;
@@ -46,8 +48,6 @@ int nudged(Graph& graph, int id) {
   return combine(graph, {id, noise, scale, fraction},
                  [](const std::vector<Expr>& x) { return select(is_set(x[3]), x[0] + x[1] * x[2], x[0]); });
 }
-
-}  // namespace
 
 void nudge_discrete_step(Operation& op, const std::string& type) {
   if (!is_discrete(op, type)) return;

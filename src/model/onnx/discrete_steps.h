@@ -8,5 +8,7 @@ namespace hone::model {
 /// If the node is one, this adds noise to its float operands. The noise is a new input of the graph, as a share of
 /// the operand's largest element.
 void nudge_discrete_step(Operation& op, const std::string& type);
+/// One value with such noise.
+int nudged(Graph& graph, int id);
 
 }  // namespace hone::model

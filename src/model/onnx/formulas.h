@@ -31,6 +31,8 @@ Expr position_in(const Index& length, const Expr& given);
 
 /// As `numpy.matmul`.
 int multiply(Graph& graph, int left, int right);
+/// As `numpy.take`.
+int gather_along(Graph& graph, int table, int indices, int axis);
 int concatenate(Graph& graph, const std::vector<int>& parts, int axis);
 
 }  // namespace hone::model

@@ -27,8 +27,14 @@ void HalfChains::widen(Operation& op, const onnx::NodeProto& node) const {
     return;
   }
   if (only_moves(type) && std::ranges::none_of(node.input(), is_wide)) return;
-  // This operand says what type the result has. Those before it are conditions or indices.
-  const int leading = type == "Where" ? 1 : type == "OneHot" || type == "EmbedLayerNormalization" ? 2 : 0;
+  // This operand says what type the result has. Those before it are conditions, indices or codes.
+  static const std::map<std::string, int> later{{"DequantizeLinear", 1},
+                                                {"EmbedLayerNormalization", 2},
+                                                {"GatherBlockQuantized", 2},
+                                                {"MatMulIntegerToFloat", 2},
+                                                {"OneHot", 2},
+                                                {"Where", 1}};
+  const int leading = later.contains(type) ? later.at(type) : 0;
   for (int at = 0; at < count_of(op.inputs); ++at) {
     if (!op.has(at)) continue;
     const Type declared = is_wide(node.input(at)) ? declared_.at(node.input(at)) : op.type(at);

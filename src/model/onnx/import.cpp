@@ -6,7 +6,7 @@
 #include "model/onnx/discrete_steps.h"
 #include "model/onnx/functions.h"
 #include "model/onnx/halves.h"
-#include "model/onnx/operation.h"
+#include "model/onnx/quantization.h"
 
 namespace hone::model {
 namespace {
@@ -17,10 +17,10 @@ constexpr int unknown = -2;
 
 Lowerings all_lowerings() {
   Lowerings all;
-  for (auto* table :
-       {elementwise_operators, shape_operators, indexing_operators, reduction_operators, norm_operators,
-        product_operators, window_operators, resize_operators, trigonometric_operators, scatter_operators,
-        recurrent_operators, attention_operators, sampling_operators, loss_operators, ml_operators})
+  for (auto* table : {elementwise_operators, shape_operators, indexing_operators, reduction_operators,
+                      norm_operators, product_operators, window_operators, resize_operators,
+                      trigonometric_operators, scatter_operators, recurrent_operators, attention_operators,
+                      sampling_operators, loss_operators, ml_operators, eight_bit_operators, block_operators})
     all.merge(table());
   return all;
 }
@@ -52,8 +52,7 @@ class Importer {
   Importer(Graph& graph, const onnx::ModelProto& model, const std::filesystem::path& path,
            const ImportOptions& options)
       : graph_(graph),
-        options_(options),
-        state_{graph, path, 0, options.optimizes ? options.lanes : 0, options.optimizes},
+        state_{graph, path, 0, options.optimizes ? options.lanes : 0, options.optimizes, options.nudges},
         dimensions_(model.graph(), options.sizes, options.ranges, graph.sizes) {}
 
   void run(onnx::ModelProto& model) {
@@ -98,7 +97,7 @@ class Importer {
     for (onnx::TensorProto& tensor : *proto.mutable_initializer()) {
       const std::string name = tensor.name();
       if (tensor.data_type() == onnx::TensorProto::BOOL) state_.booleans.insert(name);
-      attempt("the tensor", name, {name}, [&] { ids_[name] = graph_.add(constant_of(tensor, state_.path)); });
+      attempt("the tensor", name, {name}, [&] { ids_[name] = add_constant(state_, tensor); });
     }
   }
 
@@ -156,7 +155,7 @@ class Importer {
     const bool has_booleans = gives_booleans(node, state_.booleans);
     Operation operation(state_, node, std::move(inputs));
     halves_.widen(operation, node);
-    if (options_.nudges) nudge_discrete_step(operation, type);
+    if (state_.nudges) nudge_discrete_step(operation, type);
     const std::vector<int> results = type == "If" ? add_branch(operation, node) : lowering->second(operation);
     halves_.note_results(operation, node, results);
     operation.refuse_unread_attributes();
@@ -216,9 +215,8 @@ class Importer {
   }
 
   Graph& graph_;
-  const ImportOptions& options_;
   ImportState state_;
-  HalfChains halves_{options_.lanes == 0};
+  HalfChains halves_{graph_.is_for_gpu};
   const Lowerings lowerings_ = all_lowerings();
   std::map<std::string, int> ids_;
   Dimensions dimensions_;
@@ -232,6 +230,7 @@ Graph import_onnx(const std::filesystem::path& path, const ImportOptions& option
   inline_functions(model);
   Graph graph;
   graph.is_for_gpu = options.lanes == 0;
+  graph.factors_scales = options.optimizes;
   Importer(graph, model, path, options).run(model);
   return graph;
 }

@@ -169,13 +169,7 @@ Expr position_along(Operation& op, int axis, const Indices& at) {
 }
 
 Results gather(Operation& op) {
-  const int axis = Operation::axis(op.integer("axis", 0), op.rank());
-  const int after = axis + op.rank(1);
-  const Lengths result = joined(part_of(op.lengths(), 0, axis), op.lengths(1), part_of(op.lengths(), axis + 1));
-  return {op.graph.define(result, [&](const Indices& at) {
-    return op.graph.gathered(op.input(0), joined(part_of(at, 0, axis), {0}, part_of(at, after)), axis,
-                             position_along(op, axis, part_of(at, axis, after)));
-  })};
+  return {gather_along(op.graph, op.input(0), op.input(1), Operation::axis(op.integer("axis", 0), op.rank()))};
 }
 
 Results gather_elements(Operation& op) {
@@ -222,6 +216,16 @@ int concatenate(Graph& graph, const std::vector<int>& parts, int axis) {
     }
     return value;
   });
+}
+
+int gather_along(Graph& graph, int table, int indices, int axis) {
+  const Lengths shape = graph[table].lengths();
+  const int after = axis + graph[indices].rank();
+  return graph.define(
+      joined(part_of(shape, 0, axis), graph[indices].lengths(), part_of(shape, axis + 1)), [&](const Indices& at) {
+        return graph.gathered(table, joined(part_of(at, 0, axis), {0}, part_of(at, after)), axis,
+                              position_in(shape[axis], graph.read(indices, part_of(at, axis, after))));
+      });
 }
 
 Lowerings indexing_operators() {

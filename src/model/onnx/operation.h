@@ -15,12 +15,14 @@ struct ImportState {
   i64 opset = 0;
   int lanes = 0;  ///< As for `convolve`.
   bool folds = false;
+  bool nudges = false;
   std::map<std::string, int> uses;
   std::set<std::string> booleans;  ///< The names of the values that are `bool` in the file, and `u8` here.
   /// For the result of a convolution: the same with each channel multiplied and added to, at no cost.
   std::map<int, std::function<int(int scale, int shift)>> rescaled;
   /// For the result of a softmax along the last axis: its exponentials, and the factor for each row of those.
   std::map<int, std::pair<int, int>> softmaxes;
+  std::set<int> packed;  ///< Values of fewer than 8 bits. Each has the type of a byte, and a body that unpacks it.
 };
 
 /// One node, as its operator's lowering sees it. The methods throw InputError if the node is malformed.
@@ -99,5 +101,7 @@ Lowerings attention_operators();
 Lowerings sampling_operators();
 Lowerings loss_operators();
 Lowerings ml_operators();
+Lowerings eight_bit_operators();
+Lowerings block_operators();
 
 }  // namespace hone::model

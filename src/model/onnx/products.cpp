@@ -3,6 +3,7 @@
 #include <sstream>
 
 #include "model/onnx/formulas.h"
+#include "model/quantized.h"
 
 namespace hone::model {
 namespace {
@@ -145,14 +146,12 @@ int multiply(Graph& graph, int left, int right) {
   const Lengths batch = broadcast_shape(graph, part_of(a, 0, a_rank - 2), part_of(b, 0, b_rank - 2));
   // A vector has no rows, or no columns.
   const Lengths with_rows = joined(batch, part_of(a, a_rank - 2, a_rank - 1));
-  return graph.reduce(
-      Reducer::sum, b_rank > 1 ? joined(with_rows, {b.back()}) : with_rows, {a.back()},
-      [&](const Indices& at, const Indices& over) {
-        return graph.broadcast(left, joined(part_of(at, 0, count_of(with_rows)), over)) *
-               graph.broadcast(right,
-                               joined(part_of(at, 0, count_of(batch)), over, part_of(at, count_of(with_rows))));
-      },
-      Value::Kind::anchor);
+  return sum_of_products(graph, b_rank > 1 ? joined(with_rows, {b.back()}) : with_rows, {a.back()},
+                         [&](const Indices& at, const Indices& over) {
+                           return graph.broadcast(left, joined(part_of(at, 0, count_of(with_rows)), over)) *
+                                  graph.broadcast(right, joined(part_of(at, 0, count_of(batch)), over,
+                                                                part_of(at, count_of(with_rows))));
+                         });
 }
 
 Lowerings product_operators() { return {{"Einsum", einsum}, {"Gemm", gemm}, {"MatMul", matrix_product}}; }

@@ -1,13 +1,13 @@
 #include <cmath>
 
-#include "model/onnx/operation.h"
+#include "model/onnx/quantization.h"
 
 /// Operators that make constants, or only give elements another shape.
 namespace hone::model {
 namespace {
 
 Results constant(Operation& op) {
-  if (auto* value = op.attribute("value")) return {op.graph.add(constant_of(*value->mutable_t(), op.state.path))};
+  if (auto* value = op.attribute("value")) return {add_constant(op.state, *value->mutable_t())};
   if (const auto* value = op.attribute("value_int")) return {op.graph.constant<i64>(Type::i64, {}, {value->i()})};
   if (const auto* value = op.attribute("value_float"))
     return {op.graph.constant<float>(Type::f32, {}, {value->f()})};

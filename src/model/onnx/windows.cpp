@@ -2,6 +2,7 @@
 
 #include "model/convolution.h"
 #include "model/onnx/operation.h"
+#include "model/quantized.h"
 
 /// Convolutions and pools. They work with the channels last, and give a view with them first.
 namespace hone::model {
@@ -88,8 +89,8 @@ Results conv(Operation& op) {
   const int filter = op.input(1);
   const int bias = op.has(2) ? op.input(2) : -1;
   const int result = convolved(filter, bias);
-  // Weights that are halves would have to be rounded again, or stored at twice their size.
-  if (op.half) return {result};
+  // Weights that are halves or bytes would have to be rounded again, or stored at several times their size.
+  if (op.half || quantized_in(graph[filter])) return {result};
   op.state.rescaled[result] = [=, &graph](int scale, int shift) {
     const int scaled = graph.define(graph[filter].lengths(), [&](const Indices& at) {
       return graph.read(filter, at) * graph.read(scale, {at[0]});
@@ -208,6 +209,20 @@ Results max_pool(Operation& op) {
   return {channels_first(op.graph, largest), channels_first(op.graph, positions)};
 }
 
+/// A positive scale keeps the order of a quantised tensor's codes, so those are pooled as they are.
+Results max_pool_of_any(Operation& op) {
+  Graph& graph = op.graph;
+  const std::optional<Quantized> number = quantized_in(graph[op.input(0)]);
+  const Expr scale = number && number->scale && number->stored() ? uniform_value(graph, number->scale) : nullptr;
+  const Expr zero = scale ? uniform_value(graph, number->zero) : nullptr;
+  if (!number || !zero || !(scale->real > 0) || op.wants(1)) return max_pool(op);
+  op.inputs[0] = graph.define(op.lengths(), [&](const Indices&) { return number->stored(); });
+  const int codes = max_pool(op)[0];
+  return {graph.define(graph[codes].lengths(), [&](const Indices& at) {
+    return Quantized{make_cast(Type::i32, graph.read(codes, at)), zero, scale}.value();
+  })};
+}
+
 Results average_pool(Operation& op) {
   const Pool pool(op);
   const Window& window = pool.window;
@@ -231,7 +246,10 @@ Results average_pool(Operation& op) {
 }  // namespace
 
 Lowerings window_operators() {
-  return {{"AveragePool", average_pool}, {"Conv", conv}, {"ConvTranspose", conv_transpose}, {"MaxPool", max_pool}};
+  return {{"AveragePool", average_pool},
+          {"Conv", conv},
+          {"ConvTranspose", conv_transpose},
+          {"MaxPool", max_pool_of_any}};
 }
 
 }  // namespace hone::model
