@@ -30,12 +30,16 @@ MODELS = {
     "resnet50": ("timm/resnet50.a1_in1k", IMAGE),
     "convnext": ("timm/convnext_atto.d2_in1k", IMAGE),
     "vit": ("google/vit-base-patch16-224", IMAGE),
+    "minilm-int8": ("Xenova/all-MiniLM-L6-v2:int8", TEXT),
+    "resnet50-int8": ("timm/resnet50.a1_in1k:int8", IMAGE),
 }
 RUNTIMES = {"onnxruntime": "ONNX Runtime", "openvino": "OpenVINO"}
 PINNINGS = ("pinned", "unpinned")
 PEER = Path(__file__).with_name("model_peer.py")
 # Sums in another order differ by about 1e-6, and a peer that rounded to bf16 would differ by about 1e-2.
 TOLERANCE = 1e-4
+# In a quantised model one rounding that goes the other way sets off more, so its results are compared by their angle.
+LEAST_COSINE = 0.995
 MEMORY_POLL_SECONDS = 0.25
 
 
@@ -113,7 +117,8 @@ class Model:
     def compare(self, ours: Path, theirs: Path) -> None:
         actual, expected = (numpy.fromfile(path, numpy.float32) for path in (ours, theirs))
         error = float(abs(actual - expected).max() / abs(expected).max())
-        if not error <= TOLERANCE:
+        cosine = actual @ expected / numpy.linalg.norm(actual) / numpy.linalg.norm(expected)
+        if not (cosine >= LEAST_COSINE if self.path.stem.endswith("-int8") else error <= TOLERANCE):
             raise SystemExit(
                 f"{self.path.stem}: Hone's {ours.name} is {error:.1e} from that of {theirs.parent.name}"
             )
