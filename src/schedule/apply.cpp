@@ -14,6 +14,7 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case factor_reduction: return primitive::factor_reduction(schedule, tensor, args[0], args[1]);
     case stage_padding: return primitive::stage_padding(schedule, tensor, args[0]);
     case dot: return primitive::dot(schedule, tensor, args[0], args[1], args[2]);
+    case block_dot: return primitive::block_dot(schedule, tensor, args[0], args[1]);
     case skip_masked: return primitive::skip_masked(schedule, tensor);
     case rescale: return primitive::rescale(schedule, tensor, args[0]);
     case compute_at: return primitive::compute_at(schedule, tensor, args[0], args[1]);
@@ -54,6 +55,17 @@ bool keeps_order(const Stage& stage, const Step& step) {
   return step.kind == tile || std::ranges::none_of(stage.body->args[0]->args, moves);
 }
 
+/// The axis of a block's words stays as `block_dot` has made it.
+bool touches_block(const Stage& stage, const Step& step) {
+  using enum Step::Kind;
+  const auto is_within_dot = [&](i64 axis) {
+    return is_position(axis, stage.axes) && stage.axes[axis].is_within_dot;
+  };
+  if (step.kind == fuse_axes) return std::ranges::any_of(step.args, is_within_dot);
+  return contains(std::array{tile, vectorize, split_axis, factor_reduction}, step.kind) &&
+         is_within_dot(step.args[0]);
+}
+
 }  // namespace
 
 Rejection apply(Schedule& schedule, const Step& step) {
@@ -63,6 +75,7 @@ Rejection apply(Schedule& schedule, const Step& step) {
   const bool changes_graph = info_of(step.kind).changes_graph;
   if (changes_graph && schedule.loops_begun) return Rejection::out_of_order;
   if (!keeps_order(schedule.stages[step.tensor], step)) return Rejection::must_keep_order;
+  if (touches_block(schedule.stages[step.tensor], step)) return Rejection::bad_argument;
   const Rejection verdict = dispatch(schedule, step);
   if (verdict == Rejection::none && !changes_graph) schedule.loops_begun = true;
   return verdict;

@@ -133,7 +133,8 @@ Expr add_words(Schedule& schedule, const DotOperand& operand, Type type, const V
                       make_load(Type::i32, add_stage(schedule, std::move(words)), std::move(read)), filler);
 }
 
-/// Adds the stage for the zero-point compensation, which undoes an operand's `shift`, and gives a load of it.
+}  // namespace
+
 Expr add_compensation(Schedule& schedule, int tensor, const Expr& term) {
   const Stage whole = schedule.stages[tensor];
   std::vector<StageAxis> axes;
@@ -150,8 +151,6 @@ Expr add_compensation(Schedule& schedule, int tensor, const Expr& term) {
   compensation.body = substitute(term, renamed);
   return make_load(Type::i32, add_stage(schedule, std::move(compensation)), std::move(read));
 }
-
-}  // namespace
 
 std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, int tensor, int axis,
                                                       DotTypes types) {
@@ -180,13 +179,13 @@ std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, 
   return operands;
 }
 
-bool has_narrow_pairs(const std::array<DotOperand, 2>& operands) {
+DotDetails details_of(const std::array<DotOperand, 2>& operands, DotTypes types) {
+  if (is_float(types[0])) return {types};
   const auto largest = [](const DotOperand& operand) {
     const auto [low, high] = range_of(operand);
     return std::max(std::abs(low + operand.shift), std::abs(high + operand.shift));
   };
-  return !is_float(operands[0].load->type) &&
-         2 * largest(operands[0]) * largest(operands[1]) <= highest_of(Type::i16);
+  return {types, largest(operands[0]) * largest(operands[1])};
 }
 
 Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right) {
@@ -206,7 +205,7 @@ Rejection primitive::dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64
   const Var word = schedule.stages[tensor].variable(grouped.id);
   std::array<Expr, 2> words;
   for (const int side : {0, 1}) words[side] = add_words(schedule, (*operands)[side], types[side], grouped, word);
-  schedule.stages[tensor].body = make_dot({types, has_narrow_pairs(*operands)}, words[0], words[1]);
+  schedule.stages[tensor].body = make_dot(details_of(*operands, types), words[0], words[1]);
   for (const int side : {0, 1}) {
     if ((*operands)[side].shift == 0) continue;
     words[side] = make_word(types[side], (*operands)[side].shift, std::vector(group, make_integer(types[side], 0)));

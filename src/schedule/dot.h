@@ -21,7 +21,9 @@ struct DotOperand {
 /// The two operands of a stage, if `primitive::dot` can group that axis into words of those types.
 std::optional<std::array<DotOperand, 2>> dot_operands(const Schedule& schedule, int tensor, int axis,
                                                       DotTypes types);
-/// See `DotDetails`.
-bool has_narrow_pairs(const std::array<DotOperand, 2>& operands);
+DotDetails details_of(const std::array<DotOperand, 2>& operands, DotTypes types);
+
+/// Adds the stage for the zero-point compensation, which undoes an operand's `shift`, and gives a load of it.
+Expr add_compensation(Schedule& schedule, int tensor, const Expr& term);
 
 }  // namespace hone

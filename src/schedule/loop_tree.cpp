@@ -75,9 +75,7 @@ const Nest& LoopTree::root_of(const Nest& nest) const {
   return nest.parent < 0 ? nest : root_of(cpu().nests[nest.parent]);
 }
 
-bool LoopTree::runs_ahead_of_time(const Nest& nest) const {
-  return buffers[root_of(nest).result->tensor].storage == Storage::prepacked;
-}
+bool LoopTree::runs_ahead_of_time(const Nest& nest) const { return root_of(nest).is_ahead_of_time; }
 
 bool LoopTree::is_parallel() const {
   const auto is_shared = [&](int phase) { return cpu().nests[phase].chunks_per_thread > 0; };

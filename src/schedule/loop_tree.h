@@ -77,6 +77,7 @@ struct Nest {
   int recurrence = -1;
   Index steps = 1;
   bool is_pack = false;
+  bool is_ahead_of_time = false;  ///< Of an outermost nest.
   int parent = -1;
   int depth = 0;              ///< How many of the parent's loops are around this nest.
   std::vector<int> children;  ///< Those of equal depth run in this order.

@@ -39,6 +39,12 @@ Rejection stage_padding(Schedule& schedule, int tensor, i64 source);
 /// An operand of the wrong signedness is shifted into range, and a further stage computes the compensation.
 Rejection dot(Schedule& schedule, int tensor, i64 axis, i64 left, i64 right);
 
+/// The same for a short sum of integers, a block, that one other reduction reads. The block moves into that one's
+/// body. Its factors may be any formulas whose values fit in a byte, and weights of 2 or 4 bits stay that small.
+///   P[i, b] = sum(k < 8) f(i, b, k) * g(b, k);  C[i] = sum(b) S[b] * P[i, b]   becomes
+///   C[i] = sum(b) S[b] * (dot(P.left[i, b, 0], P.right[b, 0]) + dot(P.left[i, b, 1], P.right[b, 1]))
+Rejection block_dot(Schedule& schedule, int tensor, i64 left, i64 right);
+
 /// Leaves out the tiles of an intermediate that a mask, a guard on its indices, removes whole. If the mask is the
 /// stage's own, it moves to the readers, and on through elementwise ones, along with what it makes of their values.
 ///   S[i, j] = select(j <= i, f, -9);  E[i, j] = exp(S[i, j] - T[i]);  Y[i] = sum(j) E[i, j]   becomes

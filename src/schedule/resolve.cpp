@@ -3,7 +3,7 @@
 // operands get copy nests, and every buffer gets an offset. What depends only on weights goes to a part that runs
 // once, ahead of time. GPU schedules become launches instead (launch.cpp).
 
-#include "schedule/loop_tree.h"
+#include "schedule/block_dot.h"
 #include "schedule/packing.h"
 #include "schedule/primitives.h"
 
@@ -99,6 +99,10 @@ class Resolver {
     }
     for (const int tensor : order_) {
       if (const Rejection verdict = add_packs(tensor); verdict != Rejection::none) return verdict;
+      const std::vector<StageAxis>& axes = schedule_.stages[tensor].axes;
+      for (int axis = 0; axis < count_of(axes); ++axis) {
+        if (axes[axis].is_within_dot) unroll_dots(nests()[nest_of_[tensor]], axis);
+      }
       if (schedule_.stages[tensor].parent < 0) add_outermost(nest_of_[tensor]);
     }
     for (Nest& nest : nests()) {
@@ -273,9 +277,9 @@ class Resolver {
 
   void add_outermost(int index) {
     Nest& nest = nests()[index];
-    const bool ahead_of_time = tree_.runs_ahead_of_time(nest);
-    (ahead_of_time ? tree_.cpu().prepare : tree_.cpu().phases).push_back(index);
-    if (!ahead_of_time) return;
+    nest.is_ahead_of_time = tree_.buffers[nest.result->tensor].storage == Storage::prepacked;
+    (nest.is_ahead_of_time ? tree_.cpu().prepare : tree_.cpu().phases).push_back(index);
+    if (!nest.is_ahead_of_time) return;
     nest.chunks_per_thread = 0;
     for (NestLoop& loop : nest.loops) loop.parallel = false;
   }
@@ -299,9 +303,10 @@ class Resolver {
     Words words = panels_;
     for (int id = 0; id < count_of(tree_.buffers); ++id) {
       const Buffer& buffer = tree_.buffers[id];
-      if (buffer.storage != Storage::prepacked) continue;
-      words.insert(words.end(), {buffer.offset, buffer.bytes(), buffer.argument});
-      if (!is_position(id, schedule_.stages)) continue;
+      if (buffer.storage == Storage::prepacked)
+        words.insert(words.end(), {buffer.offset, buffer.bytes(), buffer.argument});
+      if (!is_position(id, schedule_.stages) || !schedule_.stages[id].body || !schedule_.is_known_ahead_of_time(id))
+        continue;
       const Stage& stage = schedule_.stages[id];
       for (const Expr& expr : {stage.body, stage.epilogue}) append_to(words, expr);
       for (const Index& index : stage.element) index.append_to(words);
@@ -312,6 +317,7 @@ class Resolver {
   void place_buffers() {
     // Phases run one after another, so their local buffers can share memory.
     std::vector<i64> local_used(nests().size());
+    std::vector<bool> is_read_in_calls(tree_.buffers.size());
     const auto place = [](Buffer& buffer, i64& used) {
       buffer.offset = used;
       used = checked_add(used, round_up(buffer.bytes(), cache_line));
@@ -327,12 +333,15 @@ class Resolver {
       if (tree_.runs_ahead_of_time(nest)) continue;
       for (const Expr& expr : {nest.value, nest.epilogue}) {
         for (const int id : tensors_read(expr)) {
+          is_read_in_calls[id] = true;
           if (is_position(id, schedule_.stages) && schedule_.stages[id].role == Role::weight)
             tree_.buffers[id].storage = Storage::prepacked;
         }
       }
     }
-    for (Buffer& buffer : tree_.buffers) {
+    for (size_t id = 0; Buffer & buffer : tree_.buffers) {
+      // What is only a step on the way to a packed weight is not kept.
+      if (!is_read_in_calls[id++] && buffer.storage == Storage::prepacked) buffer.storage = Storage::workspace;
       if (buffer.storage == Storage::prepacked) place(buffer, tree_.prepacked_bytes);
       if (buffer.storage == Storage::workspace) place(buffer, tree_.intermediate_bytes);
     }

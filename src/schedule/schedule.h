@@ -27,6 +27,8 @@ struct StageAxis {
   std::optional<Index> varying_length = {};
   i64 length_at_anchor = INT64_MAX;
   bool is_ordered = false;  ///< Of a scatter: two of its points may write one element, so they run one by one.
+  /// Each dot of the body sums over it, and the stage's own reduction does not. It has no loop. See `block_dot`.
+  bool is_within_dot = false;
 
   Index length() const { return varying_length.value_or(extent); }
   /// What the rules go by: its length at the sizes for which the schedule is made.

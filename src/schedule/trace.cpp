@@ -38,6 +38,7 @@ StepInfo describe(Step::Kind kind) {
     case share: return {"share", {"factor", "along_k", "vector", "async"}};
     case pipeline: return {"pipeline", {"stages", "group", "resident"}};
     case dot: return {.name = "dot", .parameters = {"axis", "left", "right"}, .changes_graph = true};
+    case block_dot: return {.name = "block_dot", .parameters = {"left", "right"}, .changes_graph = true};
     case prefetch: return {"prefetch", {"operand"}};
     case skip_masked: return {.name = "skip_masked", .parameters = {}, .changes_graph = true};
     case rescale: return {.name = "rescale", .parameters = {"block"}, .changes_graph = true};
@@ -51,7 +52,7 @@ constexpr i64 type_numbers = 16;
 enum class Meaning : std::uint8_t { quantity, type, border, pack_depth, dot_choice };
 
 Meaning meaning_of(Step::Kind kind, std::string_view parameter) {
-  if (kind == Step::Kind::dot && parameter != "axis") return Meaning::type;
+  if ((kind == Step::Kind::dot || kind == Step::Kind::block_dot) && parameter != "axis") return Meaning::type;
   if (kind == Step::Kind::pack && parameter == "depth") return Meaning::pack_depth;
   return kind == Step::Kind::border ? Meaning::border : Meaning::quantity;
 }

@@ -34,6 +34,7 @@ struct Step {
     prefetch,
     skip_masked,
     rescale,
+    block_dot,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;

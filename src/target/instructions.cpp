@@ -53,7 +53,7 @@ std::vector<const DotInstruction*> dot_instructions(const Processor& processor) 
 
 const DotInstruction* find_dot_instruction(const Processor& processor, DotDetails dot) {
   for (const DotInstruction* each : dot_instructions(processor)) {
-    if (std::ranges::is_permutation(each->types, dot.types) && (dot.has_narrow_pairs || !each->saturates()))
+    if (std::ranges::is_permutation(each->types, dot.types) && (dot.pairs_in_16_bits() > 0 || !each->saturates()))
       return each;
   }
   return nullptr;

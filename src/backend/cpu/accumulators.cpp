@@ -70,7 +70,7 @@ void Accumulators::update(const TileShape& step, const Facts& facts) {
       for (Value*& word : words) {
         if (used) word = b_.CreateSelect(used, word, llvm::Constant::getNullValue(word->getType()));
       }
-      b_.CreateStore(emit_dot(b_, env_.target, *nest_.value, running, words[0], words[1]), slot);
+      b_.CreateStore(emit_dots(b_, env_.target, *nest_.value, running, {words}), slot);
       continue;
     }
     Value* term = b_.lanes_of(tile.evaluate(nest_.value, point), 0, width);

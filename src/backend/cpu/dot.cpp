@@ -25,22 +25,24 @@ Value* part_by_part(Builder& b, const Node& dot, Value* sum, const std::array<Va
 
 /// All operands are vectors of the intrinsic's size.
 Value* call_instruction(Builder& b, const DotInstruction& instruction, std::string_view intrinsic, Value* sum,
-                        const std::array<Value*, 2>& words) {
+                        llvm::ArrayRef<WordPair> pairs) {
   const Type part = instruction.types[0];
-  llvm::SmallVector<Value*> args;
-  if (instruction.operations == 1) args.push_back(sum);
-  for (Value* operand : words) {
-    llvm::Type* parts = Builder::widened(part == Type::bf16 ? b.getBFloatTy() : b.type_of(part),
-                                         Builder::width_of(operand) * word_bytes / bytes_of(part));
-    args.push_back(instruction.takes_words ? operand : b.CreateBitCast(operand, parts));
+  const int width = Builder::width_of(sum);
+  llvm::Type* parts =
+      Builder::widened(part == Type::bf16 ? b.getBFloatTy() : b.type_of(part), width * word_bytes / bytes_of(part));
+  llvm::Type* result = instruction.saturates() ? Builder::widened(b.getInt16Ty(), 2 * width) : sum->getType();
+  Value* total = instruction.saturates() ? nullptr : sum;
+  for (const WordPair& words : pairs) {
+    llvm::SmallVector<Value*> args;
+    if (instruction.operations == 1) args.push_back(total);
+    for (Value* operand : words)
+      args.push_back(instruction.takes_words ? operand : b.CreateBitCast(operand, parts));
+    Value* made = b.call("llvm." + std::string(intrinsic), result, args);
+    total = instruction.operations == 1 || !total ? made : b.CreateAdd(total, made);
   }
-  if (instruction.saturates()) {
-    llvm::Type* pairs = Builder::widened(b.getInt16Ty(), 2 * Builder::width_of(sum));
-    args = {b.call("llvm." + std::string(intrinsic), pairs, args), llvm::ConstantInt::get(pairs, 1)};
-    intrinsic = pair_sum_intrinsic(Builder::width_of(sum) * word_bytes);
-  }
-  Value* result = b.call("llvm." + std::string(intrinsic), sum->getType(), args);
-  return instruction.operations == 1 ? result : b.CreateAdd(sum, result);
+  if (!instruction.saturates()) return total;
+  return b.CreateAdd(sum, b.call("llvm." + std::string(pair_sum_intrinsic(width * word_bytes)), sum->getType(),
+                                 {total, llvm::ConstantInt::get(result, 1)}));
 }
 
 Value* converted(Builder& b, const Node& word_node, Value* value) {
@@ -53,13 +55,18 @@ Value* converted(Builder& b, const Node& word_node, Value* value) {
 
 }  // namespace
 
-Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, Value* x, Value* y) {
+Value* emit_dots(Builder& b, const Target& target, const Node& dot, Value* sum, std::vector<WordPair> pairs) {
   if (!sum) sum = llvm::Constant::getNullValue(b.type_of(dot.type));
-  const int width = std::max({Builder::width_of(sum), Builder::width_of(x), Builder::width_of(y)});
+  int width = Builder::width_of(sum);
+  for (const auto& [x, y] : pairs) width = std::max({width, Builder::width_of(x), Builder::width_of(y)});
   const DotInstruction* instruction = find_dot_instruction(target.processor, dot_details(dot));
-  if (!instruction || width == 1)
-    return part_by_part(b, dot, b.splat(sum, width), {b.splat(x, width), b.splat(y, width)});
-  if (instruction->types != dot_types(dot)) std::swap(x, y);
+  if (!instruction || width == 1) {
+    for (const auto& [x, y] : pairs)
+      sum = part_by_part(b, dot, b.splat(sum, width), {b.splat(x, width), b.splat(y, width)});
+    return sum;
+  }
+  if (instruction->types != dot_types(dot)) std::ranges::for_each(pairs, std::ranges::reverse);
+  const size_t at_once = instruction->saturates() ? dot_details(dot).pairs_in_16_bits() : pairs.size();
 
   // LLVM splits other vectors that are too wide for the processor, but not those of an intrinsic.
   const int most_bytes =
@@ -76,7 +83,12 @@ Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, V
       Value* part = b.lanes_of(whole, first, lanes);
       return width < lanes ? b.CreateFreeze(part) : part;
     };
-    pieces.push_back(call_instruction(b, *instruction, chosen.second, piece(sum), {piece(x), piece(y)}));
+    Value*& total = pieces.emplace_back(piece(sum));
+    const auto own =
+        mapped(pairs, [&](const WordPair& words) { return WordPair{piece(words[0]), piece(words[1])}; });
+    for (size_t done = 0; done < own.size(); done += at_once)
+      total = call_instruction(b, *instruction, chosen.second, total,
+                               llvm::ArrayRef(own).drop_front(done).take_front(at_once));
   }
   return b.lanes_of(pieces.size() == 1 ? pieces[0] : llvm::concatenateVectors(b, pieces), 0, width);
 }

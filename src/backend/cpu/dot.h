@@ -6,8 +6,10 @@
 
 namespace hone::codegen {
 
-/// Adds a dot of words to `sum`, which may be null: with the target's instruction, or else part by part.
-Value* emit_dot(Builder& b, const Target& target, const Node& dot, Value* sum, Value* x, Value* y);
+using WordPair = std::array<Value*, 2>;
+
+/// Adds the dots of some pairs of words to `sum`, which may be null. All are of the kind that `dot` is.
+Value* emit_dots(Builder& b, const Target& target, const Node& dot, Value* sum, std::vector<WordPair> pairs);
 
 /// Packs narrow values into a 32-bit word for each lane. `parts` are the values of the node's arguments.
 Value* emit_word(Builder& b, const Node& word_node, llvm::ArrayRef<Value*> parts);

@@ -7,6 +7,13 @@
 #include "backend/cpu/operations.h"
 
 namespace hone::codegen {
+namespace {
+
+bool is_sum_of_dots(const Node& node) {
+  return node.kind == Node::Kind::dot || (node.op == Op::add && is_sum_of_dots(*node.args[0]));
+}
+
+}  // namespace
 
 TileEmitter::AxisSet TileEmitter::axes_of(const Index& index) const {
   AxisSet axes = 0;
@@ -68,8 +75,7 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
     case Node::Kind::gather: return gather(node, context);
     case Node::Kind::guarded: return guarded(node, context);
     case Node::Kind::word: return word(node, context);
-    case Node::Kind::dot:
-      return emit_dot(b_, env_.target, node, nullptr, visit(node.args[0], context), visit(node.args[1], context));
+    case Node::Kind::dot: return sum_of_dots(node, context);
     case Node::Kind::cast: {
       // An index may come as i32 lanes, which convert far faster than i64 ones.
       const Expr& from = node.args[0];
@@ -79,10 +85,34 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
     case Node::Kind::scatter: throw std::logic_error("a nest has a scatter's place as its result");
     case Node::Kind::operation: break;
   }
+  if (is_sum_of_dots(node)) return sum_of_dots(node, context);
   llvm::SmallVector<Value*, 3> args;
   for (const Expr& arg : node.args) args.push_back(visit(arg, context));
   if (is_rounded_product(node)) return emit_rounded_product(b_, node.type, args[0], args[1]);
   return emit_operation(b_, node.op, node.args.back()->type, std::move(args));
+}
+
+/// The dots of a block accumulate in one register, which starts with any other terms.
+Value* TileEmitter::sum_of_dots(const Node& node, const Context& context) {
+  const Node* dot = nullptr;
+  std::vector<WordPair> pairs;
+  Value* others = nullptr;
+  const std::function<void(const Node&)> collect = [&](const Node& term) {
+    if (term.kind == Node::Kind::dot) {
+      dot = &term;
+      return pairs.push_back({visit(term.args[0], context), visit(term.args[1], context)});
+    }
+    for (const Expr& arg : term.args) {
+      if (is_sum_of_dots(*arg)) {
+        collect(*arg);
+      } else {
+        others =
+            others ? emit_operation(b_, Op::add, node.type, {others, visit(arg, context)}) : visit(arg, context);
+      }
+    }
+  };
+  collect(node);
+  return emit_dots(b_, env_.target, *dot, others, std::move(pairs));
 }
 
 const Node* TileEmitter::certain_load(const Node& node, const TilePoint& point) const {

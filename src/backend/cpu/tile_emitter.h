@@ -30,6 +30,7 @@ class TileEmitter {
   Value* visit(const Expr& expr, const Context& context);
   Value* compute(const Node& node, const Context& context);
   Value* guarded(const Node& node, const Context& context);
+  Value* sum_of_dots(const Node& node, const Context& context);
   Value* word(const Node& node, const Context& context);
   /// The load that the node is, if any guards around it are known to hold in all lanes. Otherwise null.
   const Node* certain_load(const Node& node, const TilePoint& point) const;

@@ -35,8 +35,10 @@ struct WordPacking {
 using DotTypes = std::array<Type, 2>;
 struct DotDetails {
   DotTypes types;
-  /// Whether the sum of any two products fits in 16 bits. An instruction that saturates there is then exact.
-  bool has_narrow_pairs = false;
+  i64 largest_product = INT32_MAX;  ///< In size, of two parts.
+
+  /// How many sums of two products fit in 16 bits together. With one, an instruction that saturates there is exact.
+  i64 pairs_in_16_bits() const { return INT16_MAX / (2 * std::max<i64>(1, largest_product)); }
 };
 
 /// One node of an expression. It is immutable, and made only by the functions below.

@@ -277,11 +277,16 @@ class TileModel {
     if (nest_.reducer != Reducer::none) {
       // The operand with the most loads passes through one register. The others stay in theirs for a step.
       double held = 0;
-      double streamed = 0;
+      AxisSet widest = 0;
       for (const AxisSet axes : operands_) {
         held += points(axes & accumulating_, shape);
-        streamed = std::max(streamed, points(axes & accumulating_, shape));
+        if (points(axes & accumulating_, shape) >= points(widest & accumulating_, shape)) widest = axes;
       }
+      // So do the other words of its block.
+      const auto passing = nest_.value->kind != Node::Kind::dot && has_node(nest_.value, Node::Kind::dot)
+                               ? std::ranges::count(operands_, widest)
+                               : std::min(1, count_of(operands_));
+      const double streamed = static_cast<double>(passing) * points(widest & accumulating_, shape);
       const double unrolled = points(all_ & ~accumulating_, shape);
       spills = std::max(0.0, points(accumulating_, shape) + held - streamed + 1 +
                                  scratch_registers(*nest_.value, target_) - target_.vector_registers);

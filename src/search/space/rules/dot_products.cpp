@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "schedule/block_dot.h"
 #include "schedule/dot.h"
 #include "search/space/rules.h"
 #include "target/instructions.h"
@@ -20,13 +21,39 @@ double odds_of(const Schedule& schedule, const std::array<DotOperand, 2>& operan
   return odds;
 }
 
+/// True if the stage is now part of its reader.
+bool offer_block_dot(Sampler& sampler, int tensor) {
+  constexpr int block_slot = 1;
+  std::vector<Sampler::Option> options{{0, 0.01}};
+  for (const DotInstruction* instruction : dot_instructions(sampler.target.processor)) {
+    const auto [left, right] = instruction->types;
+    for (const DotTypes types : {DotTypes{left, right}, DotTypes{right, left}}) {
+      const i64 code = DotChoice{0, types}.number();
+      const auto operands = block_operands(sampler.schedule, tensor, types);
+      if (!operands || std::ranges::count(options, code, &Sampler::Option::value) > 0) continue;
+      const auto& [first, second] = *operands;
+      // To make up for a shift of the activations takes a sum for each block of weights, which has to be read too.
+      const auto is_dear = [](const BlockOperand& own, const BlockOperand& other) {
+        return own.shift != 0 && own.bits > other.bits;
+      };
+      if (!instruction->saturates() || DotDetails{types, first.largest * second.largest}.pairs_in_16_bits() > 0)
+        options.push_back({code, is_dear(first, second) || is_dear(second, first) ? 0.02 : 1});
+    }
+  }
+  const i64 code = sampler.choose({Kind::dot, tensor, block_slot}, options);
+  if (code == 0) return false;
+  const DotTypes types = DotChoice::numbered(code).types;
+  sampler.prefers_row_blocks = false;
+  return sampler.apply(Step::Kind::block_dot, tensor, {static_cast<i64>(types[0]), static_cast<i64>(types[1])});
+}
+
 }  // namespace
 
 void dot_products(Sampler& sampler) {
   const Schedule& schedule = sampler.schedule;
   for (const int tensor : schedule.order()) {
     const Stage& stage = schedule.stages[tensor];
-    if (stage.reducer != Reducer::sum || stage.body->op != Op::mul) continue;
+    if (stage.reducer != Reducer::sum || stage.body->op != Op::mul || offer_block_dot(sampler, tensor)) continue;
     std::vector<Sampler::Option> options{{0, 0.1}};
     for (const DotInstruction* instruction : dot_instructions(sampler.target.processor)) {
       const auto [left, right] = instruction->types;
@@ -35,7 +62,7 @@ void dot_products(Sampler& sampler) {
           const i64 code = DotChoice{axis, types}.number();
           if (std::ranges::count(options, code, &Sampler::Option::value) > 0) continue;
           const auto operands = dot_operands(schedule, tensor, axis, types);
-          if (operands && (!instruction->saturates() || has_narrow_pairs(*operands)))
+          if (operands && (!instruction->saturates() || details_of(*operands, types).pairs_in_16_bits() > 0))
             options.push_back({code, odds_of(schedule, *operands, *instruction, stage.axes[axis].usual_length())});
         }
       }

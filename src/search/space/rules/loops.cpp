@@ -62,6 +62,7 @@ void cache_tile(Sampler& sampler, Draft& draft) {
   for (int axis = 0; axis < count_of(stage.axes); ++axis) {
     const i64 extent = stage.axes[axis].usual_length();
     const bool reduce = stage.axes[axis].reduce;
+    if (stage.axes[axis].is_within_dot) continue;
     std::vector<i64> sizes{draft.register_tile[axis]};
     double probability = stage.reducer == Reducer::none ? 0.1 : (extent >= 128 ? 0.4 : 0.12);
     for (int level = 0; level < (reduce ? 1 : 2); ++level, probability /= 3) {

@@ -36,7 +36,8 @@ class RegisterTiler {
   }
 
  private:
-  i64 extent(int axis) const { return stage_.axes[axis].usual_length(); }
+  /// The words of a block are unrolled already.
+  i64 extent(int axis) const { return stage_.axes[axis].is_within_dot ? 1 : stage_.axes[axis].usual_length(); }
 
   /// Whether vectors along the axis would cut across the panels of a weight.
   bool crosses_panels(int axis) const {
@@ -120,6 +121,9 @@ class RegisterTiler {
     const i64 vectors = std::min<i64>(1 + rng_.weighted(vector_odds), ceil_div(extent(vector_axis_), lanes_));
     preferred_[vector_axis_] = vectors * lanes_;
     i64 rows = std::max((registers_ - 1 - vectors) / vectors, (registers_ - 1) / (vectors + 1));
+    // Every row needs all the words of a block, and a few registers for its sum of those.
+    constexpr i64 block_scratch = 4;
+    if (const i64 words = words_in_block(); words > 0) rows = (registers_ - block_scratch) / vectors - words;
     while (rows > 1) {
       const int axis = pick_row_axis();
       if (axis < 0) break;
@@ -139,6 +143,15 @@ class RegisterTiler {
       }
       unrolled *= preferred_[axis] = extent(axis);
     }
+  }
+
+  i64 words_in_block() const {
+    const auto axis = std::ranges::find_if(stage_.axes, &StageAxis::is_within_dot);
+    i64 words = 0;
+    if (axis != stage_.axes.end())
+      for_each_node(stage_.body,
+                    [&](const Node& node) { words += node.kind == Node::Kind::dot ? axis->extent : 0; });
+    return words;
   }
 
   int pick_row_axis() {
