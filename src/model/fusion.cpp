@@ -39,6 +39,17 @@ std::vector<int> anchors_read(const Graph& graph, const Readers& readers, int id
   });
 }
 
+/// The same, also through the elementwise stages that only this one reads.
+std::set<int> anchors_behind(const Graph& graph, const Readers& readers, int id, int skipped = -1) {
+  std::set<int> anchors;
+  for (const int source : tensors_read(graph[id].body)) {
+    if (source == skipped || readers[source].size() != 1 || !is_private(graph, readers, source)) continue;
+    if (graph[source].kind == Value::Kind::anchor) anchors.insert(source);
+    if (graph[source].reducer == Reducer::none) anchors.merge(anchors_behind(graph, readers, source));
+  }
+  return anchors;
+}
+
 bool reads_each_once(const Graph& graph, int reader, int id) {
   const Value& stage = graph[reader];
   const std::vector<Indices> loads = loads_of(stage.body, id);
@@ -157,7 +168,12 @@ void fuse_elementwise(Graph& graph) {
     const std::vector<int> other_anchors = anchors_read(graph, readers, into);
     // One stage can be the epilogue of only one anchor.
     const bool joins_anchors = !own_anchors.empty() && !other_anchors.empty() && own_anchors != other_anchors;
-    if (reader.kind != Value::Kind::plain || joins_anchors || !reads_each_once(graph, into, id)) continue;
+    // One of two anchors has to store its result, and codes are the least that it can store.
+    const bool must_stay_codes = graph.quantizes && bytes_of(stage.type) == 1 &&
+                                 !anchors_behind(graph, readers, id).empty() &&
+                                 !anchors_behind(graph, readers, into, id).empty();
+    if (reader.kind != Value::Kind::plain || joins_anchors || must_stay_codes || !reads_each_once(graph, into, id))
+      continue;
     const Expr fused =
         replace_loads(reader.body, id, [&](const Indices& at) { return substitute(stage.body, at); });
     if (fused->size > most_fused_nodes || depth_of(fused) > most_fused_depth ||
