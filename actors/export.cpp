@@ -177,10 +177,19 @@ class Exporter {
         if (!sizes.contains(range.first)) ranges.insert(range);
       }
       if (spec.name.empty()) spec.name = given->name;
-      if (spec.model) spec.model->plain_arithmetic |= given->plain_arithmetic;
+      if (spec.model) {
+        spec.model->plain_arithmetic |= given->plain_arithmetic;
+        spec.model->quantize_activations |= given->quantize_activations;
+        if (spec.model->context == 0) spec.model->context = given->context;
+      }
     }
-    Winners winners{export_name(spec.name, path_of(spec)), sizes, spec.model && spec.model->plain_arithmetic,
-                    ranges};
+    const ModelSpec model = spec.model.value_or(ModelSpec());
+    Winners winners{export_name(spec.name, path_of(spec)),
+                    sizes,
+                    model.plain_arithmetic,
+                    ranges,
+                    model.context,
+                    model.quantize_activations};
     if (spec.name.empty() && winners.name != kernel_name_for(path_of(spec)))
       warnings_.push_back(
           fmt::format("the name of {} cannot serve in C, so its library is called {}; --name sets another",

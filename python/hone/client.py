@@ -49,6 +49,8 @@ class Options(TypedDict, total=False):
     runner: str
     estimate: bool
     plain_arithmetic: bool
+    quantize_activations: bool
+    context: int
     inputs: str | os.PathLike[str]
     expect: str | os.PathLike[str]
     force: bool
@@ -124,6 +126,9 @@ def spec_of(
     spec["typical"] = {name: [*map(operator.index, values)] for name, values in spec.get("typical", {}).items()}
     model: dict[str, Any] = {"plain_arithmetic": spec.pop("plain_arithmetic", False)}
     model |= {name: os.path.abspath(spec.pop(name)) for name in ("inputs", "expect") if name in spec}
+    model |= {name: spec.pop(name) for name in ("context", "quantize_activations") if name in spec}
+    if "context" in model and not (type(model["context"]) is int and model["context"] > 0):
+        raise InputError(f"context is a positive number of tokens, not {model['context']!r}")
     given = [kernels] if isinstance(kernels, Kernel | str | os.PathLike) else list(kernels)
     paths = [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
     if models := [path for path in paths if path.endswith(".onnx")]:
@@ -132,6 +137,8 @@ def spec_of(
         return spec | {"model": model | {"path": os.path.abspath(models[0])} | size_fields(shared_sizes)}
     if model.keys() & {"inputs", "expect"}:
         raise InputError("inputs and expect are for a model; a kernel is checked against its own text")
+    if model.keys() & {"context", "quantize_activations"}:
+        raise InputError("context and quantize_activations are for a model")
     for kernel in map(as_kernel, given):
         sizes = size_fields({**kernel.sizes, **shared_sizes})
         spec["kernels"].append({"path": kernel.path, "text": kernel.text} | sizes)

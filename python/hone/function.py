@@ -83,6 +83,8 @@ class Function:
     Arguments are numpy arrays, or CPU tensors with DLPack. None is copied, and the GIL is released during the call.
     """
 
+    entry_suffix = ""
+
     def __init__(
         self,
         library: ctypes.CDLL,
@@ -96,7 +98,7 @@ class Function:
         self.parameters = tuple(parameters)
         self.seconds = seconds
         self._library = library
-        self._entry: Callable[..., int] = library[f"{name}_run" if plan else name]
+        self._entry: Callable[..., int] = library[f"{name}_run" if plan else name + self.entry_suffix]
         self._plan = plan
         self._sizes = sizes
         self._leading = (*([plan.pointer] if plan else []), *map(ctypes.c_int64, sizes))
@@ -182,6 +184,10 @@ class Function:
         if sizes:
             raise InputError(f"{self!r} has no run-time size {next(iter(sizes))}")
         return self
+
+    def open(self) -> Any:  # noqa: ANN401
+        """An empty sequence of a decoder."""
+        raise InputError(f"{self!r} has no sequences; tune a decoder with context=")
 
     def _in_order(self, inputs: tuple[object, ...], named: dict[str, object]) -> tuple[object, ...]:
         if len(inputs) == 1 and isinstance(inputs[0], Mapping):

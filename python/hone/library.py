@@ -84,6 +84,10 @@ class Library(ctypes.CDLL):
         sizes = json.loads(self.text_of("signature")).get("sizes", [])
         return {size["name"]: (size["low"], size["high"]) for size in sizes}
 
+    def context(self) -> int:
+        """0 unless it is a decoder's."""
+        return int(json.loads(self.text_of("signature")).get("context", 0))
+
 
 def load_again(image: bytes, name: str, weights: Path | None) -> Library:
     return Library(image, name, weights, stays_on_disk=True)

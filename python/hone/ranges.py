@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hone.decoder import Decoder
 from hone.errors import InputError
 from hone.function import Function, Parameter, Plan
 from hone.library import Library
@@ -100,4 +101,5 @@ class RangedFunction(Function):
 
 def function_of(library: Library, seconds: float) -> Function:
     parameters = [*map(Parameter.described_by, library.arguments())]
-    return (RangedFunction if library.ranges() else Function)(library, library.name, parameters, seconds)
+    kind = Decoder if library.context() else RangedFunction if library.ranges() else Function
+    return kind(library, library.name, parameters, seconds)

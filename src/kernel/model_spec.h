@@ -20,7 +20,14 @@ struct ModelSpec {
   /// differ.
   std::string digest;
   SizeRanges ranges = {};
+  i64 context = 0;                    ///< If not 0, it is a decoder for sequences of up to so many tokens.
+  bool quantize_activations = false;  ///< Even where the file's `accuracy_level` does not ask for that.
 };
+
+/// A decoder's run-time sizes: the position of a call's first token, from 1, and the number of its tokens. One that
+/// takes a token at a time has only the first.
+constexpr const char* decoder_position = "position";
+constexpr const char* decoder_tokens = "tokens";
 
 inline bool is_model_path(std::string_view path) { return path.ends_with(".onnx"); }
 

@@ -24,6 +24,7 @@ i64 hash_of_file(const std::string& path) {
 
 std::string digest_of(const ModelSpec& model, const Graph& graph) {
   Words words{hash_of_file(model.path), model.plain_arithmetic ? 1 : 0};
+  if (model.quantize_activations) words[1] += 2;
   std::set<std::string> seen;
   for (int id = 0; id < graph.size(); ++id) {
     if (const std::string& file = graph[id].file; !file.empty() && seen.insert(file).second)

@@ -60,10 +60,11 @@ i64 LibraryWriter::store(const std::string& constant) {
 void LibraryWriter::add(Graph& graph, const Program& program, const TargetSchedules& target) {
   library_.interface.ports.tensors = program.ports.tensors;
   library_.interface.ports.sizes = program.ports.sizes;
+  if (!graph.caches.empty()) library_.interface.context = graph.sizes[0].range.high;
   Variant variant{target.target, trees_of(program, target), program.calls, program.arena_bytes};
   std::map<i64, i64> offsets;
   for (KernelCall& call : variant.calls) {
-    for (auto& [region, offset, displacement] : call.arguments) {
+    for (auto& [region, offset, displacement, row_bytes] : call.arguments) {
       if (region != hone_weights_file) continue;
       const auto [known, is_new] = offsets.try_emplace(offset);
       if (is_new) known->second = store(*graph.bytes_of(static_cast<int>(offset)));

@@ -81,7 +81,8 @@ int Graph::add(Value value) {
   const auto may_vanish = [](const Index& length) {
     return !length.is_constant() && bounds_over_range(length).low < 1;
   };
-  require(std::ranges::none_of(joined(value.lengths(), mapped(value.axes, &Axis::length)), may_vanish),
+  require(value.kind == Value::Kind::past ||
+              std::ranges::none_of(joined(value.lengths(), mapped(value.axes, &Axis::length)), may_vanish),
           "a tensor of [{}] would be empty at some sizes; raise the low end of their range",
           text_of(value.lengths()));
   require(value.elements() > 0 || value.varying_lengths.empty(), "an empty tensor of [{}] cannot have a range",
@@ -99,6 +100,8 @@ int Graph::define(const Lengths& shape, const Element& element) {
 int Graph::reduce(Reducer reducer, const Lengths& shape, const Lengths& extents, const ReducedTerm& term,
                   Value::Kind kind) {
   Expr body = term(axes_of(shape), axes_of(extents, count_of(shape)));
+  for (const int id : tensors_read(body))
+    require(values_[id].kind != Value::Kind::past, "it does more with a past than append to it");
   if (!is_float(body->type)) reducer = ignoring_nan(reducer);
   if (contains(extents, 0)) return define(shape, [&](const Indices&) { return identity_of(reducer, body->type); });
   const Lengths all = joined(shape, extents);
@@ -200,8 +203,33 @@ int Graph::reshaped(int id, const Lengths& shape) {
   if (same_lengths(shape, before)) return id;
   if (const std::optional<Indices> from = reindexed(axes_of(shape), shape, before))
     return define(shape, [&](const Indices&) { return read(id, *from); });
+  require(values_[id].kind != Value::Kind::past, "it does more with a past than append to it");
+  return alias_of(id, shape);
+}
+
+int Graph::append(int past, int rows, const Lengths& shape) {
+  require(values_[past].kind == Value::Kind::past, "its past is not an input of the model");
+  rows = converted(rows, Type::f32);
+  const auto is_appended = [&](const Port& cache) { return cache.value == rows; };
+  const Lengths row{shape[1], shape[3]};
+  require(!values_[rows].is_constant && values_[rows].role == Role::intermediate &&
+              values_[rows].kind != Value::Kind::alias && shape[0] == Index(1) && are_fixed(row),
+          "what it appends to a past is not computed for each token");
+  const Index positions = values_[past].lengths()[2] + shape[2];
+  if (std::ranges::none_of(caches, is_appended)) {
+    const i64 elements = elements_in(row).constant();
+    caches.push_back({fmt::format("cache{}", caches.size()),
+                      {positions, elements},
+                      rows,
+                      false,
+                      elements * hone::bytes_of(Type::f32)});
+  }
+  return transposed(alias_of(rows, joined({1, positions}, row)), {0, 2, 1, 3});
+}
+
+int Graph::alias_of(int id, const Lengths& shape) {
   const Type type = values_[id].type;
-  Value alias{{.role = Role::intermediate, .type = type, .body = make_load(type, id, Indices(before.size()))},
+  Value alias{{.role = Role::intermediate, .type = type, .body = make_load(type, id, Indices(values_[id].rank()))},
               Value::Kind::alias};
   alias.set_lengths(shape);
   for (const Index& length : shape) alias.axes.push_back(Axis::of_length("", length));

@@ -34,6 +34,7 @@ struct Value : Tensor {
     alias,    ///< The memory of the one value that its body reads, under another shape. Nothing computes it.
     scatter,  ///< A kernel of its own.
     step,     ///< In a recurrence, all of which is one kernel.
+    past,     ///< Stands for a decoder's keys or values of earlier calls. It can only be appended to.
   };
   Kind kind = Kind::plain;
   bool is_constant = false;
@@ -56,6 +57,8 @@ struct Port {
   Lengths lengths;
   int value = 0;
   bool is_bool = false;
+  /// Of a decoder's cache, the bytes for each token. Its `value` is then just the rows that a call appends.
+  i64 row_bytes = 0;
 };
 
 class ConstantFolder;
@@ -95,6 +98,9 @@ class Graph {
   /// A value whose first dimension counts the steps. `define_steps` defines it, and may read its earlier steps from
   /// the state that it is given. Any value on the way has the same first dimension.
   int recur(Type type, const Lengths& shape, const std::function<int(int state)>& define_steps);
+  /// Gives a past with new rows after it, as [1, heads, positions, width]. `shape` is that of the new part. `rows`
+  /// has its elements token by token, and is computed straight into the cache.
+  int append(int past, int rows, const Lengths& shape);
   /// Call this after changing values in place, so that `define` does not match their old bodies.
   void forget_definitions() { defined_.clear(); }
 
@@ -132,9 +138,11 @@ class Graph {
   bool quantizes = false;       ///< Whether a call rounds numbers to codes.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
-  Origin origin;  ///< For the values that are defined from now on.
+  std::vector<Port> caches;  ///< In the order in which they are appended to.
+  Origin origin;             ///< For the values that are defined from now on.
 
  private:
+  int alias_of(int id, const Lengths& shape);
   /// Empty unless the value is small, and depends on run-time sizes and constants alone.
   std::vector<Expr> formulas_of(const Value& value);
 

@@ -80,6 +80,7 @@ class ProgramMaker {
   void add_port(const Port& port, Role role) {
     const Type type = graph_[port.value].type;
     places_[port.value] = {hone_port, count_of(program_.ports.tensors)};
+    if (port.row_bytes > 0) row_bytes_[port.value] = port.row_bytes;
     program_.ports.tensors.push_back({.name = port.name,
                                       .role = role,
                                       .type = type,
@@ -144,6 +145,9 @@ class ProgramMaker {
       if (const auto window = written.displacements.find(written.arguments[at]);
           window != written.displacements.end())
         call.arguments.back().displacement = window->second;
+      // A cache as a whole is read through an alias of its new rows.
+      if (row_bytes_.contains(written.arguments[at]))
+        call.arguments.back().row_bytes = row_bytes_.at(written.arguments[at]);
       if (kernel.tensors[ids[at]].role != Role::weight) continue;
       task_and_weights.push_back(arguments[at]);
       weight_bytes += kernel.tensors[ids[at]].bytes();
@@ -158,6 +162,7 @@ class ProgramMaker {
   Program program_;
   Arena arena_;
   std::map<int, Place> places_;
+  std::map<int, i64> row_bytes_;      ///< For the new rows of each cache.
   std::map<std::string, int> tasks_;  ///< By their kernels' keys.
   std::map<std::vector<int>, int> prepackers_;
   std::set<std::string> names_;

@@ -31,10 +31,13 @@ Reading read_program(const ModelSpec& model, const Processor& processor, Form fo
   const int lanes = processor.is_gpu() ? 0 : make_cpu_target(processor, {}, 1).vector_bytes / bytes_of(Type::f32);
   const bool is_tuned = form == Form::tuned;
   const auto fault = [&](const std::string& message) { return InputError(model.path + ": " + message); };
+  const Activations activations = model.quantize_activations ? Activations::quantized
+                                  : model.plain_arithmetic   ? Activations::exact
+                                                             : Activations::as_allowed;
   Reading reading;
   try {
-    reading.graph = import_onnx(
-        model.path, {model.sizes, is_tuned && !model.plain_arithmetic, lanes, form == Form::nudged, model.ranges});
+    reading.graph = import_onnx(model.path, {model.sizes, is_tuned && !model.plain_arithmetic, lanes,
+                                             form == Form::nudged, model.ranges, activations, model.context});
     if (is_tuned) reading.digest = digest_of(model, reading.graph);
     reading.program = make_program(kernel_name_for(model.path), reading.graph, is_tuned);
   } catch (const InputError& error) {
@@ -82,6 +85,7 @@ struct Run {
 /// The user's own inputs come last, and so are the ones that are timed.
 std::vector<Run> runs_of(const ModelRequest& request, const Program& program) {
   const bool has_own = !request.model.inputs.empty() || !request.model.expect.empty();
+  require(!has_own || request.model.context == 0, "--inputs and --expect are not for a decoder");
   std::vector<Run> runs = mapped(
       request.anchors, [&](const SizeValues& anchor) { return Run{anchor, {{}, ports_at(program, anchor)}}; });
   if (!has_own && !runs.empty()) return runs;

@@ -78,10 +78,14 @@ JobSpec Context::spec() const {
   }
   if (spec.model) {
     spec.model->plain_arithmetic = options.plain_arithmetic;
+    spec.model->quantize_activations = options.quantize_activations;
+    spec.model->context = options.context;
     if (!options.inputs.empty()) spec.model->inputs = std::filesystem::absolute(options.inputs);
     if (!options.expect.empty()) spec.model->expect = std::filesystem::absolute(options.expect);
   } else if (!options.inputs.empty() || !options.expect.empty()) {
     throw InputError("--inputs and --expect are for a model; a kernel is checked against its own text");
+  } else if (options.context > 0 || options.quantize_activations) {
+    throw InputError("--context and --quantize-activations are for a model");
   }
   return spec;
 }

@@ -128,6 +128,11 @@ class Grammar {
                  "Time with the weights out of cache [for a large model]");
     app.add_flag("--plain-arithmetic", options_.plain_arithmetic,
                  "In a model, use no Winograd and fold no batch norm");
+    app.add_flag("--quantize-activations", options_.quantize_activations,
+                 "Round to bytes whatever is multiplied by weights in blocks");
+    app.add_option("--context", options_.context,
+                   "Take the model as a decoder, for sequences of up to so many tokens")
+        ->check(CLI::PositiveNumber);
     app.add_flag("--estimate", options_.spec.estimated, "Go by a static model's times, even if there is a device");
   }
 

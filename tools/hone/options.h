@@ -23,6 +23,8 @@ struct Options {
   std::vector<std::string> params;
   std::optional<double> plugin_timeout;
   bool plain_arithmetic = false;
+  bool quantize_activations = false;
+  i64 context = 0;
   std::string inputs;
   std::string expect;
   bool force = false;

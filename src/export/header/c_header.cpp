@@ -71,7 +71,11 @@ std::string formula_of(const Index& length) {
   return length.is_constant() ? sum : "(" + sum + ")";
 }
 
-std::string constants(const Kernel& ports) {
+std::string constants(const Interface& interface) {
+  const Kernel& ports = interface.ports;
+  if (interface.context > 0)
+    return fmt::format("#define {0}_CONTEXT {1}\n#define {0}_VOCABULARY {2}\n", ports.name, interface.context,
+                       ports.tensors.back().elements());
   std::string text;
   std::vector<std::string> sizes;
   for (const auto& [name, range] : ports.sizes) {
@@ -118,7 +122,24 @@ std::string functions(const Interface& interface, const Target& target) {
     return fmt::format("{} {}{}({}) HONE_EXACTLY(\"{}\");\n", result, ports.name, suffix, taken,
                        interface.exact_symbol(suffix));
   };
-  std::string text = declare("int", "", parameters(ports, target, [](Role) { return true; }));
+  const std::string sequence = ports.name + "_sequence";
+  std::string text =
+      interface.context == 0
+          ? declare("int", "", parameters(ports, target, [](Role) { return true; }))
+          : fmt::format(R"(
+/* Some tokens, with their keys and values. All sequences share the weights, and each is for one thread at a time. */
+typedef struct {0} {0};
+
+/* An empty sequence, or NULL on failure. */
+{1}/* Appends `count` tokens, and writes the logits of the one that would follow: {5}_VOCABULARY floats.
+ * With no token, or with more than {5}_CONTEXT in all, it returns 6 and leaves the sequence as it was. */
+{2}/* Forgets all but the first `length` tokens. It returns 6 if there are fewer. */
+{3}{4})",
+                        sequence, declare(sequence + "*", "_open", "void"),
+                        declare("int", "_feed",
+                                sequence + "* sequence, int64_t count, const int64_t* tokens, float* logits"),
+                        declare("int", "_rewind", sequence + "* sequence, int64_t length"),
+                        declare("void", "_close", sequence + "* sequence"), ports.name);
   if (ports.has_weights()) {
     const std::string plan = ports.name + "_plan";
     text += fmt::format(R"(
@@ -200,7 +221,7 @@ extern "C" {{
 #endif
 )",
                      interface.name(), interface.identity, processors, usage(interface.name(), targets[0]),
-                     constants(interface.ports), functions(interface, targets[0]),
+                     constants(interface), functions(interface, targets[0]),
                      interface.ports.sizes.empty()
                          ? ""
                          : "\n * Returns 6 for a size outside its range, and has then written nothing.");

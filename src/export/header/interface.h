@@ -11,6 +11,7 @@ struct Interface {
   /// 16 hex digits that tell it from another library of the same name: a kernel's key, or a model's digest.
   std::string identity;
   bool is_model = false;
+  i64 context = 0;  ///< Of a decoder, whose ports are the tokens, the caches and the logits. Otherwise 0.
 
   const std::string& name() const { return ports.name; }
   /// Each function has a second symbol with the identity in it, and the header links to that one.

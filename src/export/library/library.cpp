@@ -36,6 +36,7 @@ std::vector<const char*> runtime_parts(const Library& library) {
   if (library.variants[0].target.is_gpu()) return {"cuda", parts[0]};
   parts.insert(parts.end(), {"cpu", is_parallel(library) ? "cores" : "serial"});
   if (is_parallel(library)) parts.push_back("threads");
+  if (library.interface.context > 0) parts.push_back("decoder");
   const auto lacks_f16c = [](const Variant& variant) {
     const Processor& processor = variant.target.processor;
     return processor.architecture() == Architecture::x86 && !processor.includes("x86-64-v3");
@@ -98,8 +99,8 @@ class LibraryEmitter {
   void add_call(std::vector<RuntimeLinker::Field> fields, const std::vector<Place>& arguments) {
     fields.insert(fields.end(), {count_of(places_), count_of(arguments)});
     calls_.push_back(std::move(fields));
-    for (const auto& [region, offset, displacement] : arguments)
-      places_.push_back({static_cast<i64>(region), offset, displacement});
+    for (const auto& [region, offset, displacement, row_bytes] : arguments)
+      places_.push_back({static_cast<i64>(region), offset, displacement, row_bytes});
   }
 
   void add_cpu_variants() {
@@ -195,9 +196,10 @@ class LibraryEmitter {
                             return std::vector<RuntimeLinker::Field>{size.range.low, size.range.high};
                           }));
     runtime_.define("size_count", count_of(sizes));
-    const Json signature{{"name", interface_.name()},
-                         {"arguments", arguments_of(interface_.ports)},
-                         {"sizes", sizes_of(interface_.ports)}};
+    Json signature{{"name", interface_.name()},
+                   {"arguments", arguments_of(interface_.ports)},
+                   {"sizes", sizes_of(interface_.ports)}};
+    if (interface_.context > 0) signature["context"] = interface_.context;
     runtime_.define("signature", runtime_.bytes(to_text(signature)));
   }
 
@@ -233,7 +235,12 @@ class LibraryEmitter {
   }
 
   void add_public_functions() {
-    publish_with_ports("", "runtime_call", true, true);
+    if (interface_.context == 0) {
+      publish_with_ports("", "runtime_call", true, true);
+    } else {
+      for (const std::string suffix : {"_open", "_feed", "_rewind", "_close"})
+        runtime_.publish(symbols(suffix), "runtime" + suffix);
+    }
     runtime_.publish(symbols("_target"), "runtime_target");
     runtime_.publish(symbols("_signature"), "runtime_signature");
     if (!is_for_gpu_) runtime_.publish(symbols("_set_threads"), "runtime_set_threads");

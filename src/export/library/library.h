@@ -10,6 +10,7 @@ struct Place {
   hone_region region = hone_port;
   i64 offset = 0;        ///< In bytes, or for a port its number.
   i64 displacement = 0;  ///< The argument starts this many bytes into the tensor that is there.
+  i64 row_bytes = 0;     ///< In a decoder's cache, it starts this much further for each earlier token.
 };
 
 /// One call of a kernel.

@@ -1,7 +1,7 @@
 # Compiles the runtime to LLVM bitcode for each architecture, and embeds that in the library that exports.
 find_program(HONE_CLANG NAMES clang-19 clang HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 set(parts x86_64/half hexagon/cpu hexagon/kernel hexagon/serial)
-foreach(name cores cpu cuda kernel model serial threads)
+foreach(name cores cpu cuda decoder kernel model serial threads)
   list(APPEND parts x86_64/${name} aarch64/${name})
 endforeach()
 foreach(part IN LISTS parts)
@@ -34,6 +34,7 @@ target_compile_options(hone_threads PRIVATE -fno-builtin -Wno-pedantic)
 target_link_libraries(hone_threads PUBLIC Threads::Threads)
 
 # Nothing links with this. It gives clang-tidy the commands for the runtime's sources.
-add_library(hone_export_runtime_checked OBJECT EXCLUDE_FROM_ALL cores.c cpu.c cuda.c half.c kernel.c model.c serial.c)
+add_library(hone_export_runtime_checked OBJECT EXCLUDE_FROM_ALL cores.c cpu.c cuda.c decoder.c half.c kernel.c model.c
+                                                                serial.c)
 set_target_properties(hone_export_runtime_checked PROPERTIES UNITY_BUILD OFF)
 target_compile_options(hone_export_runtime_checked PRIVATE -ffreestanding -Wno-pedantic)

@@ -44,10 +44,10 @@ static _Atomic int wanted_threads;
 #ifdef __hexagon__
 // The C library of Hexagon's SDK is older than aligned_alloc, and there are no pages to advise on.
 void* memalign(size_t alignment, size_t bytes);
-static char* allocate(size_t bytes) { return memalign(tensor_alignment, bytes + 1); }
+char* allocate_tensors(size_t bytes) { return memalign(tensor_alignment, bytes + 1); }
 #define madvise(...) (void)0
 #else
-static char* allocate(size_t bytes) {
+char* allocate_tensors(size_t bytes) {
   const size_t unit = bytes >= least_bytes_for_huge_pages ? huge_page_bytes : tensor_alignment;
   bytes = bytes == 0 ? unit : (bytes + unit - 1) / unit * unit;
   char* memory = aligned_alloc(unit, bytes);
@@ -73,7 +73,7 @@ static struct workspace* take_workspace(size_t bytes) {
   workspace = calloc(1, sizeof *workspace);
   if (!workspace) return NULL;
   workspace->bytes = bytes;
-  workspace->memory = allocate(bytes);
+  workspace->memory = allocate_tensors(bytes);
   if (workspace->memory) return workspace;
   free(workspace);
   return NULL;
@@ -97,6 +97,8 @@ static int make_calls(char* plan, void* const* pointers, size_t threads) {
       char* region = place.region == hone_workspace ? memory : (char*)weights_file;
       arguments[at] = place.region != hone_port ? region + place.offset : pointers ? pointers[place.offset] : NULL;
       if (arguments[at]) arguments[at] = (char*)arguments[at] + place.displacement;
+      if (place.row_bytes && pointers)
+        arguments[at] = (char*)arguments[at] + place.row_bytes * (sizes_in(pointers)[0] - 1);
     }
     if (threads > 0) {
       call->run(arguments, plan + call->prepacked_offset, memory + variant->scratch_offset, (int)threads);
@@ -106,7 +108,8 @@ static int make_calls(char* plan, void* const* pointers, size_t threads) {
       if (weights_file) madvise((void*)weights_file, weights_file_bytes, madvise_dontneed);
     }
   }
-  if (workspace) free_workspace(swap_workspace(workspace));
+  // Packing may have touched far more of it than a call will.
+  if (workspace) free_workspace(threads > 0 ? swap_workspace(workspace) : workspace);
   return success;
 }
 
@@ -143,7 +146,7 @@ int find_context(void* const* pointers, void** context) {
 
 int make_plan(void* const* pointers, void* stream, void** plan) {
   (void)stream;
-  char* memory = allocate(chosen->prepacked_bytes);
+  char* memory = allocate_tensors(chosen->prepacked_bytes);
   const int status = memory ? make_calls(memory, pointers, 0) : out_of_memory;
   if (status) free(memory);
   *plan = status ? NULL : memory;

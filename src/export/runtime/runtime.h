@@ -32,6 +32,7 @@ struct place {
   size_t region;  ///< A `hone_region`.
   size_t offset;  ///< In bytes, or for a port its number.
   size_t displacement;
+  size_t row_bytes;  ///< In a decoder's cache, the further displacement for each earlier token.
 };
 
 extern const char* const signature;  ///< As JSON.
@@ -70,6 +71,9 @@ int run_once(void* const* pointers, void* stream);
 void runtime_free(void* plan);
 int runtime_set_threads(int threads);
 const char* runtime_target(void);
+
+/// On a CPU: aligned memory, in huge pages if it is large. It goes back with `free`.
+char* allocate_tensors(size_t bytes);
 
 /// The most threads that a call uses unless it is told otherwise. cores.c or serial.c defines it.
 int thread_limit(void);

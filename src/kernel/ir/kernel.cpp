@@ -57,7 +57,22 @@ Index Kernel::work() const {
     return are_fixed(mapped(tensor.axes, &Axis::length)) ? 0 : tensor.points();
   };
   const Tensor& longest = *std::ranges::max_element(tensors, {}, varying_points);
-  return elements_in(mapped(longest.axes, [](const Axis& axis) { return axis.varying_length.value_or(1); }));
+  // A decoder's keys are its queries and all earlier tokens. One query wants other loops than many, however long
+  // the past is. So a length does not count if it is made both of sizes that shape an output and of others.
+  const auto is_mixed = [&](const Index& length) {
+    std::array<bool, 2> found{};
+    length.for_each_var([&](const Var& size) {
+      const auto uses_size = [&](const Index& each) { return each.uses(size.id); };
+      const auto is_shaped = [&](const Tensor& tensor) {
+        return tensor.role == Role::output && std::ranges::any_of(tensor.lengths(), uses_size);
+      };
+      found[std::ranges::any_of(tensors, is_shaped) ? 1 : 0] = true;
+    });
+    return found[0] && found[1];
+  };
+  return elements_in(mapped(longest.axes, [&](const Axis& axis) {
+    return axis.varying_length && !is_mixed(*axis.varying_length) ? *axis.varying_length : 1;
+  }));
 }
 
 Lengths Kernel::size_variables() const {

@@ -1,23 +1,9 @@
-#include "model/onnx/formulas.h"
+#include "model/onnx/attention.h"
 
 /// Attention as ONNX and ONNX Runtime define it. Each form becomes the plain statements, and the search fuses
 /// those.
 namespace hone::model {
-namespace {
 
-/// The first three are of [batch, heads, positions, width].
-struct Attention {
-  int queries;
-  int keys;
-  int values;
-  double scale = 0;  ///< 0 stands for the usual one.
-  double cap = 0;
-  /// Gives the score at [batch, head, query, key] its bias and its masks.
-  std::function<Expr(const Expr& score, const Indices& at)> masked = {};
-  bool may_have_empty_rows = false;  ///< Those give zeros.
-};
-
-/// The result, and then the scores as they are scaled, capped, masked and normalised.
 Results attend(Graph& graph, const Attention& given) {
   const Lengths q = graph[given.queries].lengths();
   const Lengths k = graph[given.keys].lengths();
@@ -64,7 +50,6 @@ Results attend(Graph& graph, const Attention& given) {
   return {normalised(mixed), scaled, capped, masked, normalised(powers)};
 }
 
-/// From [batch, positions, heads * width]. One of rank 4 is in heads already.
 int in_heads(Graph& graph, int id, i64 heads) {
   const Lengths shape = graph[id].lengths();
   if (shape.size() == 4) return id;
@@ -76,6 +61,19 @@ int heads_joined(Graph& graph, int id) {
   const Lengths shape = graph[id].lengths();
   return graph.reshaped(graph.transposed(id, {0, 2, 1, 3}), {shape[0], shape[2], shape[1] * shape[3]});
 }
+
+int columns_of(Graph& graph, int id, i64 first, i64 count) {
+  Lengths shape = graph[id].lengths();
+  require(!shape.empty() && count > 0 && first + count <= graph[id].shape.back(),
+          "its weights or biases are too few");
+  shape.back() = count;
+  return graph.define(shape, [&](Indices at) {
+    at.back() = at.back() + first;
+    return graph.read(id, at);
+  });
+}
+
+namespace {
 
 /// Puts the keys and values of earlier calls in front, and gives their number.
 Index add_past(Operation& op, Attention& attention, int first_input) {
@@ -172,19 +170,7 @@ Results runtime_attention(Operation& op, Attention attention, const Index& past,
   return {heads_joined(graph, attend(graph, attention)[0]), attention.keys, attention.values};
 }
 
-/// Some columns of a matrix or a list.
-int columns_of(Graph& graph, int id, i64 first, i64 count) {
-  Lengths shape = graph[id].lengths();
-  require(!shape.empty() && count > 0 && first + count <= graph[id].shape.back(),
-          "its weights or biases are too few");
-  shape.back() = count;
-  return graph.define(shape, [&](Indices at) {
-    at.back() = at.back() + first;
-    return graph.read(id, at);
-  });
-}
-
-int with_bias(Operation& op, int id, int bias, i64 first) {
+int with_part_of_bias(Operation& op, int id, int bias, i64 first) {
   if (!op.has(bias) || op.graph[id].rank() != 3) return id;
   return combine(op.graph, {id, columns_of(op.graph, op.input(bias), first, op.graph[id].shape[2])},
                  [](Elements x) { return x[0] + x[1]; });
@@ -199,7 +185,7 @@ Results projected_attention(Operation& op) {
   std::vector<int> parts;
   for (i64 first = 0; const i64 width : widths) {
     const int product = multiply(op.graph, op.input(0), columns_of(op.graph, op.input(1), first, width));
-    parts.push_back(in_heads(op.graph, with_bias(op, product, 2, first), op.integer("num_heads", 0)));
+    parts.push_back(in_heads(op.graph, with_part_of_bias(op, product, 2, first), op.integer("num_heads", 0)));
     first += width;
   }
   return runtime_attention(op, {parts[0], parts[1], parts[2]}, 0, 3, 5);
@@ -209,7 +195,7 @@ Results multi_head_attention(Operation& op) {
   if (!op.has(2) || op.has(8) || op.has(9)) throw Unsupported("with packed inputs or a shared cache");
   require(op.rank() == 3, "its queries are not of rank 3");
   const auto part = [&](int input) {
-    return in_heads(op.graph, with_bias(op, op.input(input), 3, input * op.graph[op.input(0)].shape[2]),
+    return in_heads(op.graph, with_part_of_bias(op, op.input(input), 3, input * op.graph[op.input(0)].shape[2]),
                     op.integer("num_heads", 0));
   };
   Attention attention{part(0), part(1), part(2)};

@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "kernel/ir/rounding.h"
 #include "model/onnx/quantization.h"
 
 /// ONNX Runtime's operators on weights of a few bits, with a scale for each short block of them.
@@ -31,36 +32,136 @@ int packed_zero_points(Operation& op, int input, const Shape& shape, int bits) {
   return unpack(op.state, graph.reshaped(op.input(input), lengths_of(packed)), shape, bits);
 }
 
-/// The sum runs over blocks, the bytes of a block, and the codes of a byte, so that no index needs a division.
+/// The same scales in 16 bits, if that loses nothing. It is so where they come from weights that were halves.
+int narrowed(Graph& graph, int scales) {
+  if (!graph[scales].is_constant || graph[scales].type != Type::f32) return scales;
+  const Bytes bytes = graph.bytes_of(scales);
+  const std::span values(reinterpret_cast<const float*>(bytes->data()), graph[scales].elements());
+  for (const Type type : {Type::bf16, Type::f16}) {
+    if (std::ranges::all_of(values, [&](float scale) { return round_to(type, scale) == scale; }))
+      return graph.converted(graph.converted(scales, type), Type::f32);
+  }
+  return scales;
+}
+
+/// A product with a matrix whose columns are quantised in blocks. Its sums run over the blocks, the bytes of a
+/// block and the codes of a byte, so that no index needs a division.
+class BlockProduct {
+ public:
+  explicit BlockProduct(Operation& op)
+      : op_(op), graph_(op.graph), bits_(bits_of(op)), in_byte_(CHAR_BIT / bits_), block_(block_size_of(op, 0)) {
+    const i64 terms = op.integer("K", 0);
+    const i64 outputs = op.integer("N", 0);
+    require(terms > 0 && outputs > 0 && op.rank() > 0 && op.lengths().back() == Index(terms),
+            "[{}] cannot be multiplied by [{}, {}]", graph_.text_of(op.lengths()), terms, outputs);
+    require(op.type() == Type::f32 && op.type(1) == Type::u8, "it needs floats and bytes");
+    blocks_ = ceil_div(terms, block_);
+    rows_ = part_of(op.lengths(), 0, op.rank() - 1);
+    weights_ = graph_.reshaped(op.input(1), {outputs, blocks_, block_ / in_byte_});
+    scales_ = graph_.reshaped(narrowed(graph_, op.input(2)), {outputs, blocks_});
+    zeros_ = op.has(3) && is_float(op.type(3)) ? graph_.reshaped(op.input(3), {outputs, blocks_})
+                                               : packed_zero_points(op, 3, {outputs, blocks_}, bits_);
+  }
+
+  int in_floats() {
+    const auto term = [&](const Indices& at, const Indices& over) {
+      const Indices own{at.back(), over[0]};
+      const Expr code = make_cast(Type::f32, code_at(at.back(), over[0], over[1], over[2]));
+      return activation_at(at, over[0] * block_ + over[1] * in_byte_ + over[2]) *
+             ((code - make_cast(Type::f32, graph_.broadcast(zeros_, own))) * graph_.read(scales_, own));
+    };
+    return graph_.reduce(Reducer::sum, result(), {blocks_, block_ / in_byte_, in_byte_}, term, Value::Kind::anchor);
+  }
+
+  /// Rounds the activations to bytes, in runs with a scale each. The products of a run are then summed exactly.
+  int in_integers() {
+    const i64 run = std::min(block_, longest_run);
+    const i64 runs = block_ / run;
+    const int rank = count_of(rows_);
+    const auto [codes, tops] = quantized_activations(run);
+    // A zero point that all blocks share costs less in the sum of integers than after it.
+    const Expr shared_zero = op_.has(3) ? nullptr : make_cast(Type::i32, graph_.read(zeros_, {}));
+    const auto run_at = [&](const Indices& at, const Index& block, const Index& nth) {
+      return joined(part_of(at, 0, rank), {block * runs + nth});
+    };
+    const int sums = graph_.reduce(
+        Reducer::sum, joined(rows_, {blocks_, runs, result().back()}), {run / in_byte_, in_byte_},
+        [&](const Indices& at, const Indices& over) {
+          const Expr weight = code_at(at.back(), at[rank], at[rank + 1] * (run / in_byte_) + over[0], over[1]);
+          const Expr code =
+              graph_.read(codes, joined(run_at(at, at[rank], at[rank + 1]), {over[0] * in_byte_ + over[1]}));
+          return make_cast(Type::i32, code) * (shared_zero ? weight - shared_zero : weight);
+        },
+        Value::Kind::part);
+    const int totals = reduce_along(graph_, Reducer::sum, codes, {rank + 1},
+                                    [](const Expr& x) { return make_cast(Type::f32, x); });
+    const auto term = [&](const Indices& at, const Indices& over) {
+      const Indices own{at.back(), over[0]};
+      const Indices place = run_at(at, over[0], over[1]);
+      Expr sum = make_cast(Type::f32, graph_.read(sums, joined(part_of(at, 0, rank), over, {at.back()})));
+      if (!shared_zero)
+        sum = sum - make_cast(Type::f32, graph_.read(zeros_, own)) * graph_.read(totals, joined(place, {0}));
+      return sum * (graph_.read(tops, place) * graph_.read(scales_, own));
+    };
+    const int product = graph_.reduce(Reducer::sum, result(), {blocks_, runs}, term, Value::Kind::anchor);
+    return apply_to(graph_, product, [](const Expr& x) { return x * (1.0 / INT8_MAX); });
+  }
+
+ private:
+  /// As in llama.cpp and ONNX Runtime's usual files. The words of a longer run would not stay in registers.
+  static constexpr i64 longest_run = 32;
+
+  Lengths result() const { return joined(rows_, {graph_[weights_].shape[0]}); }
+
+  Expr code_at(const Index& column, const Index& block, const Index& byte, const Index& place) {
+    return unpacked(graph_.read(weights_, {column, block, byte}), place, bits_);
+  }
+
+  Expr activation_at(const Indices& at, const Index& term) {
+    return graph_.padded(op_.input(0), joined(part_of(at, 0, count_of(rows_)), {term}), make_real(Type::f32, 0));
+  }
+
+  /// Gives the codes, and for each run the size of the number that the largest code stands for.
+  std::pair<int, int> quantized_activations(i64 run) {
+    const Origin origin = std::exchange(graph_.origin, {"quantize", graph_.origin.node});
+    const int rank = count_of(rows_);
+    const Lengths runs = joined(rows_, {blocks_ * block_ / run});
+    const int tops = graph_.reduce(Reducer::maximum, runs, {run}, [&](const Indices& at, const Indices& over) {
+      return applied(Op::abs, activation_at(at, at[rank] * run + over[0]));
+    });
+    const int steps = graph_.define(joined(runs, {run}), [&](const Indices& at) {
+      const Expr top = graph_.read(tops, part_of(at, 0, rank + 1));
+      return activation_at(at, at[rank] * run + at[rank + 1]) * select(equal(top, 0), 0, INT8_MAX / top);
+    });
+    const int codes = quantize(op_.state, steps, {}, Type::i8);
+    graph_.origin = origin;
+    return {codes, tops};
+  }
+
+  Operation& op_;
+  Graph& graph_;
+  int bits_;
+  i64 in_byte_;
+  i64 block_;
+  i64 blocks_ = 0;
+  Lengths rows_;
+  int weights_ = 0;
+  int scales_ = 0;
+  int zeros_ = 0;
+};
+
 Results mat_mul_n_bits(Operation& op) {
-  Graph& graph = op.graph;
   if (op.has(4)) throw Unsupported("with g_idx");
   if (op.integer("weight_prepacked", 0) != 0) throw Unsupported("with weights that are packed for a GPU");
-  // It only allows a lower precision.
-  op.attribute("accuracy_level");
-  const int bits = bits_of(op);
-  const i64 block = block_size_of(op, 0);
-  const i64 terms = op.integer("K", 0);
-  const i64 outputs = op.integer("N", 0);
-  require(terms > 0 && outputs > 0 && op.rank() > 0 && op.lengths().back() == Index(terms),
-          "[{}] cannot be multiplied by [{}, {}]", graph.text_of(op.lengths()), terms, outputs);
-  require(op.type() == Type::f32 && op.type(1) == Type::u8, "it needs floats and bytes");
-  const i64 blocks = ceil_div(terms, block);
-  const i64 in_byte = CHAR_BIT / bits;
-  const int weights = graph.reshaped(op.input(1), {outputs, blocks, block / in_byte});
-  const int scales = graph.reshaped(op.input(2), {outputs, blocks});
-  const int zeros = op.has(3) && is_float(op.type(3)) ? graph.reshaped(op.input(3), {outputs, blocks})
-                                                      : packed_zero_points(op, 3, {outputs, blocks}, bits);
-  const auto term = [&](const Indices& at, const Indices& over) {
-    const Indices own{at.back(), over[0]};
-    const Expr code = make_cast(Type::f32, unpacked(graph.read(weights, joined(own, {over[1]})), over[2], bits));
-    const Indices from = joined(part_of(at, 0, op.rank() - 1), {over[0] * block + over[1] * in_byte + over[2]});
-    return graph.padded(op.input(0), from, make_real(Type::f32, 0)) *
-           ((code - make_cast(Type::f32, graph.broadcast(zeros, own))) * graph.read(scales, own));
-  };
-  const int sums = graph.reduce(Reducer::sum, joined(part_of(op.lengths(), 0, op.rank() - 1), {outputs}),
-                                {blocks, block / in_byte, in_byte}, term, Value::Kind::anchor);
-  return {op.has(5) ? combine(graph, {sums, op.input(5)}, [](Elements x) { return x[0] + x[1]; }) : sums};
+  // The lower levels allow 16-bit floats, which would be no faster.
+  constexpr i64 level_of_bytes = 4;
+  const bool is_allowed = op.integer("accuracy_level", 0) == level_of_bytes;
+  const Activations wanted = op.state.activations;
+  BlockProduct product(op);
+  const bool quantizes = !op.graph.is_for_gpu &&
+                         (wanted == Activations::quantized || (wanted == Activations::as_allowed && is_allowed));
+  const int sums = quantizes ? product.in_integers() : product.in_floats();
+  return {op.has(5) ? combine(op.graph, {sums, op.input(5)}, [](Elements x) { return x[0] + x[1]; }) : sums};
 }
 
 Results gather_block_quantized(Operation& op) {

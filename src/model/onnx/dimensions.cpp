@@ -77,6 +77,13 @@ std::optional<Index> Dimensions::length_of(const onnx::ValueInfoProto& input, in
   return std::nullopt;
 }
 
+std::optional<Index> Dimensions::length_if_set(const onnx::ValueInfoProto& input, int position) {
+  const std::set<std::string> before = missing_;
+  std::optional<Index> length = length_of(input, position);
+  missing_ = before;
+  return length;
+}
+
 void Dimensions::refuse_stray_sizes() const {
   std::map<std::string, i64> all = sizes_;
   for (const auto& [name, range] : ranges_) all[name] = range.first;

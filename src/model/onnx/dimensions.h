@@ -17,6 +17,8 @@ class Dimensions {
 
   /// Empty if it has not been set.
   std::optional<Index> length_of(const onnx::ValueInfoProto& input, int position);
+  /// The same for a dimension that may stay unset.
+  std::optional<Index> length_if_set(const onnx::ValueInfoProto& input, int position);
   /// Once all have been asked for. Throws InputError for a size that none of them can take.
   void refuse_stray_sizes() const;
   /// The flags that would set the rest, as they are typed in a shell.

@@ -2,7 +2,7 @@
 
 #include <fmt/ranges.h>
 
-#include "model/onnx/dimensions.h"
+#include "model/onnx/decoder.h"
 #include "model/onnx/discrete_steps.h"
 #include "model/onnx/functions.h"
 #include "model/onnx/halves.h"
@@ -12,15 +12,19 @@ namespace hone::model {
 namespace {
 
 constexpr i64 newest_opset = 29;
+constexpr i64 longest_context = 1 << 20;
+/// So many tokens amortise the unpacking of a weight, and their activations still fit in the second cache.
+constexpr i64 longest_chunk = 128;
 /// Stands for the result of a node that could not be imported, so that the nodes after it are still looked at.
 constexpr int unknown = -2;
 
 Lowerings all_lowerings() {
   Lowerings all;
-  for (auto* table : {elementwise_operators, shape_operators, indexing_operators, reduction_operators,
-                      norm_operators, product_operators, window_operators, resize_operators,
-                      trigonometric_operators, scatter_operators, recurrent_operators, attention_operators,
-                      sampling_operators, loss_operators, ml_operators, eight_bit_operators, block_operators})
+  for (auto* table :
+       {elementwise_operators, shape_operators, indexing_operators, reduction_operators, norm_operators,
+        product_operators, window_operators, resize_operators, trigonometric_operators, scatter_operators,
+        recurrent_operators, attention_operators, grouped_attention_operators, sampling_operators, loss_operators,
+        ml_operators, eight_bit_operators, block_operators})
     all.merge(table());
   return all;
 }
@@ -50,10 +54,18 @@ bool gives_booleans(const onnx::NodeProto& node, const std::set<std::string>& bo
 class Importer {
  public:
   Importer(Graph& graph, const onnx::ModelProto& model, const std::filesystem::path& path,
-           const ImportOptions& options)
+           const ImportOptions& options, i64 chunk)
       : graph_(graph),
-        state_{graph, path, 0, options.optimizes ? options.lanes : 0, options.optimizes, options.nudges},
-        dimensions_(model.graph(), options.sizes, options.ranges, graph.sizes) {}
+        state_{graph,
+               path,
+               0,
+               options.optimizes ? options.lanes : 0,
+               options.optimizes,
+               options.nudges,
+               options.activations},
+        dimensions_(model.graph(), options.sizes, options.ranges, graph.sizes) {
+    if (options.context > 0) state_.decoder = &decoder_.emplace(graph, options.context, chunk);
+  }
 
   void run(onnx::ModelProto& model) {
     for (const auto& opset : model.opset_import())
@@ -69,6 +81,7 @@ class Importer {
     dimensions_.refuse_stray_sizes();
     add_nodes(main);
     refuse_what_is_missing();
+    if (decoder_) return add_logits(*decoder_, main);
     for (const onnx::ValueInfoProto& output : main.output()) add_output(output);
   }
 
@@ -103,6 +116,10 @@ class Importer {
 
   void add_input(const onnx::ValueInfoProto& input) {
     if (!input.type().has_tensor_type()) throw Unsupported("that is a sequence, a map or optional");
+    if (decoder_) {
+      ids_[input.name()] = decoder_->add_input(input, dimensions_);
+      return;
+    }
     const auto& tensor = input.type().tensor_type();
     Value value{{.type = type_of(tensor.elem_type())}};
     require(tensor.has_shape(), "its rank is not given");
@@ -195,13 +212,28 @@ class Importer {
     require(faults.empty(), "{}", fmt::join(faults, "\n"));
   }
 
-  /// An input, a constant, an alias or another output is copied.
-  void add_output(const onnx::ValueInfoProto& output) {
-    const std::string& name = output.name();
-    int id = id_of(name);
+  int output_named(const std::string& name) {
+    const int id = id_of(name);
     require(id >= 0, "nothing defines the output '{}'", printable(name));
     graph_.origin = {"cast"};
-    id = halves_.as_declared(graph_, name, id);
+    return id;
+  }
+
+  /// A decoder's other outputs are its caches.
+  void add_logits(Decoder& decoder, const onnx::GraphProto& proto) {
+    const auto is_logits = [](const onnx::ValueInfoProto& output) { return output.name() == "logits"; };
+    require(std::ranges::any_of(proto.output(), is_logits),
+            "--context is for a decoder, but it has no output 'logits'");
+    add_port("logits", decoder.finish(output_named("logits")), false);
+  }
+
+  void add_output(const onnx::ValueInfoProto& output) {
+    add_port(output.name(), halves_.as_declared(graph_, output.name(), output_named(output.name())),
+             is_bool(output));
+  }
+
+  /// An input, a constant, an alias or another output is copied.
+  void add_port(const std::string& name, int id, bool has_booleans) {
     const Value& value = graph_[id];
     if (value.role != Role::intermediate || value.is_constant || value.kind == Value::Kind::alias) {
       Value copy{{.type = value.type, .body = graph_.read(id, axes_of(value.lengths()))}};
@@ -211,7 +243,7 @@ class Importer {
       id = graph_.add(std::move(copy));
     }
     graph_[id].role = Role::output;
-    graph_.outputs.push_back({name, value.lengths(), id, is_bool(output) && value.type == Type::u8});
+    graph_.outputs.push_back({name, value.lengths(), id, has_booleans && value.type == Type::u8});
   }
 
   Graph& graph_;
@@ -220,19 +252,35 @@ class Importer {
   const Lowerings lowerings_ = all_lowerings();
   std::map<std::string, int> ids_;
   Dimensions dimensions_;
+  std::optional<Decoder> decoder_;
   std::map<std::string, int> unsupported_;
 };
 
-}  // namespace
-
-Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
+Graph import_once(const std::filesystem::path& path, const ImportOptions& options, i64 chunk) {
   onnx::ModelProto model = read_model(path);
   inline_functions(model);
   Graph graph;
   graph.is_for_gpu = options.lanes == 0;
   graph.factors_scales = options.optimizes;
-  Importer(graph, model, path, options).run(model);
+  Importer(graph, model, path, options, chunk).run(model);
   return graph;
+}
+
+}  // namespace
+
+Graph import_onnx(const std::filesystem::path& path, const ImportOptions& options) {
+  if (options.context == 0) return import_once(path, options, 0);
+  require(options.context >= 2 && options.context <= longest_context, "--context is 2 to {} tokens",
+          longest_context);
+  require(options.ranges.empty(), "with --context, no dimension has a range");
+  require(options.lanes > 0, "--context is for CPUs; a decoder cannot yet run on a GPU");
+  try {
+    if (Graph graph = import_once(path, options, std::min(options.context, longest_chunk)); has_causal_mask(graph))
+      return graph;
+  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): any fault that remains is thrown below.
+  }
+  // Some exports are right only for one token at a time.
+  return import_once(path, options, 1);
 }
 
 }  // namespace hone::model

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include "model/onnx/decoder.h"
 #include "model/onnx/formulas.h"
 
 /// Operators that pick, join and pad elements.
@@ -29,6 +30,10 @@ Results slice(Operation& op) {
     const i64 step = stride[axis] = std::clamp(steps[at], -extent, extent);
     const auto within = [&](Index position, i64 low) {
       if (position.is_constant()) position = std::clamp(position.constant(), -extent - 1, extent);
+      const Decoder* decoder = op.state.decoder;
+      if (decoder && step > 0 && decoder->is_never_negative(position) &&
+          decoder->is_never_negative(length - position))
+        return position;
       if (!is_not_negative(position, "a bound counts from the end")) position = position + length;
       return clamped_length(position, low, step < 0 ? length - 1 : length, "a bound lies inside the tensor");
     };
@@ -200,6 +205,8 @@ Results gather_slices(Operation& op) {
 
 int concatenate(Graph& graph, const std::vector<int>& parts, int axis) {
   if (parts.size() == 1) return parts[0];
+  if (graph[parts[0]].kind == Value::Kind::past && parts.size() == 2 && axis == 2)
+    return graph.append(parts[0], graph.transposed(parts[1], {0, 2, 1, 3}), graph[parts[1]].lengths());
   if (const int half = count_of(parts) / 2; count_of(parts) > most_joined)
     return concatenate(
         graph, {concatenate(graph, part_of(parts, 0, half), axis), concatenate(graph, part_of(parts, half), axis)},

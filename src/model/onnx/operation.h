@@ -4,9 +4,12 @@
 #include <set>
 
 #include "model/onnx/file.h"
+#include "model/onnx/import.h"
 #include "model/terms.h"
 
 namespace hone::model {
+
+class Decoder;
 
 /// What the nodes of one import share.
 struct ImportState {
@@ -16,6 +19,8 @@ struct ImportState {
   int lanes = 0;  ///< As for `convolve`.
   bool folds = false;
   bool nudges = false;
+  Activations activations = Activations::as_allowed;
+  const Decoder* decoder = nullptr;
   std::map<std::string, int> uses;
   std::set<std::string> booleans;  ///< The names of the values that are `bool` in the file, and `u8` here.
   /// For the result of a convolution: the same with each channel multiplied and added to, at no cost.
@@ -98,6 +103,7 @@ Lowerings trigonometric_operators();
 Lowerings scatter_operators();
 Lowerings recurrent_operators();
 Lowerings attention_operators();
+Lowerings grouped_attention_operators();
 Lowerings sampling_operators();
 Lowerings loss_operators();
 Lowerings ml_operators();

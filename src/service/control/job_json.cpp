@@ -19,7 +19,8 @@ void list_fields(PluginSpec& object, const auto& field) {
 }
 
 void list_fields(ModelSpec& object, const auto& field) {
-  HONE_FIELDS(path, sizes, weight_bytes, plain_arithmetic, inputs, expect, digest, ranges)
+  HONE_FIELDS(path, sizes, weight_bytes, plain_arithmetic, inputs, expect, digest, ranges, context,
+              quantize_activations)
 }
 
 void list_fields(JobSpec& object, const auto& field) {

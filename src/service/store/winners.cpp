@@ -62,6 +62,8 @@ std::string to_record_file(const Winners& winners) {
                         {"extensions", each.processor.extensions},
                         {"l2_bytes", each.l2_bytes}};
       if (!winners.ranges.empty()) line["export"]["ranges"] = winners.ranges;
+      if (winners.context > 0) line["export"]["context"] = winners.context;
+      if (winners.quantize_activations) line["export"]["quantize_activations"] = true;
       text += to_text(line) + "\n";
     }
   }
@@ -79,7 +81,8 @@ std::vector<Winners> parse_winners(const std::vector<std::string>& lines) {
     try {
       Winners& winners = entry_for(all,
                                    {fields.at("name"), fields.at("sizes"), fields.at("plain_arithmetic"),
-                                    fields.value("ranges", SizeRanges())},
+                                    fields.value("ranges", SizeRanges()), fields.value("context", i64{0}),
+                                    fields.value("quantize_activations", false)},
                                    &Winners::name);
       entry_for(winners.targets,
                 {fields.at("target"), processor_in(fields), record.key.threads, fields.at("l2_bytes")},

@@ -22,6 +22,8 @@ struct Winners {
   std::map<std::string, i64> sizes;
   bool plain_arithmetic = false;
   SizeRanges ranges = {};
+  i64 context = 0;
+  bool quantize_activations = false;
   std::vector<TargetWinners> targets;
 };
 

@@ -34,6 +34,8 @@ std::vector<int> stand_ins(const Kernel& kernel, const std::vector<SizeValues>& 
   return chosen;
 }
 
+bool is_decoder(const JobPlan& plan) { return plan.spec.model && plan.spec.model->context > 0; }
+
 const Kernel* first_with_ranges(const JobPlan& plan) {
   for (const auto& [kernel, target] : plan.tasks) {
     if (kernel.ranged || !kernel.sizes.empty()) return kernel.ranged ? kernel.ranged.get() : &kernel;
@@ -57,6 +59,12 @@ std::vector<double> importance_at(const JobPlan& plan, int task, const std::vect
 JobPlan with_anchor_tasks(JobPlan plan) {
   const Kernel* first = first_with_ranges(plan);
   if (!first || !plan.spec.importance.empty()) return plan;
+  if (is_decoder(plan)) {
+    // It reads a prompt in whole chunks, and then generates a token at a time.
+    for (const auto& [name, range] : first->sizes)
+      plan.spec.typical.try_emplace(
+          name, name == decoder_tokens ? std::vector<i64>{1, range.high} : std::vector{range.high / 2});
+  }
   JobPlan searched = plan;
   JobSpec& spec = searched.spec;
   searched.tasks = {};
@@ -101,6 +109,11 @@ std::vector<std::vector<int>> tasks_by_range(const JobPlan& plan) {
 std::vector<SizeValues> anchors_to_check(const JobPlan& plan) {
   const Kernel* first = first_with_ranges(plan);
   std::vector<SizeValues> anchors = first ? anchors_of(first->sizes, plan.spec.typical) : std::vector<SizeValues>();
+  if (is_decoder(plan) && !anchors.empty() && anchors[0].size() > 1) {
+    // Untuned code would take minutes over a whole chunk, so it gets a few tokens. One alone is timed.
+    constexpr i64 few_tokens = 3;
+    return {{anchors[0][0], std::min(few_tokens, first->sizes[1].range.high)}, {anchors[0][0], 1}};
+  }
   anchors.resize(std::min(anchors.size(), anchors.size() / 2 + 1));
   return anchors;
 }

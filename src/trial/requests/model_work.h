@@ -53,7 +53,7 @@ ModelReply ask_model_process(const std::filesystem::path& programs, const ModelR
 }  // namespace hone
 
 HONE_WIRE(hone::ModelSpec, x.path, x.sizes, x.weight_bytes, x.plain_arithmetic, x.inputs, x.expect, x.digest,
-          x.ranges);
+          x.ranges, x.context, x.quantize_activations);
 HONE_WIRE(hone::ModelRequest, x.purpose, x.model, x.target, x.schedules, x.gpu, x.timing_seconds, x.library,
           x.folder, x.anchors);
 HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.call_counts, x.weight_bytes, x.arguments,
