@@ -22,5 +22,7 @@ SizeValues random_sizes(const Kernel& kernel, Rng& rng);
 std::string random_attention(Rng& rng);
 /// Exact integer kernels with a scan, a scatter, a recurrence, or a range that depends on an index.
 std::string random_statements(Rng& rng);
+/// An exact product with weights of a few bits, in blocks that each have a scale.
+std::string random_blocks(Rng& rng, bool may_have_range);
 
 }  // namespace hone::test

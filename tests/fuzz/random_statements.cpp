@@ -60,4 +60,26 @@ std::string random_statements(Rng& rng) {
          fmt::format(fmt::runtime(statements), reducer, update);
 }
 
+std::string random_blocks(Rng& rng, bool may_have_range) {
+  const std::string weight = rng.pick(std::array{
+      "(i32(W[j, b, k / 2]) >> i32(k % 2 * 4)) & 15", "((i32(W[j, b, k / 2]) >> i32(k % 2 * 4)) & 15) - 8",
+      "i32(i8(W[j, b, k])) >> 4", "((i32(W[j, b, k / 4]) >> i32(k % 4 * 2)) & 3) - 1", "i32(W[j, b, k])",
+      "i32(W[j, b, k]) - 128", "i32(W[j, b, k]) % 3 * 50", "i32(W[j, b, k]) * 2"});
+  const std::string activation = rng.pick(std::array{"i32(X[i, b * K + k])", "i32(pad(X[i, b * K + k + 3], 1))"});
+  const bool is_swapped = rng.chance(0.3);
+  return fmt::format(R"(size M = {}{}, N = {}, B = {}, K = {}
+input X: {}[M, B * K]
+weight W: u8[N, B, K]
+weight S: i32[N, B]
+let P[i < M, b < B, j < N] = sum(k < K) ({}) * ({})
+output Y[i < M, j < N] = {}(b < B) {} * S[j, b]
+)",
+                     may_have_range && rng.chance(0.4) ? "1.." : "", rng.pick(std::array{2, 5, 23}),
+                     rng.pick(std::array{1, 16, 40, 67}), rng.pick(std::array{2, 3, 9}),
+                     rng.pick(std::array{4, 8, 12, 16, 32, 32, 64}), rng.pick(std::array{"i8", "i8", "u8"}),
+                     is_swapped ? weight : activation, is_swapped ? activation : weight,
+                     rng.pick(std::array{"sum", "sum", "max"}),
+                     rng.pick(std::array{"P[i, b, j]", "(P[i, b, j] + 7)"}));
+}
+
 }  // namespace hone::test

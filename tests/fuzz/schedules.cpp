@@ -161,6 +161,37 @@ TEST_CASE("random schedules of masks, scans, scatters and recurrences agree with
   CHECK(used[Step::Kind::rescale] > 5);
 }
 
+TEST_CASE("random schedules of products in blocks agree exactly with the reference", "[fuzz]") {
+  int with_dots = 0;
+  Compiler compiler;
+  for (int round = 0; round < 60; ++round) {
+    Rng rng(seed_of(round) + 860'000);
+    const std::string text = random_blocks(rng, /*may_have_range=*/true);
+    INFO("seed " << seed_of(round) << "\n" << text);
+    const Kernel kernel = kernel_of(text);
+    Task task{kernel.sizes.empty() ? kernel : kernel.at(random_sizes(kernel, rng)), host_target(1 + rng.below(3))};
+    if (round % 2 == 0) task.target.processor.extensions.clear();
+    SizeValues values = random_sizes(kernel, rng);
+    const Kernel fixed = parsed_at(text, values);
+    Oracle oracle(fixed, round % 4 == 0 ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end);
+    oracle.pass_sizes(values);
+    Space space(task);
+    for (int draw = 0; draw < 3; ++draw) {
+      std::optional<Candidate> candidate = draw == 1 ? space.sample_uniformly(rng) : space.sample(rng);
+      if (!candidate) continue;
+      with_dots += std::ranges::count(candidate->trace.steps, Step::Kind::block_dot, &Step::kind) > 0 ? 1 : 0;
+      const Trace whole{.regimes = {{.steps = candidate->trace.steps, .anchor = task.kernel.anchor}}};
+      if (!values.empty()) REQUIRE(replay(kernel, whole, candidate->tree) == Rejection::none);
+      oracle.require_agreement(*candidate,
+                               draw == 2 && round % 6 == 1
+                                   ? compile_c(c_source(candidate->tree), {"-O0", "-fopenmp"})
+                                   : compiler.compile(candidate->tree, task.target, Compiler::Output::object),
+                               task.target.threads);
+    }
+  }
+  CHECK(with_dots > 30);
+}
+
 TEST_CASE("random schedules of random kernels agree exactly with the reference", "[fuzz]") {
   int executed = 0;
   for (int round = 0; round < 120; ++round) {

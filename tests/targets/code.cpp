@@ -59,7 +59,10 @@ void check_candidate(const Source& source, const Candidate& candidate, const Tar
   }
 }
 
-bool has_dot(const Trace& trace) { return std::ranges::count(trace.steps, Step::Kind::dot, &Step::kind) > 0; }
+bool has_dot(const Trace& trace) {
+  const auto is_dot = [](Step::Kind kind) { return kind == Step::Kind::dot || kind == Step::Kind::block_dot; };
+  return std::ranges::any_of(trace.steps, is_dot, &Step::kind);
+}
 
 /// `rules` draws the schedules, and `machine` runs them. Gives how many had a dot.
 int check_random(std::string (*generate)(Rng&), int rounds, const Target& rules, const Target& machine) {
@@ -129,6 +132,11 @@ TEST_CASE("random schedules of random kernels agree with the reference on Hexago
   const Target hexagon = target_named("hexagonv66");
   check_random(random_kernel, 60, hexagon, hexagon);
   CHECK(check_random(random_product, 40, hexagon, hexagon) > 15);
+}
+
+TEST_CASE("random products in blocks are exact on AArch64 and Hexagon") {
+  const Target target = target_named(GENERATE("neoverse-n1", "neoverse-v1", "hexagonv66"));
+  CHECK(check_random([](Rng& rng) { return random_blocks(rng, false); }, 12, target, target) > 2);
 }
 
 TEST_CASE("random schedules for a range are right at other sizes on AArch64 and Hexagon") {

@@ -50,6 +50,20 @@ TEST_CASE("what depends only on weights is computed ahead of time") {
   CHECK(tree.prepacked_bytes == 64);
 }
 
+TEST_CASE("weights of 4 bits stay that small in a plan") {
+  const Kernel kernel = kernel_of(R"(input X: i8[4, 32]
+weight W: u8[64, 4, 16]
+input S: f32[4]
+let P[b < 4, j < 64] = sum(k < 32) i32(X[b, k]) * (((i32(W[j, b, k / 2]) >> i32(k % 2 * 4)) & 15) - 8)
+output Y[j < 64] = sum(b < 4) f32(P[b, j]) * S[b])");
+  const std::string steps = "block_dot tensor=3 left=i8 right=u8\ntile tensor=4 axis=0 sizes=16\n";
+  for (const char* packing : {"", "pack tensor=4 operand=1 depth=hoisted"})
+    CHECK(tree_of(kernel, steps + packing).prepacked_bytes == kernel.tensors[1].bytes());
+  LoopTree tree;
+  CHECK(replay(kernel, parse_trace(steps + "tile tensor=4 axis=2 sizes=2"), tree) == Rejection::bad_argument);
+  CHECK(replay(kernel, parse_trace("block_dot tensor=3 left=u8 right=u8"), tree) == Rejection::not_a_product);
+}
+
 TEST_CASE("splitting an axis removes the division of a grouped read") {
   const Kernel kernel = kernel_of("input X: f32[3]\noutput Y[o < 12] = X[o / 4]");
   const auto affine = [&](const char* trace) {
