@@ -166,8 +166,8 @@ class Importer {
       require(!unsupported_.empty() || !dimensions_.missing_flags().empty(), "it reads its own result");
       return;
     }
-    graph_.origin = {type, printable(name_of_node(node))};
-    std::ranges::transform(type, graph_.origin.label.begin(),
+    graph_.origin = {printable(node.op_type()), printable(name_of_node(node))};
+    std::ranges::transform(graph_.origin.label, graph_.origin.label.begin(),
                            [](unsigned char letter) { return std::tolower(letter); });
     const bool has_booleans = gives_booleans(node, state_.booleans);
     Operation operation(state_, node, std::move(inputs));

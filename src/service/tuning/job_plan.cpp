@@ -71,10 +71,20 @@ RecordKey JobPlan::key_of(int task) const {
   return {tasks[task].kernel.key(),
           target.identity(),
           target.threads,
-          spec.cold_cache,
+          has_cold_inputs(task),
           target.cold_weights,
           spec.estimated && spec.runner.empty(),
           spec.runner};
+}
+
+bool JobPlan::has_cold_inputs(int task) const {
+  const Kernel& kernel = tasks[task].kernel.ranged ? *tasks[task].kernel.ranged : tasks[task].kernel;
+  if (spec.cold_cache || !spec.model || spec.model->context == 0 || kernel.sizes.empty()) return spec.cold_cache;
+  // Between two calls of a decoder's layer, all the others pass through the processor's caches.
+  const auto is_cache = [position = kernel.size_variables()[0].terms()[0].id](const Tensor& tensor) {
+    return tensor.role == Role::input && !tensor.shape.empty() && tensor.lengths()[0].uses(position);
+  };
+  return std::ranges::any_of(kernel.tensors, is_cache);
 }
 
 double JobPlan::longest_whole_seconds() const {

@@ -15,6 +15,8 @@ struct JobPlan {
   Processor stand_in = {};
 
   RecordKey key_of(int task) const;
+  /// Whether it is timed with its inputs out of cache.
+  bool has_cold_inputs(int task) const;
   /// A plug-in that builds counts as another version of the code generator.
   int codegen() const;
   /// Whether Hone's own code generator and runner give its times.

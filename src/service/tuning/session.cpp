@@ -209,7 +209,7 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
                      purpose,
                      plan_.spec.sources[task],
                      plan_.tasks[task].target.threads,
-                     plan_.spec.cold_cache,
+                     plan_.has_cold_inputs(task),
                      std::move(artifacts)};
   request.need = plan_.need;
   request.cold_weights = plan_.tasks[task].target.cold_weights && purpose != RunRequest::Purpose::baseline;
