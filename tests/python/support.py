@@ -9,10 +9,17 @@ import hone
 ROOT = Path(__file__).parents[2]
 PRODUCT = hone.einsum("ik,kj->ij", (50, 70), (70, 90))
 DENSE = ROOT / "examples/dense.hone"
-# Those that the manual lists.
-OPERATORS = set(
-    re.findall(r"`([A-Z]\w+)`", (ROOT / "docs/models.md").read_text().split("## Operators")[1].split("\n\n")[1])
-)
+
+
+def operators_in(page: str) -> set[str]:
+    """Those of its first table of operators."""
+    return set(
+        re.findall(r"`([A-Z]\w+)`", (ROOT / "docs" / page).read_text().split("## Operators")[1].split("\n\n")[1])
+    )
+
+
+OPERATORS = operators_in("models.md")
+QUANTIZED_OPERATORS = operators_in("quantisation.md")
 
 
 def finished(kernel: object = PRODUCT, **options: object) -> tuple[dict[str, Any], list[dict[str, Any]]]:

@@ -13,7 +13,7 @@ from onnx import TensorProto, compose, helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import hone
-from support import OPERATORS
+from support import OPERATORS, QUANTIZED_OPERATORS
 
 TYPES = {
     getattr(TensorProto, name)
@@ -120,7 +120,11 @@ def test_the_listed_operators_pass_their_cases() -> None:
     cases = []
     for case in everything:
         graph = case.model.graph
-        if len(graph.node) != 1 or graph.node[0].op_type not in OPERATORS or graph.node[0].domain:
+        if (
+            len(graph.node) != 1
+            or graph.node[0].op_type not in OPERATORS | QUANTIZED_OPERATORS
+            or graph.node[0].domain
+        ):
             continue
         if any(each.type.tensor_type.elem_type not in TYPES for each in (*graph.input, *graph.output)):
             counts["of other types"] += 1
@@ -128,7 +132,7 @@ def test_the_listed_operators_pass_their_cases() -> None:
             counts["in training mode"] += 1
         else:
             cases.append(prepared(case))
-    assert {case.model.graph.node[0].op_type for case in cases} == OPERATORS
+    assert {case.model.graph.node[0].op_type for case in cases} == OPERATORS | QUANTIZED_OPERATORS
     faults = [fault for batch in batches_of(cases) for fault in faults_in(batch)]
     assert sorted(fault.split(":")[0] for fault in faults) == sorted(DISPUTED), "\n".join(faults)
     print(f"{len(cases) - len(faults)} of {len(cases)} cases pass; left out: {dict(counts)}")

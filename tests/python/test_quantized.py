@@ -226,6 +226,30 @@ def test_weights_of_a_few_bits() -> None:
     assert_close(hone.tune("model.onnx", trials=80, seed=1)(g.inputs), expected_for(g.inputs), 1e-5)
 
 
+@pytest.mark.parametrize("is_asked", [False, True])
+def test_activations_are_rounded_only_if_the_file_or_the_user_allows(is_asked: bool) -> None:
+    g = Graph(21)
+    x, outputs = g.input(g.noise(7, 200) * (numpy.arange(200) >= 64)), []
+    levels = [0, 4, 4, 4]
+    for bits, block, has_zeros in (4, 32, False), (4, 128, True), (8, 16, False), (2, 32, True):
+        blocks = -(-200 // block)
+        zeros = codes(g, uint8, 24, -(-blocks * bits // 8)) if has_zeros else ""
+        weights = codes(g, uint8, 24, blocks, block * bits // 8), g.noise(24, blocks), zeros
+        outputs.append(g.MatMulNBits(x, *weights, K=200, N=24, bits=bits, block_size=block, domain=RUNTIME))
+        g.nodes[-1].attribute.append(helper.make_attribute("accuracy_level", 0))
+    save(g, *outputs)
+    exact = expected_for(g.inputs)
+    for node, level in zip(g.nodes, levels, strict=True):
+        node.attribute[-1].i = level
+    save(g, *outputs)
+    results = hone.tune("model.onnx", trials=60, seed=1, quantize_activations=is_asked)(g.inputs)
+    for got, wanted, level in zip(results, exact, levels, strict=True):
+        error = abs(got - wanted).max() / abs(wanted).max()
+        assert 1e-4 < error < 1e-2 if level or is_asked else error < 1e-5
+    if not is_asked:
+        assert_close(hone.tune("model.onnx", trials=1, plain_arithmetic=True)(g.inputs), exact, 1e-5)
+
+
 def test_no_weight_is_stored_as_floats() -> None:
     g = Graph(21)
     side = 256
