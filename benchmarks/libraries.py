@@ -77,14 +77,14 @@ class Libraries:
         for folder in (self.folder, options.out):
             folder.mkdir(parents=True, exist_ok=True)
 
-    def tune(self, name: str, source: Path, sizes: dict[str, Any], seconds: float) -> Path:
+    def tune(self, name: str, source: Path, sizes: dict[str, Any], seconds: float, *options: str) -> Path:
         """From an empty database. A library that an earlier run has kept is used as it is."""
         out = self.folder / name
         if (out / "job.json").exists():
             return out
         print(f"tuning {name}", file=sys.stderr, flush=True)
         command = [self.options.hone, "--state", self.folder / f"{name} state", "--json", "-q"]
-        flags = [f"-D{each}" for each in definitions(sizes)]
+        flags = [f"-D{each}" for each in definitions(sizes)] + list(options)
         try:
             job = subprocess.check_output([*command, "tune", source, *flags, "--time", f"{seconds}s", "-o", out])
         finally:
