@@ -27,7 +27,9 @@ class Sequence:
         self._context, self._vocabulary, self._length = context, vocabulary, 0
         self._lock = threading.Lock()
         # It holds the library, so that the code is still there to be called.
-        self._close = weakref.finalize(self, lambda pointer: library[f"{library.name}_close"](pointer), self._pointer)
+        self._close = weakref.finalize(
+            self, lambda pointer: library[f"{library.name}_close"](pointer), self._pointer
+        )
         self._close.atexit = False
 
     def __len__(self) -> int:
@@ -45,13 +47,17 @@ class Sequence:
         if given.ndim != 1 or given.size == 0 or given.dtype.kind not in "iu":
             raise InputError("tokens is a list of integers, with at least one")
         if given.min() < 0 or given.max() >= self._vocabulary:
-            raise InputError(f"a token is 0 to {self._vocabulary - 1}, but these are {given.min()} to {given.max()}")
+            raise InputError(
+                f"a token is 0 to {self._vocabulary - 1}, but these are {given.min()} to {given.max()}"
+            )
         given = numpy.require(given, numpy.int64, "CA")
         logits = numpy.empty(self._vocabulary, numpy.float32)
         with self._lock:
             self._require_open()
             if self._length + given.size > self._context:
-                raise InputError(f"{self._length} tokens and {given.size} more would pass the context of {self._context}")
+                raise InputError(
+                    f"{self._length} tokens and {given.size} more would pass the context of {self._context}"
+                )
             if status := self._feed(self._pointer, ctypes.c_int64(given.size), given.ctypes, logits.ctypes):
                 raise HoneError(FAULTS.get(status, f"feeding returned {status}"))
             self._length += given.size
