@@ -114,7 +114,7 @@ def perplexities(name: str, folder: Path, export: Path) -> Row:
     theirs = perplexity_of(session.run(["logits"], inputs)[0][0], tokens)
     feed, _ = load_hone(export)
     ours = perplexity_of(numpy.array([feed([token]) for token in tokens]), tokens)
-    return {"case": name, "group": "perplexity", "ONNX Runtime": theirs, "Hone": ours, "ratio": ours / theirs}
+    return {"case": name, "group": "perplexity", "ONNX Runtime": theirs, "Hone": ours, "ratio": f"{ours / theirs:.4f}"}
 
 
 def speeds(name: str, folder: Path, export: Path, options: argparse.Namespace) -> Iterator[Row]:
@@ -140,7 +140,7 @@ def speeds(name: str, folder: Path, export: Path, options: argparse.Namespace) -
         seconds = time_in_turns(commands | {"read": [*HUGE_PAGES, *reader]}, options.rounds)
         llama = min(seconds["llama.cpp"], seconds["llama.cpp flash"])
         yield {
-            "case": name,
+            "case": f"{name} {title}",
             "group": title,
             "llama.cpp tokens/s": 1 / llama,
             "GenAI tokens/s": 1 / seconds["GenAI"],

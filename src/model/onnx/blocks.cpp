@@ -58,7 +58,7 @@ class BlockProduct {
     blocks_ = ceil_div(terms, block_);
     rows_ = part_of(op.lengths(), 0, op.rank() - 1);
     weights_ = graph_.reshaped(op.input(1), {outputs, blocks_, block_ / in_byte_});
-    scales_ = graph_.reshaped(narrowed(graph_, op.input(2)), {outputs, blocks_});
+    scales_ = graph_.reshaped(op.state.folds ? narrowed(graph_, op.input(2)) : op.input(2), {outputs, blocks_});
     zeros_ = op.has(3) && is_float(op.type(3)) ? graph_.reshaped(op.input(3), {outputs, blocks_})
                                                : packed_zero_points(op, 3, {outputs, blocks_}, bits_);
   }
