@@ -138,8 +138,15 @@ Rejection prefetch(Schedule& schedule, int tensor, i64 operand) {
   Stage& stage = schedule.stages[tensor];
   if (stage.reducer == Reducer::none) return Rejection::not_a_reduction;
   const auto packed = std::ranges::find(stage.packs, operand, &Pack::operand);
-  if (packed == stage.packs.end() || packed->depth != hoisted_depth) return Rejection::bad_argument;
-  packed->prefetched = true;
+  if (packed != stage.packs.end() && packed->depth == hoisted_depth) {
+    packed->prefetched = true;
+    return Rejection::none;
+  }
+  const std::vector<Expr> operands = operands_of(stage.body);
+  const int source = is_position(operand, operands) ? load_of(operands[operand]).tensor : tensor;
+  if (schedule.stages[source].role != Role::input || contains(stage.prefetched_inputs, source))
+    return Rejection::bad_argument;
+  stage.prefetched_inputs.push_back(source);
   return Rejection::none;
 }
 

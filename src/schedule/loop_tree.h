@@ -69,7 +69,7 @@ struct Nest {
   Expr epilogue;
   Expr result;                   ///< A load, or for a scatter a gather, that names where the element goes.
   Expr partial;                  ///< Likewise for partial results. Null if a tile's reduction finishes in one go.
-  std::vector<Expr> prefetches;  ///< Prefetched at each step of the reduction. They may be out of bounds.
+  std::vector<Expr> prefetches;  ///< Prefetched at each tile or step of a reduction. They may be out of bounds.
 
   std::vector<Condition> read_where;  ///< A tile in which these hold nowhere need not be computed.
   TermMask mask;                      ///< With the border `skip`.

@@ -4,8 +4,13 @@
 
 #include "schedule/packing.h"
 
+#include <set>
+
 namespace hone {
 namespace {
+
+/// One cache line.
+constexpr i64 prefetched_bytes = 64;
 
 /// An operand that is loaded as vectors has the tile innermost. One that is broadcast keeps its reduction axes
 /// innermost instead: it is read no slower, and can be copied as vectors.
@@ -170,7 +175,6 @@ Words lay_out_in_panels(LoopTree& tree, Nest& copy, const Schedule& schedule, in
 }
 
 void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
-  constexpr i64 line_bytes = 64;
   constexpr i64 most_lines = 8;
   const Index address = tree.address_of(packed);
   const auto moves = [&](int depth) { return address.uses(reader.loops[depth].counter.id); };
@@ -197,12 +201,36 @@ void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed) {
     step.add(loop.counter, std::exchange(steps, steps * trips));
   }
   const i64 stride = ceil_div(block, steps);
-  const i64 line = line_bytes / bytes_of(packed.type);
+  const i64 line = prefetched_bytes / bytes_of(packed.type);
   for (i64 offset = 0; offset < std::min(stride, most_lines * line); offset += line) {
     std::vector<Index> indices(packed.indices.size());
     if (!indices.empty()) indices.back() = start + step * stride + block + offset;
     reader.prefetches.push_back(make_load(packed.type, packed.tensor, std::move(indices)));
   }
+}
+
+void add_row_prefetches(const LoopTree& tree, Nest& reader, int input) {
+  // A core has about this many lines on their way from main memory at once.
+  constexpr i64 rows_ahead = 64;
+  constexpr size_t most_lines = 32;
+  const Buffer& buffer = tree.buffers[input];
+  const std::vector<const Node*> loads = loads_in(reader.value, input);
+  if (loads.empty() || buffer.shape.empty()) return;
+  std::vector<Index> ahead = loads[0]->indices;
+  ahead[0] = ahead[0] + rows_ahead;
+  const Expr read = make_load(buffer.type, input, std::move(ahead));
+  const auto offsets =
+      filtered(mapped(reader.axes, &NestAxis::offset), [&](const Var& var) { return uses_var(read, var.id); });
+  std::set<std::pair<Index, i64>> lines;
+  for_each_point(offsets, [&](const auto& value_of) {
+    if (lines.size() == most_lines) return;
+    const Expr place = substitute(read, [&](const Var& var) {
+      return std::ranges::count(offsets, var.id, &Var::id) > 0 ? Index(value_of(var.id)) : Index(var);
+    });
+    const Index bytes = tree.address_of(*place) * bytes_of(buffer.type);
+    if (lines.emplace(bytes.without_constant(), floor_div(bytes.constant(), prefetched_bytes)).second)
+      reader.prefetches.push_back(place);
+  });
 }
 
 void arrange_copy(const LoopTree& tree, Nest& nest) {

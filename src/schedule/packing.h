@@ -23,4 +23,8 @@ void arrange_copy(const LoopTree& tree, Nest& nest);
 /// Prefetches the next block of a packed operand, spread over the iterations that read the current one.
 void add_prefetches(const LoopTree& tree, Nest& reader, const Node& packed);
 
+/// Has each tile ask for what it reads of an input, some rows further on. A processor's own prefetcher does not
+/// follow short pieces of long rows.
+void add_row_prefetches(const LoopTree& tree, Nest& reader, int input);
+
 }  // namespace hone

@@ -91,6 +91,7 @@ Rejection parallel(Schedule& schedule, int tensor, i64 loops, i64 chunks);
 Rejection pack(Schedule& schedule, int tensor, i64 operand, i64 depth);
 
 /// While one block of an operand packed at depth -1 is reused, prefetches the next, a little at each iteration.
+/// For any other operand that is an input, each tile prefetches what it reads from some rows further on.
 Rejection prefetch(Schedule& schedule, int tensor, i64 operand);
 
 /// Keeps partial results in a compact buffer rather than in the tensor.

@@ -98,7 +98,12 @@ class Resolver {
         attach(nest_of_[tensor], nest_of_[parent]);
     }
     for (const int tensor : order_) {
+      const int first_pack = count_of(nests());
       if (const Rejection verdict = add_packs(tensor); verdict != Rejection::none) return verdict;
+      for (const int input : schedule_.stages[tensor].prefetched_inputs) {
+        add_row_prefetches(tree_, nests()[nest_of_[tensor]], input);
+        for (Nest& copy : std::span(nests()).subspan(first_pack)) add_row_prefetches(tree_, copy, input);
+      }
       const std::vector<StageAxis>& axes = schedule_.stages[tensor].axes;
       for (int axis = 0; axis < count_of(axes); ++axis) {
         if (axes[axis].is_within_dot) unroll_dots(nests()[nest_of_[tensor]], axis);

@@ -75,6 +75,7 @@ struct Stage {
   Border border = Border::predicate;
   int chunks_per_thread = 0;  ///< 0 is serial, 1 an even share for each thread; more are handed out on demand.
   std::vector<Pack> packs;
+  std::vector<int> prefetched_inputs;
   bool cache_write = false;
   bool has_fused_axes = false;  ///< Single indices may then exceed their dimensions; only flat addresses are valid.
   int parent = -1;              ///< The stage in whose loops this one is computed.

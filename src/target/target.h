@@ -85,6 +85,7 @@ struct Target {
   std::map<std::string, double> mutators;  ///< Each with its probability.
   bool narrow_integer_vectors_only = false;
   bool cold_weights = false;  ///< The weights are in no cache when a call starts, as in a large model.
+  bool cold_inputs = false;   ///< Nor are the inputs, as with a decoder's cache. Only the search rules look at it.
   bool uses_openmp = false;   ///< For code that a plug-in links, and so has no thread pool of Hone's.
 
   bool is_gpu() const { return processor.is_gpu(); }

@@ -35,7 +35,8 @@ TEST_CASE("an illegal step is refused with its reason") {
       {"vectorize tensor=3 axis=1 lanes=3", "bad-argument"},
       {"parallel tensor=2 loops=2 jobs=1", "bad-argument"},
       {"cache_write tensor=2", "not-a-reduction"},
-      {"prefetch tensor=2 operand=0", "bad-argument"},
+      {"prefetch tensor=2 operand=2", "bad-argument"},
+      {"prefetch tensor=2 operand=0\nprefetch tensor=2 operand=0", "bad-argument"},
       {"pack tensor=3 operand=1 depth=-1\ncompute_at tensor=2 host=3 depth=1", "operand-unavailable"},
   }));
   LoopTree tree;

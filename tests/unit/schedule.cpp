@@ -92,6 +92,15 @@ TEST_CASE("while one block of weights is reused, its steps ask for all of the ne
   CHECK_THAT(to_text(tree), Catch::Contains("prefetch W.packed + 1024*j.0 + 128*i.0 + 2*k.0 + 1024\n"));
 }
 
+TEST_CASE("a tile asks once for each line of an input that it will read some rows on") {
+  const LoopTree tree = tree_of(kernel_of(R"(input P: f32[500]
+input V: f32[500, 3, 32]
+output Y[g < 3, d < 32] = sum(k < 500) P[k] * V[k, g, d])"),
+                                "tile tensor=2 axis=1 sizes=32\nprefetch tensor=2 operand=1");
+  const auto offset = [&](const Expr& place) { return tree.address_of(*place).constant(); };
+  CHECK(mapped(tree.cpu().nests[0].prefetches, offset) == std::vector<i64>{64 * 96, 64 * 96 + 16});
+}
+
 TEST_CASE("a trace names what is not a quantity, and still loads with the numbers that releases stored") {
   const std::string numbered =
       "sample border tensor=2 slot=0 value=2\nsample dot tensor=2 slot=0 value=579\n"

@@ -132,9 +132,15 @@ class NestEmitter {
         [&] { with_tail(axis, next); }, 1 - 1.0 / static_cast<double>(ceil_div(side.extent, side.tile())));
   }
 
+  void prefetch() {
+    Memory memory(env_);
+    for (const Expr& place : nest_.prefetches) memory.prefetch(place->tensor, env_.tree.address_of(*place), 2);
+  }
+
   void tile() {
     if (nest_.reducer == Reducer::none) {
       return settle_guards(nest_.accumulate_depth, [&] {
+        prefetch();
         TileEmitter emitter(env_, nest_, shape_, facts_);
         for (const TilePoint& point : spend(points_of(nest_, shape_))) {
           emitter.store(nest_.result, point, emitter.evaluate(nest_.value, point));
@@ -169,8 +175,7 @@ class NestEmitter {
         return nest_.mask.conditions.empty() ? reduction_loop(depth, accumulators)
                                              : masked_loop(depth, accumulators);
       spend(points);
-      Memory memory(env_);
-      for (const Expr& place : nest_.prefetches) memory.prefetch(place->tensor, env_.tree.address_of(*place), 2);
+      prefetch();
       accumulators.update(shape_, facts_);
     });
   }

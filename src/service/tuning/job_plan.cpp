@@ -144,6 +144,7 @@ void JobPlan::move_to(const Machine& machine, int threads) {
     task.target.uses_openmp = !spec.runner.empty();
     need.memory_bytes = std::max(need.memory_bytes, memory_per_tensor_byte * tensor_bytes(task.kernel));
   }
+  for (int task = 0; task < count_of(tasks); ++task) tasks[task].target.cold_inputs = has_cold_inputs(task);
   if (!spec.runner.empty()) need = {"runner " + spec.runner};
 }
 

@@ -42,6 +42,12 @@ bool leaves_parents_loop(const Stage& stage, const Expr& operand) {
   });
 }
 
+/// Of an input with fewer, the prefetches would nearly all lie past the end.
+bool has_many_rows(const Stage& source) {
+  constexpr i64 least_rows = 256;
+  return source.role == Role::input && source.shape.size() > 1 && source.shape[0] >= least_rows;
+}
+
 /// Relative to not packing. It matters most where a vector load would otherwise be strided.
 double odds_of_packing(const Sampler& sampler, const Stage& stage, const Node& load) {
   if (stage.vector_axis < 0) return 0.1;
@@ -120,7 +126,10 @@ void pack(Sampler& sampler, Draft& draft) {
     const i64 choice = sampler.choose({Kind::pack, draft.tensor, position}, options);
     if (choice != 0)
       sampler.apply(Step::Kind::pack, draft.tensor, {position, choice > 0 ? depths[choice - 1] : choice});
-    if (choice == hoisted_depth && is_weight && sampler.target.cold_weights && stage.reducer != Reducer::none &&
+    const Stage& source = sampler.schedule.stages[load.tensor];
+    const bool is_cold = choice == hoisted_depth ? is_weight && sampler.target.cold_weights
+                                                 : sampler.target.cold_inputs && has_many_rows(source);
+    if (is_cold && stage.reducer != Reducer::none &&
         sampler.choose_whether({Kind::pack, draft.tensor, prefetch_slot + position}, 0.9)) {
       sampler.apply(Step::Kind::prefetch, draft.tensor, {position});
     }
