@@ -210,6 +210,12 @@ int Graph::reshaped(int id, const Lengths& shape) {
 int Graph::append(int past, int rows, const Lengths& shape) {
   require(values_[past].kind == Value::Kind::past, "its past is not an input of the model");
   rows = converted(rows, Type::f32);
+  if (cache_type != Type::f32) {
+    const double largest = largest_finite(cache_type);
+    rows = define(values_[rows].lengths(), [&](const Indices& at) {
+      return make_cast(cache_type, clamped(read(rows, at), -largest, largest));
+    });
+  }
   const auto is_appended = [&](const Port& cache) { return cache.value == rows; };
   const Lengths row{shape[1], shape[3]};
   require(!values_[rows].is_constant && values_[rows].role == Role::intermediate &&
@@ -222,9 +228,9 @@ int Graph::append(int past, int rows, const Lengths& shape) {
                       {positions, elements},
                       rows,
                       false,
-                      elements * hone::bytes_of(Type::f32)});
+                      elements * hone::bytes_of(cache_type)});
   }
-  return transposed(alias_of(rows, joined({1, positions}, row)), {0, 2, 1, 3});
+  return converted(transposed(alias_of(rows, joined({1, positions}, row)), {0, 2, 1, 3}), Type::f32);
 }
 
 int Graph::alias_of(int id, const Lengths& shape) {

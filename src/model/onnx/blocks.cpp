@@ -78,6 +78,9 @@ class BlockProduct {
     const i64 run = std::min(block_, longest_run);
     const i64 runs = block_ / run;
     const int rank = count_of(rows_);
+    // Keys and values that come from bytes lose little more as halves, and a long cache is then read in half the
+    // time.
+    graph_.cache_type = Type::f16;
     const auto [codes, tops] = quantized_activations(run);
     // A zero point that all blocks share costs less in the sum of integers than after it.
     const Expr shared_zero = op_.has(3) ? nullptr : make_cast(Type::i32, graph_.read(zeros_, {}));

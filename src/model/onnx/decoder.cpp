@@ -116,6 +116,7 @@ int Decoder::add_input(const onnx::ValueInfoProto& input, Dimensions& dimensions
 
 /// The value for the last token alone. So is what it reads, back to the first product and that one's operands.
 int Decoder::last_row(int id, int dim, bool stops) {
+  if (const auto known = last_rows_.find({id, dim}); known != last_rows_.end()) return known->second;
   const Value& value = graph_[id];
   const Index last = tokens - 1;
   Lengths shape = value.lengths();
@@ -142,8 +143,8 @@ int Decoder::last_row(int id, int dim, bool stops) {
     });
   };
   if (!value.origins.empty()) graph_.origin = value.origins.begin()->second;
-  return graph_.reduce(value.reducer, shape, mapped(part_of(value.axes, value.rank()), &Axis::length), term,
-                       value.kind);
+  return last_rows_[{id, dim}] = graph_.reduce(
+             value.reducer, shape, mapped(part_of(value.axes, value.rank()), &Axis::length), term, value.kind);
 }
 
 int Decoder::finish(int logits) {

@@ -28,6 +28,7 @@ class Decoder {
   int last_row(int id, int dim, bool stops);
 
   Graph& graph_;
+  std::map<std::pair<int, int>, int> last_rows_;  ///< By value and dimension, so that a shared one is visited once.
 };
 
 /// Whether something keeps each token of a call from seeing later ones. A model that was exported for one token at
