@@ -108,8 +108,8 @@ static int make_calls(char* plan, void* const* pointers, size_t threads) {
       if (weights_file) madvise((void*)weights_file, weights_file_bytes, madvise_dontneed);
     }
   }
-  // Packing may have touched far more of it than a call will.
-  if (workspace) free_workspace(threads > 0 ? swap_workspace(workspace) : workspace);
+  // A model packs its weights only once, and may have touched far more of the workspace than a call will.
+  if (workspace) free_workspace(threads > 0 || !weights_file ? swap_workspace(workspace) : workspace);
   return success;
 }
 
