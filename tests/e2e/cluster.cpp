@@ -5,11 +5,13 @@
 #include <deque>
 #include <set>
 
+#include "hone/client.h"
 #include "service/cluster/authority.h"
 #include "service/cluster/frame_limit.h"
 #include "service/cluster/greeting.h"
 #include "service/cluster/pem.h"
 #include "service/cluster/sockets.h"
+#include "support/ranges.h"
 #include "tests/e2e/daemon.h"
 
 namespace hone::test {
@@ -89,6 +91,19 @@ TEST_CASE("one worker builds and another times, with real children, and the coor
   CHECK(job["files"].size() == 5);
   CHECK(nodes_in(check_whole(cluster.cli, 1)) == std::set<std::string>{"timer"});
   CHECK(cluster.node("builder")["builds"] >= 8);
+}
+
+TEST_CASE("workers tune a range for the public client") {
+  Cluster cluster("");
+  cluster.join("worker");
+  Client client(cluster.cli.state(), false);
+  const auto kernel = Client::Kernel::read(example("dense.hone"), {{"N", 24}, {"K", 16}});
+  const Client::Ranges ranges{{{"M", {1, 40}}}, {{"M", {1, 20}}}};
+  const Client::Job job = client.wait(client.submit({kernel}, {.trials = 8}, ranges));
+  CHECK(job.state == "finished");
+  CHECK(mapped(job.tasks, &Client::Task::name) == std::vector<std::string>{"dense@1", "dense@20"});
+  CHECK_THAT(client.show(kernel, {}, "trace", ranges), Contains("regime from=0"));
+  CHECK(client.export_libraries({kernel}, {}, cluster.cli.path("out"), ranges).size() == 5);
 }
 
 TEST_CASE("a job survives workers that die or freeze, and a coordinator that restarts") {

@@ -171,6 +171,7 @@ TEST_CASE("random schedules of products in blocks agree exactly with the referen
     const Kernel kernel = kernel_of(text);
     Task task{kernel.sizes.empty() ? kernel : kernel.at(random_sizes(kernel, rng)), host_target(1 + rng.below(3))};
     if (round % 2 == 0) task.target.processor.extensions.clear();
+    task.target.cold_weights = round % 3 == 0;
     SizeValues values = random_sizes(kernel, rng);
     const Kernel fixed = parsed_at(text, values);
     Oracle oracle(fixed, round % 4 == 0 ? GuardedBuffer::Edge::start : GuardedBuffer::Edge::end);

@@ -166,13 +166,14 @@ def test_a_model_is_exported_for_arm() -> None:
     assert status_of_caller(graph, expected, "qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "a.out") == 0
 
 
-def test_the_same_path_serves_a_gpu(monkeypatch: pytest.MonkeyPatch) -> None:
+@pytest.mark.parametrize("count", ["4", "1..6"])
+def test_the_same_path_serves_a_gpu(monkeypatch: pytest.MonkeyPatch, count: str) -> None:
     monkeypatch.setenv("LD_LIBRARY_PATH", str(ROOT / "build/stand-in"))
     g = Graph()
-    rows = g.Gather(g.noise(9, 8), g.input(numpy.array([3, -1, 0, 8])))
+    rows = g.Gather(g.noise(9, 8), g.input(numpy.array([3, -1, 0, 8]), ["count"]))
     shared = g.constant(g.noise(8, 8))
     g.save("net.onnx", g.Softmax(g.Relu(g.MatMul(g.Relu(g.MatMul(rows, shared)), shared))))
-    status = cli("tune", "net.onnx", "--target", "cuda", "--trials", 6, "-o", "out")
+    status = cli("tune", "net.onnx", f"-Dcount={count}", "--target", "cuda", "--trials", 6, "-o", "out")
     assert status["model"]["seconds"] > 0 and status["model"]["difference"] < 1e-5
     assert "CUstream" in Path("out/net.h").read_text()
 
