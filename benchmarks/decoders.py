@@ -23,6 +23,7 @@ MODELS = {f"smollm2-{size.lower()}": f"HuggingFaceTB/SmolLM2-{size}-Instruct" fo
 CONTEXT = 2304
 THREADS = len(os.sched_getaffinity(0))
 PERPLEXITY_TOKENS = 1024
+SHORT_TURNS = 25
 
 
 class Study(NamedTuple):
@@ -90,6 +91,13 @@ def take_turns(engine: Engine, study: Study) -> None:
         print((time.perf_counter() - start) / (study.calls * study.tokens), flush=True)
 
 
+def take_turns_at_reading(reader: Command) -> None:
+    """The memory's speed swings, so a turn is the mean of many short ones, as long as an engine's."""
+    for _ in sys.stdin:
+        times = subprocess.check_output(reader, input="\n" * SHORT_TURNS, text=True).split()
+        print(numpy.mean([*map(float, times)]), flush=True)
+
+
 def perplexity_of(logits: Array, tokens: list[int]) -> float:
     shifted = logits[:-1].astype(numpy.float64) - logits[:-1].max(1, keepdims=True)
     chosen = shifted[numpy.arange(len(shifted)), tokens[1:]]
@@ -114,14 +122,19 @@ def perplexities(name: str, folder: Path, export: Path) -> Row:
     theirs = perplexity_of(session.run(["logits"], inputs)[0][0], tokens)
     feed, _ = load_hone(export)
     ours = perplexity_of(numpy.array([feed([token]) for token in tokens]), tokens)
-    return {"case": name, "group": "perplexity", "ONNX Runtime": theirs, "Hone": ours, "ratio": f"{ours / theirs:.4f}"}
+    return {
+        "case": name,
+        "group": "perplexity",
+        "ONNX Runtime": theirs,
+        "Hone": ours,
+        "ratio": f"{ours / theirs:.4f}",
+    }
 
 
 def speeds(name: str, folder: Path, export: Path, options: argparse.Namespace) -> Iterator[Row]:
     # A call reads all of the weights that llama.cpp's file holds, in about as many bytes.
-    reader = [
+    reader: Command = [
         compile_c("machine.c", options.peers / "machine"),
-        "read",
         str((folder / "model.gguf").stat().st_size),
     ]
     for title in STUDIES:
@@ -137,7 +150,9 @@ def speeds(name: str, folder: Path, export: Path, options: argparse.Namespace) -
             ]
             for engine in ENGINES
         }
-        seconds = time_in_turns(commands | {"read": [*HUGE_PAGES, *reader]}, options.rounds)
+        seconds = time_in_turns(
+            commands | {"read": [*HUGE_PAGES, sys.executable, __file__, "--turns", "read", *reader]}, options.rounds
+        )
         llama = min(seconds["llama.cpp"], seconds["llama.cpp flash"])
         yield {
             "case": f"{name} {title}",
@@ -158,6 +173,8 @@ def main() -> None:
     parser.add_argument("--turns", nargs=3, help=argparse.SUPPRESS)
     add_options(parser)
     options = parser.parse_args()
+    if options.turns and options.turns[0] == "read":
+        return take_turns_at_reading([options.turns[1], "read", options.turns[2]])
     if options.turns:
         engine, title, folder = options.turns
         return take_turns(ENGINES[engine](Path(folder)), STUDIES[title])
