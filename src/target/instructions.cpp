@@ -42,11 +42,12 @@ const std::vector<DotInstruction>& all_instructions() {
 std::vector<const DotInstruction*> dot_instructions(const Processor& processor) {
   std::vector<const DotInstruction*> found;
   for (const DotInstruction& each : all_instructions()) {
+    if (each.architecture != processor.architecture()) continue;
     // Not every processor with vectors of 16 bytes has SSSE3.
     const bool is_present = each.extension.empty() ? !each.saturates() || processor.widest_vector_bytes() > 16
                                                    : processor.has(each.extension);
     const bool is_outdone = std::ranges::count(found, each.types, &DotInstruction::types) > 0;
-    if (each.architecture == processor.architecture() && is_present && !is_outdone) found.push_back(&each);
+    if (is_present && !is_outdone) found.push_back(&each);
   }
   return found;
 }
