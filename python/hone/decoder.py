@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 import numpy
 
 from hone.errors import HoneError, InputError
-from hone.function import Function, Parameter, Plan
+from hone.function import Function
 from hone.library import FAULTS, Library
 
 
@@ -50,7 +50,7 @@ class Sequence:
             raise InputError(
                 f"a token is 0 to {self._vocabulary - 1}, but these are {given.min()} to {given.max()}"
             )
-        given = numpy.require(given, numpy.int64, "CA")
+        given = numpy.require(given, numpy.int64, ["C", "A"])
         logits = numpy.empty(self._vocabulary, numpy.float32)
         with self._lock:
             self._require_open()
@@ -87,21 +87,15 @@ class Decoder(Function):
     """A model that was tuned with `context`. It is used through its sequences, which share its weights."""
 
     entry_suffix = "_feed"
+    _library: Library
 
-    def __init__(
-        self,
-        library: ctypes.CDLL,
-        name: str,
-        parameters: Items[Parameter],
-        seconds: float,
-        plan: Plan | None = None,
-        sizes: tuple[int, ...] = (),
-    ) -> None:
-        super().__init__(library, name, parameters, seconds, plan, sizes)
-        assert isinstance(library, Library)
-        self._loaded = library
-        self.context = library.context()
-        self.vocabulary = parameters[-1].shape[-1]
+    @property
+    def context(self) -> int:
+        return self._library.context()
+
+    @property
+    def vocabulary(self) -> int:
+        return self.parameters[-1].shape[-1]
 
     def __repr__(self) -> str:
         return f"<hone.Decoder {self.name}, for {self.context} tokens>"
@@ -110,4 +104,4 @@ class Decoder(Function):
         raise InputError(f"{self!r} is not called; open() a sequence, and feed() that")
 
     def open(self) -> Sequence:
-        return Sequence(self._loaded, self.context, self.vocabulary)
+        return Sequence(self._library, self.context, self.vocabulary)
