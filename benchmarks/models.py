@@ -38,7 +38,7 @@ PINNINGS = ("pinned", "unpinned")
 PEER = Path(__file__).with_name("model_peer.py")
 # Sums in another order differ by about 1e-6, and a peer that rounded to bf16 would differ by about 1e-2.
 TOLERANCE = 1e-4
-# In a quantised model one rounding that goes the other way sets off more, so its results are compared by their angle.
+# In a quantised model one rounding that goes the other way sets off more, so results are compared by angle.
 LEAST_COSINE = 0.995
 MEMORY_POLL_SECONDS = 0.25
 
