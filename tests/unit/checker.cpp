@@ -59,7 +59,7 @@ output Y[j < 100] = sum(k < 200) X[k] * T[k, j])");
   std::vector<float> w(20'000);
   std::iota(w.begin(), w.end(), 0.F);
   Reference reference(kernel, {x.data(), w.data(), nullptr, nullptr});
-  CHECK(reference.at(3, 7).real == 2 * (100 * 199 * 200 / 2 + 7 * 200));
+  CHECK(reference.at(3, 7).real == 100 * 199 * 200 + 2 * 7 * 200);
   CHECK(reference.work() < 10 * 200);
   CHECK(reference.at(2, 7007).real == 14'014);
 }

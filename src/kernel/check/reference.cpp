@@ -260,7 +260,8 @@ Reference::Numbers Reference::load_computed(const Node& node, const Line& line, 
     const auto is_at = [&](int each) {
       return each < run.count && run.first + each * run.stride == positions[point];
     };
-    if (!is_at(place) && !is_at(++place)) {
+    if (!is_at(place)) ++place;
+    if (!is_at(place)) {
       run = run_of(node.tensor, positions[point], dim);
       values = &computed(node.tensor, run);
       place = static_cast<int>((positions[point] - run.first) / run.stride);
