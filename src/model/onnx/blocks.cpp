@@ -163,15 +163,13 @@ Results mat_mul_n_bits(Operation& op) {
   BlockProduct product(op);
   const bool quantizes = !op.graph.is_for_gpu &&
                          (wanted == Activations::quantized || (wanted == Activations::as_allowed && is_allowed));
-  const int sums = quantizes ? product.in_integers() : product.in_floats();
-  return {op.has(5) ? combine(op.graph, {sums, op.input(5)}, [](Elements x) { return x[0] + x[1]; }) : sums};
+  return {with_bias(op, quantizes ? product.in_integers() : product.in_floats(), 5)};
 }
 
 Results gather_block_quantized(Operation& op) {
   constexpr i64 usual_block = 128;
   const int bits = bits_of(op);
-  Quantization how{op.input(2), op.has(3) ? op.input(3) : -1, op.integer("quantize_axis", 1),
-                   block_size_of(op, usual_block)};
+  Quantization how{op.input(2), given(op, 3), op.integer("quantize_axis", 1), block_size_of(op, usual_block)};
   int codes = op.input(0);
   // Bytes hold their codes along the last dimension, and 4-bit types are unpacked already.
   if (!op.state.packed.contains(codes)) {

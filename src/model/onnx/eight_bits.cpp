@@ -5,8 +5,6 @@
 namespace hone::model {
 namespace {
 
-int given(const Operation& op, int input) { return op.has(input) ? op.input(input) : -1; }
-
 /// The scale is that input, and the zero point the next.
 Quantization parameters_from(const Operation& op, int scale, i64 axis = 1) {
   return {op.input(scale), given(op, scale + 1), axis};
@@ -66,10 +64,6 @@ int scaled(Graph& graph, int sums, std::vector<int> scales) {
     return make_cast(Type::f32, graph.read(sums, at)) *
            (graph[factor].rank() == 0 ? read_as_weight(graph, factor, {}) : graph.broadcast(factor, at));
   });
-}
-
-int with_bias(Operation& op, int sums, int bias) {
-  return op.has(bias) ? combine(op.graph, {sums, op.input(bias)}, [](Elements x) { return x[0] + x[1]; }) : sums;
 }
 
 /// Lowers the node as another operator with other inputs. That one reads the attributes.

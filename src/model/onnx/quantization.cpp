@@ -78,6 +78,12 @@ int original_codes(Graph& graph, int numbers, const Quantization& how, Type type
 
 }  // namespace
 
+int given(const Operation& op, int input) { return op.has(input) ? op.input(input) : -1; }
+
+int with_bias(Operation& op, int sums, int bias) {
+  return op.has(bias) ? combine(op.graph, {sums, op.input(bias)}, [](Elements x) { return x[0] + x[1]; }) : sums;
+}
+
 Expr unpacked(const Expr& byte, const Index& place, int bits, bool is_signed) {
   constexpr int word_bits = 32;
   const Expr word = make_cast(Type::i32, byte);

@@ -15,6 +15,11 @@ struct Quantization {
   i64 block = 0;  ///< If not 0, they have the tensor's rank, with an element for so many positions along the axis.
 };
 
+/// An input that may be left out, or -1 if it is.
+int given(const Operation& op, int input);
+/// The sums plus the input `bias`, if the node has that.
+int with_bias(Operation& op, int sums, int bias);
+
 /// Takes the bytes out of a tensor of the file, as `constant_of` does. One of 4-bit integers stays packed.
 int add_constant(ImportState& state, onnx::TensorProto& tensor);
 /// The `i32` code of that many bits which stands `place` codes above the lowest bit of a byte.
