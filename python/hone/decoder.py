@@ -5,6 +5,7 @@ import operator
 import threading
 import weakref
 from collections.abc import Sequence as Items
+from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy
@@ -89,7 +90,7 @@ class Decoder(Function):
     entry_suffix = "_feed"
     _library: Library
 
-    @property
+    @cached_property
     def context(self) -> int:
         return self._library.context()
 
