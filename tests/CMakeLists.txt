@@ -25,6 +25,9 @@ endforeach()
 # They have the real libraries' names, in a folder that only tests look in.
 add_library(stand-in-driver SHARED emulator/driver.cpp emulator/grid.cpp emulator/instructions.cpp ../src/kernel/ir/rounding.cpp)
 add_library(stand-in-nvrtc SHARED emulator/nvrtc.cpp)
+file(CONFIGURE OUTPUT builtins.cpp CONTENT "")
+add_library(stand-in-builtins SHARED ${CMAKE_CURRENT_BINARY_DIR}/builtins.cpp)
+add_dependencies(stand-in-nvrtc stand-in-builtins)
 target_include_directories(stand-in-driver PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/src)
 # Sanitizers do not follow its fibers, and C programs load it.
 target_compile_options(stand-in-driver PRIVATE -fno-sanitize=all)
@@ -34,7 +37,9 @@ target_compile_definitions(stand-in-nvrtc PRIVATE EMULATOR_HEADER="${CMAKE_CURRE
                                                   STAND_IN_DRIVER="${PROJECT_BINARY_DIR}/stand-in/libcuda.so.1")
 set_target_properties(stand-in-driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
 set_target_properties(stand-in-nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION 13)
-set_target_properties(stand-in-driver stand-in-nvrtc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
+set_target_properties(stand-in-builtins PROPERTIES OUTPUT_NAME nvrtc-builtins SOVERSION 13.99)
+set_target_properties(stand-in-driver stand-in-nvrtc stand-in-builtins
+                      PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)
 
 # A program for each folder, whose name is also its tests' CTest label.
 function(hone_tests folder)

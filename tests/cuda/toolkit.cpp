@@ -47,7 +47,7 @@ TEST_CASE("products of halves and of bytes have mma in their PTX") {
   require_compiles(tensor_core_kernels(), 2, "sm_80", "mma.sync.aligned");
 }
 
-TEST_CASE("the compiler's report tells of spills") {
+TEST_CASE("the compiler's report tells of spills", "[report]") {
   const cuda::Nvrtc* compiler = real_nvrtc();
   if (!compiler) return;
   const auto spills = [&](int resident) {
@@ -60,6 +60,8 @@ TEST_CASE("the compiler's report tells of spills") {
         .spill_bytes;
   };
   CHECK(spills(1) == 0);
+  CHECK(spills(4) > 0);
+  // With a driver, the second would come from a cache that keeps no reports.
   CHECK(spills(4) > 0);
 }
 
@@ -77,6 +79,7 @@ void check_function(cuda::api::Function<Ours...> ours, CUresult (*)(Theirs...), 
 
 TEST_CASE("the driver's functions and constants are declared as in its header") {
   CHECK_FUNCTION(init, cuInit);
+  CHECK_FUNCTION(driver_get_version, cuDriverGetVersion);
   CHECK_FUNCTION(get_error_string, cuGetErrorString);
   CHECK_FUNCTION(device_get_count, cuDeviceGetCount);
   CHECK_FUNCTION(device_get, cuDeviceGet);

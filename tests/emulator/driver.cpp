@@ -125,6 +125,8 @@ extern "C" {
 
 int cuInit(unsigned) { return gpu_count() == 0 ? no_device : answer(&state().initialized, true); }
 
+int cuDriverGetVersion(int* version) { return answer(version, setting("STAND_IN_DRIVER_VERSION", 13000)); }
+
 int cuGetErrorString(int error, const char** text) {
   return answer(text, error == no_device         ? "no CUDA-capable device is detected"
                       : error == illegal_address ? state().fault.c_str()

@@ -1,11 +1,14 @@
 // Stands in for NVRTC. Its "cubin" is the same CUDA text as a library for this host, which the stand-in driver
 // runs. With STAND_IN_FAULTS set, some programs get a stray access, an endless loop, a report of spills, or a write
-// just before their output.
+// just before their output. Like the real one, it needs its builtins, and reports nothing for what it may have
+// cached.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <cstring>
 #include <regex>
 #include <span>
@@ -16,6 +19,7 @@
 namespace {
 
 constexpr int compilation_error = 6;
+constexpr int builtin_operation_failure = 7;
 
 struct HostProgram {
   std::string source;
@@ -85,13 +89,21 @@ int nvrtcCreateProgram(HostProgram** program, const char* source, const char*, i
   return 0;
 }
 
+int nvrtcVersion(int* major, int* minor) {
+  *major = 13;
+  *minor = 99;
+  return 0;
+}
+
 int nvrtcDestroyProgram(HostProgram** program) {
   delete std::exchange(*program, nullptr);
   return 0;
 }
 
 int nvrtcCompileProgram(HostProgram* program, int count, const char** options) {
+  if (!dlopen("libnvrtc-builtins.so.13.99", RTLD_NOW | RTLD_NOLOAD)) return builtin_operation_failure;
   if (std::getenv("STAND_IN_FAULTS")) plant_fault(*program);
+  if (std::ranges::count(std::span(options, count), std::string_view("--no-cache")) == 0) program->log.clear();
   std::string text = for_host(program->source);
   for (const std::string_view option : std::span(options, count)) {
     if (option.starts_with("-D")) text.insert(0, fmt::format("#define {}\n", option.substr(2)));

@@ -1,4 +1,7 @@
 #include "backend/cuda/device.h"
+
+#include <fmt/format.h>
+
 #include "support/poison.h"
 
 namespace hone::cuda {
@@ -67,6 +70,11 @@ bool DeviceBuffer::has_whole_margins() const {
 }
 
 LoadedProgram::LoadedProgram(const Device& device, const Program& program, const Memory& memory) : device_(device) {
+  if (program.release > device.driver.release()) {
+    throw std::runtime_error(fmt::format(
+        "it was built by NVRTC {0}, but the driver is for CUDA {1}; update that, or give the builders NVRTC {1}",
+        program.release, device.driver.release()));
+  }
   api::Handle module = nullptr;
   device.driver.call(api::module_load_data, &module, program.image.data());
   module_ = device.driver.own(module, api::module_unload);

@@ -11,7 +11,7 @@ namespace hone::cuda {
 /// process.
 class Device {
  public:
-  explicit Device(int ordinal, const std::string& library = "libcuda.so.1");
+  explicit Device(int ordinal, const std::string& library = driver_library);
   Device(const Device&) = delete;
   Device& operator=(const Device&) = delete;
 

@@ -8,7 +8,17 @@
 
 namespace hone::cuda {
 
-Driver::Driver(const std::string& library) : library_("CUDA driver", {library.c_str()}) { call(api::init, 0); }
+Driver::Driver(const std::string& library) : library_("CUDA driver", {library}), release_(driver_release(library)) {
+  call(api::init, 0);
+}
+
+int driver_release(const std::string& library) {
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  const auto ask = reinterpret_cast<int (*)(int*)>(handle ? dlsym(handle, api::driver_get_version.name) : nullptr);
+  int version = 0;
+  // CUDA 12.4 is 12040.
+  return ask && ask(&version) == 0 ? version / 1000 : 0;
+}
 
 void* Driver::find(const char* name) const {
   void*& function = functions_[name];

@@ -14,10 +14,15 @@ struct DriverError : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+constexpr const char* driver_library = "libcuda.so.1";
+
+/// The major version of CUDA that a driver is for, or 0 if there is none. It runs code from no later compiler.
+int driver_release(const std::string& library = driver_library);
+
 class Driver {
  public:
   /// Throws std::runtime_error if there is no driver or no device.
-  explicit Driver(const std::string& library = "libcuda.so.1");
+  explicit Driver(const std::string& library = driver_library);
 
   /// Throws DriverError.
   template <class... Parameters>
@@ -34,6 +39,7 @@ class Driver {
     return {handle, [this, destroy](api::Handle done) { attempt(destroy, done); }};
   }
 
+  int release() const { return release_; }
   /// By their ordinals.
   std::vector<Machine> devices() const;
 
@@ -42,6 +48,7 @@ class Driver {
   [[noreturn]] void fail(const char* function, int status) const;
 
   SharedLibrary library_;
+  int release_;
   mutable std::map<const char*, void*> functions_;
 };
 

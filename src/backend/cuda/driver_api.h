@@ -24,6 +24,7 @@ constexpr int max_dynamic_shared_size_bytes = 8;
 constexpr int capture_mode_relaxed = 2;
 
 constexpr Function<unsigned> init{"cuInit"};
+constexpr Function<int*> driver_get_version{"cuDriverGetVersion"};
 constexpr Function<int, const char**> get_error_string{"cuGetErrorString"};
 constexpr Function<int*> device_get_count{"cuDeviceGetCount"};
 constexpr Function<int*, int> device_get{"cuDeviceGet"};

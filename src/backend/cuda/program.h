@@ -24,6 +24,7 @@ struct Call {
 struct Program {
   std::string image;
   std::vector<Call> calls;
+  int release = 0;  ///< The major version of the NVRTC that made the image.
 };
 
 std::vector<Call> calls_of(const LoopTree& tree);
@@ -33,4 +34,4 @@ std::vector<Call> calls_of(const LoopTree& tree);
 HONE_WIRE(hone::cuda::Pointer, x.storage, x.place);
 HONE_WIRE(hone::cuda::Call, x.kernel, x.blocks, x.threads, x.shared_bytes, x.ahead_of_time, x.pointers,
           x.size_count);
-HONE_WIRE(hone::cuda::Program, x.image, x.calls);
+HONE_WIRE(hone::cuda::Program, x.image, x.calls, x.release);

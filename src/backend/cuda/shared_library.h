@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 
-#include <initializer_list>
 #include <stdexcept>
 #include <string>
+#include <vector>
 
 namespace hone::cuda {
 
@@ -12,10 +12,10 @@ namespace hone::cuda {
 class SharedLibrary {
  public:
   /// Takes the first name that loads. Throws std::runtime_error.
-  SharedLibrary(const std::string& what, std::initializer_list<const char*> names) {
+  SharedLibrary(const std::string& what, const std::vector<std::string>& names) {
     std::string first_fault;
-    for (const char* name : names) {
-      handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    for (const std::string& name : names) {
+      handle_ = dlopen(name.c_str(), RTLD_NOW | RTLD_LOCAL);
       if (handle_) return;
       if (first_fault.empty()) first_fault = dlerror();
     }

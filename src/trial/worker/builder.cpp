@@ -110,7 +110,7 @@ void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) 
   if (request.output == Output::assembly) {
     result.files[kernel_.name + ".ptx"] = compiled.ptx;
   } else {
-    result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree)}),
+    result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree), nvrtc().release()}),
                        tree.prepacked_bytes, tree.intermediate_bytes};
   }
   result.artifact.spill_bytes = compiled.spill_bytes;
