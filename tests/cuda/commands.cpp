@@ -14,7 +14,8 @@ let Largest[] = max(k < 16, j < 8) W[k, j]
 let Sum[i < 12, j < 8] = sum(k < 16) X[i, k] * W[k, j]
 output Y[i < 12, j < 8] = Sum[11 - i, j] + Largest[])";
 
-/// Calls on aligned and on unaligned pointers, and from a thread that has no context.
+/// Calls on aligned and on unaligned pointers, from a thread that has no context, after its own context is reset,
+/// and on a second device.
 constexpr const char* caller = R"(
 #include <dlfcn.h>
 #include <pthread.h>
@@ -37,18 +38,17 @@ static int wrong(void) {
   return faults + CUDA(cuMemsetD8Async, y, 0, sizeof got, NULL);
 }
 
-int main(void) {
-  int32_t values[320], *memory = values;
-  void* context;
-  driver = dlopen("libcuda.so.1", RTLD_NOW);
-  if (!driver || CUDA(cuInit, 0)) return launch(memory, memory, memory, NULL);
-  CUDA(cuDevicePrimaryCtxRetain, &context, 0);
-  CUDA(cuCtxSetCurrent, context);
-  CUDA(cuMemAlloc_v2, &memory, (size_t)2048);
+static void upload(int32_t* memory) {
+  int32_t values[320];
   for (int at = 0; at < 320; ++at) values[at] = at < 192 ? at / 16 : at % 8;
+  x = memory, w = x + 192, y = w + 128;
+  CUDA(cuMemcpyHtoDAsync_v2, x, values, sizeof values, NULL);
+  CUDA(cuStreamSynchronize, NULL);
+}
+
+static int call_both_ways(int32_t* memory) {
   for (int shift = 0; shift < 2; ++shift) {
-    x = memory + shift, w = x + 192, y = w + 128;
-    CUDA(cuMemcpyHtoDAsync_v2, x, values, sizeof values, NULL);
+    upload(memory + shift);
     int status = launch(x, w, y, NULL);
     if (status) return status;
     if (wrong()) return 10;
@@ -62,6 +62,37 @@ int main(void) {
     launch_free(plan);
   }
   return 0;
+}
+
+static void* enter(int device) {
+  void* context;
+  CUDA(cuDevicePrimaryCtxRetain, &context, device);
+  CUDA(cuCtxSetCurrent, context);
+  int32_t* memory;
+  CUDA(cuMemAlloc_v2, &memory, (size_t)2048);
+  return memory;
+}
+
+/* A plan belongs to its context. All else is set up again. */
+static int move_to(int device, int resets) {
+  plan = launch_prepare(w, NULL);
+  if (resets) CUDA(cuDevicePrimaryCtxReset_v2, device);
+  upload(enter(device));
+  if (launch_run(plan, x, y, NULL) != 4) return 13;
+  launch_free(plan);
+  return launch(x, w, y, NULL) || wrong() ? 14 : 0;
+}
+
+int main(void) {
+  int32_t nothing;
+  int devices;
+  driver = dlopen("libcuda.so.1", RTLD_NOW);
+  if (!driver || CUDA(cuInit, 0)) return launch(&nothing, &nothing, &nothing, NULL);
+  CUDA(cuDeviceGetCount, &devices);
+  int status = call_both_ways(enter(0));
+  if (!status) upload(enter(0));
+  if (!status) status = move_to(0, 1);
+  return status || devices == 1 ? status : move_to(1, 0);
 })";
 
 /// Gives the calling program.
@@ -85,6 +116,7 @@ TEST_CASE("a kernel is tuned, exported and called through the stand-in driver") 
   const Cli cli({with_stand_ins, "STAND_IN_GPUS=2"});
   const std::string program = tune_and_link(cli);
   CHECK(run_program({program}, {with_stand_ins}).status == 0);
+  CHECK(run_program({program}, {with_stand_ins, "STAND_IN_GPUS=2"}).status == 0);
   CHECK(run_program({program}, {with_stand_ins, "STAND_IN_ARCHITECTURE=80"}).status == 1);
   CHECK(run_program({program}, {with_stand_ins, "STAND_IN_GPUS=0"}).status == 1);
   const Json devices = cli.json({"status"})["devices"];

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <array>
 #include <bit>
 #include <cstring>
 #include <deque>
@@ -34,17 +35,30 @@ enum Error : std::uint16_t {
   invalid_handle = 400,
   not_found = 500,
   illegal_address = 700,
+  context_is_destroyed = 709,
   capture_unsupported = 900,
 };
 
 constexpr size_t device_bytes = size_t{1} << 30;
+constexpr int most_devices = 4;
 constexpr int default_shared_bytes = 48 << 10;
+
+/// A device's primary context. A reset keeps its address, and gives it a new identity.
+struct Context {
+  unsigned long long identity = 0;
+};
+
+struct Allocation {
+  size_t bytes = 0;
+  const Context* context = nullptr;
+};
 
 struct Kernel {
   void (*call)(void**) = nullptr;
   const int* limits = nullptr;  ///< Its most threads, and its parameters.
   int shared_bytes = default_shared_bytes;
   double seconds = 0;  ///< Of its last launch.
+  unsigned long long context_identity = 0;
 };
 
 struct Module {
@@ -58,14 +72,16 @@ using Graph = std::vector<const Kernel*>;
 struct State {
   /// After a fault, a context frees nothing until it goes.
   ~State() {
-    for (const auto& [address, bytes] : allocations) std::free(std::bit_cast<void*>(address));
+    for (const auto& [address, allocation] : allocations) std::free(std::bit_cast<void*>(address));
     allocations.clear();
   }
 
   std::mutex mutex;
   bool initialized = false;
   std::string fault;
-  std::map<api::Address, size_t, std::greater<>> allocations;
+  std::array<Context, most_devices> contexts;
+  unsigned long long last_identity = 0;
+  std::map<api::Address, Allocation, std::greater<>> allocations;
   std::unique_ptr<Graph> capture;
   double clock = 0;
 };
@@ -75,7 +91,7 @@ State& state() {
   return the_one;
 }
 
-thread_local void* current_context = nullptr;
+thread_local Context* current_context = nullptr;
 
 int setting(const char* name, int otherwise) {
   return std::getenv(name) ? std::atoi(std::getenv(name)) : otherwise;
@@ -84,10 +100,23 @@ int gpu_count() { return setting("STAND_IN_GPUS", 1); }
 int architecture() { return setting("STAND_IN_ARCHITECTURE", 90); }
 void* pointer(api::Address address) { return std::bit_cast<void*>(address); }
 
-bool is_allocated(api::Address address, size_t bytes) {
+const Allocation* allocation_of(api::Address address, size_t bytes) {
   const auto below = state().allocations.lower_bound(address);
-  return below != state().allocations.end() && address + bytes <= below->first + below->second;
+  return below != state().allocations.end() && address + bytes <= below->first + below->second.bytes
+             ? &below->second
+             : nullptr;
 }
+
+/// No device reaches another's memory.
+bool is_allocated(api::Address address, size_t bytes) {
+  const Allocation* allocation = allocation_of(address, bytes);
+  return allocation && allocation->context == current_context;
+}
+
+int device_of(const Context* context) { return static_cast<int>(context - state().contexts.data()); }
+
+/// The most that a block can have.
+int shared_bytes_limit() { return architecture() == 86 ? 99 << 10 : static_cast<int>(emulator::most_shared_bytes); }
 
 template <class T>
 Error answer(T* place, std::type_identity_t<T> value) {
@@ -154,27 +183,48 @@ int cuDeviceGetAttribute(int* value, int attribute, int device) {
                                  {api::max_threads_per_multiprocessor, 2048},
                                  {api::compute_capability_major, architecture() / 10},
                                  {api::compute_capability_minor, architecture() % 10},
-                                 {api::max_shared_memory_per_block_optin, emulator::most_shared_bytes}};
+                                 {api::max_shared_memory_per_block_optin, shared_bytes_limit()}};
   return on_device(device,
                    [&] { return known.contains(attribute) ? answer(value, known.at(attribute)) : invalid_value; });
 }
 
-int cuDevicePrimaryCtxRetain(void** context, int device) {
-  return on_device(device, [&] { return answer(context, &state()); });
+int cuDevicePrimaryCtxRetain(Context** context, int device) {
+  return on_device(device, [&] {
+    Context& primary = state().contexts.at(device);
+    if (primary.identity == 0) primary.identity = ++state().last_identity;
+    return answer(context, &primary);
+  });
 }
-int cuCtxSetCurrent(void* context) {
+
+int cuDevicePrimaryCtxReset_v2(int device) {
+  return on_device(device, [&] {
+    Context& primary = state().contexts.at(device);
+    primary.identity = 0;
+    std::erase_if(state().allocations, [&](const auto& entry) {
+      if (entry.second.context == &primary) std::free(pointer(entry.first));
+      return entry.second.context == &primary;
+    });
+    return success;
+  });
+}
+
+int cuCtxSetCurrent(Context* context) {
   return on_device(0, [&] { return answer(&current_context, context); });
 }
-int cuCtxGetCurrent(void** context) {
+int cuCtxGetCurrent(Context** context) {
   return on_device(0, [&] { return answer(context, current_context); });
 }
+int cuCtxGetId(const Context* context, unsigned long long* identity) {
+  return context->identity == 0 ? context_is_destroyed : answer(identity, context->identity);
+}
 int cuCtxGetDevice(int* device) {
-  return in_context([&] { return answer(device, 0); });
+  return in_context([&] { return answer(device, device_of(current_context)); });
 }
 
 int cuPointerGetAttribute(int* device, int, api::Address address) {
   const std::scoped_lock lock(state().mutex);
-  return is_allocated(address, 1) ? answer(device, 0) : invalid_value;
+  const Allocation* allocation = allocation_of(address, 1);
+  return allocation ? answer(device, device_of(allocation->context)) : invalid_value;
 }
 
 int cuMemAlloc_v2(api::Address* address, size_t bytes) {
@@ -183,7 +233,7 @@ int cuMemAlloc_v2(api::Address* address, size_t bytes) {
     // The gap keeps an overrun from landing in the next buffer.
     *address = std::bit_cast<api::Address>(std::aligned_alloc(256, bytes / 256 * 256 + 4096));
     std::memset(pointer(*address), 0xA5, bytes);
-    return answer(&state().allocations[*address], bytes);
+    return answer(&state().allocations[*address], {bytes, current_context});
   });
 }
 
@@ -224,7 +274,9 @@ int cuModuleLoadData(Module** module, const Elf64_Ehdr* image) {
     if (write(loaded.file, image, image->e_shoff + image->e_shnum * image->e_shentsize) < 0) return out_of_memory;
     loaded.library = dlopen(("/proc/self/fd/" + std::to_string(loaded.file)).c_str(), RTLD_NOW);
     if (!loaded.library) return invalid_image;
-    if (*static_cast<const int*>(dlsym(loaded.library, "architecture")) != architecture()) return no_binary_for_gpu;
+    // Code also runs on later devices of the same major version.
+    const int built_for = *static_cast<const int*>(dlsym(loaded.library, "architecture"));
+    if (built_for / 10 != architecture() / 10 || built_for > architecture()) return no_binary_for_gpu;
     return answer(module, new Module(std::move(loaded)));
   });
 }
@@ -241,8 +293,10 @@ int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
       return dlsym(module->library, (std::string(name) + suffix).c_str());
     };
     if (!find("_call")) return not_found;
-    return answer(kernel, &module->kernels.emplace_back(Kernel{reinterpret_cast<void (*)(void**)>(find("_call")),
-                                                               static_cast<const int*>(find("_limits"))}));
+    return answer(kernel,
+                  &module->kernels.emplace_back(Kernel{.call = reinterpret_cast<void (*)(void**)>(find("_call")),
+                                                       .limits = static_cast<const int*>(find("_limits")),
+                                                       .context_identity = current_context->identity}));
   });
 }
 
@@ -257,8 +311,7 @@ int cuKernelGetFunction(Kernel** function, Kernel* kernel) {
 }
 
 int cuFuncSetAttribute(Kernel* kernel, int attribute, int value) {
-  const bool allowed =
-      attribute == api::max_dynamic_shared_size_bytes && value <= static_cast<int>(emulator::most_shared_bytes);
+  const bool allowed = attribute == api::max_dynamic_shared_size_bytes && value <= shared_bytes_limit();
   return in_context([&] { return allowed ? answer(&kernel->shared_bytes, value) : invalid_value; });
 }
 
@@ -266,6 +319,7 @@ int cuFuncSetAttribute(Kernel* kernel, int attribute, int value) {
 int cuLaunchKernel(Kernel* kernel, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, void*, void** parameters, void**) {
   return in_context([&] {
+    if (kernel->context_identity != current_context->identity) return invalid_handle;
     if (blocks == 0 || threads == 0 || grid_y * grid_z * block_y * block_z != 1 ||
         static_cast<int>(threads) > kernel->limits[0] || static_cast<int>(shared_bytes) > kernel->shared_bytes)
       return invalid_value;

@@ -138,9 +138,9 @@ int runtime_set_threads(int threads) {
   return check_processor() ? 0 : threads_of_a_call();
 }
 
-int find_context(void* const* pointers, void** context) {
+int find_context(void* const* pointers, void** identity) {
   (void)pointers;
-  *context = NULL;
+  *identity = NULL;
   return success;
 }
 

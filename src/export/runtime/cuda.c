@@ -25,11 +25,12 @@ typedef unsigned long long address;
 struct plan {
   address memory;
   void* context;
+  void* identity;  ///< Of the context. A reset keeps its address, but frees all that it held.
 };
 
 // These numbers and this struct are those of cuda.h.
 enum { pointer_device_ordinal = 9, max_dynamic_shared = 8, pool_release_threshold = 4, capture_relaxed = 2 };
-enum { cuda_out_of_memory = 2, cuda_invalid_image = 200, cuda_no_binary_for_gpu = 209 };
+enum { cuda_invalid_value = 1, cuda_out_of_memory = 2, cuda_invalid_image = 200, cuda_no_binary_for_gpu = 209 };
 struct pool_properties {
   int allocation_type, handle_types, location_type, device;
   void* security;
@@ -39,6 +40,7 @@ struct pool_properties {
 // clang-format off
 #define FUNCTIONS(F) \
   F(cuInit, unsigned) F(cuCtxGetCurrent, void**) F(cuCtxSetCurrent, void*) F(cuCtxGetDevice, int*) \
+  F(cuCtxGetId, void*, unsigned long long*) \
   F(cuDeviceGet, int*, int) F(cuDevicePrimaryCtxRetain, void**, int) F(cuPointerGetAttribute, void*, int, address) \
   F(cuLibraryLoadData, void**, const void*, void*, void*, unsigned, void*, void*, unsigned) \
   F(cuLibraryGetKernel, void**, void*, const char*) F(cuKernelGetFunction, void**, void*) \
@@ -61,7 +63,7 @@ static bool has_driver;
 static mutex lock;
 static void* libraries[2];
 static struct gpu {
-  void* context;
+  void* identity;  ///< Of the context that the functions belong to.
   void* pool;
   void** functions[2];  ///< Of each image, for each call.
   bool is_ready[2];
@@ -80,9 +82,9 @@ static void load_driver(void) {
 }
 
 /// Finds the functions of one image. The device's pool keeps the memory that it has, so a later workspace is free.
-static int set_up(struct gpu* gpu, int device, void* context, int image) {
-  if (gpu->context != context) gpu->is_ready[0] = gpu->is_ready[1] = false;
-  gpu->context = context;
+static int set_up(struct gpu* gpu, int device, void* identity, int image) {
+  if (gpu->identity != identity) gpu->is_ready[0] = gpu->is_ready[1] = false;
+  gpu->identity = identity;
   if (gpu->is_ready[image]) return success;
   if (!gpu->functions[image]) gpu->functions[image] = (void**)calloc(call_count, sizeof(void*));
   if (!gpu->functions[image]) return out_of_memory;
@@ -91,7 +93,10 @@ static int set_up(struct gpu* gpu, int device, void* context, int image) {
     void* kernel;
     TRY(cuLibraryGetKernel(&kernel, libraries[image], calls[at].kernel));
     TRY(cuKernelGetFunction(&gpu->functions[image][at], kernel));
-    TRY(cuFuncSetAttribute(gpu->functions[image][at], max_dynamic_shared, (int)calls[at].shared_bytes));
+    // Code for sm_80 also loads on sm_86, which has less shared memory.
+    const int refusal =
+        driver.cuFuncSetAttribute(gpu->functions[image][at], max_dynamic_shared, (int)calls[at].shared_bytes);
+    if (refusal) return refusal == cuda_invalid_value ? unsupported_processor : status_of(refusal);
   }
   if (!gpu->pool && prepacked_bytes + workspace_bytes > 0) {
     const struct pool_properties properties = {.allocation_type = 1, .location_type = 1, .device = device};
@@ -108,7 +113,7 @@ int check_processor(void) { return success; }
 const char* runtime_target(void) { return target_name; }
 
 /// A thread that has no context gets the primary one of the device that holds the last argument.
-int find_context(void* const* pointers, void** context) {
+static int make_context_current(void* const* pointers, void** context) {
   pthread_once(&driver_once, load_driver);
   if (!has_driver) return unsupported_processor;
   TRY(cuCtxGetCurrent(context));
@@ -122,18 +127,32 @@ int find_context(void* const* pointers, void** context) {
   return status_of(driver.cuCtxSetCurrent(*context));
 }
 
-/// Gives copies of the current device's functions and pool, since another context may replace them at any time.
-static int enter(void* const* pointers, void** functions, void** pool) {
+static int identify(void* context, void** identity) {
+  unsigned long long number;
+  TRY(cuCtxGetId(context, &number));
+  *identity = (void*)number;  // NOLINT(performance-no-int-to-ptr): it is only compared.
+  return success;
+}
+
+int find_context(void* const* pointers, void** identity) {
   void* context;
-  int status = find_context(pointers, &context);
+  const int status = make_context_current(pointers, &context);
+  return status ? status : identify(context, identity);
+}
+
+/// Gives copies of the current device's functions and pool, since another context may replace them at any time.
+static int enter(const struct plan* plan, void* const* pointers, void** functions, void** pool) {
+  void* identity;
+  int status = find_context(pointers, &identity);
   if (status) return status;
+  if (plan && plan->identity != identity) return driver_error;
   int device, image = 0, mode = capture_relaxed;
   for (size_t at = 0; at < port_count; ++at) image |= (address)pointers[at] % widest_access_bytes != 0;
   TRY(cuCtxGetDevice(&device));
   if (device >= most_devices) return unsupported_processor;
   pthread_mutex_lock(&lock);
   driver.cuThreadExchangeStreamCaptureMode(&mode);
-  status = set_up(&gpus[device], device, context, image);
+  status = set_up(&gpus[device], device, identity, image);
   driver.cuThreadExchangeStreamCaptureMode(&mode);
   for (size_t at = 0; at < call_count && !status; ++at) functions[at] = gpus[device].functions[image][at];
   *pool = gpus[device].pool;
@@ -142,10 +161,11 @@ static int enter(void* const* pointers, void** functions, void** pool) {
 }
 
 /// With a plan, the weights are its copies. With none, they are packed into memory that lasts only for this launch.
-static int launch(address plan, void* const* pointers, bool ahead_of_time, bool in_a_call, void* stream) {
+static int launch(const struct plan* own, void* const* pointers, bool ahead_of_time, bool in_a_call, void* stream) {
   void *functions[call_count], *pool;
-  const int status = enter(pointers, functions, &pool);
+  const int status = enter(own, pointers, functions, &pool);
   if (status) return status;
+  const address plan = own ? own->memory : 0;
   const size_t scratch_bytes = in_a_call ? workspace_bytes : 0;
   const size_t bytes = scratch_bytes + (plan ? 0 : prepacked_bytes);
   address workspace = 0;
@@ -178,7 +198,8 @@ static int launch(address plan, void* const* pointers, bool ahead_of_time, bool 
 }
 
 static int fill_plan(struct plan* plan, void* const* pointers, void* stream) {
-  int status = find_context(pointers, &plan->context);
+  int status = make_context_current(pointers, &plan->context);
+  if (!status) status = identify(plan->context, &plan->identity);
   if (status) return status;
   TRY(cuMemAlloc_v2(&plan->memory, plan_bytes));
   if (weights_file) TRY(cuMemcpyHtoDAsync_v2(plan->memory, weights_file, weights_file_bytes, stream));
@@ -187,7 +208,7 @@ static int fill_plan(struct plan* plan, void* const* pointers, void* stream) {
       TRY(cuMemcpyDtoDAsync_v2(plan->memory + ports[at].copy_offset, (address)pointers[at], ports[at].bytes,
                                stream));
   }
-  status = launch(plan->memory, pointers, true, false, stream);
+  status = launch(plan, pointers, true, false, stream);
   TRY(cuStreamSynchronize(stream));
   return status;
 }
@@ -201,15 +222,17 @@ int make_plan(void* const* pointers, void* stream, void** plan) {
 }
 
 int run_plan(const void* plan, void* const* pointers, void* stream) {
-  return launch(((const struct plan*)plan)->memory, pointers, false, true, stream);
+  return launch(plan, pointers, false, true, stream);
 }
 
-int run_once(void* const* pointers, void* stream) { return launch(0, pointers, true, true, stream); }
+int run_once(void* const* pointers, void* stream) { return launch(NULL, pointers, true, true, stream); }
 
 void runtime_free(void* plan) {
   const struct plan* own = plan;
-  void* context;
-  if (own && own->memory && driver.cuCtxGetCurrent(&context) == 0 && driver.cuCtxSetCurrent(own->context) == 0) {
+  void *context, *identity;
+  // After a reset, the plan's address may be that of someone else's memory.
+  const bool holds_memory = own && own->memory && !identify(own->context, &identity) && identity == own->identity;
+  if (holds_memory && driver.cuCtxGetCurrent(&context) == 0 && driver.cuCtxSetCurrent(own->context) == 0) {
     driver.cuMemFree_v2(own->memory);
     driver.cuCtxSetCurrent(context);
   }

@@ -62,8 +62,8 @@ extern const size_t weights_file_bytes;
 
 // A device defines these. `plan` stands for the prepacked weights, and only a GPU uses `stream`.
 int check_processor(void);
-/// Gives what a plan is tied to: a GPU's context, or null.
-int find_context(void* const* pointers, void** context);
+/// Gives what a plan is tied to: the identity of a GPU's context, or null.
+int find_context(void* const* pointers, void** identity);
 int make_plan(void* const* pointers, void* stream, void** plan);
 int run_plan(const void* plan, void* const* pointers, void* stream);
 /// Packs the weights and runs, keeping nothing.
