@@ -68,18 +68,27 @@ UNCHECKED void ptx(const char* text, Operands... operands) {
   instruction(text, all, sizeof...(operands));
 }
 
-/// A run-time size is as wide as a pointer, and comes among them.
-template <class... Pointers>
-UNCHECKED void call(void (*kernel)(Pointers...), void** pointers) {
-  struct InOrder {
-    UNCHECKED InOrder(void (*kernel)(Pointers...), Pointers... values) { kernel(values...); }
-  };
-  InOrder{kernel, __builtin_bit_cast(Pointers, *pointers++)...};
+template <class T>
+UNCHECKED T parameter(const void* bytes) {
+  T value;
+  memcpy(&value, bytes, sizeof(T));
+  return value;
 }
 
-template <class... Pointers>
-constexpr int arity(void (*)(Pointers...)) {
-  return sizeof...(Pointers);
+template <class... Parameters>
+UNCHECKED void call(void (*kernel)(Parameters...), void** parameters) {
+  struct InOrder {
+    UNCHECKED InOrder(void (*kernel)(Parameters...), Parameters... values) { kernel(values...); }
+  };
+  InOrder{kernel, parameter<Parameters>(*parameters++)...};
+}
+
+template <class... Parameters>
+constexpr int sizes[] = {sizeof(Parameters)..., 0};
+
+template <class... Parameters>
+constexpr const int* parameter_bytes(void (*)(Parameters...)) {
+  return sizes<Parameters...>;
 }
 
 }  // namespace emulator

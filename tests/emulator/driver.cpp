@@ -17,6 +17,7 @@
 
 #include "backend/cuda/driver_api.h"
 #include "tests/emulator/grid.h"
+#include "tests/emulator/totals.h"
 
 namespace {
 
@@ -55,7 +56,8 @@ struct Allocation {
 
 struct Kernel {
   void (*call)(void**) = nullptr;
-  const int* limits = nullptr;  ///< Its most threads, and its parameters.
+  int most_threads = 0;
+  const int* parameter_bytes = nullptr;  ///< It ends with 0.
   int shared_bytes = default_shared_bytes;
   double seconds = 0;  ///< Of its last launch.
   unsigned long long context_identity = 0;
@@ -67,7 +69,24 @@ struct Module {
   std::deque<Kernel> kernels;
 };
 
-using Graph = std::vector<const Kernel*>;
+/// As `CUDA_KERNEL_NODE_PARAMS`.
+struct KernelNode {
+  Kernel* kernel;
+  std::array<unsigned, 3> grid, block;
+  unsigned shared_bytes;
+  void** parameters;
+};
+
+/// A launch with copies of its parameters.
+struct Launch {
+  KernelNode node;
+  std::vector<std::string> values;
+};
+
+struct Graph {
+  std::vector<Launch> launches;
+  bool was_captured = false;
+};
 
 struct State {
   /// After a fault, a context frees nothing until it goes.
@@ -84,6 +103,7 @@ struct State {
   std::map<api::Address, Allocation, std::greater<>> allocations;
   std::unique_ptr<Graph> capture;
   double clock = 0;
+  emulator::Totals totals;
 };
 
 State& state() {
@@ -148,9 +168,38 @@ int destroy(T* handle) {
   return success;
 }
 
+Error describe(const KernelNode& node, Launch& launch) {
+  const Kernel& kernel = *node.kernel;
+  if (kernel.context_identity != current_context->identity) return invalid_handle;
+  if (node.grid[0] == 0 || node.block[0] == 0 || node.grid[1] * node.grid[2] * node.block[1] * node.block[2] != 1 ||
+      static_cast<int>(node.block[0]) > kernel.most_threads ||
+      static_cast<int>(node.shared_bytes) > kernel.shared_bytes)
+    return invalid_value;
+  launch = {node};
+  for (int at = 0; kernel.parameter_bytes[at] > 0; ++at)
+    launch.values.emplace_back(static_cast<const char*>(node.parameters[at]), kernel.parameter_bytes[at]);
+  return success;
+}
+
+/// As on a device, a fault shows only in a later call.
+void run(Launch& launch) {
+  Kernel& kernel = *launch.node.kernel;
+  std::vector<void*> parameters;
+  parameters.reserve(launch.values.size());
+  for (std::string& value : launch.values) parameters.push_back(value.data());
+  const emulator::Ending ending = emulator::run(
+      {launch.node.grid[0], launch.node.block[0], launch.node.shared_bytes, [&] { kernel.call(parameters.data()); },
+       [](const void* place, size_t bytes) { return is_allocated(std::bit_cast<api::Address>(place), bytes); }});
+  if (state().fault.empty()) state().fault = ending.fault;
+  state().clock += kernel.seconds = 2e-6 + 1e-11 * static_cast<double>(ending.accesses);
+}
+
 }  // namespace
 
 extern "C" {
+
+/// Tests read and clear it.
+emulator::Totals* stand_in_totals() { return &state().totals; }
 
 int cuInit(unsigned) { return gpu_count() == 0 ? no_device : answer(&state().initialized, true); }
 
@@ -293,10 +342,11 @@ int cuModuleGetFunction(Kernel** kernel, Module* module, const char* name) {
       return dlsym(module->library, (std::string(name) + suffix).c_str());
     };
     if (!find("_call")) return not_found;
-    return answer(kernel,
-                  &module->kernels.emplace_back(Kernel{.call = reinterpret_cast<void (*)(void**)>(find("_call")),
-                                                       .limits = static_cast<const int*>(find("_limits")),
-                                                       .context_identity = current_context->identity}));
+    return answer(kernel, &module->kernels.emplace_back(
+                              Kernel{.call = reinterpret_cast<void (*)(void**)>(find("_call")),
+                                     .most_threads = *static_cast<const int*>(find("_threads")),
+                                     .parameter_bytes = *static_cast<const int* const*>(find("_parameters")),
+                                     .context_identity = current_context->identity}));
   });
 }
 
@@ -315,26 +365,15 @@ int cuFuncSetAttribute(Kernel* kernel, int attribute, int value) {
   return in_context([&] { return allowed ? answer(&kernel->shared_bytes, value) : invalid_value; });
 }
 
-// As on a device, a fault shows only in a later call.
 int cuLaunchKernel(Kernel* kernel, unsigned blocks, unsigned grid_y, unsigned grid_z, unsigned threads,
                    unsigned block_y, unsigned block_z, unsigned shared_bytes, void*, void** parameters, void**) {
   return in_context([&] {
-    if (kernel->context_identity != current_context->identity) return invalid_handle;
-    if (blocks == 0 || threads == 0 || grid_y * grid_z * block_y * block_z != 1 ||
-        static_cast<int>(threads) > kernel->limits[0] || static_cast<int>(shared_bytes) > kernel->shared_bytes)
-      return invalid_value;
-    if (state().capture) {
-      state().capture->push_back(kernel);
-      return success;
-    }
-    std::vector<void*> pointers(kernel->limits[1]);
-    for (size_t at = 0; at < pointers.size(); ++at)
-      pointers[at] = pointer(*static_cast<api::Address*>(parameters[at]));
-    const emulator::Ending ending = emulator::run(
-        {blocks, threads, shared_bytes, [&] { kernel->call(pointers.data()); },
-         [](const void* place, size_t bytes) { return is_allocated(std::bit_cast<api::Address>(place), bytes); }});
-    state().fault = ending.fault;
-    state().clock += kernel->seconds = 2e-6 + 1e-11 * static_cast<double>(ending.accesses);
+    Launch launch;
+    const Error error =
+        describe({kernel, {blocks, grid_y, grid_z}, {threads, block_y, block_z}, shared_bytes, parameters}, launch);
+    if (error != success) return error;
+    ++state().totals.launches;
+    state().capture ? state().capture->launches.push_back(std::move(launch)) : run(launch);
     return success;
   });
 }
@@ -345,12 +384,15 @@ int cuStreamCreate(void** stream, unsigned) {
 int cuStreamSynchronize(void*) {
   return in_context([] { return state().capture ? capture_unsupported : success; });
 }
+int cuStreamIsCapturing(void*, int* status) {
+  return in_context([&] { return answer(status, state().capture ? 1 : 0); });
+}
 int cuThreadExchangeStreamCaptureMode(int*) { return success; }
 
 int cuStreamBeginCapture_v2(void* stream, int) {
   return in_context([&] {
     if (!stream || state().capture) return capture_unsupported;
-    state().capture = std::make_unique<Graph>();
+    state().capture = std::make_unique<Graph>(Graph{.was_captured = true});
     return success;
   });
 }
@@ -364,10 +406,33 @@ int cuGraphInstantiateWithFlags(Graph** runnable, Graph* graph, unsigned long lo
 int cuGraphDestroy(Graph* graph) { return destroy(graph); }
 int cuGraphExecDestroy(Graph* graph) { return destroy(graph); }
 
-// Graphs only repeat what has run, so only the clock moves.
+int cuGraphCreate(Graph** graph, unsigned) { return answer(graph, new Graph); }
+
+// A node is known by its place, from 1. Only chains are taken.
+int cuGraphAddKernelNode_v2(size_t* node, Graph* graph, const size_t* after, size_t count,
+                            const KernelNode* parameters) {
+  return in_context([&] {
+    if (count > 1 || (count == 0 ? 0 : *after) != graph->launches.size()) return invalid_value;
+    *node = graph->launches.size() + 1;
+    return describe(*parameters, graph->launches.emplace_back());
+  });
+}
+
+int cuGraphExecKernelNodeSetParams_v2(Graph* graph, size_t node, const KernelNode* parameters) {
+  return in_context([&] { return describe(*parameters, graph->launches.at(node - 1)); });
+}
+
+// A captured graph only repeats what has run, so only the clock moves.
 int cuGraphLaunch(Graph* graph, void*) {
   return in_context([&] {
-    for (const Kernel* kernel : *graph) state().clock += kernel->seconds;
+    ++state().totals.graph_launches;
+    for (Launch& launch : graph->launches) {
+      if (graph->was_captured) {
+        state().clock += launch.node.kernel->seconds;
+      } else {
+        run(launch);
+      }
+    }
     return success;
   });
 }

@@ -41,7 +41,8 @@ std::string for_host(std::string text) {
   std::string entries;
   for (auto each = std::sregex_iterator(text.begin(), text.end(), kernel); each != std::sregex_iterator(); ++each) {
     entries += each->format(R"(extern "C" UNCHECKED void $2_call(void** pointers) { emulator::call($2, pointers); }
-extern "C" const int $2_limits[] = {$1, emulator::arity($2)};
+extern "C" const int $2_threads = $1;
+extern "C" const int* const $2_parameters = emulator::parameter_bytes($2);
 )");
   }
   return text + entries;
@@ -121,6 +122,7 @@ int nvrtcCompileProgram(HostProgram* program, int count, const char** options) {
                                       "-fPIC",
                                       "-shared",
                                       "-fno-exceptions",
+                                      "-fno-gnu-unique",
                                       "-fsanitize=thread,alignment,bounds,signed-integer-overflow",
                                       "--param=tsan-instrument-func-entry-exit=0",
                                       "-nostdlib",

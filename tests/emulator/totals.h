@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+
+namespace emulator {
+
+/// What the stand-in driver has counted. Its function `stand_in_totals` gives a pointer to them.
+struct Totals {
+  std::int64_t launches = 0;  ///< Those in graphs are left out.
+  std::int64_t graph_launches = 0;
+};
+
+}  // namespace emulator
