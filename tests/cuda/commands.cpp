@@ -1,5 +1,6 @@
 #include "tests/cuda/support.h"
 #include "tests/e2e/cli.h"
+#include "tests/emulator/totals.h"
 
 namespace hone::test {
 namespace {
@@ -140,6 +141,14 @@ TEST_CASE("on a GPU, a kernel is tuned, exported and called", "[device]") {
   if (!real_gpu()) return;
   const Cli cli;
   CHECK(run_program({tune_and_link(cli)}).status == 0);
+}
+
+TEST_CASE("with cold weights, calls are still timed in a graph, so that a launch's own time is left out") {
+  const Cli cli({with_stand_ins});
+  const Json job = cli.json(
+      {"tune", cli.file("launch.hone", scaled_product), "--target", "cuda", "--trials", "3", "--cold-weights"});
+  CHECK(job["tasks"][0]["failed"] == Json{{"build", 0}, {"crash", 0}, {"timeout", 0}, {"wrong", 0}});
+  CHECK(job["tasks"][0]["best_seconds"] < emulator::host_launch_seconds);
 }
 
 TEST_CASE("a sticky error, an endless kernel or a stray write costs one trial, and a spill none") {

@@ -20,7 +20,7 @@ TEST_CASE("the NVRTC that pip has put in an environment on the PATH is found") {
 }
 
 TEST_CASE("code from a compiler that is newer than the driver is refused, with both versions") {
-  CHECK_THROWS_WITH(cuda::LoadedProgram(emulated_gpu().device, {.release = 14}, {}),
+  CHECK_THROWS_WITH(cuda::LoadedProgram(emulated_gpu().device, {.release = 14}),
                     Catch::Contains("NVRTC 14") && Catch::Contains("CUDA 13"));
 }
 

@@ -130,9 +130,9 @@ std::string verdict_on(Gpu& gpu, const Kernel& kernel, const LoopTree& tree, con
   const std::string image =
       gpu.compiler.compile(trial.edit(cuda::source_of(tree)), device.machine.processor.name, trial.unaligned).image;
   try {
-    cuda::LoadedProgram program(device, {image, cuda::calls_of(tree)}, memory);
-    program.launch(true);
-    program.launch(false);
+    const cuda::LoadedProgram program(device, {image, cuda::calls_of(tree)});
+    program.launch(memory, true);
+    program.launch(memory, false);
     for (int at = 0; const int id : kernel.arguments()) copies[at++].download(by_tensor[id]);
   } catch (const cuda::DriverError& error) {
     return error.what();

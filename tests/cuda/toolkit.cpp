@@ -92,6 +92,7 @@ TEST_CASE("the driver's functions and constants are declared as in its header") 
   CHECK_FUNCTION(mem_free, cuMemFree);
   CHECK_FUNCTION(memcpy_to_device, cuMemcpyHtoDAsync);
   CHECK_FUNCTION(memcpy_to_host, cuMemcpyDtoHAsync);
+  CHECK_FUNCTION(memcpy_on_device, cuMemcpyDtoDAsync);
   CHECK_FUNCTION(memset_bytes, cuMemsetD8Async);
   CHECK_FUNCTION(module_load_data, cuModuleLoadData);
   CHECK_FUNCTION(module_unload, cuModuleUnload);

@@ -373,6 +373,7 @@ int cuLaunchKernel(Kernel* kernel, unsigned blocks, unsigned grid_y, unsigned gr
         describe({kernel, {blocks, grid_y, grid_z}, {threads, block_y, block_z}, shared_bytes, parameters}, launch);
     if (error != success) return error;
     ++state().totals.launches;
+    if (!state().capture) state().clock += emulator::host_launch_seconds;
     state().capture ? state().capture->launches.push_back(std::move(launch)) : run(launch);
     return success;
   });

@@ -4,6 +4,9 @@
 
 namespace emulator {
 
+/// What the stand-in's clock adds for a launch that is in no graph.
+constexpr double host_launch_seconds = 20e-6;
+
 /// What the stand-in driver has counted. Its function `stand_in_totals` gives a pointer to them.
 struct Totals {
   std::int64_t launches = 0;  ///< Those in graphs are left out.

@@ -69,7 +69,7 @@ bool DeviceBuffer::has_whole_margins() const {
   return std::ranges::count(margins, poison_byte) == count_of(margins);
 }
 
-LoadedProgram::LoadedProgram(const Device& device, const Program& program, const Memory& memory) : device_(device) {
+LoadedProgram::LoadedProgram(const Device& device, const Program& program) : device_(device) {
   if (program.release > device.driver.release()) {
     throw std::runtime_error(fmt::format(
         "it was built by NVRTC {0}, but the driver is for CUDA {1}; update that, or give the builders NVRTC {1}",
@@ -79,26 +79,24 @@ LoadedProgram::LoadedProgram(const Device& device, const Program& program, const
   device.driver.call(api::module_load_data, &module, program.image.data());
   module_ = device.driver.own(module, api::module_unload);
   for (const Call& call : program.calls) {
-    Bound& kernel = kernels_.emplace_back(Bound{call});
-    device.driver.call(api::module_get_function, &kernel.function, module, call.kernel.c_str());
-    device.driver.call(api::func_set_attribute, kernel.function, api::max_dynamic_shared_size_bytes,
+    api::Handle& function = kernels_.emplace_back(call, nullptr).second;
+    device.driver.call(api::module_get_function, &function, module, call.kernel.c_str());
+    device.driver.call(api::func_set_attribute, function, api::max_dynamic_shared_size_bytes,
                        static_cast<int>(call.shared_bytes));
-    for (const auto& [storage, place] : call.pointers) {
-      kernel.addresses.push_back(storage == Storage::argument
-                                     ? memory.arguments.at(place)
-                                     : (storage == Storage::prepacked ? memory.prepacked : memory.workspace) +
-                                           place);
-    }
-    for (int at = 0; at < call.size_count; ++at) kernel.addresses.push_back(memory.sizes.at(at));
   }
 }
 
-void LoadedProgram::launch(bool ahead_of_time) {
-  std::vector<void*> parameters;
-  for (auto& [call, function, addresses] : kernels_) {
+void LoadedProgram::launch(const Memory& memory, bool ahead_of_time) const {
+  for (const auto& [call, function] : kernels_) {
     if (call.ahead_of_time != ahead_of_time) continue;
-    parameters.clear();
-    for (api::Address& address : addresses) parameters.push_back(&address);
+    std::vector<api::Address> values = mapped(call.pointers, [&](const Pointer& pointer) -> api::Address {
+      if (pointer.storage == Storage::argument) return memory.arguments.at(pointer.place);
+      return (pointer.storage == Storage::prepacked ? memory.prepacked : memory.workspace) + pointer.place;
+    });
+    for (int at = 0; at < call.size_count; ++at) values.push_back(memory.sizes.at(at));
+    std::vector<void*> parameters;
+    parameters.reserve(values.size());
+    for (api::Address& value : values) parameters.push_back(&value);
     device_.driver.call(api::launch_kernel, function, call.blocks, 1, 1, call.threads, 1, 1, call.shared_bytes,
                         device_.stream(), parameters.data(), nullptr);
   }

@@ -53,7 +53,7 @@ class DeviceBuffer {
   size_t margin_ = 0;
 };
 
-/// A program that is ready to be launched on certain memory.
+/// A program that is ready to be launched.
 class LoadedProgram {
  public:
   struct Memory {
@@ -63,20 +63,14 @@ class LoadedProgram {
     SizeValues sizes = {};
   };
 
-  LoadedProgram(const Device& device, const Program& program, const Memory& memory);
+  LoadedProgram(const Device& device, const Program& program);
   /// Enqueues the kernels that run ahead of time, or those of a call.
-  void launch(bool ahead_of_time);
+  void launch(const Memory& memory, bool ahead_of_time) const;
 
  private:
-  struct Bound {
-    Call call;
-    api::Handle function = nullptr;
-    std::vector<api::Address> addresses;
-  };
-
   const Device& device_;
   std::shared_ptr<void> module_;
-  std::vector<Bound> kernels_;
+  std::vector<std::pair<Call, api::Handle>> kernels_;
 };
 
 }  // namespace hone::cuda

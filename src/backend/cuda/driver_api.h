@@ -38,6 +38,7 @@ constexpr Function<Address*, size_t> mem_alloc{"cuMemAlloc_v2"};
 constexpr Function<Address> mem_free{"cuMemFree_v2"};
 constexpr Function<Address, const void*, size_t, Handle> memcpy_to_device{"cuMemcpyHtoDAsync_v2"};
 constexpr Function<void*, Address, size_t, Handle> memcpy_to_host{"cuMemcpyDtoHAsync_v2"};
+constexpr Function<Address, Address, size_t, Handle> memcpy_on_device{"cuMemcpyDtoDAsync_v2"};
 constexpr Function<Address, unsigned char, size_t, Handle> memset_bytes{"cuMemsetD8Async"};
 
 constexpr Function<Handle*, const void*> module_load_data{"cuModuleLoadData"};
