@@ -1,10 +1,12 @@
 #include <catch2/catch.hpp>
 
 #include "backend/cuda/source.h"
+#include "kernel/check/checker.h"
 #include "search/policy/policy.h"
 #include "search/space/mutator.h"
 #include "target/gpu.h"
 #include "tests/cuda/support.h"
+#include "trial/worker/baseline_slice.h"
 
 namespace hone::test {
 namespace {
@@ -109,6 +111,23 @@ TEST_CASE("the estimate knows whether reads coalesce") {
   };
   CHECK(coalescing("32") == 1);
   CHECK(coalescing("1") == 4.0 / 32);
+}
+
+TEST_CASE(
+    "the baseline of a very long sum is timed by a part of it, and a wrong sum is still told from the right one") {
+  const Kernel kernel = kernel_of(
+      "input X: f32[16384, 4096]\nlet Squares[] = sum(i < 16384, j < 4096) X[i, j] * X[i, j]\n"
+      "output Y[] = sqrt(Squares[])");
+  CHECK(with_short_reductions(kernel, 65536).tensors[1].points() == 65536);
+
+  std::vector<float> x(kernel.tensors[0].elements());
+  float y = 0;
+  const auto checker = fill_telling_inputs(kernel, {x.data(), nullptr, &y}, false);
+  const double squares = sum_of(x, [](double value) { return value * value; });
+  y = static_cast<float>(std::sqrt(squares));
+  CHECK(!checker->check());
+  y = static_cast<float>(std::sqrt(squares - 20));
+  CHECK(checker->check());
 }
 
 TEST_CASE("indices beyond 32 bits are computed in 64") {

@@ -4,6 +4,19 @@
 #include <cmath>
 
 namespace hone {
+namespace {
+
+/// Cuts the axes from `first` on, outermost first, to a part in `excess` of their points.
+void cut_axes(Tensor& tensor, size_t first, double excess) {
+  for (size_t at = first; at < tensor.axes.size() && excess > 1; ++at) {
+    const auto extent = static_cast<double>(tensor.axes[at].extent);
+    const double kept = std::max(1.0, std::floor(extent / excess));
+    excess *= kept / extent;
+    tensor.axes[at].extent = static_cast<i64>(kept);
+  }
+}
+
+}  // namespace
 
 double work_of(const Kernel& kernel) {
   double work = 0;
@@ -18,15 +31,15 @@ double work_of(const Kernel& kernel) {
 Kernel slice_of(Kernel kernel, double work) {
   kernel.ranged = nullptr;
   const double excess = work_of(kernel) / work;
+  for (Tensor& tensor : kernel.tensors) cut_axes(tensor, 0, excess);
+  return kernel;
+}
+
+Kernel with_short_reductions(Kernel kernel, double terms) {
+  kernel.ranged = nullptr;
   for (Tensor& tensor : kernel.tensors) {
-    double left = excess;
-    for (Axis& axis : tensor.axes) {
-      if (left <= 1) break;
-      const auto extent = static_cast<double>(axis.extent);
-      const double kept = std::max(1.0, std::floor(extent / left));
-      left *= kept / extent;
-      axis.extent = static_cast<i64>(kept);
-    }
+    if (tensor.reducer != Reducer::none)
+      cut_axes(tensor, tensor.shape.size(), tensor.points() / static_cast<double>(tensor.elements()) / terms);
   }
   return kernel;
 }

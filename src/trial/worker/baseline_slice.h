@@ -11,4 +11,7 @@ double work_of(const Kernel& kernel);
 /// loops stride through memory as before. The result is good for timing only.
 Kernel slice_of(Kernel kernel, double work);
 
+/// Likewise, but it cuts only reductions, to about so many terms. On a GPU, those are what one thread has to do.
+Kernel with_short_reductions(Kernel kernel, double terms);
+
 }  // namespace hone

@@ -16,6 +16,8 @@ namespace {
 
 /// About 20 ms of unscheduled code.
 constexpr double baseline_work = 6e7;
+/// A GPU's thread takes some milliseconds for so many. A desktop's driver ends a kernel after a few seconds.
+constexpr double baseline_terms = 65536;
 /// A long kernel is timed by a slice of this length, which reads more than any cache holds.
 constexpr double slice_seconds = 12e-3;
 
@@ -99,8 +101,9 @@ void Builder::produce_library(const LibraryOrder& order, BuildResult& result) {
 void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) {
   using Output = BuildRequest::Output;
   const Target& target = request.target;
-  const LoopTree tree =
-      tree_for(kernel_, request.output == Output::baseline ? plain_gpu_schedule(kernel_) : request.trace, target);
+  const bool is_baseline = request.output == Output::baseline;
+  const Kernel kernel = is_baseline ? with_short_reductions(kernel_, baseline_terms) : kernel_;
+  const LoopTree tree = tree_for(kernel, is_baseline ? plain_gpu_schedule(kernel) : request.trace, target);
   const std::string source = cuda::source_of(tree);
   if (request.output == Output::cuda_source) {
     result.files[kernel_.name + ".cu"] = source;
@@ -111,7 +114,7 @@ void Builder::produce_for_gpu(const BuildRequest& request, BuildResult& result) 
     result.files[kernel_.name + ".ptx"] = compiled.ptx;
   } else {
     result.artifact = {tree.hash(), encode(cuda::Program{compiled.image, cuda::calls_of(tree), nvrtc().release()}),
-                       tree.prepacked_bytes, tree.intermediate_bytes};
+                       tree.prepacked_bytes, tree.intermediate_bytes, work_of(kernel) / work_of(kernel_)};
   }
   result.artifact.spill_bytes = compiled.spill_bytes;
 }
