@@ -23,7 +23,8 @@ foreach(child builder runner)
 endforeach()
 
 # They have the real libraries' names, in a folder that only tests look in.
-add_library(stand-in-driver SHARED emulator/driver.cpp emulator/grid.cpp emulator/instructions.cpp ../src/kernel/ir/rounding.cpp)
+add_library(stand-in-driver SHARED emulator/driver.cpp emulator/grid.cpp emulator/instructions.cpp emulator/races.cpp
+                                   emulator/traffic.cpp ../src/kernel/ir/rounding.cpp)
 add_library(stand-in-nvrtc SHARED emulator/nvrtc.cpp)
 file(CONFIGURE OUTPUT builtins.cpp CONTENT "")
 add_library(stand-in-builtins SHARED ${CMAKE_CURRENT_BINARY_DIR}/builtins.cpp)

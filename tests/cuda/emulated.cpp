@@ -109,6 +109,30 @@ TEST_CASE("the emulator finds a read just beyond a tensor") {
              Catch::Contains("outside every buffer"));
 }
 
+TEST_CASE("the emulator finds two blocks that write one element") {
+  const std::string copy = "input X: f32[64]\noutput Y[i < 64] = X[i]";
+  CHECK_THAT(
+      verdict_after(copy, "bind tensor=1 threads=32 team=1 vector=1 unroll=1", R"(t1_Y\[\w+\])", "t1_Y[thread]"),
+      Catch::Contains("race on global memory"));
+}
+
+TEST_CASE("the emulator counts sectors and bank conflicts") {
+  const Kernel transpose = kernel_of("input X: f32[32, 32]\noutput Y[i < 32, j < 32] = X[j, i]");
+  const auto strided =
+      traffic_of(transpose, tree_of(transpose, "bind tensor=1 threads=32 team=1 vector=1 unroll=1"));
+  // Each of 32 warps reads four bytes of 32 sectors, and writes four whole ones.
+  CHECK(strided.sectors == 32 * (32 + 4));
+  CHECK(strided.unused_sector_bytes == 32 * 32 * 28);
+
+  // A's padded rows take 48 bytes. Each eight threads write four of them, and so come to the first banks again.
+  const Kernel product = kernel_of(matmul(16, 32, 8));
+  CHECK(traffic_of(product, tree_of(product, R"(
+product tensor=2 warps_m=1 warps_n=1 items_m=4 items_n=4 depth=8 lanes_m=4
+share tensor=2 factor=0 along_k=1 vector=4 async=1
+share tensor=2 factor=1 along_k=0 vector=4 async=1)"))
+            .bank_conflicts == 4);
+}
+
 TEST_CASE("the emulator finds a vector that is not aligned") {
   const std::string copy = "input X: f32[12]\noutput Y[i < 8] = X[i]";
   CHECK_THAT(verdict_after(copy, "tile tensor=1 axis=0 sizes=4\nbind tensor=1 threads=32 team=1 vector=4 unroll=1",

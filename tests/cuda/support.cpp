@@ -43,6 +43,11 @@ Gpu& emulated_gpu() {
   return gpu;
 }
 
+emulator::Totals& emulator_totals() {
+  const cuda::SharedLibrary driver("stand-in driver", {stand_ins + "/libcuda.so"});
+  return *reinterpret_cast<emulator::Totals* (*)()>(driver.find("stand_in_totals"))();
+}
+
 Gpu* real_gpu() {
   return unless_missing<Gpu>([] {
     static Gpu gpu{cuda::Nvrtc(), cuda::Device(0)};
@@ -138,6 +143,12 @@ std::string verdict_on(Gpu& gpu, const Kernel& kernel, const LoopTree& tree, con
     return error.what();
   }
   return Checker(kernel, by_tensor, 1e18).check().value_or("right");
+}
+
+emulator::Totals traffic_of(const Kernel& kernel, const LoopTree& tree) {
+  emulator_totals() = {.counts_traffic = true};
+  REQUIRE(verdict_on(emulated_gpu(), kernel, tree) == "right");
+  return std::exchange(emulator_totals(), {});
 }
 
 void require_agreement(Gpu& gpu, const Example& example, int count, u64 seed) {

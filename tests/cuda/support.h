@@ -2,6 +2,7 @@
 
 #include "backend/cuda/device.h"
 #include "backend/cuda/nvrtc.h"
+#include "tests/emulator/totals.h"
 #include "tests/support/kernels.h"
 
 namespace hone::test {
@@ -15,6 +16,7 @@ struct Gpu {
 };
 
 Gpu& emulated_gpu();
+emulator::Totals& emulator_totals();
 /// These say that the test is skipped, and give null, if there is none.
 Gpu* real_gpu();
 const cuda::Nvrtc* real_nvrtc();
@@ -41,6 +43,8 @@ struct Trial {
 
 /// Gives "right", or what is wrong with any element, or with how the kernels ran.
 std::string verdict_on(Gpu& gpu, const Kernel& kernel, const LoopTree& tree, const Trial& trial = {});
+/// Requires that in emulation, and gives what its accesses cost.
+emulator::Totals traffic_of(const Kernel& kernel, const LoopTree& tree);
 /// Requires that of each of so many candidates.
 void require_agreement(Gpu& gpu, const Example& example, int count, u64 seed = 0);
 void require_random_kernels_agree(Gpu& gpu, int kernels);

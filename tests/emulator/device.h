@@ -7,6 +7,7 @@
 #define __align__(bytes)
 #define __launch_bounds__(threads, blocks)
 #define __syncthreads emulator::barrier
+#define __syncwarp emulator::warp_barrier
 #define __shfl_xor_sync emulator::shuffle_xor
 #define __cvta_generic_to_shared emulator::shared_offset
 #define __uint_as_float(bits) __builtin_bit_cast(float, unsigned(bits))
@@ -27,11 +28,11 @@ BINARY(fmin) BINARY(fmax) BINARY(fmod) BINARY(pow)
 #define UNCHECKED __attribute__((no_sanitize("thread", "undefined")))
 #define HOOK extern "C" __attribute__((visibility("hidden"))) UNCHECKED void
 #define ACCESSES(bytes) \
-  HOOK __tsan_read##bytes(void* place) { emulator::access(place, bytes, false); } \
-  HOOK __tsan_write##bytes(void* place) { emulator::access(place, bytes, true); }
+  HOOK __tsan_read##bytes(void* place) { emulator::access(__builtin_return_address(0), place, bytes, false); } \
+  HOOK __tsan_write##bytes(void* place) { emulator::access(__builtin_return_address(0), place, bytes, true); }
 ACCESSES(1) ACCESSES(2) ACCESSES(4) ACCESSES(8) ACCESSES(16)
-HOOK __tsan_read_range(void* place, long bytes) { emulator::access(place, bytes, false); }
-HOOK __tsan_write_range(void* place, long bytes) { emulator::access(place, bytes, true); }
+HOOK __tsan_read_range(void* place, long bytes) { emulator::access(__builtin_return_address(0), place, bytes, false); }
+HOOK __tsan_write_range(void* place, long bytes) { emulator::access(__builtin_return_address(0), place, bytes, true); }
 HOOK __tsan_init() {}
 HOOK __ubsan_handle_type_mismatch_v1(void*, void*) { emulator::undefined("a misaligned access"); }
 HOOK __ubsan_handle_out_of_bounds(void*, void*) { emulator::undefined("an index outside a local array"); }

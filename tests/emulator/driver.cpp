@@ -189,7 +189,8 @@ void run(Launch& launch) {
   for (std::string& value : launch.values) parameters.push_back(value.data());
   const emulator::Ending ending = emulator::run(
       {launch.node.grid[0], launch.node.block[0], launch.node.shared_bytes, [&] { kernel.call(parameters.data()); },
-       [](const void* place, size_t bytes) { return is_allocated(std::bit_cast<api::Address>(place), bytes); }});
+       [](const void* place, size_t bytes) { return is_allocated(std::bit_cast<api::Address>(place), bytes); }},
+      state().totals);
   if (state().fault.empty()) state().fault = ending.fault;
   state().clock += kernel.seconds = 2e-6 + 1e-11 * static_cast<double>(ending.accesses);
 }

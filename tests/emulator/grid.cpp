@@ -7,15 +7,18 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <vector>
 
-alignas(16) unsigned char hone_shared[emulator::most_shared_bytes];
+#include "tests/emulator/races.h"
+#include "tests/emulator/traffic.h"
+
+alignas(1024) unsigned char hone_shared[emulator::most_shared_bytes];
 
 namespace emulator {
 namespace {
 
 constexpr size_t stack_bytes = 256 << 10;
-constexpr int several_threads = -1;
 
 struct Copy {
   size_t offset;
@@ -29,6 +32,7 @@ struct Thread {
   State state = State::ready;
   ucontext_t context{};
   std::unique_ptr<char[]> stack = std::make_unique_for_overwrite<char[]>(stack_bytes);
+  Clock clock;
   std::vector<Copy> uncommitted;
   std::deque<std::vector<Copy>> groups;
 };
@@ -39,29 +43,21 @@ struct Warp {
   int arrived = 0;
 };
 
-/// Who last touched a byte of shared memory. Two threads race if no barrier lies between their accesses, whatever
-/// order they happened to run in. An epoch is the time between two barriers.
-struct Touches {
-  size_t written_in = 0;
-  size_t read_in = 0;
-  int writer = 0;
-  int reader = 0;
-  bool awaits_copy = false;
-};
-
 struct Machine {
   const Grid* grid = nullptr;
   Ending ending;
   unsigned block = 0;
   int current = 0;
-  size_t epoch = 0;
-  size_t first_epoch = 0;  ///< Of this block.
   ucontext_t scheduler{};
   std::deque<Thread> threads;
   std::vector<Warp> warps;
-  std::vector<Touches> touches;
+  Touches shared_touches;
+  Touches global_touches;
+  std::vector<bool> awaits_copy;  ///< For each byte of shared memory.
+  std::optional<Traffic> traffic;
 
   Thread& thread() { return threads[current]; }
+  Toucher toucher() { return {block, current, &thread().clock}; }
 };
 
 Machine& machine() {
@@ -77,19 +73,27 @@ void pause_as(Thread::State state) {
 void touch_shared(size_t offset, size_t bytes, bool write) {
   Machine& m = machine();
   if (offset + bytes > m.grid->shared_bytes) fail("an access beyond the block's shared memory");
-  for (Touches& byte : std::span(m.touches).subspan(offset, bytes)) {
-    if (byte.awaits_copy) fail("an access to shared memory whose copy was not waited for");
-    if ((byte.written_in == m.epoch && byte.writer != m.current) ||
-        (write && byte.read_in == m.epoch && byte.reader != m.current))
-      fail("a race on shared memory, with no barrier between two threads' accesses");
-    if (write) {
-      byte.written_in = m.epoch;
-      byte.writer = m.current;
-    } else {
-      if (byte.written_in < m.first_epoch) fail("a read of shared memory that was not written before a barrier");
-      byte.reader = byte.read_in == m.epoch && byte.reader != m.current ? several_threads : m.current;
-      byte.read_in = m.epoch;
-    }
+  for (size_t at = offset; at < offset + bytes; ++at) {
+    if (m.awaits_copy[at]) fail("an access to shared memory whose copy was not waited for");
+  }
+  if (!write && !m.shared_touches.are_written(offset, bytes))
+    fail("a read of shared memory that was not written before a barrier");
+  if (!m.shared_touches.add(offset, bytes, write, m.toucher()))
+    fail("a race on shared memory, with no barrier between two threads' accesses");
+}
+
+void mark_copy(const Copy& copy, bool is_awaited) {
+  std::fill_n(machine().awaits_copy.begin() + static_cast<std::ptrdiff_t>(copy.offset), copy.bytes, is_awaited);
+}
+
+/// All that these threads have done so far comes before all that they do next.
+void synchronize(int first, int count) {
+  Machine& m = machine();
+  Clock all;
+  for (int at = first; at < first + count; ++at) join(all, m.threads[at].clock);
+  for (int at = first; at < first + count; ++at) {
+    m.threads[at].clock = all;
+    ++m.threads[at].clock[at];
   }
 }
 
@@ -113,8 +117,12 @@ void start_thread(Thread& thread) {
 void run_block() {
   Machine& m = machine();
   const int count = static_cast<int>(m.grid->threads);
-  m.first_epoch = ++m.epoch;
-  for (int at = 0; at < count; ++at) start_thread(m.threads[at]);
+  m.shared_touches.clear();
+  for (int at = 0; at < count; ++at) {
+    start_thread(m.threads[at]);
+    m.threads[at].clock.assign(count, 0);
+    m.threads[at].clock[at] = 1;
+  }
   const auto all_are = [&](Thread::State state) {
     return std::all_of(m.threads.begin(), m.threads.begin() + count,
                        [&](const Thread& thread) { return thread.state == state; });
@@ -127,7 +135,7 @@ void run_block() {
       swapcontext(&m.scheduler, &m.thread().context);
     }
     if (all_are(Thread::State::at_barrier)) {
-      ++m.epoch;
+      synchronize(0, count);
       for (int at = 0; at < count; ++at) m.threads[at].state = Thread::State::ready;
     } else if (!any_ran) {
       m.ending.fault = "some threads wait at a barrier or a warp's instruction that others never reach";
@@ -141,14 +149,19 @@ bool lies_in(const void* place, const void* start, size_t bytes) {
 
 }  // namespace
 
-Ending run(const Grid& grid) {
+Ending run(const Grid& grid, Totals& totals) {
   Machine& m = machine();
   m.grid = &grid;
   m.ending = {};
   m.threads.resize(std::max<size_t>(m.threads.size(), grid.threads));
   m.warps.assign((grid.threads + warp_size - 1) / warp_size, {});
-  m.touches.assign(grid.shared_bytes, {});
-  for (m.block = 0; m.block < grid.blocks && m.ending.fault.empty(); ++m.block) run_block();
+  m.awaits_copy.assign(grid.shared_bytes, false);
+  m.global_touches.clear();
+  m.traffic = totals.counts_traffic ? std::optional(Traffic()) : std::nullopt;
+  for (m.block = 0; m.block < grid.blocks && m.ending.fault.empty(); ++m.block) {
+    run_block();
+    if (m.traffic) m.traffic->move_to(totals);
+  }
   return m.ending;
 }
 
@@ -162,6 +175,10 @@ void fail(const std::string& what) {
 unsigned thread_index() { return machine().current; }
 unsigned block_index() { return machine().block; }
 void barrier() { pause_as(Thread::State::at_barrier); }
+void warp_barrier() {
+  static constexpr char identity = 0;
+  together(&identity, nullptr, [](Lanes) { synchronize(machine().current / warp_size * warp_size, warp_size); });
+}
 void undefined(const char* what) { fail(what); }
 
 unsigned long shared_offset(const void* place) {
@@ -169,12 +186,16 @@ unsigned long shared_offset(const void* place) {
   return static_cast<const unsigned char*>(place) - hone_shared;
 }
 
-void access(const void* place, unsigned long bytes, bool write) {
+void access(const void* site, const void* place, unsigned long bytes, bool write) {
   Machine& m = machine();
   if (lies_in(place, m.thread().stack.get(), stack_bytes)) return;
   ++m.ending.accesses;
-  if (lies_in(place, hone_shared, most_shared_bytes)) return touch_shared(shared_offset(place), bytes, write);
+  const bool is_shared = lies_in(place, hone_shared, most_shared_bytes);
+  const auto address = reinterpret_cast<std::uintptr_t>(place);
+  if (m.traffic) m.traffic->add(site, m.current, is_shared, address, bytes);
+  if (is_shared) return touch_shared(shared_offset(place), bytes, write);
   if (!m.grid->is_allocated(place, bytes)) fail("an access outside every buffer");
+  if (!m.global_touches.add(address, bytes, write, m.toucher())) fail("a race on global memory");
 }
 
 void together(const void* instruction, const Operand* operands, const std::function<void(Lanes)>& carry_out) {
@@ -190,14 +211,12 @@ void together(const void* instruction, const Operand* operands, const std::funct
   for (int lane = 0; lane < warp_size; ++lane) m.threads[first + lane].state = Thread::State::ready;
 }
 
-void start_copy(size_t offset, const void* source, size_t bytes, size_t source_bytes) {
+void start_copy(const void* site, size_t offset, const void* source, size_t bytes, size_t source_bytes) {
   if (source_bytes > bytes || offset % bytes != 0 || reinterpret_cast<std::uintptr_t>(source) % bytes != 0)
     fail("a misaligned copy");
-  // Even one that reads nothing has to name an address that is the device's.
-  access(source, std::max<size_t>(source_bytes, 1), false);
-  touch_shared(offset, bytes, true);
-  for (Touches& byte : std::span(machine().touches).subspan(offset, bytes)) byte.awaits_copy = true;
-  machine().thread().uncommitted.push_back({offset, source, bytes, source_bytes});
+  if (source_bytes > 0) access(site, source, source_bytes, false);
+  access(site, hone_shared + offset, bytes, true);
+  mark_copy(machine().thread().uncommitted.emplace_back(Copy{offset, source, bytes, source_bytes}), true);
 }
 
 void commit_copies() {
@@ -207,11 +226,11 @@ void commit_copies() {
 
 void await_copies(size_t groups_left) {
   for (auto& groups = machine().thread().groups; groups.size() > groups_left; groups.pop_front()) {
-    for (const auto& [offset, source, bytes, source_bytes] : groups.front()) {
-      for (Touches& byte : std::span(machine().touches).subspan(offset, bytes)) byte.awaits_copy = false;
-      touch_shared(offset, bytes, true);
-      std::memset(hone_shared + offset, 0, bytes);
-      std::memcpy(hone_shared + offset, source, source_bytes);
+    for (const Copy& copy : groups.front()) {
+      mark_copy(copy, false);
+      touch_shared(copy.offset, copy.bytes, true);
+      std::memset(hone_shared + copy.offset, 0, copy.bytes);
+      std::memcpy(hone_shared + copy.offset, copy.source, copy.source_bytes);
     }
   }
 }

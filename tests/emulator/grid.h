@@ -5,6 +5,7 @@
 #include <string>
 
 #include "tests/emulator/hooks.h"
+#include "tests/emulator/totals.h"
 
 namespace emulator {
 
@@ -25,7 +26,7 @@ struct Ending {
 };
 
 /// Runs the blocks one after another, with a fiber for each thread.
-Ending run(const Grid& grid);
+Ending run(const Grid& grid, Totals& totals);
 
 // The rest is for instructions, and acts on the thread that is running.
 
@@ -36,7 +37,7 @@ using Lanes = std::span<const Operand* const, warp_size>;
 void together(const void* instruction, const Operand* operands, const std::function<void(Lanes)>& carry_out);
 
 /// Until it is waited for, no one may touch its destination.
-void start_copy(size_t offset, const void* source, size_t bytes, size_t source_bytes);
+void start_copy(const void* site, size_t offset, const void* source, size_t bytes, size_t source_bytes);
 void commit_copies();
 void await_copies(size_t groups_left);
 

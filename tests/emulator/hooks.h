@@ -13,12 +13,13 @@ struct Operand {
 unsigned thread_index();
 unsigned block_index();
 void barrier();
+void warp_barrier();
 unsigned shuffle_xor(unsigned mask, unsigned value, int distance);
 unsigned long shared_offset(const void* place);
 /// Carries out one inline PTX statement.
 void instruction(const char* text, const Operand* operands, int count);
-/// The compiler's instrumentation reports every load and store.
-void access(const void* place, unsigned long bytes, bool write);
+/// The compiler's instrumentation reports every load and store, with its place in the code.
+void access(const void* site, const void* place, unsigned long bytes, bool write);
 void undefined(const char* what);
 
 }  // namespace emulator

@@ -53,8 +53,6 @@ void load_matrices(const Statement& statement, bool transposed, Lanes lanes) {
     std::array<std::array<std::uint16_t, 8>, 8> rows{};
     for (int row = 0; row < 8; ++row) {
       const std::uint64_t offset = statement.get(lanes[8 * matrix + row], 4);
-      if (offset % 16 != 0) fail("a misaligned row of ldmatrix");
-      access(hone_shared + offset, 16, false);
       std::memcpy(rows[row].data(), hone_shared + offset, 16);
     }
     for (int lane = 0; lane < warp_size; ++lane) {
@@ -139,12 +137,15 @@ void instruction(const char* text, const Operand* operands, int count) {
     const std::uint64_t bytes = statement.get(operands, 2);
     if (bytes != 16 && (statement.parts[2] == "cg" || (bytes != 4 && bytes != 8)))
       fail(opcode + " has no such size");
-    return start_copy(statement.get(operands, 0), std::bit_cast<const void*>(statement.get(operands, 1)), bytes,
-                      statement.get(operands, 3));
+    return start_copy(text, statement.get(operands, 0), std::bit_cast<const void*>(statement.get(operands, 1)),
+                      bytes, statement.get(operands, 3));
   }
   const bool transposed = opcode == "ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16";
-  if (transposed || opcode == "ldmatrix.sync.aligned.m8n8.x4.shared.b16")
+  if (transposed || opcode == "ldmatrix.sync.aligned.m8n8.x4.shared.b16") {
+    if (statement.get(operands, 4) % 16 != 0) fail("a misaligned row of ldmatrix");
+    access(text, hone_shared + statement.get(operands, 4), 16, false);
     return together(text, operands, [&](Lanes lanes) { load_matrices(statement, transposed, lanes); });
+  }
   if (opcode.starts_with("mma.sync.aligned.m16n8k") && opcode.find(".row.col.") != std::string::npos)
     return together(text, operands, [&](Lanes lanes) { multiply(statement, lanes); });
   if (!opcode.starts_with("cvt.") || !convert(statement, operands)) fail("the emulator has no " + opcode);

@@ -57,8 +57,8 @@ void plant_fault(HostProgram& program) {
   if (turn == 6)
     program.source = replaced(program.source, R"(= threadIdx\.x;)", "= threadIdx.x; while (blockIdx.x == 0) {}");
   if (turn == 7)
-    program.source =
-        replaced(program.source, R"((\w+)\) \{\n  const int thread)", "$1) {\n  $1[-1] = {};\n  const int thread");
+    program.source = replaced(program.source, R"((\w+)\) \{\n  const int thread)",
+                              "$1) {\n  if (threadIdx.x + blockIdx.x == 0) $1[-1] = {};\n  const int thread");
 }
 
 hone::Descriptor memory_file(std::string_view contents = "") {
