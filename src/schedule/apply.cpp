@@ -30,8 +30,11 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case cache_write: return primitive::cache_write(schedule, tensor);
     case fuse_rows: return primitive::fuse_rows(schedule, tensor, args[0]);
     case bind: return primitive::bind(schedule, tensor, args[0], args[1], args[2], args[3]);
-    case gemm:
-    case mma: return primitive::gemm(schedule, tensor, step.kind == mma, args);
+    case gemm: return primitive::gemm(schedule, tensor, Mma::fma, args);
+    case mma: return primitive::gemm(schedule, tensor, Mma::warp, args);
+    case repack: return primitive::repack(schedule, tensor, args[0]);
+    case swizzle: return primitive::swizzle(schedule, tensor, args[0]);
+    case gather_results: return primitive::gather_results(schedule, tensor);
     case share: return primitive::share(schedule, tensor, args[0], args[1], args[2], args[3]);
     case pipeline: return primitive::pipeline(schedule, tensor, args[0], args[1], args[2]);
   }

@@ -1,10 +1,8 @@
 // Recognises a stage as an implicit GEMM for a GPU. An axis that only one operand uses belongs to M or N, a reduced
-// one to K, and any other to the batch. The second half sizes a tiling's shared memory and registers, so that the
-// search can skip tilings that would not fit.
+// one to K, and any other to the batch.
 
 #include "schedule/gemm.h"
 
-#include <bit>
 #include <ranges>
 
 #include "kernel/ir/lanes.h"
@@ -20,6 +18,10 @@ bool is_zero_guard(const Expr& expr) { return expr->kind == Node::Kind::guarded 
 
 Expr or_zero(const std::vector<Condition>& conditions, const Expr& value) {
   return make_guarded(conditions, value, make_integer(value->type, 0));
+}
+
+Expr without_zero_guards(const Expr& expr) {
+  return is_zero_guard(expr) ? without_zero_guards(expr->args[0]) : expr;
 }
 
 /// Strips the outermost operation, looking through zero-padding guards. Null if it is not the one wanted.
@@ -71,7 +73,23 @@ class GemmMatcher {
     const Expr sum = make_cast(written, make_accumulator(gemm_.sum_type));
     gemm_.epilogue = substitute(with_accumulator(stage_.epilogue, sum), values_);
     gemm_.result = substitute(make_load(stage_.type, tensor_, stage_.element), values_);
+    gemm_.widest_result = widest_run(gemm_.result, Gemm::column);
     return std::make_shared<const Gemm>(std::move(gemm_));
+  }
+
+  Expr replace_operand(int side, const std::function<Expr(const Expr&, const std::vector<int>&)>& replacement) {
+    std::array<Expr, 2> operands = gemm_operands_of(stage_.body);
+    classify(operands);
+    const Expr narrowed = peel(operands[side], widens);
+    const Expr operand = narrowed ? narrowed : operands[side];
+    std::vector<int> axes;
+    for (const int variable : {int{Gemm::batch}, side, int{Gemm::k}})
+      append_all(axes, filtered(classes_[variable], [&](int axis) { return uses_var(operand, axis); }));
+    const Expr core = without_zero_guards(operand);
+    // Rounding again changes nothing, and keeps the product one for tensor cores.
+    const Expr read = replacement(operand, axes);
+    const Expr replaced = core->op == Op::tf32 ? make_op(Op::tf32, {read}) : read;
+    return rewrite(stage_.body, [&](const Expr& node) { return node == core ? replaced : nullptr; });
   }
 
  private:
@@ -129,20 +147,32 @@ class GemmMatcher {
     const i64 across = stride_along(written, side);
     const i64 along = stride_along(written, Gemm::k);
     Gemm::Operand operand{substitute(written, values_), along <= across, std::min(along, across)};
-    operand.is_copy =
-        (is_zero_guard(operand.value) ? operand.value->args[0] : operand.value)->kind == Node::Kind::load;
-    operand.widest = widest_access_bytes / bytes_of(written->type);
-    while (operand.widest > 1 && !has_runs(operand, operand.along_k ? Gemm::k : side)) operand.widest /= 2;
+    const Expr core = is_zero_guard(operand.value) ? operand.value->args[0] : operand.value;
+    operand.is_copy = core->kind == Node::Kind::load;
+    const Expr source = operand.is_copy ? schedule_.stages[core->tensor].body : nullptr;
+    const bool is_rounded = source && schedule_.stages[core->tensor].reducer == Reducer::none &&
+                            without_zero_guards(source)->op == Op::tf32;
+    operand.needs_rounding = gemm_.rounds_to_tf32 && !is_rounded;
+    operand.widest = widest_run(operand.value, operand.along_k ? Gemm::k : side);
     return operand;
   }
 
-  bool has_runs(const Gemm::Operand& operand, VarId variable) const {
-    const Var lane{Gemm::k + 1, operand.widest};
+  int widest_run(const Expr& value, VarId variable) const {
+    int lanes = widest_access_bytes / bytes_of(value->type);
+    while (lanes > 1 && !has_runs(value, variable, {Gemm::k + 1, lanes})) lanes /= 2;
+    return lanes;
+  }
+
+  bool has_runs(const Expr& value, VarId variable, const Var& lane) const {
     if (gemm_.lengths[variable] % lane.extent != Index(0)) return false;
-    const Expr by_lane = substitute(operand.value, [&](const Var& var) {
+    const Expr by_lane = substitute(value, [&](const Var& var) {
       return var.id == variable ? Index(Var{var.id, var.extent / lane.extent}) * lane.extent + lane : Index(var);
     });
-    const auto is_aligned = [&](const Node* load) { return is_aligned_run(schedule_.address_of(*load), lane); };
+    const auto is_aligned = [&](const Node* load) {
+      // A copy cannot repeat elements, as a formula that unpacks them does.
+      const i64 length = run_length(schedule_.address_of(*load), lane);
+      return without_zero_guards(by_lane).get() == load ? length == lane.extent : length > 1;
+    };
     const auto diverges = [&](const Node& node) {
       return !std::ranges::all_of(node.conditions, [&](const Condition& each) { return is_uniform(each, lane); });
     };
@@ -177,47 +207,9 @@ std::shared_ptr<const Gemm> gemm_at_sizes(Gemm gemm, const SizeValues& values) {
   return std::make_shared<const Gemm>(std::move(gemm));
 }
 
-TileLayout::TileLayout(const Gemm& gemm, const GemmTiling& tiling, int side) {
-  const SharedTile& tile = tiling.tiles[side];
-  const int span = tiling.span(side);
-  const i64 pitch_bytes = (ceil_div((tile.along_k ? tiling.depth : span) * gemm.bytes(side), 16) | 1) * 16;
-  pitch = static_cast<int>(pitch_bytes / gemm.bytes(side));
-  bytes = pitch_bytes * (tile.along_k ? span : tiling.depth);
-  run = gemm.operands[side].along_k ? tiling.depth : span;
-  vectors = span * tiling.depth / tile.vector;
-  fetches = static_cast<int>(ceil_div(vectors, tiling.threads()));
-}
-
-i64 steps_of(const Gemm& gemm, const GemmTiling& tiling) {
-  return ceil_div(extent_of(gemm.lengths[Gemm::k]), tiling.depth);
-}
-
-i64 shared_bytes_of(const Gemm& gemm, const GemmTiling& tiling) {
-  return std::min<i64>(tiling.stages, steps_of(gemm, tiling)) *
-         (TileLayout(gemm, tiling, 0).bytes + TileLayout(gemm, tiling, 1).bytes);
-}
-
-int registers_of(const Gemm& gemm, const GemmTiling& tiling) {
-  const int words = bytes_of(gemm.sum_type) == 8 ? 2 : 1;
-  int registers = 20 + tiling.items[0] * tiling.items[1] * (tiling.tensor_cores ? 8 : words);
-  for (const int side : {0, 1}) {
-    const SharedTile& tile = tiling.tiles[side];
-    const auto waiting = static_cast<int>(tile.async ? 0 : ceil_div(tile.vector * gemm.bytes(side), 4));
-    registers += tiling.items[side] * (tiling.tensor_cores ? 6 : words * (tile.along_k ? 3 : 2));
-    registers += TileLayout(gemm, tiling, side).fetches * (1 + waiting);
-  }
-  return registers;
-}
-
-bool can_share(const Gemm& gemm, const GemmTiling& tiling, int side, const SharedTile& tile) {
-  const Gemm::Operand& operand = gemm.operands[side];
-  if (tile.vector < 1 || tile.vector > operand.widest || !std::has_single_bit(static_cast<unsigned>(tile.vector)) ||
-      (operand.along_k ? tiling.depth : tiling.span(side)) % tile.vector != 0)
-    return false;
-  // ldmatrix transposes only 16-bit elements.
-  if (tiling.tensor_cores && !tile.along_k && gemm.bytes(side) != 2) return false;
-  return !tile.async || (operand.is_copy && tile.vector * gemm.bytes(side) >= 4 &&
-                         (tile.along_k == operand.along_k || tile.vector == 1));
+Expr replace_gemm_operand(const Schedule& schedule, int tensor, int side,
+                          const std::function<Expr(const Expr&, const std::vector<int>&)>& replacement) {
+  return GemmMatcher(schedule, tensor).replace_operand(side, replacement);
 }
 
 }  // namespace hone

@@ -10,11 +10,12 @@ struct Gemm {
   enum Variable : std::uint8_t { row, column, batch, k };
 
   struct Operand {
-    Expr value;            ///< As shared memory holds it, before it is widened.
-    bool along_k = true;   ///< Whether it is K-major in global memory, and so is best read along K.
-    i64 stride = 1;        ///< In that direction, in elements.
-    int widest = 1;        ///< The most elements that one aligned vector load can fetch.
-    bool is_copy = false;  ///< A plain load, perhaps padded with zeros.
+    Expr value;                   ///< As shared memory holds it, before it is widened.
+    bool along_k = true;          ///< Whether it is K-major in global memory, and so is best read along K.
+    i64 stride = 1;               ///< In that direction, in elements.
+    int widest = 1;               ///< The most elements that one aligned vector load can fetch.
+    bool is_copy = false;         ///< A plain load, perhaps padded with zeros.
+    bool needs_rounding = false;  ///< To tf32, which has not been done to what it reads.
   };
 
   std::array<Index, 4> lengths{1, 1, 1, 1};
@@ -24,6 +25,7 @@ struct Gemm {
   Type sum_type = Type::f32;
   Expr epilogue;
   Expr result;
+  int widest_result = 1;  ///< The most adjacent columns that one aligned vector can store.
 
   int bytes(int side) const { return bytes_of(operands[side].value->type); }
   bool suits_tensor_cores() const;
@@ -34,22 +36,9 @@ std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor);
 
 std::shared_ptr<const Gemm> gemm_at_sizes(Gemm gemm, const SizeValues& values);
 
-/// One operand's tile in shared memory, and how a block fetches it.
-struct TileLayout {
-  TileLayout(const Gemm& gemm, const GemmTiling& tiling, int side);
-
-  int pitch;  ///< In elements. It is an odd multiple of 16 bytes, so that rows start in different banks.
-  i64 bytes;
-  int run;      ///< The tile's length in the direction in which global memory is read.
-  int vectors;  ///< In the whole tile.
-  int fetches;  ///< Vectors that each thread loads.
-};
-
-/// The most that it takes along K.
-i64 steps_of(const Gemm& gemm, const GemmTiling& tiling);
-i64 shared_bytes_of(const Gemm& gemm, const GemmTiling& tiling);
-/// About what the compiler will need for each thread.
-int registers_of(const Gemm& gemm, const GemmTiling& tiling);
-bool can_share(const Gemm& gemm, const GemmTiling& tiling, int side, const SharedTile& tile);
+/// Replaces the operand on one side of a stage's GEMM, as it is before it is widened, by what `replacement` gives
+/// for it and for the axes that it moves along: first those of the batch, then its rows or columns, and then K.
+Expr replace_gemm_operand(const Schedule& schedule, int tensor, int side,
+                          const std::function<Expr(const Expr&, const std::vector<int>&)>& replacement);
 
 }  // namespace hone

@@ -1,6 +1,8 @@
+#include <fmt/format.h>
+
 #include <bit>
 
-#include "schedule/gemm.h"
+#include "schedule/operand_tile.h"
 #include "schedule/primitives.h"
 
 namespace hone {
@@ -15,6 +17,18 @@ bool is_power_of_two(i64 value, i64 most) {
   return is_within(value, most) && std::has_single_bit(static_cast<u64>(value));
 }
 bool is_unbound(const Stage& stage) { return !stage.is_mapped() && stage.parent < 0; }
+
+/// `change` gives false for a bad argument.
+Rejection change_tile(Stage& stage, i64 operand, const std::function<bool(SharedTile&)>& change) {
+  auto* tiled = std::get_if<TiledGemm>(&stage.mapping);
+  if (!tiled) return Rejection::not_a_product;
+  if (!is_position(operand, tiled->gemm->operands)) return Rejection::bad_argument;
+  SharedTile tile = tiled->tiling.tiles[operand];
+  if (!change(tile)) return Rejection::bad_argument;
+  if (!can_share(*tiled->gemm, tiled->tiling, static_cast<int>(operand), tile)) return Rejection::not_contiguous;
+  tiled->tiling.tiles[operand] = tile;
+  return Rejection::none;
+}
 
 }  // namespace
 
@@ -40,6 +54,29 @@ std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank) {
     if (std::ranges::all_of(schedule.consumers_of(*id), is_inside)) fused.push_back(*id);
   }
   return fused;
+}
+
+Rejection primitive::repack(Schedule& schedule, int tensor, i64 operand) {
+  const std::shared_ptr<const Gemm> gemm = match_gemm(schedule, tensor);
+  if (!gemm) return Rejection::not_a_product;
+  if (!is_position(operand, gemm->operands)) return Rejection::bad_argument;
+  const Stage reader = schedule.stages[tensor];
+  Stage packed;
+  const auto read_packed = [&](const Expr& value, const std::vector<int>& axes) {
+    packed = new_stage(fmt::format("{}.operand{}", reader.name, operand), value->type, mapped(axes, [&](int axis) {
+                         return schedule.make_axis(reader.axes[axis].name, reader.axes[axis].length());
+                       }));
+    packed.body = substitute(value, [&](const Var& var) {
+      return packed.axis(static_cast<int>(std::ranges::find(axes, var.id) - axes.begin()));
+    });
+    return make_load(value->type, count_of(schedule.stages),
+                     mapped(axes, [&](int axis) { return reader.axis(axis); }));
+  };
+  const Expr body = replace_gemm_operand(schedule, tensor, static_cast<int>(operand), read_packed);
+  add_stage(schedule, std::move(packed));
+  schedule.stages[tensor].body = body;
+  refresh_stage(schedule, tensor);
+  return Rejection::none;
 }
 
 Rejection primitive::fuse_rows(Schedule& schedule, int tensor, i64 rank) {
@@ -74,7 +111,8 @@ Rejection primitive::bind(Schedule& schedule, int tensor, i64 threads, i64 team,
   return Rejection::none;
 }
 
-Rejection primitive::gemm(Schedule& schedule, int tensor, bool tensor_cores, std::span<const i64> sizes) {
+Rejection primitive::gemm(Schedule& schedule, int tensor, Mma mma, std::span<const i64> sizes) {
+  const bool tensor_cores = mma != Mma::fma;
   Stage& stage = schedule.stages[tensor];
   if (!is_unbound(stage) || stage.progress > Stage::Progress::reshaped) return Rejection::out_of_order;
   std::shared_ptr<const Gemm> matched = match_gemm(schedule, tensor);
@@ -85,8 +123,7 @@ Rejection primitive::gemm(Schedule& schedule, int tensor, bool tensor_cores, std
     return Rejection::bad_argument;
 
   const auto size = [&](int at) { return static_cast<int>(sizes[at]); };
-  GemmTiling tiling{
-      .tensor_cores = tensor_cores, .warps = {size(0), size(1)}, .items = {size(2), size(3)}, .depth = size(4)};
+  GemmTiling tiling{.mma = mma, .warps = {size(0), size(1)}, .items = {size(2), size(3)}, .depth = size(4)};
   if (!tensor_cores) tiling.lanes = {size(5), warp_size / size(5)};
   const int unit = tensor_cores ? GemmTiling::matrix_depth_bytes / matched->bytes(0) : GemmTiling::terms_per_read;
   if (tiling.threads() > most_block_threads || tiling.depth % unit != 0) return Rejection::bad_tile;
@@ -96,13 +133,24 @@ Rejection primitive::gemm(Schedule& schedule, int tensor, bool tensor_cores, std
 }
 
 Rejection primitive::share(Schedule& schedule, int tensor, i64 operand, i64 along_k, i64 vector, i64 async) {
+  return change_tile(schedule.stages[tensor], operand, [&](SharedTile& tile) {
+    tile.along_k = along_k != 0;
+    tile.vector = static_cast<int>(vector);
+    tile.copy = async != 0 ? Copy::async : Copy::registers;
+    return is_within(vector, widest_access_bytes);
+  });
+}
+
+Rejection primitive::swizzle(Schedule& schedule, int tensor, i64 operand) {
+  return change_tile(schedule.stages[tensor], operand,
+                     [](SharedTile& tile) { return !std::exchange(tile.swizzled, true); });
+}
+
+Rejection primitive::gather_results(Schedule& schedule, int tensor) {
   auto* tiled = std::get_if<TiledGemm>(&schedule.stages[tensor].mapping);
   if (!tiled) return Rejection::not_a_product;
-  if (!is_position(operand, tiled->gemm->operands) || !is_within(vector, widest_access_bytes))
-    return Rejection::bad_argument;
-  const SharedTile tile{along_k != 0, static_cast<int>(vector), async != 0};
-  if (!can_share(*tiled->gemm, tiled->tiling, static_cast<int>(operand), tile)) return Rejection::not_contiguous;
-  tiled->tiling.tiles[operand] = tile;
+  if (!can_gather_results(*tiled->gemm, tiled->tiling)) return Rejection::bad_tile;
+  tiled->tiling.gathers_results = true;
   return Rejection::none;
 }
 

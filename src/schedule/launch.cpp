@@ -85,12 +85,12 @@ const GemmTiling& Launch::tiling_or_default() const {
 void Launch::append_to(Words& words) const {
   const auto& [teams, rows, passes] = teams_or_default();
   const GemmTiling& tiling = tiling_or_default();
-  words.insert(words.end(), {teams.threads, teams.team, teams.vector, teams.unroll, tiling.tensor_cores,
-                             tiling.depth, tiling.stages, tiling.group, tiling.resident});
+  words.insert(words.end(), {teams.threads, teams.team, teams.vector, teams.unroll, static_cast<i64>(tiling.mma),
+                             tiling.depth, tiling.stages, tiling.group, tiling.resident, tiling.gathers_results});
   for (const int side : {0, 1}) {
     const SharedTile& tile = tiling.tiles[side];
     words.insert(words.end(), {tiling.warps[side], tiling.lanes[side], tiling.items[side], tile.along_k,
-                               tile.vector, tile.async});
+                               tile.vector, static_cast<i64>(tile.copy), tile.swizzled});
   }
   for (const RowAxis& axis : rows) words.insert(words.end(), {axis.var.extent, axis.tile});
   for (const Expr& expr : expressions_of(*this)) hone::append_to(words, expr);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "schedule/gemm.h"
+#include "schedule/gemm_resources.h"
 #include "schedule/rejection.h"
 
 namespace hone {

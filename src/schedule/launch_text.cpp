@@ -9,6 +9,7 @@ namespace {
 
 std::string work_text(const TiledGemm& work, Names names) {
   static constexpr std::array variables{"m", "n", "batch", "k"};
+  static constexpr std::array copies{"through registers", "by asynchronous copies"};
   names.var = [](VarId id) { return variables[id]; };
   const Gemm& gemm = *work.gemm;
   const GemmTiling& tiling = work.tiling;
@@ -18,14 +19,15 @@ std::string work_text(const TiledGemm& work, Names names) {
   text += fmt::format(
       "    block {} x {} x {} in {} stages, warp {} x {}, {}\n", tiling.span(0), tiling.span(1), tiling.depth,
       tiling.stages, tiling.warp_span(0), tiling.warp_span(1),
-      tiling.tensor_cores ? "on tensor cores" : fmt::format("thread {}", fmt::join(tiling.items, " x ")));
+      tiling.has_tensor_cores() ? "on tensor cores" : fmt::format("thread {}", fmt::join(tiling.items, " x ")));
   for (const int side : {0, 1}) {
     const SharedTile& tile = tiling.tiles[side];
-    text += fmt::format("    shared along {}, {} at a time {}: {}\n", variables[tile.along_k ? Gemm::k : side],
-                        tile.vector, tile.async ? "by asynchronous copies" : "through registers",
+    text += fmt::format("    shared along {}{}, {} at a time {}: {}\n", variables[tile.along_k ? Gemm::k : side],
+                        tile.swizzled ? " and swizzled" : "", tile.vector, copies[static_cast<int>(tile.copy)],
                         to_text(gemm.operands[side].value, names));
   }
-  return text + fmt::format("    {} = {}\n", to_text(gemm.result, names), to_text(gemm.epilogue, names));
+  return text + fmt::format("    {}{} = {}\n", tiling.gathers_results ? "through shared memory, " : "",
+                            to_text(gemm.result, names), to_text(gemm.epilogue, names));
 }
 
 std::string work_text(const TeamWork& work, Names names) {

@@ -99,6 +99,10 @@ Rejection cache_write(Schedule& schedule, int tensor);
 
 // GPUs. A schedule with any of these is for one, and a stage that it leaves out gets a thread for each element.
 
+/// Computes an operand of the stage's GEMM in a new stage, with K as its contiguous direction. For a weight, that
+/// is done ahead of time. It comes before any step on loops.
+Rejection repack(Schedule& schedule, int tensor, i64 operand);
+
 /// Fuses the intermediates that have one value for each row into the stage's kernel, and keeps them in registers.
 ///   S[i] = sum(j) X[i, j];  Y[i, j] = X[i, j] / S[i]   with rank 1 is one pass over a row for S, and one for Y
 Rejection fuse_rows(Schedule& schedule, int tensor, i64 rank);
@@ -106,9 +110,11 @@ Rejection fuse_rows(Schedule& schedule, int tensor, i64 rank);
 /// Binds each register tile to a team of threads. See `TeamTiling`.
 Rejection bind(Schedule& schedule, int tensor, i64 threads, i64 team, i64 vector, i64 unroll);
 
-/// Computes the stage as a tiled GEMM through shared memory. See `GemmTiling`, also for the next two.
-Rejection gemm(Schedule& schedule, int tensor, bool tensor_cores, std::span<const i64> sizes);
+/// Computes the stage as a tiled GEMM through shared memory. See `GemmTiling`, also for the steps after this.
+Rejection gemm(Schedule& schedule, int tensor, Mma mma, std::span<const i64> sizes);
 Rejection share(Schedule& schedule, int tensor, i64 operand, i64 along_k, i64 vector, i64 async);
+Rejection swizzle(Schedule& schedule, int tensor, i64 operand);
+Rejection gather_results(Schedule& schedule, int tensor);
 Rejection pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 resident);
 
 }  // namespace primitive

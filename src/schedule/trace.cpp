@@ -36,6 +36,9 @@ StepInfo describe(Step::Kind kind) {
     case gemm: return {"product", {"warps_m", "warps_n", "items_m", "items_n", "depth", "lanes_m"}};
     case mma: return {"mma", {"warps_m", "warps_n", "items_m", "items_n", "depth"}};
     case share: return {"share", {"factor", "along_k", "vector", "async"}};
+    case repack: return {.name = "repack", .parameters = {"factor"}, .changes_graph = true};
+    case swizzle: return {"swizzle", {"factor"}};
+    case gather_results: return {"gather_results", {}};
     case pipeline: return {"pipeline", {"stages", "group", "resident"}};
     case dot: return {.name = "dot", .parameters = {"axis", "left", "right"}, .changes_graph = true};
     case block_dot: return {.name = "block_dot", .parameters = {"left", "right"}, .changes_graph = true};

@@ -35,6 +35,9 @@ struct Step {
     skip_masked,
     rescale,
     block_dot,
+    repack,
+    swizzle,
+    gather_results,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;

@@ -5,7 +5,7 @@
 #define __global__
 #define __shared__
 #define __align__(bytes)
-#define __launch_bounds__(threads, blocks)
+#define __launch_bounds__(...)
 #define __syncthreads emulator::barrier
 #define __syncwarp emulator::warp_barrier
 #define __shfl_xor_sync emulator::shuffle_xor

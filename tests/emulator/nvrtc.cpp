@@ -37,7 +37,7 @@ std::string for_host(std::string text) {
   text = replaced(text, R"re(asm( volatile)?\(("[^"]*")[\s:]*)re", "emulator::ptx($2");
   text = replaced(text, R"re([\s,:]*"[=+](\w)"\()re", ", emulator::output('$1', ");
   text = replaced(text, R"re([\s,:]*"(\w)"\()re", ", emulator::input('$1', ");
-  const std::regex kernel(R"(__launch_bounds__\((\d+), \d+\) (\w+)\()");
+  const std::regex kernel(R"(__launch_bounds__\((\d+)(?:, \d+)?\) (\w+)\()");
   std::string entries;
   for (auto each = std::sregex_iterator(text.begin(), text.end(), kernel); each != std::sregex_iterator(); ++each) {
     entries += each->format(R"(extern "C" UNCHECKED void $2_call(void** pointers) { emulator::call($2, pointers); }

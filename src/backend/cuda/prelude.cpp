@@ -50,7 +50,7 @@ Helper ldmatrix_helper(std::string_view name, std::string_view modifier) {
 const std::vector<Helper>& helpers() {
   static const std::vector<Helper> all{
       {"u16", "typedef unsigned short u16;"},
-      {"hone_shared", "extern __shared__ __align__(16) unsigned char hone_shared[];"},
+      {"hone_shared", "extern __shared__ __align__(1024) unsigned char hone_shared[];"},
       {"div_by<", R"(template <i64 N> __device__ inline int div_by(int x) { return int(u32(x) / u32(N)); }
 template <i64 N> __device__ inline i64 div_by(i64 x) { return i64(u64(x) / u64(N)); })"},
       {"mod_by<", R"(template <i64 N> __device__ inline int mod_by(int x) { return int(u32(x) % u32(N)); }
@@ -104,6 +104,10 @@ __device__ inline f64 real_remainder(f64 a, f64 b) { return signed_like(fmod(a, 
 })"},
       {"to_tf32(",
        "__device__ inline f32 to_tf32(f32 x) { return x != x ? x : __uint_as_float(tf32_bits(x) & ~0x1fffu); }"},
+      {"round_to_tf32(", R"(template <int N> __device__ inline void round_to_tf32(u32 (&fragments)[N][4]) {
+#pragma unroll
+  for (int at = 0; at < 4 * N; ++at) fragments[at / 4][at % 4] = tf32_bits(__uint_as_float(fragments[at / 4][at % 4]));
+})"},
       {"from_lane(", R"(template <class T> __device__ inline T from_lane(T x, int distance) {
   u32 words[(sizeof(T) + 3) / 4] = {};
   memcpy(words, &x, sizeof(T));
@@ -122,6 +126,28 @@ __device__ inline f64 real_remainder(f64 a, f64 b) { return signed_like(fmod(a, 
   return *(const Pack<T, N>*)from;
 #endif
 })"},
+      {"load_words<",
+       R"(// Whole words leave the compiler no reason to take them apart, and so to wait for them, before they are used.
+template <int BYTES> struct Words { using Type = Pack<u32, BYTES / 4>; };
+template <> struct Words<2> { using Type = unsigned short; };
+template <> struct Words<1> { using Type = u8; };
+template <int N, class T> __device__ inline typename Words<N * sizeof(T)>::Type load_words(const T* from, bool wanted) {
+  typename Words<N * sizeof(T)>::Type words{};
+#ifdef HONE_UNALIGNED
+  if (wanted) {
+    const auto pack = load_pack<N>(from);
+    memcpy(&words, &pack, sizeof pack);
+  }
+#else
+  if (wanted) words = *(const decltype(words)*)from;
+#endif
+  return words;
+}
+template <class T, int N> __device__ inline Pack<T, N> as_pack(typename Words<N * sizeof(T)>::Type words) {
+  Pack<T, N> pack;
+  memcpy(&pack, &words, sizeof pack);
+  return pack;
+})"},
       {"store_pack(", R"(template <class T, int N> __device__ inline void store_pack(T* to, Pack<T, N> pack) {
 #ifdef HONE_UNALIGNED
   for (int at = 0; at < N; ++at) to[at] = pack.at[at];
@@ -132,9 +158,9 @@ __device__ inline f64 real_remainder(f64 a, f64 b) { return signed_like(fmod(a, 
       {"shared_address(",
        "__device__ inline u32 shared_address(const void* place) { return u32(__cvta_generic_to_shared(place)); }"},
       {"copy_async<", R"(// Fills in zeros where the elements are not wanted.
-template <int N, class T> __device__ inline void copy_async(T* to, const T* from, bool wanted) {
+template <int N, class T> __device__ inline void copy_async(void* to, const T* from, bool wanted) {
 #ifdef HONE_UNALIGNED
-  for (int at = 0; at < N; ++at) to[at] = wanted ? from[at] : T{};
+  for (int at = 0; at < N; ++at) ((T*)to)[at] = wanted ? from[at] : T{};
 #else
   const int bytes = wanted ? N * sizeof(T) : 0;
   if constexpr (N * sizeof(T) == 16) {

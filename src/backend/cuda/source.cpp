@@ -23,12 +23,15 @@ std::string kernels_of(const LoopTree& tree, const std::string& suffix) {
                          name_of(tree.buffers[id].type), writer.buffer(id));
     });
     append_all(parameters, sizes);
+    // Told of a least number of blocks, even of one, the compiler takes all the registers that this leaves it.
+    const std::string bounds = std::holds_alternative<TeamWork>(launch.work)
+                                   ? std::to_string(launch.threads)
+                                   : fmt::format("{}, {}", launch.threads, launch.tiling_or_default().resident);
     code += fmt::format(
         "\n// {} block(s) of {} threads, with {} bytes of dynamic shared memory.{}\n"
-        "extern \"C\" __global__ void __launch_bounds__({}, {}) {}(\n    {}) {{\n{}}}\n",
+        "extern \"C\" __global__ void __launch_bounds__({}) {}(\n    {}) {{\n{}}}\n",
         launch.blocks, launch.threads, launch.shared_bytes, launch.ahead_of_time ? " It reads only weights." : "",
-        launch.threads, launch.tiling_or_default().resident, kernel_name(tree, launch) + suffix,
-        fmt::join(parameters, ",\n    "), writer.code());
+        bounds, kernel_name(tree, launch) + suffix, fmt::join(parameters, ",\n    "), writer.code());
   }
   return code;
 }

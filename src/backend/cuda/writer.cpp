@@ -99,31 +99,64 @@ std::string Writer::element(const Node& load) const {
   return tree_.buffers[load.tensor].storage == Storage::local ? buffer(load.tensor) : Printer::element(load);
 }
 
-void Writer::load_packs(const Expr& expr, const Var& lane, Conditions around,
-                        std::map<std::string, std::string>& loaded) {
+void Writer::for_runs(const Expr& expr, const Var& lane, Conditions around, const LoadVisitor& visit) {
   if (expr->kind == Node::Kind::guarded) {
-    load_packs(expr->args[1], lane, around, loaded);
+    for_runs(expr->args[1], lane, around, visit);
     around.insert(around.end(), expr->conditions.begin(), expr->conditions.end());
-    if (are_uniform(expr->conditions, lane)) load_packs(expr->args[0], lane, around, loaded);
+    if (are_uniform(expr->conditions, lane)) for_runs(expr->args[0], lane, around, visit);
     return;
   }
-  for (const Expr& arg : expr->args) load_packs(arg, lane, around, loaded);
+  for (const Expr& arg : expr->args) for_runs(arg, lane, around, visit);
   if (expr->kind != Node::Kind::load || tree_.buffers[expr->tensor].storage == Storage::local) return;
   const Index place = tree_.address_of(*expr);
-  if (!is_aligned_run(place, lane)) return;
-  std::string load = fmt::format("load_pack<{}>(&{}[{}])", lane.extent, buffer(expr->tensor),
-                                 text(hone::at_first_lane(place, lane)));
-  if (const std::string test = text(at_first_lane(around, lane)); test != "true")
-    load = fmt::format("{} ? {} : Pack<{}, {}>{{}}", test, load, name_of(expr->type), lane.extent);
-  std::string& name = loaded[load];
-  if (name.empty()) line("const auto {} = {};", name = unique("pack"), load);
-  packed_[expr.get()] = fmt::format("{}.at[{}]", name, text(lane));
+  // One node with a constant address may stand under several guards.
+  if (const i64 length = run_length(place, lane); length > 0 && place.has_loop_variables()) {
+    visit(*expr, length, fmt::format("&{}[{}]", buffer(expr->tensor), text(hone::at_first_lane(place, lane))),
+          text(at_first_lane(around, lane)));
+  }
+}
+
+void Writer::name_elements(const Node& load, const std::string& pack, i64 length, const Var& lane) {
+  packed_[&load] = fmt::format("{}.at[{}]", pack, text(Index(lane) / (lane.extent / length)));
+}
+
+Writer::Fetched Writer::fetch(const Var& lane, const Expr& value) {
+  Fetched fetched{value, lane};
+  std::map<std::string, std::string> names;
+  for_runs(value, lane, {}, [&](const Node& node, i64 length, const std::string& address, const std::string& test) {
+    const std::string load = fmt::format("load_words<{}>({}, {})", length, address, test);
+    std::string& name = names[load];
+    if (name.empty()) line("auto {} = {};", name = unique("words"), load);
+    fetched.loads.push_back({&node, name, length});
+  });
+  return fetched;
+}
+
+std::string Writer::unpack(const Fetched& fetched) {
+  for (const auto& [node, words, length] : fetched.loads) {
+    const std::string pack = unique("pack");
+    line("const auto {} = as_pack<{}, {}>({});", pack, name_of(node->type), length, words);
+    name_elements(*node, pack, length, fetched.lane);
+  }
+  const Expr& value = fetched.value;
+  const bool is_zero_filled =
+      value->kind == Node::Kind::guarded && is_zero(value->args[1]) && packed_.contains(value->args[0].get());
+  const std::string element = text(is_zero_filled ? value->args[0] : value);
+  packed_.clear();
+  return element;
 }
 
 void Writer::for_lanes(const Var& lane, const Expr& value, const std::string& sum,
                        const std::function<void(const std::string&)>& use) {
-  std::map<std::string, std::string> loaded;
-  if (lane.extent > 1) load_packs(value, lane, {}, loaded);
+  std::map<std::string, std::string> names;
+  for_runs(value, lane, {}, [&](const Node& node, i64 length, const std::string& address, const std::string& test) {
+    if (length == 1) return;
+    std::string load = fmt::format("load_pack<{}>({})", length, address);
+    if (test != "true") load = fmt::format("{} ? {} : Pack<{}, {}>{{}}", test, load, name_of(node.type), length);
+    std::string& name = names[load];
+    if (name.empty()) line("const auto {} = {};", name = unique("pack"), load);
+    name_elements(node, name, length, lane);
+  });
   loop_over(lane, fully, [&] { use(text(value, sum)); });
   packed_.clear();
 }

@@ -46,12 +46,37 @@ class Writer : public Printer {
   void store(const Var& lane, const Expr& place, const Expr& value, const std::string& sum,
              const Conditions& conditions);
 
+  void for_each(const Var& lane, const std::function<void()>& body) { loop_over(lane, fully, body); }
+
+  /// A value whose loads have been written, and whose arithmetic has not.
+  struct Fetched {
+    struct Load {
+      const Node* node;
+      std::string name;
+      i64 length;
+    };
+
+    Expr value;
+    Var lane;
+    std::vector<Load> loads;
+  };
+  /// Loads words as they lie in memory, or zeros where a guard fails. Nothing waits for them until `unpack`, which
+  /// has to come in the same scope.
+  Fetched fetch(const Var& lane, const Expr& value);
+  /// Gives the text of a lane's value.
+  std::string unpack(const Fetched& fetched);
+
  private:
+  using LoadVisitor =
+      std::function<void(const Node& load, i64 length, const std::string& address, const std::string& test)>;
+
   Var variable(const std::string& name, i64 extent);
   void loop_over(const Var& var, i64 unroll, const std::function<void()>& body);
   std::string variable_name(VarId id) const override;
   std::string element(const Node& load) const override;
-  void load_packs(const Expr& expr, const Var& lane, Conditions around, std::map<std::string, std::string>& loaded);
+  /// Visits the loads that can be made for all lanes at once, each with the test that guards it.
+  void for_runs(const Expr& expr, const Var& lane, Conditions around, const LoadVisitor& visit);
+  void name_elements(const Node& load, const std::string& pack, i64 length, const Var& lane);
 
   std::vector<std::string> variables_;
   std::set<std::string> names_in_scope_;

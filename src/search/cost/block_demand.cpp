@@ -1,83 +1,13 @@
 #include <cmath>
 
-#include "search/cost/launch_cost.h"
+#include "search/cost/gemm_demand.h"
 #include "target/gpu.h"
 
 namespace hone {
 namespace {
 
-constexpr double sector_bytes = 32;
 constexpr double gpu_line_bytes = 128;
-constexpr double mma_cycles = 1.5;
 constexpr int most_modelled_loads = 12;
-
-double real(i64 count) { return static_cast<double>(count); }
-
-double arithmetic_in(const Expr& expr) {
-  double instructions = operations_in(expr, 10);
-  for_each_node(expr, [&](const Node& node) { instructions += count_of(node.conditions); });
-  return instructions;
-}
-
-/// Of the divisions in its indices that change with a variable.
-double indexing_in(const Expr& expr, VarId moving) {
-  double instructions = 0;
-  for_each_index(expr, [&](const Index& index) {
-    for (const Index::Term& term : index.terms())
-      instructions += term.dividend && term.dividend->uses(moving) ? 3 : 0;
-  });
-  return instructions;
-}
-
-BlockDemand gemm_demand(const Launch& launch, const TiledGemm& work) {
-  const Gemm& gemm = *work.gemm;
-  const GemmTiling& tiling = work.tiling;
-  const double warps = real(launch.threads / warp_size);
-  const double steps = real(steps_of(gemm, tiling));
-  const double items = tiling.items[0] * tiling.items[1];
-  BlockDemand demand{.registers = real(std::min(registers_of(gemm, tiling),
-                                                multiprocessor_registers / (launch.threads * tiling.resident))),
-                     .useful = real(gemm.extents[Gemm::k]) / (steps * tiling.depth)};
-  // First for one warp and one step.
-  const double slices = tiling.depth * gemm.bytes(0) / real(GemmTiling::matrix_depth_bytes);
-  demand.instructions = 20 + items * (tiling.tensor_cores ? 2 * slices : tiling.depth);
-  if (tiling.tensor_cores) demand.tensor_cycles = 2 * slices * items * mma_cycles;
-  for (const int side : {0, 1}) {
-    const Gemm::Operand& operand = gemm.operands[side];
-    const SharedTile& tile = tiling.tiles[side];
-    const TileLayout layout(gemm, tiling, side);
-    const double bytes = gemm.bytes(side);
-    const double read_width = tile.along_k ? GemmTiling::terms_per_read : tiling.run(side);
-    const double reads = tiling.items[side] * (tiling.tensor_cores ? slices : tiling.depth / read_width);
-    demand.instructions += reads;
-    demand.l1_cycles +=
-        reads *
-        (tiling.tensor_cores
-             ? 4
-             : std::max(read_width / 2, std::ceil(tiling.lanes[side] * read_width * bytes / gpu_line_bytes)));
-
-    const double stores = tile.along_k == operand.along_k ? 1 : 2 * tile.vector;
-    const double reach = std::min(real(operand.stride) * bytes, sector_bytes);
-    const double coalescing = layout.run * bytes / (sector_bytes * std::ceil(layout.run * reach / sector_bytes));
-    demand.instructions += layout.fetches * (4 + (tile.async ? 0 : stores) + indexing_in(operand.value, Gemm::k) +
-                                             arithmetic_in(operand.value) * (operand.is_copy ? 1 : tile.vector));
-    demand.l1_cycles += layout.fetches * (std::max(stores, tile.vector * bytes / 4) +
-                                          std::max(1.0, tile.vector * bytes / 4 / coalescing));
-    demand.l2_bytes += steps * tiling.span(side) * tiling.depth * bytes / coalescing;
-    demand.coalescing = std::min(demand.coalescing, coalescing);
-    demand.useful *= real(gemm.extents[side]) / real(round_up(gemm.extents[side], tiling.span(side)));
-  }
-  const double results = tiling.span(0) * tiling.span(1) / real(launch.threads);
-  const double epilogue = 60 + results * (3 + arithmetic_in(gemm.epilogue));
-  const int steps_ahead = tiling.tiles[0].async && tiling.tiles[1].async ? tiling.stages - 1 : 1;
-  demand.waits = 1 + steps / steps_ahead;
-  demand.code_operations = std::min(demand.instructions, 1500.0) + epilogue;
-  demand.instructions = warps * (steps * demand.instructions + epilogue);
-  demand.l1_cycles = warps * (steps * demand.l1_cycles + 2 * results);
-  demand.tensor_cycles *= warps * steps;
-  demand.l2_bytes += results * launch.threads * bytes_of(gemm.result->type);
-  return demand;
-}
 
 class TeamDemand {
  public:
@@ -185,9 +115,15 @@ class TeamDemand {
 
 }  // namespace
 
+double arithmetic_in(const Expr& expr) {
+  double instructions = operations_in(expr, 10);
+  for_each_node(expr, [&](const Node& node) { instructions += count_of(node.conditions); });
+  return instructions;
+}
+
 BlockDemand demand_of(const LoopTree& tree, const Launch& launch) {
   const auto* tiled = std::get_if<TiledGemm>(&launch.work);
-  return tiled ? gemm_demand(launch, *tiled) : TeamDemand(tree, launch).run();
+  return tiled ? gemm_demand(*tiled) : TeamDemand(tree, launch).run();
 }
 
 }  // namespace hone

@@ -13,7 +13,7 @@ void append_launch_features(const Launch& launch, const LaunchCost& cost, double
   const BlockDemand& demand = cost.demand;
   const GemmTiling& tiling = launch.tiling_or_default();
   const TeamWork& work = launch.teams_or_default();
-  add(launch.tensor, std::holds_alternative<TiledGemm>(launch.work) ? 1 + static_cast<int>(tiling.tensor_cores) : 0,
+  add(launch.tensor, std::holds_alternative<TiledGemm>(launch.work) ? 1 + static_cast<int>(tiling.mma) : 0,
       launch.threads, log_scale(launch.blocks), log_scale(launch.shared_bytes));
   add(demand.registers, cost.resident_blocks, cost.occupancy, log_scale(cost.waves),
       cost.waves / std::ceil(cost.waves));
@@ -24,10 +24,11 @@ void append_launch_features(const Launch& launch, const LaunchCost& cost, double
   add(work.teams.team, work.teams.vector, work.teams.unroll, work.tile_points(),
       work.rows.empty() ? 0 : work.rows.back().tile, work.passes.size());
   add(tiling.depth, tiling.stages, tiling.group, tiling.resident, tiling.lanes[0],
-      tiling.items[0] * tiling.items[1]);
+      tiling.items[0] * tiling.items[1], tiling.gathers_results);
   for (const int side : {0, 1}) {
     const SharedTile& tile = tiling.tiles[side];
-    add(tiling.span(side), tiling.warps[side], tiling.items[side], tile.along_k, tile.vector, tile.async);
+    add(tiling.span(side), tiling.warps[side], tiling.items[side], tile.along_k, tile.vector,
+        static_cast<int>(tile.copy), tile.swizzled);
   }
   add(log_scale(cost.compute_cycles), log_scale(cost.memory_cycles), cost.cycles / all_cycles,
       log_scale(all_cycles));

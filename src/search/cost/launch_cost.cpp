@@ -43,7 +43,8 @@ LaunchCost launch_cost(const LoopTree& tree, const Launch& launch, const Hardwar
   const double efficiency = std::min(1.0, warps_each) * (1 - 0.6 / (1 + std::max(1.0, warps_each)));
   const std::array units{demand.instructions / schedulers, demand.l1_cycles, demand.tensor_cycles};
   const double busiest_unit = 0.85 * std::ranges::max(units) + 0.15 * (units[0] + units[1] + units[2]);
-  cost.compute_cycles = on_busiest * (block_start_cycles + busiest_unit / efficiency);
+  cost.compute_cycles =
+      on_busiest * (block_start_cycles + demand.stall_cycles / cost.resident_blocks + busiest_unit / efficiency);
 
   const double footprint = sum_of(launch.buffers, [&](int id) { return tree.buffers[id].bytes(); });
   const auto cache_bytes = static_cast<double>(device.l2_bytes);

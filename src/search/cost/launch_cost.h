@@ -16,6 +16,7 @@ struct BlockDemand {
   double reread_bytes = 0;  ///< and all those reads.
   double coalescing = 1;    ///< The share of the sectors that warps touch which they use.
   double waits = 0;         ///< Memory latencies that no other work in the block hides.
+  double stall_cycles = 0;  ///< In which all its warps wait, so that only another block can work.
   double useful = 1;        ///< The share of its work that is no padding.
   double code_operations = 0;
 };

@@ -18,6 +18,7 @@ void row_blocks(Sampler& sampler);
 void dot_products(Sampler& sampler);
 void factor_reductions(Sampler& sampler);
 void stage_padding(Sampler& sampler);
+void repack_operands(Sampler& sampler);
 void split_k(Sampler& sampler);
 
 /// What the rules for one stage have settled but not yet applied.
@@ -49,6 +50,8 @@ void bind_threads(Sampler& sampler, Draft& draft);
 
 /// A GEMM whose M or N is below this has too little reuse to be sure of gaining from shared memory.
 constexpr i64 thin_side = 4;
+
+bool has_tensor_cores_for(const Gemm& gemm, const Processor& gpu);
 
 /// Slots of `order` decisions from here up are for the reduction loops around the register tile.
 constexpr int inner_order_slot = 1000;

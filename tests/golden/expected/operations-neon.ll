@@ -1,4 +1,4 @@
-; codegen_version 6
+; codegen_version 7
 
 ; nounwind "target-features"="+fullfp16" "tune-cpu"="cortex-a76"
 define void @hone_prepare(ptr %0, ptr %1, ptr %2) {

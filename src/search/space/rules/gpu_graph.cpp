@@ -7,6 +7,8 @@ namespace {
 constexpr double fewest_terms_in_a_part = 32;
 /// With so many results for each multiprocessor, even large tiles fill the device.
 constexpr double ample_results = 16384;
+/// Tensor cores do some hundreds of multiply-adds in the time that it takes to copy an element through memory.
+constexpr i64 least_repacked_reuse = 1024;
 
 bool is_broad_gemm(const Schedule& schedule, int tensor) {
   const auto gemm = match_gemm(schedule, tensor);
@@ -14,6 +16,28 @@ bool is_broad_gemm(const Schedule& schedule, int tensor) {
 }
 
 }  // namespace
+
+void repack_operands(Sampler& sampler) {
+  const Schedule& schedule = sampler.schedule;
+  for (const int tensor : schedule.order()) {
+    const auto gemm = match_gemm(schedule, tensor);
+    if (!gemm || !has_tensor_cores_for(*gemm, sampler.target.processor)) continue;
+    for (const int side : {0, 1}) {
+      const Gemm::Operand& operand = gemm->operands[side];
+      if (!operand.is_copy) continue;
+      const Stage& source = schedule.stages[load_of(operand.value).tensor];
+      // Tensor cores take only halves with K as the slower direction.
+      const bool is_awkward = (!operand.along_k && gemm->bytes(side) != 2) || operand.needs_rounding ||
+                              operand.widest * gemm->bytes(side) < widest_access_bytes;
+      // A convolution's windows overlap, and would each be stored.
+      const bool grows = gemm->extents[side] * gemm->extents[Gemm::k] > product_of(source.shape);
+      const bool is_free = schedule.is_known_ahead_of_time(load_of(operand.value).tensor);
+      if (is_awkward && !grows && (is_free || gemm->extents[1 - side] >= least_repacked_reuse) &&
+          sampler.choose_whether({Kind::pack, tensor, side}, is_free ? 0.9 : 0.25))
+        sampler.apply(Step::Kind::repack, tensor, {side});
+    }
+  }
+}
 
 // The parts are summed by a second launch, in a fixed order, so every call gives the same result.
 void split_k(Sampler& sampler) {

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "schedule/gemm.h"
+#include "schedule/gemm_resources.h"
 #include "search/space/rules.h"
 #include "target/gpu.h"
 
@@ -15,26 +15,32 @@ constexpr int most_sum_registers = 128;
 /// Chooses one size after another. Each is offered only where the rest, at their smallest, still fit the device.
 class GemmTiler {
  public:
-  GemmTiler(Sampler& sampler, int tensor, const Gemm& gemm, bool tensor_cores)
-      : sampler_(sampler), tensor_(tensor), gemm_(gemm), tiling_{.tensor_cores = tensor_cores} {
-    tiling_.depth = tensor_cores ? GemmTiling::matrix_depth_bytes / gemm.bytes(0) : GemmTiling::terms_per_read;
+  GemmTiler(Sampler& sampler, int tensor, const Gemm& gemm, Mma mma)
+      : sampler_(sampler),
+        tensor_(tensor),
+        gemm_(gemm),
+        tiling_{.mma = mma},
+        features_(features_of(sampler.target.processor)) {
+    tiling_.depth =
+        tiling_.has_tensor_cores() ? GemmTiling::matrix_depth_bytes / gemm.bytes(0) : GemmTiling::terms_per_read;
   }
 
   void run() {
-    if (!tiling_.tensor_cores) choose_lanes();
+    if (!tiling_.has_tensor_cores()) choose_lanes();
     choose_block();
     choose_depth();
     std::vector<i64> sizes{tiling_.warps[0], tiling_.warps[1], tiling_.items[0], tiling_.items[1], tiling_.depth};
-    if (!tiling_.tensor_cores) sizes.push_back(tiling_.lanes[0]);
-    sampler_.apply(tiling_.tensor_cores ? Step::Kind::mma : Step::Kind::gemm, tensor_, std::move(sizes));
+    if (!tiling_.has_tensor_cores()) sizes.push_back(tiling_.lanes[0]);
+    sampler_.apply(tiling_.has_tensor_cores() ? Step::Kind::mma : Step::Kind::gemm, tensor_, std::move(sizes));
     for (const int side : {0, 1}) choose_sharing(side);
     choose_pipeline();
+    choose_gathering();
   }
 
  private:
   /// The slots lie beyond those of the stage's axes, and differ between the two forms.
   Decision::Key key(Kind kind, int slot) const {
-    return {kind, tensor_, max_axes * (tiling_.tensor_cores ? 2 : 1) + slot};
+    return {kind, tensor_, max_axes * (1 + static_cast<int>(tiling_.mma)) + slot};
   }
 
   bool fits() const {
@@ -48,10 +54,16 @@ class GemmTiler {
     const Gemm::Operand& operand = gemm_.operands[side];
     std::vector<SharedTile> ways;
     for (const bool along_k : {operand.along_k, !operand.along_k}) {
-      for (const bool async : {true, false}) {
-        SharedTile tile{along_k, operand.widest, async};
-        while (tile.vector > 0 && !can_share(gemm_, tiling_, side, tile)) tile.vector /= 2;
-        if (tile.vector > 0) ways.push_back(tile);
+      for (const Copy copy : {Copy::async, Copy::registers}) {
+        if (copy == Copy::async && !features_.async_copies) continue;
+        // Multiply-adds read a line that lies across K whole, and so need no swizzle.
+        for (const bool swizzled : {true, false}) {
+          if (swizzled && !along_k && !tiling_.has_tensor_cores()) continue;
+          SharedTile tile{along_k, operand.widest, copy, swizzled};
+          while (tile.vector > 0 && !can_share(gemm_, tiling_, side, tile)) tile.vector /= 2;
+          if (tile.vector > 0) ways.push_back(tile);
+          if (tile.vector > 0 && tiling_.has_tensor_cores()) break;
+        }
       }
     }
     std::ranges::stable_sort(ways, std::greater(), &SharedTile::vector);
@@ -91,8 +103,8 @@ class GemmTiler {
       results *= static_cast<double>(gemm_.extents[variable]);
     const double warp_side = std::sqrt(results / sampler_.target.hardware.cores / 4);
     const double ideal =
-        tiling_.tensor_cores ? std::clamp(warp_side / 16, 1.0, 4.0) : std::clamp(warp_side / 6, 2.0, 8.0);
-    const int registers_each = tiling_.tensor_cores ? 8 : std::max(1, bytes_of(gemm_.sum_type) / 4);
+        tiling_.has_tensor_cores() ? std::clamp(warp_side / 16, 1.0, 4.0) : std::clamp(warp_side / 6, 2.0, 8.0);
+    const int registers_each = tiling_.has_tensor_cores() ? 8 : std::max(1, bytes_of(gemm_.sum_type) / 4);
     for (const int side : {1, 0}) {
       choose(tiling_.items[side], key(Kind::register_tile, side), {1, 2, 3, 4, 6, 8, 12, 16}, ideal, [&] {
         return is_mostly_inside(side) && tiling_.items[0] * tiling_.items[1] * registers_each <= most_sum_registers;
@@ -115,18 +127,18 @@ class GemmTiler {
     std::vector<Sampler::Option> options;
     for (int way = 0; way < count_of(ways); ++way) {
       tiling_.tiles[side] = ways[way];
-      if (way == 0 || fits()) options.push_back({way, way == 0 ? 1 : 0.2});
+      if (way == 0 || fits()) options.push_back({way, way == 0 ? 1 : 0.3});
     }
     const SharedTile& tile = tiling_.tiles[side] = ways[sampler_.choose(key(Kind::pack, side), options)];
-    sampler_.apply(Step::Kind::share, tensor_, {side, tile.along_k, tile.vector, tile.async});
+    sampler_.apply(Step::Kind::share, tensor_, {side, tile.along_k, tile.vector, tile.copy == Copy::async});
+    if (tile.swizzled) sampler_.apply(Step::Kind::swizzle, tensor_, {side});
   }
 
   void choose_pipeline() {
     const Hardware& device = sampler_.target.hardware;
     std::vector<i64> stages{2};
     // An operand that waits in registers is fetched only one step ahead, however many stages there are.
-    const i64 useful =
-        tiling_.tiles[0].async || tiling_.tiles[1].async ? std::min<i64>(5, steps_of(gemm_, tiling_)) : 2;
+    const i64 useful = tiling_.uses(Copy::async) ? std::min<i64>(5, steps_of(gemm_, tiling_)) : 2;
     while (++tiling_.stages <= useful && fits()) stages.push_back(tiling_.stages);
     tiling_.stages = static_cast<int>(sampler_.choose_near(key(Kind::pipeline, 0), stages, 3));
 
@@ -146,13 +158,30 @@ class GemmTiler {
     sampler_.apply(Step::Kind::pipeline, tensor_, {tiling_.stages, group, limited ? room : 1});
   }
 
+  /// A quad's results fill a sector only if they take four bytes each.
+  void choose_gathering() {
+    const int bytes = bytes_of(gemm_.result->type);
+    if (bytes >= word_bytes || gemm_.widest_result * bytes < widest_access_bytes ||
+        !can_gather_results(gemm_, tiling_))
+      return;
+    tiling_.gathers_results = true;
+    if (fits() && sampler_.choose_whether(key(Kind::pack, 2), 0.8))
+      sampler_.apply(Step::Kind::gather_results, tensor_);
+  }
+
   Sampler& sampler_;
   int tensor_;
   const Gemm& gemm_;
   GemmTiling tiling_;
+  GpuFeatures features_;
 };
 
 }  // namespace
+
+bool has_tensor_cores_for(const Gemm& gemm, const Processor& gpu) {
+  const bool is_newer_type = gemm.rounds_to_tf32 || gemm.operands[0].value->type == Type::bf16;
+  return gemm.suits_tensor_cores() && (!is_newer_type || features_of(gpu).bf16_and_tf32);
+}
 
 void tile_gemm(Sampler& sampler, Draft& draft) {
   if (sampler.schedule.stages[draft.tensor].row_rank >= 0) return;
@@ -160,10 +189,11 @@ void tile_gemm(Sampler& sampler, Draft& draft) {
   if (!gemm) return;
   const bool thin = std::min(gemm->extents[Gemm::row], gemm->extents[Gemm::column]) < thin_side;
   std::vector<Sampler::Option> forms;
-  if (thin || !gemm->suits_tensor_cores()) forms = {{teams, thin ? 4 : 0.1}, {multiply_adds, 1}};
-  if (gemm->suits_tensor_cores()) forms.push_back({matrix_units, 1});
+  const bool has_units = has_tensor_cores_for(*gemm, sampler.target.processor);
+  if (thin || !has_units) forms = {{teams, thin ? 4 : 0.1}, {multiply_adds, 1}};
+  if (has_units) forms.push_back({matrix_units, 1});
   const i64 form = sampler.choose({Kind::form, draft.tensor}, forms);
-  if (form != teams) GemmTiler(sampler, draft.tensor, *gemm, form == matrix_units).run();
+  if (form != teams) GemmTiler(sampler, draft.tensor, *gemm, form == matrix_units ? Mma::warp : Mma::fma).run();
 }
 
 }  // namespace hone::rule
