@@ -79,7 +79,7 @@ Json Targets::list(const Overview& overview) {
                    {"devices", devices}});
   };
   add("cpu", "This machine", overview.own.machine.processor);
-  add("cuda", "Any NVIDIA GPU from sm_80 on", gpu_processor(""));
+  add("cuda", "Any NVIDIA GPU from sm_75 on", gpu_processor(""));
   for (const auto& [target, description] : read_descriptions(folders_))
     add(target, description.about, processor_of(target, description));
   for (const MemberStatus& member : overview.runners.members) {

@@ -17,7 +17,11 @@ struct GpuGeneration {
   i64 l2_mebibytes;
 };
 
-constexpr std::array<GpuGeneration, 7> architectures{{{"sm_80", 2048, 163, 108, 40},
+/// What plain `cuda` plans for while there is no device.
+constexpr const char* usual_architecture = "sm_80";
+
+constexpr std::array<GpuGeneration, 8> architectures{{{"sm_75", 1024, 64, 40, 4},
+                                                      {"sm_80", 2048, 163, 108, 40},
                                                       {"sm_86", 1536, 99, 84, 6},
                                                       {"sm_87", 1536, 163, 16, 4},
                                                       {"sm_89", 1536, 99, 128, 72},
@@ -31,7 +35,7 @@ Machine typical_gpu(const std::string& architecture) {
   std::vector<std::string_view> names;
   for (const GpuGeneration& known : architectures) {
     names.push_back(known.name);
-    if (!architecture.empty() && architecture != known.name) continue;
+    if ((architecture.empty() ? usual_architecture : architecture) != known.name) continue;
     return make_machine(gpu_processor(std::string(known.name)), {.model = "no device",
                                                                  .cores = known.multiprocessors,
                                                                  .l2_bytes = known.l2_mebibytes << 20,

@@ -27,7 +27,7 @@ struct Need {
 };
 
 constexpr int most_gpus = 16;
-constexpr int oldest_architecture = 80;
+constexpr int oldest_architecture = 75;
 
 /// 90 for sm_90.
 inline int architecture_of(const Processor& gpu) {

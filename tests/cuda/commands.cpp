@@ -166,7 +166,7 @@ TEST_CASE("a sticky error, an endless kernel or a stray write costs one trial, a
 
 TEST_CASE("with no device, tuning says why, and code can still be seen") {
   const auto [setting, cause] = GENERATE(table<std::string, std::string>(
-      {{"STAND_IN_GPUS=0", "no CUDA-capable device"}, {"STAND_IN_ARCHITECTURE=75", "stand-in is sm_75"}}));
+      {{"STAND_IN_GPUS=0", "no CUDA-capable device"}, {"STAND_IN_ARCHITECTURE=70", "stand-in is sm_70"}}));
   const Cli cli({with_stand_ins, setting});
   const std::string kernel = example("dense.hone");
   const Finished refused = cli.run({"tune", kernel, "--target", "cuda"});

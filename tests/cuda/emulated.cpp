@@ -48,6 +48,14 @@ TEST_CASE("candidates for tensor cores agree with the reference in emulation") {
     require_agreement(emulated_gpu(), example, 5, Catch::rngSeed());
 }
 
+TEST_CASE("candidates for sm_75 agree with the reference in emulation") {
+  for (const Example& example : tensor_core_kernels())
+    require_agreement(emulated_gpu(75), example, 2, Catch::rngSeed());
+  const std::string rounded =
+      "input X: f32[300]\noutput Y[i < 300] = bf16(X[i] / 3)\noutput Z[i < 300] = tf32(X[i] / 3)";
+  require_agreement(emulated_gpu(), {"rounding", source_of(rounded)}, 2);
+}
+
 TEST_CASE("random GPU schedules of random kernels agree with the reference in emulation") {
   require_random_kernels_agree(emulated_gpu(), 40);
 }

@@ -38,7 +38,8 @@ Example workload(const std::string& name, const std::map<std::string, i64>& size
 
 }  // namespace
 
-Gpu& emulated_gpu() {
+Gpu& emulated_gpu(int architecture) {
+  setenv("STAND_IN_ARCHITECTURE", std::to_string(architecture).c_str(), 0);
   static Gpu gpu{cuda::Nvrtc(stand_ins + "/libnvrtc.so"), cuda::Device(0, stand_ins + "/libcuda.so")};
   return gpu;
 }

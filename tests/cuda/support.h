@@ -15,7 +15,8 @@ struct Gpu {
   cuda::Device device;
 };
 
-Gpu& emulated_gpu();
+/// A process has only one, so the first call says what it is.
+Gpu& emulated_gpu(int architecture = 90);
 emulator::Totals& emulator_totals();
 /// These say that the test is skipped, and give null, if there is none.
 Gpu* real_gpu();

@@ -31,23 +31,23 @@ void require_compiles(const std::vector<Example>& examples, int count, const std
 
 }  // namespace
 
-TEST_CASE("candidates for the workloads compile for sm_80 and sm_90") {
-  require_compiles(small_workloads(false), 1, "sm_80");
-  require_compiles(small_workloads(true), 2, "sm_90");
+TEST_CASE("candidates for the workloads compile for each generation of GPUs") {
+  const std::string architecture = GENERATE("sm_75", "sm_80", "sm_90", "sm_120");
+  require_compiles(small_workloads(architecture != "sm_80"), 1, architecture);
+  require_compiles(tensor_core_kernels(), 1, architecture);
 }
 
-TEST_CASE("fifty candidates for each workload compile for sm_80", "[.long]") {
-  require_compiles(small_workloads(false), 50, "sm_80");
-}
-TEST_CASE("fifty candidates for each workload compile for sm_90", "[.long]") {
-  require_compiles(small_workloads(false), 50, "sm_90");
+TEST_CASE("fifty candidates for each workload compile", "[.long]") {
+  const std::string architecture = GENERATE("sm_75", "sm_80", "sm_90", "sm_120");
+  for (const bool even : {false, true}) require_compiles(small_workloads(even), 25, architecture);
+  require_compiles(tensor_core_kernels(), 25, architecture);
 }
 
 TEST_CASE("products of halves and of bytes have mma in their PTX") {
   require_compiles(tensor_core_kernels(), 2, "sm_80", "mma.sync.aligned");
 }
 
-TEST_CASE("the compiler's report tells of spills", "[report]") {
+TEST_CASE("the compiler's report tells of spills", "[device]") {
   const cuda::Nvrtc* compiler = real_nvrtc();
   if (!compiler) return;
   const auto spills = [&](int resident) {

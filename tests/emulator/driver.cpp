@@ -136,7 +136,11 @@ bool is_allocated(api::Address address, size_t bytes) {
 int device_of(const Context* context) { return static_cast<int>(context - state().contexts.data()); }
 
 /// The most that a block can have.
-int shared_bytes_limit() { return architecture() == 86 ? 99 << 10 : static_cast<int>(emulator::most_shared_bytes); }
+int shared_bytes_limit() {
+  return architecture() == 75   ? 64 << 10
+         : architecture() == 86 ? 99 << 10
+                                : static_cast<int>(emulator::most_shared_bytes);
+}
 
 template <class T>
 Error answer(T* place, std::type_identity_t<T> value) {

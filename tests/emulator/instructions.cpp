@@ -72,32 +72,41 @@ double element_of(std::uint64_t word, int position, const std::string& type) {
                           static_cast<std::uint16_t>(word >> 16 * position));
 }
 
-/// D = A x B + C, with the arguments d0-3, a0-3, b0-1 and c0-3. A lane's group is lane / 4.
+std::uint32_t added(std::uint64_t word, double sum, const std::string& type) {
+  if (type == "s32") return static_cast<std::uint32_t>(word + static_cast<std::int64_t>(sum));
+  return std::bit_cast<std::uint32_t>(
+      static_cast<float>(sum + std::bit_cast<float>(static_cast<std::uint32_t>(word))));
+}
+
+/// D = A x B + C, with the words of each in that order. A matrix is made of pieces of 8 rows, of which each lane
+/// has one word: for an operand 16 bytes wide, and for a sum 8 columns. The four lanes of a quad have one row.
 void multiply(const Statement& statement, Lanes lanes) {
-  const int depth = std::stoi(statement.parts[3].substr(std::strlen("m16n8k")));
-  const int per_word = depth / 8;
+  const std::string& shape = statement.parts[3];
+  const int halves = std::stoi(shape.substr(1)) / 8;
+  const int depth = std::stoi(shape.substr(shape.find('k') + 1));
+  const int per_word = statement.parts[7] == "tf32" ? 1 : statement.parts[7].ends_with('8') ? 4 : 2;
+  const int pieces = depth / 4 / per_word;
+  const int first_a = 2 * halves;
+  const int first_b = first_a + halves * pieces;
   std::array<std::array<double, 32>, 16> a{};
   std::array<std::array<double, 32>, 8> b{};
   for (int lane = 0; lane < warp_size; ++lane) {
     for (int position = 0; position < per_word; ++position) {
-      const int k = lane % 4 * per_word + position;
-      for (int word = 0; word < 4; ++word)
-        a[lane / 4 + word % 2 * 8][k + word / 2 * depth / 2] =
-            element_of(statement.get(lanes[lane], 4 + word), position, statement.parts[7]);
-      for (int word = 0; word < 2; ++word)
-        b[lane / 4][k + word * depth / 2] =
-            element_of(statement.get(lanes[lane], 8 + word), position, statement.parts[8]);
+      for (int piece = 0; piece < pieces; ++piece) {
+        const int k = (piece * 4 + lane % 4) * per_word + position;
+        for (int half = 0; half < halves; ++half)
+          a[lane / 4 + half * 8][k] =
+              element_of(statement.get(lanes[lane], first_a + piece * halves + half), position, statement.parts[7]);
+        b[lane / 4][k] = element_of(statement.get(lanes[lane], first_b + piece), position, statement.parts[8]);
+      }
     }
   }
   for (int lane = 0; lane < warp_size; ++lane) {
-    for (int word = 0; word < 4; ++word) {
+    for (int word = 0; word < 2 * halves; ++word) {
       double sum = 0;
       for (int k = 0; k < depth; ++k) sum += a[lane / 4 + word / 2 * 8][k] * b[lane % 4 * 2 + word % 2][k];
-      statement.set(
-          lanes[lane], word,
-          statement.parts[6] == "s32"
-              ? static_cast<std::uint32_t>(statement.get(lanes[lane], 10 + word) + static_cast<std::int64_t>(sum))
-              : std::bit_cast<std::uint32_t>(static_cast<float>(sum + statement.get_real(lanes[lane], 10 + word))));
+      const std::uint64_t before = statement.get(lanes[lane], first_b + pieces + word);
+      statement.set(lanes[lane], word, added(before, sum, statement.parts[6]));
     }
   }
 }
@@ -146,7 +155,7 @@ void instruction(const char* text, const Operand* operands, int count) {
     access(text, hone_shared + statement.get(operands, 4), 16, false);
     return together(text, operands, [&](Lanes lanes) { load_matrices(statement, transposed, lanes); });
   }
-  if (opcode.starts_with("mma.sync.aligned.m16n8k") && opcode.find(".row.col.") != std::string::npos)
+  if (opcode.starts_with("mma.sync.aligned.m") && opcode.find(".row.col.") != std::string::npos)
     return together(text, operands, [&](Lanes lanes) { multiply(statement, lanes); });
   if (!opcode.starts_with("cvt.") || !convert(statement, operands)) fail("the emulator has no " + opcode);
 }

@@ -108,8 +108,10 @@ int nvrtcCompileProgram(HostProgram* program, int count, const char** options) {
   std::string text = for_host(program->source);
   for (const std::string_view option : std::span(options, count)) {
     if (option.starts_with("-D")) text.insert(0, fmt::format("#define {}\n", option.substr(2)));
-    if (option.starts_with("--gpu-architecture="))
-      text += fmt::format("extern \"C\" const int architecture = {};\n", option.substr(option.find('_') + 1));
+    if (!option.starts_with("--gpu-architecture=")) continue;
+    const int architecture = std::atoi(option.data() + option.find('_') + 1);
+    text = fmt::format("#define __CUDA_ARCH__ {0}0\n{1}extern \"C\" const int architecture = {0};\n", architecture,
+                       text);
   }
   const hone::Descriptor input = memory_file(text);
   const hone::Descriptor log = memory_file();

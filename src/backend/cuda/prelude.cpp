@@ -1,8 +1,8 @@
 #include "backend/cuda/prelude.h"
 
-#include <fmt/format.h>
+#include <ranges>
 
-#include <vector>
+#include "support/ranges.h"
 
 namespace hone::cuda {
 namespace {
@@ -19,33 +19,6 @@ typedef double f64;
 struct f16 { unsigned short bits; };
 struct bf16 { unsigned short bits; };
 )";
-
-struct Helper {
-  std::string use;  ///< It is included if this occurs in the code, or in a later helper that is.
-  std::string text;
-};
-
-Helper mma_helper(std::string_view a, std::string_view b) {
-  const bool integers = a.ends_with('8');
-  return {fmt::format("mma_{}_{}(", a, b),
-          fmt::format(R"(__device__ inline void mma_{0}_{1}({3} (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {{
-  asm volatile("mma.sync.aligned.m16n8k{2}.row.col.{4}.{0}.{1}.{4} {{%0,%1,%2,%3}}, {{%4,%5,%6,%7}}, {{%8,%9}}, {{%0,%1,%2,%3}};"
-      : "+{5}"(c[0]), "+{5}"(c[1]), "+{5}"(c[2]), "+{5}"(c[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
-}})",
-                      a, b,
-                      integers      ? 32
-                      : a == "tf32" ? 8
-                                    : 16,
-                      integers ? "i32" : "f32", integers ? "s32" : "f32", integers ? 'r' : 'f')};
-}
-
-Helper ldmatrix_helper(std::string_view name, std::string_view modifier) {
-  return {fmt::format("{}(", name), fmt::format(R"(__device__ inline void {}(u32 (&r)[4], const void* row) {{
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4{}.shared.b16 {{%0,%1,%2,%3}}, [%4];"
-      : "=r"(r[0]), "=r"(r[1]), "=r"(r[2]), "=r"(r[3]) : "r"(shared_address(row)) : "memory");
-}})",
-                                                name, modifier)};
-}
 
 const std::vector<Helper>& helpers() {
   static const std::vector<Helper> all{
@@ -93,14 +66,23 @@ __device__ inline f64 real_remainder(f64 a, f64 b) { return signed_like(fmod(a, 
   return y;
 })"},
       {"to_bf16(", R"(__device__ inline bf16 to_bf16(f32 x) {
+#if __CUDA_ARCH__ < 800
+  const u32 bits = __float_as_uint(x);
+  return {u16(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+#else
   bf16 y;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
   return y;
+#endif
 })"},
       {"tf32_bits(", R"(__device__ inline u32 tf32_bits(f32 x) {
+#if __CUDA_ARCH__ < 800
+  return __float_as_uint(x) + (x == x ? 0x1000 : 0);
+#else
   u32 y;
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(y) : "f"(x));
   return y;
+#endif
 })"},
       {"to_tf32(",
        "__device__ inline f32 to_tf32(f32 x) { return x != x ? x : __uint_as_float(tf32_bits(x) & ~0x1fffu); }"},
@@ -154,34 +136,7 @@ template <class T, int N> __device__ inline Pack<T, N> as_pack(typename Words<N 
 #else
   *(Pack<T, N>*)to = pack;
 #endif
-})"},
-      {"shared_address(",
-       "__device__ inline u32 shared_address(const void* place) { return u32(__cvta_generic_to_shared(place)); }"},
-      {"copy_async<", R"(// Fills in zeros where the elements are not wanted.
-template <int N, class T> __device__ inline void copy_async(void* to, const T* from, bool wanted) {
-#ifdef HONE_UNALIGNED
-  for (int at = 0; at < N; ++at) ((T*)to)[at] = wanted ? from[at] : T{};
-#else
-  const int bytes = wanted ? N * sizeof(T) : 0;
-  if constexpr (N * sizeof(T) == 16) {
-    asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" : : "r"(shared_address(to)), "l"(from), "r"(bytes) : "memory");
-  } else {
-    asm volatile("cp.async.ca.shared.global [%0], [%1], %2, %3;"
-        : : "r"(shared_address(to)), "l"(from), "n"(N * sizeof(T)), "r"(bytes) : "memory");
-  }
-#endif
-}
-__device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" : : : "memory"); }
-template <int LEFT> __device__ inline void await_copies() { asm volatile("cp.async.wait_group %0;" : : "n"(LEFT) : "memory"); })"},
-      ldmatrix_helper("load_matrices", ""),
-      ldmatrix_helper("load_transposed", ".trans"),
-      mma_helper("f16", "f16"),
-      mma_helper("bf16", "bf16"),
-      mma_helper("tf32", "tf32"),
-      mma_helper("s8", "s8"),
-      mma_helper("s8", "u8"),
-      mma_helper("u8", "s8"),
-      mma_helper("u8", "u8")};
+})"}};
   return all;
 }
 
@@ -189,9 +144,11 @@ template <int LEFT> __device__ inline void await_copies() { asm volatile("cp.asy
 
 std::string prelude_for(const std::string& code) {
   std::string used;
-  for (auto helper = helpers().rbegin(); helper != helpers().rend(); ++helper) {
-    if (code.find(helper->use) != std::string::npos || used.find(helper->use) != std::string::npos)
-      used.insert(0, "\n" + helper->text + "\n");
+  std::vector<Helper> all = helpers();
+  append_all(all, tile_helpers());
+  for (const auto& [use, text] : std::views::reverse(all)) {
+    if (code.find(use) != std::string::npos || used.find(use) != std::string::npos)
+      used.insert(0, "\n" + text + "\n");
   }
   return std::string(types) + used;
 }
