@@ -146,9 +146,9 @@ def spec_of(
 
 
 def check_callable(spec: dict[str, Any]) -> None:
-    if str(spec.get("target", "")).startswith(("cuda", "aarch64", "hexagon")):
+    if str(spec.get("target", "")).startswith(("aarch64", "hexagon")):
         raise InputError(
-            "only CPU kernels for this machine can be called from Python; use submit and export for others"
+            "only kernels for this machine can be called from Python; use submit and export for others"
         )
 
 

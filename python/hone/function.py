@@ -93,6 +93,7 @@ class Function:
         seconds: float,
         plan: Plan | None = None,
         sizes: tuple[int, ...] = (),
+        stream: int | None = None,
     ) -> None:
         self.name = name
         self.parameters = tuple(parameters)
@@ -101,6 +102,7 @@ class Function:
         self._entry: Callable[..., int] = library[f"{name}_run" if plan else name + self.entry_suffix]
         self._plan = plan
         self._sizes = sizes
+        self._stream = stream
         self._leading = (*([plan.pointer] if plan else []), *map(ctypes.c_int64, sizes))
         self._inputs = [each for each in parameters if each.role != "output"]
         self._outputs = [each for each in parameters if each.role == "output"]
@@ -185,6 +187,10 @@ class Function:
             raise InputError(f"{self!r} has no run-time size {next(iter(sizes))}")
         return self
 
+    def on(self, stream: object) -> "Function":
+        """The same function of a GPU, whose work goes to that CUDA stream."""
+        raise InputError(f"{self!r} runs on a CPU, and takes no stream such as {stream}")
+
     def open(self) -> Any:  # noqa: ANN401
         """An empty sequence of a decoder."""
         raise InputError(f"{self!r} has no sequences; tune a decoder with context=")
@@ -217,13 +223,17 @@ class Function:
         wanted = [each for each in self._inputs if each.role == "weight"]
         if not wanted or len(weights) != len(wanted):
             raise InputError(f"{self!r} has {len(wanted)} weight(s) to prepare, and got {len(weights)}")
+        plan = Plan(self._library, self.name, self._make_plan(wanted, weights))
+        others = [each for each in self.parameters if each.role != "weight"]
+        return type(self)(self._library, self.name, others, self.seconds, plan, self._sizes, self._stream)
+
+    def _make_plan(self, parameters: Sequence[Parameter], weights: Sequence[object]) -> int:
+        arrays = [parameter.as_array(value) for parameter, value in zip(parameters, weights, strict=True)]
+        if not (plan := self._call_prepare([array.ctypes.data for array in arrays])):
+            raise HoneError(f"{FAULTS[1]} or {FAULTS[2]}")
+        return plan
+
+    def _call_prepare(self, addresses: Sequence[int]) -> int:
         prepare = self._library[f"{self.name}_prepare"]
         prepare.restype = ctypes.c_void_p
-        arrays = [parameter.as_array(value) for parameter, value in zip(wanted, weights, strict=True)]
-        plan = prepare(*(array.ctypes.data_as(ctypes.c_void_p) for array in arrays))
-        if not plan:
-            raise HoneError(f"{FAULTS[1]} or {FAULTS[2]}")
-        others = [each for each in self.parameters if each.role != "weight"]
-        return type(self)(
-            self._library, self.name, others, self.seconds, Plan(self._library, self.name, plan), self._sizes
-        )
+        return int(prepare(*map(ctypes.c_void_p, addresses)) or 0)

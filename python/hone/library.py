@@ -75,10 +75,11 @@ class Library(ctypes.CDLL):
     def arguments(self) -> list[dict[str, Any]]:
         if not hasattr(self, f"{self.name}_signature"):
             raise InputError(f"lib{self.name}.so does not describe its arguments; export it again with this Hone")
-        if not hasattr(self, f"{self.name}_set_threads"):
-            raise InputError(f"lib{self.name}.so is for a GPU, and cannot be called from Python")
         described: list[dict[str, Any]] = json.loads(self.text_of("signature"))["arguments"]
         return described
+
+    def is_for_gpu(self) -> bool:
+        return not hasattr(self, f"{self.name}_set_threads")
 
     def ranges(self) -> dict[str, tuple[int, int]]:
         sizes = json.loads(self.text_of("signature")).get("sizes", [])

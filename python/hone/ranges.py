@@ -10,6 +10,7 @@ from typing import Any
 from hone.decoder import Decoder
 from hone.errors import InputError
 from hone.function import Function, Parameter, Plan
+from hone.gpu import GpuFunction
 from hone.library import Library
 
 # Each has the checks for one set of shapes ready. A server sees far fewer sets than this.
@@ -25,6 +26,8 @@ def length_of(formula: str, sizes: Mapping[str, int]) -> int:
 
 
 class RangedFunction(Function):
+    fixed: type[Function] = Function
+
     def __init__(
         self,
         library: ctypes.CDLL,
@@ -33,8 +36,9 @@ class RangedFunction(Function):
         seconds: float,
         plan: Plan | None = None,
         sizes: tuple[int, ...] = (),
+        stream: int | None = None,
     ) -> None:
-        super().__init__(library, name, parameters, seconds, plan, sizes)
+        super().__init__(library, name, parameters, seconds, plan, sizes, stream)
         assert isinstance(library, Library)
         self.ranges = library.ranges()
         self._by_shapes: dict[tuple[object, ...], Function] = {}
@@ -63,7 +67,9 @@ class RangedFunction(Function):
             )
             for each in self.parameters
         ]
-        return Function(self._library, self.name, parameters, self.seconds, self._plan, tuple(values.values()))
+        return self.fixed(
+            self._library, self.name, parameters, self.seconds, self._plan, tuple(values.values()), self._stream
+        )
 
     def _sizes_in(self, shapes: Sequence[Any]) -> dict[str, int]:
         if len(shapes) != len(self._inputs):
@@ -99,7 +105,15 @@ class RangedFunction(Function):
         return {name: fitting[0]} if len(fitting) == 1 else {}
 
 
+class RangedGpuFunction(RangedFunction, GpuFunction):
+    fixed = GpuFunction
+
+
 def function_of(library: Library, seconds: float) -> Function:
     parameters = [*map(Parameter.described_by, library.arguments())]
-    kind = Decoder if library.context() else RangedFunction if library.ranges() else Function
+    kind: type[Function]
+    if library.is_for_gpu():
+        kind = RangedGpuFunction if library.ranges() else GpuFunction
+    else:
+        kind = Decoder if library.context() else RangedFunction if library.ranges() else Function
     return kind(library, library.name, parameters, seconds)

@@ -37,7 +37,7 @@ def test_errors_are_exceptions(state: Path) -> None:
         (DENSE, {"time": "10s"}, "positive number of seconds"),
         (DENSE, {"trials": 0}, "positive number"),
         (DENSE, {"sizes": {"Q": 1}}, "no such size"),
-        (DENSE, {"target": "cuda"}, "only CPU kernels"),
+        (DENSE, {"target": "aarch64:cortex-a76"}, "only kernels for this machine"),
     ]:
         with pytest.raises(hone.InputError, match=re.escape(cause)):
             hone.tune(kernel, **options)
