@@ -13,6 +13,8 @@ namespace {
 /// Tensor cores round toward zero. With a shorter K, that can exceed the error that the checker allows a sum.
 constexpr i64 fewest_tensor_terms = 8;
 constexpr i64 no_stride = INT64_MAX;
+/// A load counts for an operand's direction if it moves at least once in so many steps, as for values of two bits.
+constexpr i64 least_varying_share = 8;
 
 bool is_zero_guard(const Expr& expr) { return expr->kind == Node::Kind::guarded && is_zero(expr->args[1]); }
 
@@ -134,11 +136,20 @@ class GemmMatcher {
 
   i64 stride_along(const Expr& operand, int variable) const {
     i64 least = no_stride;
-    if (classes_[variable].empty()) return least;
     for (const Node* load : loads_in(operand)) {
       const Index address = schedule_.address_of(*load);
-      const i64 stride = std::abs(address.stride_of(classes_[variable].back()).value_or(warp_size));
-      if (stride > 0 && address.uses(classes_[variable].back())) least = std::min(least, stride);
+      const std::vector<int> moving = filtered(classes_[variable], [&](int axis) { return address.uses(axis); });
+      if (moving.empty()) continue;
+      // On average, so that an index such as k / 2 has one too.
+      const i64 last = stage_.axes[moving.back()].extent - 1;
+      const auto address_at = [&](i64 value) {
+        return address.evaluate([&](VarId id) {
+          return id == moving.back() ? value : id < 0 ? schedule_.anchor[position_of_size(id)] : 0;
+        });
+      };
+      const i64 distance = std::abs(address_at(last) - address_at(0));
+      // A few scales matter less than the many elements that they serve.
+      if (distance * least_varying_share >= last && distance > 0) least = std::min(least, ceil_div(distance, last));
     }
     return least;
   }

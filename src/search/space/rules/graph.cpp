@@ -20,6 +20,17 @@ double reuse_of(const Schedule& schedule, int tensor, int source) {
          static_cast<double>(value_at(elements_in(schedule.stages[source].lengths), schedule.anchor));
 }
 
+/// Whether a stage turns narrow integers into more bytes ahead of time, which would undo their quantisation.
+bool expands_weights(const Schedule& schedule, int tensor) {
+  const Stage& stage = schedule.stages[tensor];
+  const auto bytes_in = [&](int id) {
+    return product_of(schedule.stages[id].shape) * bytes_of(schedule.stages[id].type);
+  };
+  const auto is_codes = [&](int id) { return bytes_of(schedule.stages[id].type) == 1; };
+  return schedule.is_known_ahead_of_time(tensor) && std::ranges::any_of(stage.reads, is_codes) &&
+         bytes_in(tensor) > sum_of<i64>(stage.reads, bytes_in);
+}
+
 bool fuse_with_a_reduction(Sampler& sampler, int tensor) {
   const std::vector<int> producers = sampler.schedule.stages[tensor].reads;
   return std::any_of(producers.rbegin(), producers.rend(),
@@ -46,7 +57,8 @@ void inline_stages(Sampler& sampler) {
     const bool free = repeats <= 1 && !sampler.schedule.is_known_ahead_of_time(tensor);
     // A GPU can do far more arithmetic in the time of a trip through memory.
     const double affordable = sampler.target.is_gpu() ? 32 : 4;
-    if (free || sampler.choose_whether({Kind::inline_stage, tensor}, wasted <= affordable ? 0.7 : 0.15)) {
+    if (free || (sampler.target.is_gpu() && expands_weights(sampler.schedule, tensor)) ||
+        sampler.choose_whether({Kind::inline_stage, tensor}, wasted <= affordable ? 0.7 : 0.15)) {
       sampler.apply(Step::Kind::inline_stage, tensor);
     }
   }
