@@ -1,131 +1,133 @@
-"""Tunes kernels on this machine's GPU, and times their exported libraries in turns with cuBLAS and cuDNN."""
+"""Tunes kernels on this machine's GPU, and times their libraries in turns with cuBLAS and cuDNN.
+
+It goes on past a failure. Each case's job, records, library and timings stay in a folder of its own.
+"""
 
 import argparse
-import ctypes
 import json
+import multiprocessing
+import os
 import statistics
 import subprocess
-import tempfile
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import traceback
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import torch
-from cases import ROOT
+from gpu_cases import CASES, Problem
 
+import hone
 from tuning import DEFAULT_HONE
 
-Tensor = Any
-TOLERANCES = {torch.float32: 1e-4, torch.float16: 5e-3}
+CALLS_IN_A_GRAPH = 10
+ROUNDS = 15
+# For the daemon's start, the last checks and the export.
+SPARE_SECONDS = 60
 
 
-@dataclass
-class Problem:
-    workload: str
-    sizes: dict[str, int]
-    seconds: float
-    inputs: list[Tensor]
-    peer: Callable[[], Tensor]
-
-
-def random(dtype: object, *shape: int) -> Tensor:
-    return torch.randn(*shape, dtype=dtype, device="cuda")
-
-
-def product(workload: str, dtype: object, size: int, seconds: float) -> Problem:
-    x, y = random(dtype, size, size), random(dtype, size, size)
-    return Problem(workload, {"M": size, "N": size, "K": size}, seconds, [x, y], lambda: x @ y)
-
-
-def convolution(workload: str, dtype: object) -> Problem:
-    x, f = random(dtype, 32, 56, 56, 64), random(dtype, 3, 3, 64, 128)
-    packed = f.permute(3, 2, 0, 1).contiguous(memory_format=torch.channels_last)
-    sizes = {"N": 32, "H": 56, "W": 56, "CI": 64, "CO": 128, "R": 3, "S": 1, "P": 1}
-
-    def peer() -> Tensor:
-        return torch.nn.functional.conv2d(x.permute(0, 3, 1, 2), packed, padding=1).permute(0, 2, 3, 1)
-
-    return Problem(workload, sizes, 40, [x, f], peer)
-
-
-def problems() -> Iterator[Problem]:
-    yield product("matmul", torch.float32, 4096, 60)
-    yield product("matmul_half", torch.float16, 4096, 60)
-    rows = random(torch.float32, 16384, 4096)
-    yield Problem("softmax", {"M": 16384, "N": 4096}, 30, [rows], lambda: torch.softmax(rows, 1))
-    yield Problem("norm", {"M": 16384, "N": 4096}, 30, [rows], lambda: torch.linalg.vector_norm(rows))
-    yield convolution("conv2d", torch.float32)
-    yield convolution("conv2d_half", torch.float16)
-
-
-def time_in_turns(calls: dict[str, Callable[[], object]]) -> dict[str, float]:
+def time_in_turns(calls: dict[str, Callable[[], object]]) -> dict[str, list[float]]:
+    """Each is replayed from a graph, which leaves out the host's time."""
+    graphs = {name: torch.cuda.CUDAGraph() for name in calls}
+    for name, call in calls.items():
+        call()
+        with torch.cuda.graph(graphs[name]):
+            for _ in range(CALLS_IN_A_GRAPH):
+                call()
     samples: dict[str, list[float]] = {name: [] for name in calls}
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    for _ in range(15):
-        for name, call in calls.items():
-            call()
+    for _ in range(ROUNDS):
+        for name, graph in graphs.items():
+            graph.replay()
             start.record()
-            for _ in range(10):
-                call()
+            graph.replay()
             end.record()
             end.synchronize()
-            samples[name].append(start.elapsed_time(end) / 10_000)
-    return {name: statistics.median(times) for name, times in samples.items()}
+            samples[name].append(start.elapsed_time(end) / 1000 / CALLS_IN_A_GRAPH)
+    return samples
 
 
-def measure(problem: Problem, options: argparse.Namespace, folder: Path) -> bool:
-    """Prints the problem's line, and says whether everything was right."""
+def tune(problem: Problem, seconds: float, program: Path, folder: Path) -> dict[str, Any]:
+    state = folder / "state"
+    state.mkdir(exist_ok=True)
+    (state / "honed.toml").write_text(problem.settings)
+    command = [str(program), "--state", str(state)]
     sizes = [f"-D{name}={value}" for name, value in problem.sizes.items()]
-    budget = ["--target", "cuda", "--time", f"{problem.seconds * options.scale}s", "-o", str(folder)]
-    kernel = ROOT / "workloads" / f"{problem.workload}.hone"
-    command = [options.hone, "--state", folder / "state", "--json", "-q", "tune", kernel, *sizes, *budget]
-    job = json.loads(subprocess.check_output(command))
-    task = job["tasks"][0]
+    budget = ["--target", "cuda", "--time", f"{seconds}s", "-o", str(folder / "library")]
+    with open(folder / "job.json", "w") as status, open(folder / "tune.log", "w") as log:
+        try:
+            tuning = [*command, "--json", "-v", "tune", str(problem.source), *sizes, *budget]
+            subprocess.run(tuning, stdout=status, stderr=log, timeout=seconds + SPARE_SECONDS, check=True)
+        finally:
+            for words in (["db", "export", str(folder / "records.jsonl")], ["stop"]):
+                subprocess.run([*command, *words], stdout=log, stderr=log, timeout=SPARE_SECONDS)
+    job: dict[str, Any] = json.loads((folder / "job.json").read_text())
+    return job
 
-    expected = problem.peer().contiguous()
-    output = torch.full_like(expected, float("nan"))
-    tensors = [*problem.inputs, output]
-    function = getattr(ctypes.CDLL(str(folder / f"lib{task['name']}.so")), task["name"])
-    pointers = [ctypes.c_void_p(tensor.data_ptr()) for tensor in tensors]
-    if status := function(*pointers, None):
-        raise SystemExit(f"{task['name']} returned {status}")
-    error = float((output - expected).abs().max() / expected.abs().max())
 
-    source, copy = (torch.zeros(1 << 28, dtype=torch.uint8, device="cuda") for _ in range(2))
-    seconds = time_in_turns(
-        {"hone": lambda: function(*pointers, None), "peer": problem.peer, "copy": lambda: copy.copy_(source)}
-    )
-    bandwidth = sum(tensor.nbytes for tensor in tensors) / seconds["hone"] / (2 * copy.nbytes / seconds["copy"])
-    failed = sum(task["failed"].values())
+def measure(name: str, options: argparse.Namespace) -> bool:
+    """Prints the case's line, and says whether everything was right."""
+    folder = options.keep.resolve() / name
+    folder.mkdir(parents=True, exist_ok=True)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    make, seconds = CASES[name]
+    problem = make(folder)
+    job = tune(problem, seconds * options.scale, options.hone, folder)
+
+    function = hone.load(folder / "library")
+    if problem.weights:
+        function = function.prepare(*problem.weights)
+    expected = next(iter(problem.peers.values()))().double()
+    output = function(*problem.inputs)
+    error = float((output.double() - expected).abs().max() / expected.abs().max())
+    samples = time_in_turns({"hone": lambda: function(*problem.inputs, out=output), **problem.peers})
+    (folder / "timings.json").write_text(json.dumps({"device": torch.cuda.get_device_name(), "seconds": samples}))
+
+    medians = {each: statistics.median(times) for each, times in samples.items()}
+    reported = job["model"]["seconds"] if job.get("model") else job["tasks"][0]["best_seconds"]
+    trials = sum(task["trials"] - task["cut"] for task in job["tasks"])
+    failed = sum(sum(task["failed"].values()) for task in job["tasks"])
+    ratios = ", ".join(f"{medians[peer] / medians['hone']:.2f} {peer}" for peer in problem.peers)
     print(
-        f"{problem.workload:<12} {seconds['hone'] * 1e6:9.1f} {seconds['peer'] / seconds['hone']:7.2f} "
-        f"{bandwidth:12.2f} {task['best_seconds'] / seconds['hone']:16.2f} "
-        f"{(task['trials'] - task['cut']) / job['seconds']:8.1f} {failed:6} {error:8.1e}",
+        f"{name:<14} {medians['hone'] * 1e6:8.1f} {reported / medians['hone']:8.2f} "
+        f"{trials / job['seconds']:8.1f} {failed:6} {error:8.1e}  {ratios}",
         flush=True,
     )
-    return bool(failed == 0 and error <= TOLERANCES[expected.dtype])
+    return failed == 0 and error <= problem.tolerance
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", help="only these [all]")
+    parser.add_argument("cases", nargs="*", help=f"only these, of {', '.join(CASES)} [all]")
     parser.add_argument("--scale", type=float, default=1, help="of the tuning times [1]")
-    parser.add_argument("--keep", type=Path, help="a folder that keeps the database and the libraries")
+    parser.add_argument("--keep", type=Path, default=Path("gpu-results"), help="the results' folder [gpu-results]")
     parser.add_argument("--hone", type=Path, default=DEFAULT_HONE, help="the program [build/bin/hone]")
     options = parser.parse_args()
+    if unknown := set(options.cases) - CASES.keys():
+        parser.error(f"there is no case {unknown.pop()}")
+    # So that this process starts no driver, and can still fork.
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
     if not torch.cuda.is_available():
         raise SystemExit("PyTorch finds no GPU")
-    torch.backends.cudnn.benchmark = True
-    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
 
-    print(torch.cuda.get_device_name())
-    print("workload       hone us  x peer of bandwidth reported / timed trials/s failed    error")
-    with tempfile.TemporaryDirectory() as scratch:
-        wanted = (each for each in problems() if each.workload in (options.workloads or [each.workload]))
-        verdicts = [measure(problem, options, Path(options.keep or scratch).resolve()) for problem in wanted]
-    if not all(verdicts):
-        raise SystemExit("a candidate or a library was wrong")
+    print("case            hone us reported trials/s failed    error  speed, over each peer's", flush=True)
+    faulty = []
+    pool = None
+    for name in options.cases or CASES:
+        pool = pool or ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+        try:
+            if not pool.submit(measure, name, options).result():
+                faulty.append(name)
+        except Exception:
+            print(f"{name:<14} {traceback.format_exc()}", flush=True)
+            faulty.append(name)
+            # A fault on the device sticks to its process.
+            pool.shutdown()
+            pool = None
+    if faulty:
+        raise SystemExit(f"a candidate or a library was wrong, or failed: {', '.join(faulty)}")
 
 
 if __name__ == "__main__":

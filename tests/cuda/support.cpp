@@ -14,16 +14,15 @@
 namespace hone::test {
 namespace {
 
-/// Only the lack of CUDA or of a device skips a test. Error 100 means no device, and 34 a stub for the driver.
+/// A test is skipped only for an error that has one of these excuses, and never where a GPU is known to be.
 template <class T>
-T* unless_missing(const std::function<T*()>& make) {
+T* unless_missing(std::initializer_list<const char*> excuses, const std::function<T*()>& make) {
   try {
     return make();
   } catch (const std::exception& error) {
     const std::string_view why = error.what();
     const auto says = [&](const char* words) { return why.find(words) != std::string_view::npos; };
-    if (!std::ranges::any_of(std::array{"there is no ", "(error 100 from", "(error 34 from", "the stand-in"}, says))
-      throw;
+    if (std::getenv("HONE_NEEDS_GPU") || std::ranges::none_of(excuses, says)) throw;
     WARN("SKIPPED: " << why);
     return nullptr;
   }
@@ -50,7 +49,10 @@ emulator::Totals& emulator_totals() {
 }
 
 Gpu* real_gpu() {
-  return unless_missing<Gpu>([] {
+  // Error 100 means no device, and 34 a stub for the driver.
+  return unless_missing<Gpu>({"there is no CUDA driver", "(error 100 from", "(error 34 from", "the stand-in"}, [] {
+    // With no device, the lack of a compiler is no fault.
+    const cuda::Driver driver;
     static Gpu gpu{cuda::Nvrtc(), cuda::Device(0)};
     if (gpu.device.machine.hardware.model == "stand-in")
       throw std::runtime_error("this process has loaded the stand-in driver");
@@ -59,7 +61,7 @@ Gpu* real_gpu() {
 }
 
 const cuda::Nvrtc* real_nvrtc() {
-  return unless_missing<const cuda::Nvrtc>([] {
+  return unless_missing<const cuda::Nvrtc>({"there is no NVRTC", "the stand-in"}, [] {
     static const cuda::Nvrtc compiler;
     if (compiler.compile("", "sm_80").ptx.empty())
       throw std::runtime_error("this process has loaded the stand-in NVRTC");
@@ -84,6 +86,7 @@ std::vector<Example> small_workloads(bool even) {
           workload("softmax", {{"M", 13}, {"N", 5 * terms}}),
           workload("transposed_conv2d", {{"H", 3}, {"W", 5}, {"CI", in}, {"CO", out}}),
           workload("layer_norm", {{"M", 7}, {"N", 3 * terms}}),
+          workload("dense_4bit", {{"M", even ? 1 : 19}, {"N", out}, {"K", 192}, {"G", 32}}),
           workload("attention", {{"H", 2}, {"S", out}, {"D", in}})};
 }
 

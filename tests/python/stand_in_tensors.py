@@ -2,12 +2,12 @@
 
 import ctypes
 import re
-from typing import Any
 
-import hone
 import numpy
 import pytest
 from graphs import Graph
+
+import hone
 from hone.gpu import CUDA_DEVICE, open_capsule
 
 cuda = ctypes.CDLL("libcuda.so.1")
@@ -17,7 +17,7 @@ streams: list[int] = []
 
 
 class OnGpu:
-    def __init__(self, values: Any, device: int = 1) -> None:
+    def __init__(self, values: numpy.ndarray, device: int = 1) -> None:
         context, address = ctypes.c_void_p(), ctypes.c_void_p()
         cuda.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
         cuda.cuCtxSetCurrent(context)
@@ -41,7 +41,7 @@ class OnGpu:
         return capsule
 
 
-def noise(*shape: int) -> Any:
+def noise(*shape: int) -> numpy.ndarray:
     return numpy.random.default_rng(shape).standard_normal(shape, dtype=numpy.float32)
 
 
