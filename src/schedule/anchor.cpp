@@ -50,6 +50,10 @@ class Fixer {
       axis.varying_length.reset();
     }
     if (auto* tiled = std::get_if<TiledGemm>(&stage.mapping)) tiled->gemm = gemm_at_sizes(*tiled->gemm, anchor);
+    if (auto* attention = std::get_if<TiledAttention>(&stage.mapping)) {
+      for (TiledGemm* tiled : {&attention->scores, &attention->mix})
+        tiled->gemm = gemm_at_sizes(*tiled->gemm, anchor);
+    }
   }
 
   /// Drops the loops that have one trip here.

@@ -32,6 +32,7 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case bind: return primitive::bind(schedule, tensor, args[0], args[1], args[2], args[3]);
     case gemm: return primitive::gemm(schedule, tensor, Mma::fma, args);
     case mma: return primitive::gemm(schedule, tensor, Mma::warp, args);
+    case attend: return primitive::attend(schedule, tensor, args);
     case repack: return primitive::repack(schedule, tensor, args[0]);
     case swizzle: return primitive::swizzle(schedule, tensor, args[0]);
     case gather_results: return primitive::gather_results(schedule, tensor);

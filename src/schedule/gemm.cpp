@@ -51,13 +51,19 @@ std::array<Expr, 2> gemm_operands_of(const Expr& term) {
 
 class GemmMatcher {
  public:
-  GemmMatcher(const Schedule& schedule, int tensor)
-      : schedule_(schedule), stage_(schedule.stages[tensor]), tensor_(tensor), values_(stage_.axes.size()) {}
+  GemmMatcher(const Schedule& schedule, int tensor, const Stage& stage)
+      : schedule_(schedule), stage_(stage), tensor_(tensor), values_(stage_.axes.size()) {}
 
-  std::shared_ptr<const Gemm> run() {
+  std::shared_ptr<const Gemm> run(bool has_gemm_axes) {
     std::array<Expr, 2> operands = gemm_operands_of(stage_.body);
     if (stage_.reducer != Reducer::sum || !operands[0]) return nullptr;
-    classify(operands);
+    if (has_gemm_axes) {
+      classes_ = {{{Gemm::row}, {Gemm::column}, {Gemm::batch}, {Gemm::k}}};
+      if (uses_var(operands[0], Gemm::column)) std::swap(operands[0], operands[1]);
+      if (uses_var(operands[0], Gemm::column) || uses_var(operands[1], Gemm::row)) return nullptr;
+    } else {
+      classify(operands);
+    }
     if (classes_[Gemm::k].empty() || (classes_[Gemm::row].empty() && classes_[Gemm::column].empty()))
       return nullptr;
     // An index cannot be divided by a run-time size.
@@ -208,7 +214,20 @@ bool Gemm::suits_tensor_cores() const {
 }
 
 std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor) {
-  return GemmMatcher(schedule, tensor).run();
+  return match_gemm(schedule, tensor, schedule.stages[tensor], false);
+}
+
+std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor, const Stage& stage,
+                                       bool has_gemm_axes) {
+  return GemmMatcher(schedule, tensor, stage).run(has_gemm_axes);
+}
+
+std::array<Expr, 2> narrow_factors_of(const Expr& term) {
+  std::array<Expr, 2> factors = gemm_operands_of(term);
+  for (Expr& factor : factors) {
+    if (const Expr narrowed = factor ? peel(factor, widens) : nullptr) factor = narrowed;
+  }
+  return factors;
 }
 
 std::shared_ptr<const Gemm> gemm_at_sizes(Gemm gemm, const SizeValues& values) {
@@ -220,7 +239,7 @@ std::shared_ptr<const Gemm> gemm_at_sizes(Gemm gemm, const SizeValues& values) {
 
 Expr replace_gemm_operand(const Schedule& schedule, int tensor, int side,
                           const std::function<Expr(const Expr&, const std::vector<int>&)>& replacement) {
-  return GemmMatcher(schedule, tensor).replace_operand(side, replacement);
+  return GemmMatcher(schedule, tensor, schedule.stages[tensor]).replace_operand(side, replacement);
 }
 
 }  // namespace hone

@@ -34,6 +34,13 @@ struct Gemm {
 /// Null if the stage is no sum of products, or if neither operand is reused across its results.
 std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor);
 
+/// Likewise for a changed copy of the tensor's stage. With `has_gemm_axes`, its axes are the four variables
+/// already.
+std::shared_ptr<const Gemm> match_gemm(const Schedule& schedule, int tensor, const Stage& stage,
+                                       bool has_gemm_axes);
+/// The two factors of a sum's term, before they are widened. Both are null if it is no product.
+std::array<Expr, 2> narrow_factors_of(const Expr& term);
+
 std::shared_ptr<const Gemm> gemm_at_sizes(Gemm gemm, const SizeValues& values);
 
 /// Replaces the operand on one side of a stage's GEMM, as it is before it is widened, by what `replacement` gives

@@ -18,6 +18,17 @@ int copying_registers(const Gemm& gemm, const GemmTiling& tiling, int side) {
   return tile.fetches * static_cast<int>(1 + tile.height * waiting);
 }
 
+i64 tile_bytes(const TiledGemm& work, int side) {
+  return OperandTile(*work.gemm, work.tiling, side).layout.bytes();
+}
+
+/// Results are gathered where the tiles were.
+i64 with_results(i64 tiles, const Gemm& gemm, const GemmTiling& tiling) {
+  return std::max(tiles, tiling.gathers_results
+                             ? gathering_layout(gemm, tiling).bytes() * tiling.warps[0] * tiling.warps[1]
+                             : 0);
+}
+
 }  // namespace
 
 i64 steps_of(const Gemm& gemm, const GemmTiling& tiling) {
@@ -42,9 +53,7 @@ bool reads_ahead(const Gemm& gemm, const GemmTiling& tiling) {
 i64 shared_bytes_of(const Gemm& gemm, const GemmTiling& tiling) {
   const i64 tiles = slots_of(gemm, tiling) *
                     (OperandTile(gemm, tiling, 0).layout.bytes() + OperandTile(gemm, tiling, 1).layout.bytes());
-  const i64 results =
-      tiling.gathers_results ? gathering_layout(gemm, tiling).bytes() * tiling.warps[0] * tiling.warps[1] : 0;
-  return std::max(tiles, results);
+  return with_results(tiles, gemm, tiling);
 }
 
 int registers_of(const Gemm& gemm, const GemmTiling& tiling) {
@@ -58,6 +67,21 @@ int registers_of(const Gemm& gemm, const GemmTiling& tiling) {
     registers += tiling.items[side] * each + copying_registers(gemm, tiling, side);
   }
   return registers;
+}
+
+i64 shared_bytes_of(const TiledAttention& work) {
+  const i64 tiles = tile_bytes(work.scores, 0) +
+                    work.scores.tiling.stages * (tile_bytes(work.scores, 1) + tile_bytes(work.mix, 1));
+  return with_results(tiles, *work.mix.gemm, work.mix.tiling);
+}
+
+int registers_of(const TiledAttention& work) {
+  // Each of a thread's two rows has its largest score, its total and its scale.
+  constexpr int row_registers = 6;
+  const GemmTiling& scores = work.scores.tiling;
+  const int each_item = (scores.items[1] + work.mix.tiling.items[1]) * sum_matrix_registers + row_registers;
+  return bookkeeping_registers + scores.items[0] * (each_item + fragment_registers) + 4 * fragment_registers +
+         copying_registers(*work.scores.gemm, scores, 1) + copying_registers(*work.mix.gemm, work.mix.tiling, 1);
 }
 
 }  // namespace hone

@@ -18,4 +18,7 @@ i64 shared_bytes_of(const Gemm& gemm, const GemmTiling& tiling);
 /// About what the compiler will need for each thread.
 int registers_of(const Gemm& gemm, const GemmTiling& tiling);
 
+i64 shared_bytes_of(const TiledAttention& work);
+int registers_of(const TiledAttention& work);
+
 }  // namespace hone

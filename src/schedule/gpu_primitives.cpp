@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "schedule/attention.h"
 #include "schedule/operand_tile.h"
 #include "schedule/primitives.h"
 
@@ -129,6 +130,32 @@ Rejection primitive::gemm(Schedule& schedule, int tensor, Mma mma, std::span<con
   if (tiling.threads() > most_block_threads || tiling.depth % unit != 0) return Rejection::bad_tile;
   stage.mapping = TiledGemm{std::move(matched), tiling};
   stage.progress = Stage::Progress::ordered;
+  return Rejection::none;
+}
+
+Rejection primitive::attend(Schedule& schedule, int tensor, std::span<const i64> args) {
+  const std::optional<Attention> found = match_attention(schedule, tensor);
+  if (!found) return Rejection::not_a_softmax;
+  constexpr int side = GemmTiling::matrix_side;
+  const auto is_small = [](i64 size) { return size >= 0 && size <= most_unrolled; };
+  if (!std::ranges::all_of(args, is_small)) return Rejection::bad_argument;
+  const auto size = [&](int at) { return static_cast<int>(args[at]); };
+  const AttentionSizes sizes{
+      static_cast<Mma>(args[0]), static_cast<Copy>(args[1]), size(2), size(3), size(4), size(5), size(6)};
+  if (args[0] != static_cast<i64>(Mma::warp) || args[1] > static_cast<i64>(Copy::async) ||
+      !is_within(sizes.warps, most_items) || !is_within(sizes.items, most_items) || sizes.keys == 0 ||
+      sizes.keys % side != 0 || sizes.stages < 2 || sizes.stages > most_stages ||
+      !is_within(sizes.resident, most_items))
+    return Rejection::bad_argument;
+
+  schedule.stages[tensor].mapping = tile_attention(found->work, sizes);
+  schedule.stages[tensor].progress = Stage::Progress::ordered;
+  for (const int id : found->absorbed) {
+    Stage& stage = schedule.stages[id];
+    stage.parent = tensor;
+    stage.row_rank = 0;
+    stage.progress = Stage::Progress::ordered;
+  }
   return Rejection::none;
 }
 

@@ -41,6 +41,14 @@ Launch launch_of(const Schedule& schedule, int tensor) {
             .threads = tiling.threads(),
             .shared_bytes = shared_bytes_of(*gemm, tiling)};
   }
+  if (const auto* attention = std::get_if<TiledAttention>(&stage.mapping)) {
+    const auto& [gemm, tiling] = attention->mix;
+    return {.tensor = tensor,
+            .work = *attention,
+            .blocks_of_a_call = gemm->lengths[Gemm::batch] * steps_in(gemm->lengths[Gemm::row], tiling.span(0)),
+            .threads = tiling.threads(),
+            .shared_bytes = shared_bytes_of(*attention)};
+  }
   TeamWork work = outline_teams(schedule, tensor);
   if (stage.is_mapped()) work.teams = std::get<TeamTiling>(stage.mapping);
   Launch launch{.tensor = tensor,
@@ -52,12 +60,13 @@ Launch launch_of(const Schedule& schedule, int tensor) {
 }
 
 std::vector<Expr> expressions_of(const Launch& launch) {
-  if (const auto* tiled = std::get_if<TiledGemm>(&launch.work)) {
-    const Gemm& gemm = *tiled->gemm;
-    return {gemm.operands[0].value, gemm.operands[1].value, gemm.epilogue, gemm.result};
-  }
   std::vector<Expr> all;
-  for (const Pass& pass : std::get<TeamWork>(launch.work).passes)
+  for (const TiledGemm* tiled : launch.gemms()) {
+    const Gemm& gemm = *tiled->gemm;
+    all.insert(all.end(), {gemm.operands[0].value, gemm.operands[1].value, gemm.epilogue});
+  }
+  if (!all.empty()) all.push_back(launch.gemms().back()->gemm->result);
+  for (const Pass& pass : launch.teams_or_default().passes)
     all.insert(all.end(), {pass.value, pass.epilogue, pass.result});
   return all;
 }
@@ -72,6 +81,12 @@ i64 TeamWork::shared_bytes_per_pass() const {
   return teams.team > warp_size ? tile_points() * (teams.threads / warp_size) * bytes_of(Type::i64) : 0;
 }
 
+std::vector<const TiledGemm*> Launch::gemms() const {
+  if (const auto* attention = std::get_if<TiledAttention>(&work)) return {&attention->scores, &attention->mix};
+  if (const auto* tiled = std::get_if<TiledGemm>(&work)) return {tiled};
+  return {};
+}
+
 const TeamWork& Launch::teams_or_default() const {
   static const TeamWork none;
   return std::holds_alternative<TeamWork>(work) ? std::get<TeamWork>(work) : none;
@@ -79,7 +94,7 @@ const TeamWork& Launch::teams_or_default() const {
 
 const GemmTiling& Launch::tiling_or_default() const {
   static const GemmTiling none;
-  return std::holds_alternative<TiledGemm>(work) ? std::get<TiledGemm>(work).tiling : none;
+  return gemms().empty() ? none : gemms()[0]->tiling;
 }
 
 void Launch::append_to(Words& words) const {
@@ -92,6 +107,7 @@ void Launch::append_to(Words& words) const {
     words.insert(words.end(), {tiling.warps[side], tiling.lanes[side], tiling.items[side], tile.along_k,
                                tile.vector, static_cast<i64>(tile.copy), tile.swizzled});
   }
+  for (const TiledGemm* tiled : gemms()) words.push_back(static_cast<i64>(tiled->tiling.tiles[1].copy));
   for (const RowAxis& axis : rows) words.insert(words.end(), {axis.var.extent, axis.tile});
   for (const Expr& expr : expressions_of(*this)) hone::append_to(words, expr);
 }

@@ -42,7 +42,7 @@ struct TeamWork {
 /// One GPU kernel.
 struct Launch {
   int tensor = 0;
-  std::variant<TeamWork, TiledGemm> work;
+  std::variant<TeamWork, TiledGemm, TiledAttention> work;
   bool ahead_of_time = false;
   /// Where this depends on run-time sizes, the grid is still fixed, and each of its `blocks` takes several in turn.
   Index blocks_of_a_call = 1;
@@ -51,6 +51,8 @@ struct Launch {
   i64 shared_bytes = 0;
   std::vector<int> buffers;  ///< Those in global memory that it uses, with the one that it writes last.
 
+  /// None for teams.
+  std::vector<const TiledGemm*> gemms() const;
   /// Hashes and features have the same columns for both kinds of launch, so the absent kind gives its defaults.
   const TeamWork& teams_or_default() const;
   const GemmTiling& tiling_or_default() const;

@@ -7,7 +7,8 @@
 namespace hone {
 namespace {
 
-std::string work_text(const TiledGemm& work, Names names) {
+/// Its first operand is in shared memory unless `first_side` is 1. It ends where the result has to be named.
+std::string gemm_text(const TiledGemm& work, Names& names, int first_side) {
   static constexpr std::array variables{"m", "n", "batch", "k"};
   static constexpr std::array copies{"through registers", "by asynchronous copies"};
   names.var = [](VarId id) { return variables[id]; };
@@ -20,14 +21,25 @@ std::string work_text(const TiledGemm& work, Names names) {
       "    block {} x {} x {} in {} stages, warp {} x {}, {}\n", tiling.span(0), tiling.span(1), tiling.depth,
       tiling.stages, tiling.warp_span(0), tiling.warp_span(1),
       tiling.has_tensor_cores() ? "on tensor cores" : fmt::format("thread {}", fmt::join(tiling.items, " x ")));
-  for (const int side : {0, 1}) {
+  for (int side = first_side; side < 2; ++side) {
     const SharedTile& tile = tiling.tiles[side];
     text += fmt::format("    shared along {}{}, {} at a time {}: {}\n", variables[tile.along_k ? Gemm::k : side],
                         tile.swizzled ? " and swizzled" : "", tile.vector, copies[static_cast<int>(tile.copy)],
                         to_text(gemm.operands[side].value, names));
   }
-  return text + fmt::format("    {}{} = {}\n", tiling.gathers_results ? "through shared memory, " : "",
-                            to_text(gemm.result, names), to_text(gemm.epilogue, names));
+  return text + (tiling.gathers_results ? "    through shared memory, " : "    ");
+}
+
+std::string work_text(const TiledGemm& work, Names names, int first_side = 0) {
+  const std::string text = gemm_text(work, names, first_side);
+  return text + fmt::format("{} = {}\n", to_text(work.gemm->result, names), to_text(work.gemm->epilogue, names));
+}
+
+std::string work_text(const TiledAttention& work, Names names) {
+  const std::string scores = gemm_text(work.scores, names, 0);
+  return fmt::format("{}score = {}\n  online softmax along n, whose shares{} are the first operand of the\n{}",
+                     scores, to_text(work.scores.gemm->epilogue, names),
+                     work.normalises ? ", over their total," : "", work_text(work.mix, names, 1));
 }
 
 std::string work_text(const TeamWork& work, Names names) {

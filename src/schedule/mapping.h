@@ -79,4 +79,16 @@ struct TiledGemm {
   GemmTiling tiling;
 };
 
+/// Two GEMMs with a softmax between them, in one launch that never stores the scores. A block takes some rows
+/// through all keys, a tile at a time. It keeps the largest score so far of each row, and rescales its sums when
+/// that grows.
+struct TiledAttention {
+  /// Its columns are the keys, and its tile has all of K. Its epilogue gives the score, and it stores nothing.
+  TiledGemm scores;
+  /// Its K is the keys, and its tile has all columns. Its first operand, the shares, comes from registers.
+  TiledGemm mix;
+  int total = -1;           ///< The sum of a row's shares, if the epilogue of `mix` reads that tensor.
+  bool normalises = false;  ///< The shares are to be divided by that sum.
+};
+
 }  // namespace hone

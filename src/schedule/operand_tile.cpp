@@ -91,4 +91,10 @@ bool can_gather_results(const Gemm& gemm, const GemmTiling& tiling) {
   return tiling.has_tensor_cores() && gathering_layout(gemm, tiling).panel_bytes >= narrowest_panel_bytes;
 }
 
+bool gains_from_gathering(const Gemm& gemm, const GemmTiling& tiling) {
+  const int bytes = bytes_of(gemm.result->type);
+  return bytes < word_bytes && gemm.widest_result * bytes == widest_access_bytes &&
+         can_gather_results(gemm, tiling);
+}
+
 }  // namespace hone

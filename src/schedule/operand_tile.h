@@ -61,5 +61,7 @@ SharedLayout gathering_layout(const Gemm& gemm, const GemmTiling& tiling);
 
 bool can_share(const Gemm& gemm, const GemmTiling& tiling, int side, const SharedTile& tile);
 bool can_gather_results(const Gemm& gemm, const GemmTiling& tiling);
+/// A quad's results fill a sector by themselves if they take four bytes each.
+bool gains_from_gathering(const Gemm& gemm, const GemmTiling& tiling);
 
 }  // namespace hone

@@ -117,6 +117,9 @@ Rejection swizzle(Schedule& schedule, int tensor, i64 operand);
 Rejection gather_results(Schedule& schedule, int tensor);
 Rejection pipeline(Schedule& schedule, int tensor, i64 stages, i64 group, i64 resident);
 
+/// Computes the stage together with the softmax and the product that feed it. `args` are `AttentionSizes`.
+Rejection attend(Schedule& schedule, int tensor, std::span<const i64> args);
+
 }  // namespace primitive
 
 /// What `fuse_rows` would take in, consumers first.

@@ -89,7 +89,7 @@ struct Stage {
   Index steps = 1;  ///< Of its recurrence. Its loops then cover one step, and its first axis has one value.
 
   // On a GPU.
-  std::variant<std::monostate, TeamTiling, TiledGemm> mapping;
+  std::variant<std::monostate, TeamTiling, TiledGemm, TiledAttention> mapping;
   int row_rank = -1;  ///< How many leading axes identify a row under `fuse_rows`, or -1 if it is not fused.
 
   bool is_mapped() const { return !std::holds_alternative<std::monostate>(mapping); }

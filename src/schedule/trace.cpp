@@ -36,6 +36,7 @@ StepInfo describe(Step::Kind kind) {
     case gemm: return {"product", {"warps_m", "warps_n", "items_m", "items_n", "depth", "lanes_m"}};
     case mma: return {"mma", {"warps_m", "warps_n", "items_m", "items_n", "depth"}};
     case share: return {"share", {"factor", "along_k", "vector", "async"}};
+    case attend: return {"attend", {"mma", "copy", "warps", "items", "keys", "stages", "resident"}};
     case repack: return {.name = "repack", .parameters = {"factor"}, .changes_graph = true};
     case swizzle: return {"swizzle", {"factor"}};
     case gather_results: return {"gather_results", {}};

@@ -38,6 +38,7 @@ struct Step {
     repack,
     swizzle,
     gather_results,
+    attend,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;

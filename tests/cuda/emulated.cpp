@@ -48,9 +48,28 @@ TEST_CASE("candidates for tensor cores agree with the reference in emulation") {
     require_agreement(emulated_gpu(), example, 5, Catch::rngSeed());
 }
 
+TEST_CASE("fused attention agrees with the reference in emulation") {
+  Gpu& gpu = emulated_gpu();
+  for (const Example& example : attention_kernels()) {
+    const Task task = task_for(example.source, gpu.device.machine);
+    int fused = 0;
+    for (const Candidate& candidate : sample_candidates(task, 16, Catch::rngSeed())) {
+      if (fused == 4 || !std::holds_alternative<TiledAttention>(candidate.tree.gpu().launches.back().work))
+        continue;
+      INFO(example.name << "\n" << to_text(Trace{{}, candidate.trace.steps}) << cuda::source_of(candidate.tree));
+      REQUIRE(verdict_on(gpu, task.kernel, candidate.tree,
+                         {.unaligned = fused == 2, .real_values = fused % 2 == 0}) == "right");
+      ++fused;
+    }
+    CAPTURE(example.name);
+    CHECK(fused == 4);
+  }
+}
+
 TEST_CASE("candidates for sm_75 agree with the reference in emulation") {
   for (const Example& example : tensor_core_kernels())
     require_agreement(emulated_gpu(75), example, 2, Catch::rngSeed());
+  require_agreement(emulated_gpu(), attention_kernels()[1], 3);
   const std::string rounded =
       "input X: f32[300]\noutput Y[i < 300] = bf16(X[i] / 3)\noutput Z[i < 300] = tf32(X[i] / 3)";
   require_agreement(emulated_gpu(), {"rounding", source_of(rounded)}, 2);

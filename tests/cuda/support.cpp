@@ -108,6 +108,30 @@ std::vector<Example> tensor_core_kernels() {
   return all;
 }
 
+std::vector<Example> attention_kernels() {
+  std::vector<Example> all{workload("attention_half", {{"H", 2}, {"S", 72}, {"D", 32}}),
+                           workload("attention_half", {{"H", 1}, {"S", 147}, {"D", 20}, {"AHEAD", 0}}),
+                           // The first rows are wholly masked.
+                           workload("attention_half", {{"H", 1}, {"S", 160}, {"D", 64}, {"AHEAD", -3}})};
+  for (const auto& [type, score] :
+       {std::pair("bf16", "Dot[h, i, j] / 8 + Bias[i, j]"),
+        std::pair("f16", "select(j <= i + 100 and j > i + 60, tanh(Dot[h, i, j] / 8) + Bias[0, j], -1e9)")}) {
+    // Heads share keys and values, lie within a token, and have values of another length.
+    all.push_back({score, source_of(fmt::format(R"(input Q: {0}[40, 4, 16]
+input K: {0}[2, 16, 136]
+input V: {0}[136, 2, 24]
+input Bias: f32[40, 136]
+let Dot[h < 4, i < 40, j < 136] = sum(d < 16) f32(Q[i, h, d]) * f32(K[h / 2, d, j])
+let Score[h < 4, i < 40, j < 136] = {1}
+let Top[h < 4, i < 40] = max(j < 136) Score[h, i, j]
+let Total[h < 4, i < 40] = sum(j < 136) exp(Score[h, i, j] - Top[h, i])
+let Share[h < 4, i < 40, j < 136] = {0}(exp(Score[h, i, j] - Top[h, i]) / Total[h, i])
+output Y[i < 40, h < 4, e < 24] = sum(j < 136) f32(V[j, h / 2, e]) * f32(Share[h, i, j]))",
+                                                type, score))});
+  }
+  return all;
+}
+
 Task task_for(const Source& source, const Machine& machine) {
   return {parse_kernel(source), make_cuda_target(machine.processor, machine.hardware)};
 }

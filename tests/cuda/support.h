@@ -32,6 +32,9 @@ std::vector<Example> small_workloads(bool even);
 /// Products and convolutions for each kind of tensor core.
 std::vector<Example> tensor_core_kernels();
 
+/// Attention on halves, in each form that can be fused.
+std::vector<Example> attention_kernels();
+
 Task task_for(const Source& source, const Machine& machine);
 /// Up to so many distinct ones.
 std::vector<Candidate> sample_candidates(const Task& task, int count, u64 seed = 0);

@@ -35,12 +35,14 @@ TEST_CASE("candidates for the workloads compile for each generation of GPUs") {
   const std::string architecture = GENERATE("sm_75", "sm_80", "sm_90", "sm_120");
   require_compiles(small_workloads(architecture != "sm_80"), 1, architecture);
   require_compiles(tensor_core_kernels(), 1, architecture);
+  require_compiles({attention_kernels()[1]}, 1, architecture);
 }
 
 TEST_CASE("fifty candidates for each workload compile", "[.long]") {
   const std::string architecture = GENERATE("sm_75", "sm_80", "sm_90", "sm_120");
   for (const bool even : {false, true}) require_compiles(small_workloads(even), 25, architecture);
   require_compiles(tensor_core_kernels(), 25, architecture);
+  require_compiles(attention_kernels(), 25, architecture);
 }
 
 TEST_CASE("products of halves and of bytes have mma in their PTX") {
@@ -136,6 +138,12 @@ TEST_CASE("on a GPU, candidates with vectors agree with the reference", "[device
 TEST_CASE("on a GPU, candidates for tensor cores agree with the reference", "[device]") {
   if (Gpu* gpu = real_gpu()) {
     for (const Example& example : tensor_core_kernels()) require_agreement(*gpu, example, 12);
+  }
+}
+
+TEST_CASE("on a GPU, candidates for attention agree with the reference", "[device]") {
+  if (Gpu* gpu = real_gpu()) {
+    for (const Example& example : attention_kernels()) require_agreement(*gpu, example, 10);
   }
 }
 

@@ -12,6 +12,7 @@
 #define __cvta_generic_to_shared emulator::shared_offset
 #define __uint_as_float(bits) __builtin_bit_cast(float, unsigned(bits))
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, float(value))
+#define __fsub_rn(a, b) ((a) - (b))
 #define __fmul_rn(a, b) ((a) * (b))
 #define __dmul_rn(a, b) ((a) * (b))
 #define memcpy __builtin_memcpy

@@ -1,6 +1,7 @@
 // The inline PTX that Hone generates, after the PTX ISA manual. A statement is taken by its very text.
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <map>
 #include <sstream>
@@ -118,6 +119,12 @@ bool convert(const Statement& statement, const Operand* operands) {
     bits = std::bit_cast<std::uint32_t>(static_cast<float>(element_of(statement.get(operands, 1), 0, "f16")));
   } else if (statement.opcode == "cvt.rn.f16.f32" || statement.opcode == "cvt.rn.bf16.f32") {
     bits = hone::half_bits(statement.parts[2] == "f16" ? Type::f16 : Type::bf16, real);
+  } else if (statement.opcode == "cvt.rn.f16x2.f32" || statement.opcode == "cvt.rn.bf16x2.f32") {
+    const Type type = statement.parts[2] == "f16x2" ? Type::f16 : Type::bf16;
+    bits =
+        std::uint32_t{hone::half_bits(type, real)} << 16 | hone::half_bits(type, statement.get_real(operands, 2));
+  } else if (statement.opcode == "ex2.approx.ftz.f32") {
+    bits = std::bit_cast<std::uint32_t>(std::isnormal(std::exp2(real)) || !(real < 0) ? std::exp2(real) : 0.0F);
   } else if (statement.opcode == "cvt.rna.tf32.f32") {
     bits = std::bit_cast<std::uint32_t>(hone::round_to_tf32(real));
   } else {
@@ -157,7 +164,8 @@ void instruction(const char* text, const Operand* operands, int count) {
   }
   if (opcode.starts_with("mma.sync.aligned.m") && opcode.find(".row.col.") != std::string::npos)
     return together(text, operands, [&](Lanes lanes) { multiply(statement, lanes); });
-  if (!opcode.starts_with("cvt.") || !convert(statement, operands)) fail("the emulator has no " + opcode);
+  if (!(opcode.starts_with("cvt.") || opcode.starts_with("ex2.")) || !convert(statement, operands))
+    fail("the emulator has no " + opcode);
 }
 
 unsigned shuffle_xor(unsigned mask, unsigned value, int distance) {

@@ -37,24 +37,41 @@ void MatrixMultiplier::multiply(const Index& slice) {
   for (const int side : {0, 1}) {
     if (rounds(side)) w_.line("round_to_tf32({});", fragments(side, slice));
   }
+  multiply(slice, [&](const Index& item) { return fmt::format("{}[{}]", fragments(0, slice), w_.text(item)); });
+}
+
+void MatrixMultiplier::multiply(const Index& slice, const std::function<std::string(const Index& item)>& first) {
   for_items([&](const Index& i, const Index& j) {
     for (const int half : {0, 1}) {
-      w_.line("mma_{0}_{1}({2}[{3}][{4}], {5}[{3}], {6}[{7}][{8}], {6}[{7}][{9}]);", mma_type(0), mma_type(1),
-              sums_, w_.text(i), w_.text(j * 2 + half), fragments(0, slice), fragments(1, slice), w_.text(j),
-              2 * half, 2 * half + 1);
+      const std::string second = fmt::format("{}[{}]", fragments(1, slice), w_.text(j));
+      w_.line("mma_{0}_{1}({2}[{3}][{4}], {5}, {6}[{7}], {6}[{8}]);", mma_type(0), mma_type(1), sums_, w_.text(i),
+              w_.text(j * 2 + half), first(i), second, 2 * half, 2 * half + 1);
     }
   });
 }
 
-void MatrixMultiplier::store(const GemmPoint& corner) {
+void MatrixMultiplier::multiply_tiles(const FirstTile& first, const Index& second) {
+  w_.unrolled("slice", slices(), [&](const Index& slice) {
+    const auto* start = std::get_if<Index>(&first);
+    if (start) read(0, *start, slice);
+    read(1, second, slice);
+    if (start) return multiply(slice);
+    multiply(slice, [&](const Index& item) {
+      return fmt::format("{}[{}][{}]", std::get<std::string>(first), w_.text(item), w_.text(slice));
+    });
+  });
+}
+
+void MatrixMultiplier::store(const GemmPoint& corner, const std::function<void(const Index& row)>& before_row) {
   if (tiling_.gathers_results) {
     const SharedLayout layout = gathering_layout(gemm_, tiling_);
     return w_.unrolled("item", tiling_.items[0], [&](const Index& item) {
       w_.unrolled("piece", tiling_.warp_span(1) * layout.element_bytes / layout.line_bytes,
-                  [&](const Index& piece) { store_gathered(corner, item, piece); });
+                  [&](const Index& piece) { store_gathered(corner, item, piece, before_row); });
     });
   }
   w_.unrolled("row", rows(), [&](const Index& row) {
+    before_row(row);
     w_.unrolled("pair", pairs(), [&](const Index& pair) {
       const Var lane = w_.lanes(2);
       store_lanes(lane, corner, row_of(row), column_of(pair) + lane, gemm_.epilogue, sum_at(row, pair, lane));
@@ -63,14 +80,16 @@ void MatrixMultiplier::store(const GemmPoint& corner) {
 }
 
 // Each warp has shared memory of its own for this, so it waits for no other.
-void MatrixMultiplier::store_gathered(const GemmPoint& corner, const Index& item, const Index& piece) {
+void MatrixMultiplier::store_gathered(const GemmPoint& corner, const Index& item, const Index& piece,
+                                      const std::function<void(const Index& row)>& before_row) {
   const SharedLayout layout = gathering_layout(gemm_, tiling_);
   const Type type = gemm_.result->type;
   const int columns = layout.line_bytes / layout.element_bytes;
   const Index start = (warp_[1] * tiling_.warps[0] + warp_[0]) * layout.bytes();
   w_.unrolled("half", 2, [&](const Index& half) {
+    const Index row = item * 2 + half;
+    before_row(row);
     w_.unrolled("pair", columns / 8, [&](const Index& within) {
-      const Index row = item * 2 + half;
       const Index pair = piece * (columns / 8) + within;
       const Var lane = w_.lanes(2);
       Expr value = substitute(gemm_.epilogue, point_at(corner, row_of(row), column_of(pair) + lane));

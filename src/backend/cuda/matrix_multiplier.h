@@ -13,7 +13,16 @@ class MatrixMultiplier : public Multiplier {
   void declare() override;
   void read(int side, const Index& start, const Index& slice) override;
   void multiply(const Index& slice) override;
-  void store(const GemmPoint& corner) override;
+  void store(const GemmPoint& corner) override {
+    store(corner, [](const Index&) {});
+  }
+
+  /// All slices of two tiles. `first` is where the first one starts, or else names an array that has its fragments,
+  /// by item and slice.
+  using FirstTile = std::variant<Index, std::string>;
+  virtual void multiply_tiles(const FirstTile& first, const Index& second);
+  /// Like `store`, but it calls `before_row` in the scope of each of the thread's rows.
+  void store(const GemmPoint& corner, const std::function<void(const Index& row)>& before_row);
 
   /// A thread has so many rows, and so many pairs of columns.
   int rows() const { return 2 * tiling_.items[0]; }
@@ -29,7 +38,9 @@ class MatrixMultiplier : public Multiplier {
   }
   Index first_column() const { return warp_[1] * tiling_.warp_span(1); }
   std::string_view mma_type(int side) const;
-  void store_gathered(const GemmPoint& corner, const Index& item, const Index& piece);
+  void store_gathered(const GemmPoint& corner, const Index& item, const Index& piece,
+                      const std::function<void(const Index& row)>& before_row);
+  void multiply(const Index& slice, const std::function<std::string(const Index& item)>& first);
 };
 
 }  // namespace hone::cuda

@@ -1,5 +1,7 @@
 #include "backend/cuda/prelude.h"
 
+#include <fmt/format.h>
+
 #include <ranges>
 
 #include "support/ranges.h"
@@ -20,6 +22,19 @@ struct f16 { unsigned short bits; };
 struct bf16 { unsigned short bits; };
 )";
 
+Helper pair_helper(std::string_view type) {
+  return {fmt::format("pair_of_{}(", type), fmt::format(R"(__device__ inline u32 pair_of_{0}(f32 low, f32 high) {{
+#if __CUDA_ARCH__ < 800
+  return to_{0}(low).bits | u32(to_{0}(high).bits) << 16;
+#else
+  u32 pair;
+  asm("cvt.rn.{0}x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#endif
+}})",
+                                                        type)};
+}
+
 const std::vector<Helper>& helpers() {
   static const std::vector<Helper> all{
       {"u16", "typedef unsigned short u16;"},
@@ -28,8 +43,8 @@ const std::vector<Helper>& helpers() {
 template <i64 N> __device__ inline i64 div_by(i64 x) { return i64(u64(x) / u64(N)); })"},
       {"mod_by<", R"(template <i64 N> __device__ inline int mod_by(int x) { return int(u32(x) % u32(N)); }
 template <i64 N> __device__ inline i64 mod_by(i64 x) { return i64(u64(x) % u64(N)); })"},
-      {"smaller(", "template <class T> __device__ inline T smaller(T a, T b) { return a < b ? a : b; }"},
-      {"larger(", "template <class T> __device__ inline T larger(T a, T b) { return a > b ? a : b; }"},
+      {"smaller", "template <class T> __device__ inline T smaller(T a, T b) { return a < b ? a : b; }"},
+      {"larger", "template <class T> __device__ inline T larger(T a, T b) { return a > b ? a : b; }"},
       {"minimum(", "template <class T> __device__ inline T minimum(T a, T b) { return b < a || b != b ? b : a; }"},
       {"maximum(", "template <class T> __device__ inline T maximum(T a, T b) { return b > a || b != b ? b : a; }"},
       {"magnitude(", "template <class T> __device__ inline T magnitude(T a) { return a < 0 ? T(0 - u64(a)) : a; }"},
@@ -74,6 +89,15 @@ __device__ inline f64 real_remainder(f64 a, f64 b) { return signed_like(fmod(a, 
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
   return y;
 #endif
+})"},
+      pair_helper("f16"),
+      pair_helper("bf16"),
+      {"exp_below(",
+       R"(// The difference is rounded by itself, so that it is 0 for equal values however large they are.
+__device__ inline f32 exp_below(f32 x, f32 top) {
+  f32 y;
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(y) : "f"(__fsub_rn(x, top) * 1.442695041f));
+  return y;
 })"},
       {"tf32_bits(", R"(__device__ inline u32 tf32_bits(f32 x) {
 #if __CUDA_ARCH__ < 800

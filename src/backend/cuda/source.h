@@ -16,5 +16,6 @@ std::string kernel_name(const LoopTree& tree, const Launch& launch);
 /// These write the body of a launch's kernel.
 void write_body(Writer& writer, const Launch& launch, const TeamWork& work);
 void write_body(Writer& writer, const Launch& launch, const TiledGemm& work);
+void write_body(Writer& writer, const Launch& launch, const TiledAttention& work);
 
 }  // namespace hone::cuda

@@ -122,6 +122,7 @@ double arithmetic_in(const Expr& expr) {
 }
 
 BlockDemand demand_of(const LoopTree& tree, const Launch& launch) {
+  if (const auto* attention = std::get_if<TiledAttention>(&launch.work)) return attention_demand(*attention);
   const auto* tiled = std::get_if<TiledGemm>(&launch.work);
   return tiled ? gemm_demand(*tiled) : TeamDemand(tree, launch).run();
 }

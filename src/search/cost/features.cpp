@@ -13,8 +13,8 @@ void append_launch_features(const Launch& launch, const LaunchCost& cost, double
   const BlockDemand& demand = cost.demand;
   const GemmTiling& tiling = launch.tiling_or_default();
   const TeamWork& work = launch.teams_or_default();
-  add(launch.tensor, std::holds_alternative<TiledGemm>(launch.work) ? 1 + static_cast<int>(tiling.mma) : 0,
-      launch.threads, log_scale(launch.blocks), log_scale(launch.shared_bytes));
+  add(launch.tensor, launch.gemms().size(), static_cast<int>(tiling.mma), launch.threads, log_scale(launch.blocks),
+      log_scale(launch.shared_bytes));
   add(demand.registers, cost.resident_blocks, cost.occupancy, log_scale(cost.waves),
       cost.waves / std::ceil(cost.waves));
   add(demand.coalescing, demand.useful, log_scale(demand.waits),

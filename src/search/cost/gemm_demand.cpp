@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "schedule/attention.h"
+#include "schedule/masks.h"
 #include "target/gpu.h"
 
 namespace hone {
@@ -9,6 +11,8 @@ namespace {
 
 /// A multiprocessor's time for one mma.sync of 16 x 8 results.
 constexpr double mma_cycles = 1.5;
+/// From a barrier to the first product after it, if that has to read its fragments first.
+constexpr double first_read_cycles = 40;
 /// The instructions of a step's counters, waits and branch.
 constexpr double step_instructions = 20;
 
@@ -70,14 +74,14 @@ void add_copies(const Gemm& gemm, const GemmTiling& tiling, int side, BlockDeman
 }
 
 /// What one step asks of the whole block to read its fragments and multiply them.
-void add_products(const Gemm& gemm, const GemmTiling& tiling, BlockDemand& step) {
+void add_products(const Gemm& gemm, const GemmTiling& tiling, BlockDemand& step, int first_side = 0) {
   const double warps = tiling.warps[0] * tiling.warps[1];
   const double slices = real(tiling.depth / slice_depth(gemm, tiling));
   const double items = tiling.items[0] * tiling.items[1];
   step.instructions +=
       warps * (step_instructions + items * (tiling.has_tensor_cores() ? 2 * slices : tiling.depth));
   if (tiling.has_tensor_cores()) step.tensor_cycles += warps * 2 * slices * items * mma_cycles;
-  for (const int side : {0, 1}) {
+  for (int side = first_side; side < 2; ++side) {
     const SharedTile& tile = tiling.tiles[side];
     const bool rounds = gemm.operands[side].needs_rounding && tile.copy != Copy::registers;
     if (tiling.has_tensor_cores()) {
@@ -122,7 +126,41 @@ BlockDemand gemm_demand(const TiledGemm& work) {
   demand.tensor_cycles *= steps;
   demand.l2_bytes = steps * demand.l2_bytes + results * result_bytes * part_sectors;
   // Otherwise each step starts by waiting for its first fragments.
-  if (!reads_ahead(gemm, tiling)) demand.stall_cycles = steps * 40;
+  if (!reads_ahead(gemm, tiling)) demand.stall_cycles = steps * first_read_cycles;
+  return demand;
+}
+
+BlockDemand attention_demand(const TiledAttention& work) {
+  // For each score: a maximum, a difference, a product, a power that takes as long as two, a sum and half a
+  // rounding.
+  constexpr double softmax_instructions = 6.5;
+  const auto& [gemm, tiling] = work.scores;
+  const double warps = tiling.warps[0];
+  const ScoreMask mask = mask_of(work);
+  const double all_steps = real(ceil_div(gemm->extents[Gemm::column], tiling.span(1)));
+  const double edge_steps = real(tiling.span(0) + tiling.span(1)) / 2 / tiling.span(1);
+  const double steps = mask.is_worth_skipping()
+                           ? std::min(all_steps, all_steps * share_holding(mask.conditions) + edge_steps)
+                           : all_steps;
+  BlockDemand demand{.registers = real(std::min(registers_of(work),
+                                                multiprocessor_registers / (tiling.threads() * tiling.resident)))};
+  add_products(*gemm, tiling, demand);
+  add_products(*work.mix.gemm, work.mix.tiling, demand, 1);
+  for (const TiledGemm* each : {&work.scores, &work.mix}) add_copies(*each->gemm, each->tiling, 1, demand);
+  const double results = real(tiling.span(0)) * work.mix.tiling.span(1) / warp_size;
+  demand.instructions +=
+      real(tiling.span(0)) * tiling.span(1) / warp_size * (softmax_instructions + arithmetic_in(mask.score)) +
+      results + warps * tiling.items[0] * 2 * step_instructions;
+  demand.code_operations = 2 * demand.instructions / warps;
+  for (double* each : {&demand.instructions, &demand.l1_cycles, &demand.tensor_cycles, &demand.l2_bytes})
+    *each *= steps;
+  add_copies(*gemm, tiling, 0, demand);
+  demand.instructions += results * (3 + arithmetic_in(work.mix.gemm->epilogue));
+  demand.l2_bytes += results * warp_size * bytes_of(work.mix.gemm->result->type);
+  demand.waits = 2 + steps / (tiling.uses(Copy::registers) ? 1 : tiling.stages);
+  demand.stall_cycles = steps * first_read_cycles;
+  for (const int side : {0, 1})
+    demand.useful *= real(gemm->extents[side]) / real(round_up(gemm->extents[side], tiling.span(side)));
   return demand;
 }
 

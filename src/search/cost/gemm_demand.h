@@ -11,5 +11,6 @@ double arithmetic_in(const Expr& expr);
 
 /// For one tile of the result.
 BlockDemand gemm_demand(const TiledGemm& work);
+BlockDemand attention_demand(const TiledAttention& work);
 
 }  // namespace hone

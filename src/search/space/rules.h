@@ -44,6 +44,7 @@ void parallel(Sampler& sampler, Draft& draft);
 void pack(Sampler& sampler, Draft& draft);
 void cache_write(Sampler& sampler, Draft& draft);
 
+void fuse_attention(Sampler& sampler, Draft& draft);
 void fuse_rows(Sampler& sampler, Draft& draft);
 void tile_gemm(Sampler& sampler, Draft& draft);
 void bind_threads(Sampler& sampler, Draft& draft);

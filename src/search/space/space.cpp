@@ -76,6 +76,7 @@ Space::Space(const Task& task)
                                                                       {"parallel", rule::parallel},
                                                                       {"pack", rule::pack},
                                                                       {"cache-write", rule::cache_write},
+                                                                      {"fuse-attention", rule::fuse_attention},
                                                                       {"fuse-rows", rule::fuse_rows},
                                                                       {"tile-product", rule::tile_gemm},
                                                                       {"bind-threads", rule::bind_threads}})),

@@ -158,12 +158,8 @@ class GemmTiler {
     sampler_.apply(Step::Kind::pipeline, tensor_, {tiling_.stages, group, limited ? room : 1});
   }
 
-  /// A quad's results fill a sector only if they take four bytes each.
   void choose_gathering() {
-    const int bytes = bytes_of(gemm_.result->type);
-    if (bytes >= word_bytes || gemm_.widest_result * bytes < widest_access_bytes ||
-        !can_gather_results(gemm_, tiling_))
-      return;
+    if (!gains_from_gathering(gemm_, tiling_)) return;
     tiling_.gathers_results = true;
     if (fits() && sampler_.choose_whether(key(Kind::pack, 2), 0.8))
       sampler_.apply(Step::Kind::gather_results, tensor_);
@@ -184,7 +180,8 @@ bool has_tensor_cores_for(const Gemm& gemm, const Processor& gpu) {
 }
 
 void tile_gemm(Sampler& sampler, Draft& draft) {
-  if (sampler.schedule.stages[draft.tensor].row_rank >= 0) return;
+  const Stage& stage = sampler.schedule.stages[draft.tensor];
+  if (stage.row_rank >= 0 || stage.is_mapped()) return;
   const auto gemm = match_gemm(sampler.schedule, draft.tensor);
   if (!gemm) return;
   const bool thin = std::min(gemm->extents[Gemm::row], gemm->extents[Gemm::column]) < thin_side;
