@@ -12,6 +12,7 @@
 #define __cvta_generic_to_shared emulator::shared_offset
 #define __uint_as_float(bits) __builtin_bit_cast(float, unsigned(bits))
 #define __float_as_uint(value) __builtin_bit_cast(unsigned, float(value))
+#define __builtin_assume(fact) ((fact) ? void() : emulator::undefined("a false assumption"))
 #define __fsub_rn(a, b) ((a) - (b))
 #define __fmul_rn(a, b) ((a) * (b))
 #define __dmul_rn(a, b) ((a) * (b))
@@ -44,6 +45,13 @@ HOOK __ubsan_handle_mul_overflow(void*, void*, void*) { emulator::undefined("a s
 HOOK __ubsan_handle_negate_overflow(void*, void*) { emulator::undefined("a signed overflow"); }
 HOOK __ubsan_handle_divrem_overflow(void*, void*, void*) { emulator::undefined("a signed overflow"); }
 // clang-format on
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned places) {
+  const unsigned long long both = static_cast<unsigned long long>(high) << 32 | low;
+  unsigned result = 0;
+  for (int at = 0; at < 4; ++at) result |= (both >> 8 * (places >> 4 * at & 7) & 0xFF) << 8 * at;
+  return result;
+}
 
 namespace emulator {
 

@@ -78,7 +78,7 @@ void attend_with_barriers(Writer& w, const TiledAttention& work, const Index& th
 }  // namespace
 
 void write_body(Writer& writer, const Launch& launch, const TiledAttention& work) {
-  const Index thread = writer.define("thread", "threadIdx.x", launch.threads);
+  const Index thread = writer.define_thread(launch);
   writer.for_blocks(launch, [&](const Index& block) {
     attend_with_barriers(writer, work, thread, corner_of_rows(writer, work, block));
   });

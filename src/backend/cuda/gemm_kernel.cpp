@@ -47,6 +47,7 @@ class BarrierPipeline {
     multiplier_->declare();
     await_tile();
     if (reads_ahead(gemm_, tiling_)) read(0, 0);
+    w_.line("int current = 0, previous = {};", slots_ - 1);
     w_.loop("step", steps_in(gemm_.lengths[Gemm::k], tiling_.depth), 1,
             [&](const Index& step) { take_step(step); });
     if (refills_ && tiling_.uses(Copy::async)) w_.line("await_copies<0>();");
@@ -58,7 +59,6 @@ class BarrierPipeline {
   GemmPoint corner_at(const Index& step) const {
     return {corner_[0], corner_[1], corner_[2], step * tiling_.depth};
   }
-  Index slot_of(const char* name, const Index& step) { return w_.define(name, step % slots_); }
   Index start_of(int side, const Index& slot) const {
     return slot * copies_[side].layout().bytes() + side * slots_ * copies_[0].layout().bytes();
   }
@@ -80,10 +80,12 @@ class BarrierPipeline {
   void take_step(const Index& step) {
     const int slices = multiplier_->slices();
     const bool is_ahead = reads_ahead(gemm_, tiling_);
-    const Index slot = slot_of("slot", step);
+    const Index slot = w_.define("slot", "current", slots_);
+    const Index filled = w_.define("filled", "previous", slots_);
+    w_.line("previous = current;");
+    w_.line("current = current == {} ? 0 : current + 1;", slots_ - 1);
     std::vector<TileCopy*> spread;
     if (refills_) {
-      const Index filled = slot_of("filled", step + lead_);
       for (const int side : {0, 1}) {
         // Tensor cores would idle during a burst of copies.
         if (is_ahead && copies_[side].is_async()) {
@@ -107,7 +109,7 @@ class BarrierPipeline {
     }
     if (!is_ahead) return;
     // The last slice is multiplied after the barrier, which hides the time to read the next tile's first one.
-    read(slot_of("next", step + 1), 0);
+    read(w_.define("next", "current", slots_), 0);
     multiplier_->multiply(slices - 1);
   }
 
@@ -125,7 +127,7 @@ class BarrierPipeline {
 }  // namespace
 
 void write_body(Writer& writer, const Launch& launch, const TiledGemm& work) {
-  const Index thread = writer.define("thread", "threadIdx.x", launch.threads);
+  const Index thread = writer.define_thread(launch);
   writer.for_blocks(launch, [&](const Index& block) {
     BarrierPipeline(writer, work, thread, corner_of_block(writer, work, block)).run();
   });

@@ -14,7 +14,7 @@ class TeamWriter {
       : w_(writer), launch_(launch), work_(work), teams_(work.teams), values_(max_axes) {}
 
   void run() {
-    thread_ = w_.define("thread", "threadIdx.x", launch_.threads);
+    thread_ = w_.define_thread(launch_);
     w_.for_blocks(launch_, [&](const Index& block) {
       place_team(block);
       run_passes();

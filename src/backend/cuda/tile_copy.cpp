@@ -1,5 +1,7 @@
 #include "backend/cuda/tile_copy.h"
 
+#include <fmt/ranges.h>
+
 #include "backend/cuda/shared_memory.h"
 
 namespace hone::cuda {
@@ -27,7 +29,8 @@ void TileCopy::aim(const GemmPoint& corner, const Index& start) {
 
 TileCopy::Patch TileCopy::patch_of(const Index& fetch) const {
   const Index number = fetch * tiling_.copying_threads() + thread_;
-  return {tile_.patch(number), {tile_.patches - 1 - number}};
+  const bool is_even = tile_.patches % tiling_.copying_threads() == 0;
+  return {tile_.patch(number), {is_even ? tile_.fetches - 1 - fetch : tile_.patches - 1 - number}};
 }
 
 Expr TileCopy::value_at(const Patch& patch, const Index& along, int line) const {
@@ -58,8 +61,8 @@ void TileCopy::issue(const Index& part, int parts) {
     for (; value->kind == Node::Kind::guarded; value = Expr(value->args[0])) append_all(wanted, value->conditions);
     const bool reads = value->kind == Node::Kind::load;
     w_.when({patch.exists}, [&] {
-      w_.line("copy_async<{}>({}, &{}[{}], {});", shared_.vector, place_of(patch, 0),
-              w_.buffer(load_of(operand_.value).tensor), reads ? w_.address(*value) : "0",
+      w_.line("copy_async<{}>({}, {}, {});", shared_.vector, place_of(patch, 0),
+              reads ? w_.pointer(*value) : w_.buffer(load_of(operand_.value).tensor),
               reads ? w_.text(wanted) : "false");
     });
   });
@@ -83,11 +86,33 @@ void TileCopy::finish() {
   waiting_.clear();
 }
 
+// The compiler would take three times as many instructions to move them one by one.
+void TileCopy::transpose_bytes(const Patch& patch, std::span<const Writer::Fetched> lines) {
+  const Var& lane = lines[0].lane;
+  w_.for_each(lane, [&] {
+    w_.line("Pack<u32, {}> column;", tile_.height / word_bytes);
+    for (size_t first = 0; first < lines.size(); first += word_bytes) {
+      const auto words = mapped(lines.subspan(first, word_bytes), [&](const Writer::Fetched& line) {
+        return fmt::format("{}.at[{}]", line.loads[0].name, w_.text(Index(lane) / word_bytes));
+      });
+      w_.line("column.at[{}] = byte_of_each({}, {});", first / word_bytes, fmt::join(words, ", "),
+              w_.text(Index(lane) % word_bytes));
+    }
+    w_.line("*(decltype(column)*)({}) = column;", place_of(patch, lane));
+  });
+}
+
 void TileCopy::store(const Patch& patch, std::span<const Writer::Fetched> lines) {
   const Var& lane = lines[0].lane;
-  if (!tile_.transposes && operand_.is_copy && !operand_.needs_rounding && !lines[0].loads.empty() &&
-      lines[0].loads[0].length == lane.extent)
-    return w_.line("*(decltype({0})*)({1}) = {0};", lines[0].loads[0].name, place_of(patch, 0));
+  const auto is_whole = [&](const Writer::Fetched& line) {
+    return !line.loads.empty() && line.loads[0].length == lane.extent;
+  };
+  if (operand_.is_copy && !operand_.needs_rounding && std::ranges::all_of(lines, is_whole)) {
+    if (!tile_.transposes)
+      return w_.line("*(decltype({0})*)({1}) = {0};", lines[0].loads[0].name, place_of(patch, 0));
+    if (layout().element_bytes == 1 && tile_.height % word_bytes == 0 && lane.extent % word_bytes == 0)
+      return transpose_bytes(patch, lines);
+  }
 
   const Type type = operand_.value->type;
   const std::vector<std::string> elements =

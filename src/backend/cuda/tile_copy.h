@@ -41,6 +41,7 @@ class TileCopy {
   std::string place_of(const Patch& patch, const Index& along) const;
   void load();
   void store(const Patch& patch, std::span<const Writer::Fetched> lines);
+  void transpose_bytes(const Patch& patch, std::span<const Writer::Fetched> lines);
 
   Writer& w_;
   const Gemm& gemm_;

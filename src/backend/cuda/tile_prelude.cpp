@@ -63,6 +63,11 @@ template <int N, class T> __device__ inline void copy_async(void* to, const T* f
 }
 __device__ inline void commit_copies() { asm volatile("cp.async.commit_group;" : : : "memory"); }
 template <int LEFT> __device__ inline void await_copies() { asm volatile("cp.async.wait_group %0;" : : "n"(LEFT) : "memory"); })"},
+      {"byte_of_each(", R"(// Two adjacent places share their first two permutations.
+__device__ inline u32 byte_of_each(u32 a, u32 b, u32 c, u32 d, int place) {
+  const u32 pairs = place < 2 ? 0x5140 : 0x7362;
+  return __byte_perm(__byte_perm(a, b, pairs), __byte_perm(c, d, pairs), place % 2 == 0 ? 0x5410 : 0x7632);
+})"},
       ldmatrix_helper("load_matrices", ""),
       ldmatrix_helper("load_transposed", ".trans"),
       mma_helper("f16", "f16"),

@@ -50,7 +50,8 @@ void Writer::block(const std::string& head, const std::function<void()>& body) {
 
 void Writer::loop_over(const Var& var, i64 unroll, const std::function<void()>& body) {
   if (var.extent == 1) return body();
-  line("#pragma unroll{}", unroll >= var.extent && !var.length ? "" : fmt::format(" {}", unroll));
+  is_unrolled_[var.id] = unroll >= var.extent && !var.length;
+  line("#pragma unroll{}", is_unrolled_[var.id] ? "" : fmt::format(" {}", unroll));
   block(fmt::format("for ({0} {1} = 0; {1} < {2}; ++{1})", type_for(var.extent), text(var),
                     var.length ? text(*var.length) : std::to_string(var.extent)),
         body);
@@ -92,6 +93,31 @@ Index Writer::remainder(const Index& dividend, const Index& divisor) {
 
 std::string Writer::buffer(int id) const { return fmt::format("t{}_{}", id, identifier(tree_.buffers[id].name)); }
 
+std::string Writer::pointer(int id, const Index& position) const {
+  std::array<Index, 3> parts{0, 0, position.constant()};
+  for (const Index::Term& term : position.terms()) {
+    bool changes = false;
+    bool folds = true;
+    term.atom().for_each_var([&](const Var& var) {
+      const auto loop = is_unrolled_.find(var.id);
+      changes = changes || (loop != is_unrolled_.end() && !loop->second);
+      folds = folds && loop != is_unrolled_.end() && loop->second;
+    });
+    parts[changes ? 1 : folds ? 2 : 0].add(term.atom(), term.coefficient);
+  }
+  std::string sum = buffer(id);
+  for (const Index& part : parts) {
+    if (part != Index(0)) sum += fmt::format(" + ({})", text(part));
+  }
+  return sum;
+}
+
+Index Writer::define_thread(const Launch& launch) {
+  const Index thread = define("thread", "threadIdx.x", launch.threads);
+  line("__builtin_assume(threadIdx.x < {});", launch.threads);
+  return thread;
+}
+
 std::string Writer::variable_name(VarId id) const { return variables_.at(id - first_variable); }
 
 std::string Writer::element(const Node& load) const {
@@ -111,7 +137,7 @@ void Writer::for_runs(const Expr& expr, const Var& lane, Conditions around, cons
   const Index place = tree_.address_of(*expr);
   // One node with a constant address may stand under several guards.
   if (const i64 length = run_length(place, lane); length > 0 && place.has_loop_variables()) {
-    visit(*expr, length, fmt::format("&{}[{}]", buffer(expr->tensor), text(hone::at_first_lane(place, lane))),
+    visit(*expr, length, pointer(expr->tensor, hone::at_first_lane(place, lane)),
           text(at_first_lane(around, lane)));
   }
 }
@@ -173,7 +199,7 @@ void Writer::store(const Var& lane, const Expr& place, const Expr& value, const 
     line("Pack<{}, {}> {};", name_of(place->type), lane.extent, results);
     for_lanes(lane, value, sum,
               [&](const std::string& element) { line("{}.at[{}] = {};", results, text(lane), element); });
-    line("store_pack(&{}[{}], {});", buffer(place->tensor), text(hone::at_first_lane(position, lane)), results);
+    line("store_pack({}, {});", pointer(place->tensor, hone::at_first_lane(position, lane)), results);
   });
 }
 

@@ -36,6 +36,12 @@ class Writer : public Printer {
   std::string unique(const std::string& name);
 
   std::string buffer(int id) const override;
+  /// A pointer to a buffer's element. The parts of its position that a loop leaves alone, that it changes, and that
+  /// unrolling makes constant are added one by one, so that the compiler can hoist the first and fold the last.
+  std::string pointer(int id, const Index& position) const;
+  std::string pointer(const Node& load) const { return pointer(load.tensor, tree_.address_of(load)); }
+  /// Names the thread's number in its block.
+  Index define_thread(const Launch& launch);
 
   /// A variable for the lanes of a vector, to be bound by one of the next two.
   Var lanes(i64 count) { return variable("lane", count); }
@@ -79,6 +85,7 @@ class Writer : public Printer {
   void name_elements(const Node& load, const std::string& pack, i64 length, const Var& lane);
 
   std::vector<std::string> variables_;
+  std::map<VarId, bool> is_unrolled_;  ///< For each loop's variable.
   std::set<std::string> names_in_scope_;
   std::map<const Node*, std::string> packed_;
 };

@@ -89,14 +89,15 @@ extern "C" __global__ void __launch_bounds__(32, 1) compute_t4_Y(
     const f32* __restrict__ t2_B,
     f32* __restrict__ t4_Y) {
   const int thread = threadIdx.x;
+  __builtin_assume(threadIdx.x < 32);
   const int block = blockIdx.x;
   const int block_m = block;
   const int member = thread;
-  auto words = load_words<4>(&t0_X[320 * block_m + 320 * div_by<8>(thread) + 4 * mod_by<2>(div_by<4>(thread)) + 80 * mod_by<4>(thread)], 8 * block_m + 8 * div_by<8>(thread) + 2 * mod_by<4>(thread) < 13 && thread < 8);
-  auto words2 = load_words<4>(&t0_X[320 * block_m + 320 * div_by<8>(thread) + 4 * mod_by<2>(div_by<4>(thread)) + 80 * mod_by<4>(thread) + 40], 8 * block_m + 8 * div_by<8>(thread) + 2 * mod_by<4>(thread) < 12 && thread < 8);
+  auto words = load_words<4>(t0_X + (320 * block_m + 320 * div_by<8>(thread) + 4 * mod_by<2>(div_by<4>(thread)) + 80 * mod_by<4>(thread)), 8 * block_m + 8 * div_by<8>(thread) + 2 * mod_by<4>(thread) < 13 && thread < 8);
+  auto words2 = load_words<4>(t0_X + (320 * block_m + 320 * div_by<8>(thread) + 4 * mod_by<2>(div_by<4>(thread)) + 80 * mod_by<4>(thread)) + (40), 8 * block_m + 8 * div_by<8>(thread) + 2 * mod_by<4>(thread) < 12 && thread < 8);
   #pragma unroll
   for (int fetch = 0; fetch < 2; ++fetch) {
-    copy_async<4>(hone_shared + (576 * fetch + 144 * div_by<8>(thread) + 16 * mod_by<8>(thread) + 768), &t1_W[80 * fetch + 20 * div_by<8>(thread) + 4 * mod_by<8>(thread)], 4 * mod_by<8>(thread) < 20);
+    copy_async<4>(hone_shared + (576 * fetch + 144 * div_by<8>(thread) + 16 * mod_by<8>(thread) + 768), t1_W + (20 * div_by<8>(thread) + 4 * mod_by<8>(thread)) + (80 * fetch), 4 * mod_by<8>(thread) < 20);
   }
   if (thread < 8) {
     const auto pack = as_pack<f32, 4>(words);
@@ -125,12 +126,15 @@ extern "C" __global__ void __launch_bounds__(32, 1) compute_t4_Y(
   for (int at = 0; at < 4; ++at) {
     sums_b[0][0][at] = pack2.at[at];
   }
+  int current = 0, previous = 1;
   #pragma unroll 1
   for (int step = 0; step < 5; ++step) {
-    const int slot = mod_by<2>(step);
-    const int filled = mod_by<2>(step + 1);
-    auto words3 = load_words<4>(&t0_X[320 * block_m + 8 * step + 320 * div_by<8>(thread) + 4 * mod_by<2>(div_by<4>(thread)) + 80 * mod_by<4>(thread) + 8], 8 * block_m + 8 * div_by<8>(thread) + 2 * mod_by<4>(thread) < 13 && 8 * step < 32 && thread < 8);
-    auto words4 = load_words<4>(&t0_X[320 * block_m + 8 * step + 320 * div_by<8>(thread) + 4 * mod_by<2>(div_by<4>(thread)) + 80 * mod_by<4>(thread) + 48], 8 * block_m + 8 * div_by<8>(thread) + 2 * mod_by<4>(thread) < 12 && 8 * step < 32 && thread < 8);
+    const int slot = current;
+    const int filled = previous;
+    previous = current;
+    current = current == 1 ? 0 : current + 1;
+    auto words3 = load_words<4>(t0_X + (320 * block_m + 320 * div_by<8>(thread) + 4 * mod_by<2>(div_by<4>(thread)) + 80 * mod_by<4>(thread)) + (8 * step) + (8), 8 * block_m + 8 * div_by<8>(thread) + 2 * mod_by<4>(thread) < 13 && 8 * step < 32 && thread < 8);
+    auto words4 = load_words<4>(t0_X + (320 * block_m + 320 * div_by<8>(thread) + 4 * mod_by<2>(div_by<4>(thread)) + 80 * mod_by<4>(thread)) + (8 * step) + (48), 8 * block_m + 8 * div_by<8>(thread) + 2 * mod_by<4>(thread) < 12 && 8 * step < 32 && thread < 8);
     #pragma unroll
     for (int slice = 0; slice < 7; ++slice) {
       const auto pack3 = *(Pack<f32, 2>*)(hone_shared + (384 * slot + 48 * slice + 8 * div_by<8>(member) + 48));
@@ -143,8 +147,8 @@ extern "C" __global__ void __launch_bounds__(32, 1) compute_t4_Y(
       for (int at = 0; at < 4; ++at) {
         sums_b[mod_by<2>(slice + 1)][0][at] = pack4.at[at];
       }
-      if (thread + 32 * slice < 64) {
-        copy_async<4>(hone_shared + (1152 * filled + 128 * div_by<2>(slice) + 144 * div_by<8>(thread) + 576 * mod_by<2>(slice) + 16 * mod_by<8>(thread) + 768), &t1_W[160 * step + 32 * div_by<2>(slice) + 20 * div_by<8>(thread) + 80 * mod_by<2>(slice) + 4 * mod_by<8>(thread) + 160], 32 * div_by<2>(slice) + 4 * mod_by<8>(thread) < 20 && 8 * step < 32);
+      if (slice < 2) {
+        copy_async<4>(hone_shared + (1152 * filled + 128 * div_by<2>(slice) + 144 * div_by<8>(thread) + 576 * mod_by<2>(slice) + 16 * mod_by<8>(thread) + 768), t1_W + (20 * div_by<8>(thread) + 4 * mod_by<8>(thread)) + (160 * step) + (32 * div_by<2>(slice) + 80 * mod_by<2>(slice) + 160), 32 * div_by<2>(slice) + 4 * mod_by<8>(thread) < 20 && 8 * step < 32);
       }
       #pragma unroll
       for (int i = 0; i < 2; ++i) {
@@ -168,7 +172,7 @@ extern "C" __global__ void __launch_bounds__(32, 1) compute_t4_Y(
     commit_copies();
     await_copies<0>();
     __syncthreads();
-    const int next = mod_by<2>(step + 1);
+    const int next = current;
     const auto pack3 = *(Pack<f32, 2>*)(hone_shared + (384 * next + 8 * div_by<8>(member)));
     #pragma unroll
     for (int at = 0; at < 2; ++at) {
@@ -192,12 +196,12 @@ extern "C" __global__ void __launch_bounds__(32, 1) compute_t4_Y(
   for (int i = 0; i < 2; ++i) {
     if (8 * block_m + i + 2 * div_by<8>(member) < 13 && 4 * mod_by<8>(member) < 20) {
       Pack<f32, 4> results;
-      const auto pack3 = load_pack<4>(&t2_B[4 * mod_by<8>(member)]);
+      const auto pack3 = load_pack<4>(t2_B + (4 * mod_by<8>(member)));
       #pragma unroll
       for (int lane2 = 0; lane2 < 4; ++lane2) {
         results.at[lane2] = fmaxf((sums[i][lane2] + pack3.at[lane2]), 0.0f);
       }
-      store_pack(&t4_Y[160 * block_m + 20 * i + 40 * div_by<8>(member) + 4 * mod_by<8>(member)], results);
+      store_pack(t4_Y + (160 * block_m + 40 * div_by<8>(member) + 4 * mod_by<8>(member)) + (20 * i), results);
     }
   }
 }

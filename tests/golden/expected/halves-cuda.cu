@@ -61,8 +61,15 @@ __device__ inline void load_transposed(u32 (&r)[4], const void* row) {
 }
 
 __device__ inline void mma_f16_f16(f32 (&c)[4], const u32 (&a)[4], u32 b0, u32 b1) {
+#if __CUDA_ARCH__ < 800
+#pragma unroll
+  for (int k = 0; k < 2; ++k)
+    asm volatile("mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
+        : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3]) : "r"(a[2 * k]), "r"(a[2 * k + 1]), "r"(k ? b1 : b0));
+#else
   asm volatile("mma.sync.aligned.m16n8k16.row.col.f32.f16.f16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
       : "+f"(c[0]), "+f"(c[1]), "+f"(c[2]), "+f"(c[3]) : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1));
+#endif
 }
 
 // 2 block(s) of 64 threads, with 10240 bytes of dynamic shared memory.
@@ -71,6 +78,7 @@ extern "C" __global__ void __launch_bounds__(64, 2) compute_t2_Y(
     const f16* __restrict__ t1_B,
     f32* __restrict__ t2_Y) {
   const int thread = threadIdx.x;
+  __builtin_assume(threadIdx.x < 64);
   const int block = blockIdx.x;
   const int block_m = block;
   const int warp_m = div_by<32>(thread);
@@ -79,11 +87,11 @@ extern "C" __global__ void __launch_bounds__(64, 2) compute_t2_Y(
   for (int early = 0; early < 2; ++early) {
     #pragma unroll
     for (int fetch = 0; fetch < 2; ++fetch) {
-      copy_async<8>(hone_shared + (2560 * early + 1280 * fetch + 80 * div_by<4>(thread) + 16 * mod_by<4>(thread)), &t0_A[2048 * block_m + 32 * early + 1024 * fetch + 64 * div_by<4>(thread) + 8 * mod_by<4>(thread)], 32 * block_m + 16 * fetch + div_by<4>(thread) < 40);
+      copy_async<8>(hone_shared + (2560 * early + 1280 * fetch + 80 * div_by<2>(mod_by<8>(div_by<4>(thread))) + 640 * div_by<32>(thread) + 320 * mod_by<2>(div_by<4>(thread)) + 16 * mod_by<4>(thread)), t0_A + (2048 * block_m + 64 * div_by<2>(mod_by<8>(div_by<4>(thread))) + 512 * div_by<32>(thread) + 256 * mod_by<2>(div_by<4>(thread)) + 8 * mod_by<4>(thread)) + (32 * early) + (1024 * fetch), 32 * block_m + 16 * fetch + div_by<2>(mod_by<8>(div_by<4>(thread))) + 8 * div_by<32>(thread) + 4 * mod_by<2>(div_by<4>(thread)) < 40);
     }
     #pragma unroll
     for (int fetch = 0; fetch < 2; ++fetch) {
-      copy_async<8>(hone_shared + (2560 * early + 1280 * fetch + 80 * div_by<4>(thread) + 16 * mod_by<4>(thread) + 5120), &t1_B[8 * thread + 1024 * early + 512 * fetch], true);
+      copy_async<8>(hone_shared + (2560 * early + 1280 * fetch + 80 * div_by<2>(mod_by<8>(div_by<4>(thread))) + 640 * div_by<32>(thread) + 320 * mod_by<2>(div_by<4>(thread)) + 16 * mod_by<4>(thread) + 5120), t1_B + (32 * div_by<2>(mod_by<8>(div_by<4>(thread))) + 256 * div_by<32>(thread) + 128 * mod_by<2>(div_by<4>(thread)) + 8 * mod_by<4>(thread)) + (1024 * early) + (512 * fetch), true);
     }
     commit_copies();
   }
@@ -97,9 +105,13 @@ extern "C" __global__ void __launch_bounds__(64, 2) compute_t2_Y(
   for (int item = 0; item < 2; ++item) {
     load_transposed(sums_b[0][item], hone_shared + (32 * item + 16 * div_by<16>(member) + 640 * mod_by<2>(div_by<8>(member)) + 80 * mod_by<8>(member) + 5120));
   }
+  int current = 0, previous = 1;
   #pragma unroll 1
   for (int step = 0; step < 2; ++step) {
-    const int slot = step;
+    const int slot = current;
+    const int filled = previous;
+    previous = current;
+    current = current == 1 ? 0 : current + 1;
     load_matrices(sums_a[1][0], hone_shared + (1280 * warp_m + 2560 * slot + 16 * div_by<16>(member) + 640 * mod_by<2>(div_by<8>(member)) + 80 * mod_by<8>(member) + 32));
     #pragma unroll
     for (int item = 0; item < 2; ++item) {
@@ -110,7 +122,7 @@ extern "C" __global__ void __launch_bounds__(64, 2) compute_t2_Y(
       mma_f16_f16(sums[0][2 * j], sums_a[0][0], sums_b[0][j][0], sums_b[0][j][1]);
       mma_f16_f16(sums[0][2 * j + 1], sums_a[0][0], sums_b[0][j][2], sums_b[0][j][3]);
     }
-    const int next = mod_by<2>(step + 1);
+    const int next = current;
     load_matrices(sums_a[0][0], hone_shared + (1280 * warp_m + 2560 * next + 16 * div_by<16>(member) + 640 * mod_by<2>(div_by<8>(member)) + 80 * mod_by<8>(member)));
     #pragma unroll
     for (int item = 0; item < 2; ++item) {
@@ -132,7 +144,7 @@ extern "C" __global__ void __launch_bounds__(64, 2) compute_t2_Y(
         for (int lane = 0; lane < 2; ++lane) {
           results.at[lane] = sums[0][pair][2 * row + lane];
         }
-        store_pack(&t2_Y[1024 * block_m + 512 * warp_m + 256 * row + 8 * pair + 32 * div_by<4>(member) + 2 * mod_by<4>(member)], results);
+        store_pack(t2_Y + (1024 * block_m + 512 * warp_m + 32 * div_by<4>(member) + 2 * mod_by<4>(member)) + (256 * row + 8 * pair), results);
       }
     }
   }

@@ -13,6 +13,8 @@ typedef double f64;
 struct f16 { unsigned short bits; };
 struct bf16 { unsigned short bits; };
 
+typedef unsigned short u16;
+
 template <i64 N> __device__ inline int div_by(int x) { return int(u32(x) / u32(N)); }
 template <i64 N> __device__ inline i64 div_by(i64 x) { return i64(u64(x) / u64(N)); }
 
@@ -65,15 +67,24 @@ __device__ inline f16 to_f16(f32 x) {
 }
 
 __device__ inline bf16 to_bf16(f32 x) {
+#if __CUDA_ARCH__ < 800
+  const u32 bits = __float_as_uint(x);
+  return {u16(x != x ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+#else
   bf16 y;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(y.bits) : "f"(x));
   return y;
+#endif
 }
 
 __device__ inline u32 tf32_bits(f32 x) {
+#if __CUDA_ARCH__ < 800
+  return __float_as_uint(x) + (x == x ? 0x1000 : 0);
+#else
   u32 y;
   asm("cvt.rna.tf32.f32 %0, %1;" : "=r"(y) : "f"(x));
   return y;
+#endif
 }
 
 __device__ inline f32 to_tf32(f32 x) { return x != x ? x : __uint_as_float(tf32_bits(x) & ~0x1fffu); }
@@ -83,6 +94,7 @@ extern "C" __global__ void __launch_bounds__(32) compute_t6_Single(
     const f32* __restrict__ t0_A,
     f32* __restrict__ t6_Single) {
   const int thread = threadIdx.x;
+  __builtin_assume(threadIdx.x < 32);
   if (!(thread < 4)) return;
   const int row = thread;
   const int at_i = row;
@@ -94,6 +106,7 @@ extern "C" __global__ void __launch_bounds__(256) compute_t7_Double(
     const f64* __restrict__ t1_D,
     f64* __restrict__ t7_Double) {
   const int thread = threadIdx.x;
+  __builtin_assume(threadIdx.x < 256);
   if (!(thread < 4)) return;
   const int row = thread;
   const int at_i = row;
@@ -106,6 +119,7 @@ extern "C" __global__ void __launch_bounds__(256) compute_t8_Half(
     const bf16* __restrict__ t3_G,
     f16* __restrict__ t8_Half) {
   const int thread = threadIdx.x;
+  __builtin_assume(threadIdx.x < 256);
   if (!(thread < 4)) return;
   const int row = thread;
   const int at_i = row;
@@ -119,6 +133,7 @@ extern "C" __global__ void __launch_bounds__(256) compute_t9_Whole(
     const f32* __restrict__ t0_A,
     i32* __restrict__ t9_Whole) {
   const int thread = threadIdx.x;
+  __builtin_assume(threadIdx.x < 256);
   if (!(thread < 4)) return;
   const int row = thread;
   const int at_i = row;
@@ -132,6 +147,7 @@ extern "C" __global__ void __launch_bounds__(256) compute_t10_Bytes(
     const i32* __restrict__ t4_N,
     u8* __restrict__ t10_Bytes) {
   const int thread = threadIdx.x;
+  __builtin_assume(threadIdx.x < 256);
   if (!(thread < 4)) return;
   const int row = thread;
   const int at_i = row;

@@ -54,12 +54,13 @@ extern "C" __global__ void __launch_bounds__(128) compute_t3_Y(
     const f32* __restrict__ t0_X,
     f32* __restrict__ t3_Y) {
   const int thread = threadIdx.x;
+  __builtin_assume(threadIdx.x < 128);
   const int block = blockIdx.x;
   const int row = 2 * block + div_by<64>(thread);
   const int at_i = row;
   f32 reduced[1];
   reduced[0] = f32(__uint_as_float(0xff800000u));
-  const auto pack = 2 * mod_by<64>(thread) < 72 ? load_pack<2>(&t0_X[72 * at_i + 2 * mod_by<64>(thread)]) : Pack<f32, 2>{};
+  const auto pack = 2 * mod_by<64>(thread) < 72 ? load_pack<2>(t0_X + (72 * at_i + 2 * mod_by<64>(thread))) : Pack<f32, 2>{};
   #pragma unroll
   for (int lane = 0; lane < 2; ++lane) {
     reduced[0] = fmaxf(reduced[0], (lane + 2 * mod_by<64>(thread) < 72 ? pack.at[lane] : f32(__uint_as_float(0xff800000u))));
@@ -79,7 +80,7 @@ extern "C" __global__ void __launch_bounds__(128) compute_t3_Y(
   const f32 t1_Top = reduced[0];
   f32 reduced2[1];
   reduced2[0] = 0.0f;
-  const auto pack2 = 2 * mod_by<64>(thread) < 72 ? load_pack<2>(&t0_X[72 * at_i + 2 * mod_by<64>(thread)]) : Pack<f32, 2>{};
+  const auto pack2 = 2 * mod_by<64>(thread) < 72 ? load_pack<2>(t0_X + (72 * at_i + 2 * mod_by<64>(thread))) : Pack<f32, 2>{};
   #pragma unroll
   for (int lane2 = 0; lane2 < 2; ++lane2) {
     reduced2[0] = (reduced2[0] + (lane2 + 2 * mod_by<64>(thread) < 72 ? expf((pack2.at[lane2] - t1_Top)) : 0.0f));
@@ -99,11 +100,11 @@ extern "C" __global__ void __launch_bounds__(128) compute_t3_Y(
   const f32 t2_Total = reduced2[0];
   if (2 * mod_by<64>(thread) < 72) {
     Pack<f32, 2> results;
-    const auto pack3 = load_pack<2>(&t0_X[72 * at_i + 2 * mod_by<64>(thread)]);
+    const auto pack3 = load_pack<2>(t0_X + (72 * at_i + 2 * mod_by<64>(thread)));
     #pragma unroll
     for (int lane3 = 0; lane3 < 2; ++lane3) {
       results.at[lane3] = (expf((pack3.at[lane3] - t1_Top)) / t2_Total);
     }
-    store_pack(&t3_Y[72 * at_i + 2 * mod_by<64>(thread)], results);
+    store_pack(t3_Y + (72 * at_i + 2 * mod_by<64>(thread)), results);
   }
 }
