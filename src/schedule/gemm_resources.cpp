@@ -79,7 +79,9 @@ int registers_of(const TiledAttention& work) {
   // Each of a thread's two rows has its largest score, its total and its scale.
   constexpr int row_registers = 6;
   const GemmTiling& scores = work.scores.tiling;
-  const int each_item = (scores.items[1] + work.mix.tiling.items[1]) * sum_matrix_registers + row_registers;
+  const int shares = scores.items[1] * fragment_registers;
+  const int each_item =
+      (scores.items[1] + work.mix.tiling.items[1]) * sum_matrix_registers + row_registers + shares / 2;
   return bookkeeping_registers + scores.items[0] * (each_item + fragment_registers) + 4 * fragment_registers +
          copying_registers(*work.scores.gemm, scores, 1) + copying_registers(*work.mix.gemm, work.mix.tiling, 1);
 }

@@ -63,7 +63,13 @@ OperandTile::Patch OperandTile::patch(const Index& number) const {
   }
   const i64 in_a_panel = layout.panel_bytes > 0 ? all_banks_bytes / (vector * bytes) : along;
   const i64 together = std::gcd(along, transposes ? sector_bytes / bytes : in_a_panel);
-  return {(number / (together * across) * together + number % together) * vector, number / together % across};
+  Index line = number / together % across;
+  // Short padded lines that are as many apart as each has vectors fill the banks between them.
+  constexpr int at_once = all_banks_bytes / widest_access_bytes;
+  if (layout.panel_bytes == 0 && !transposes && vector * bytes == widest_access_bytes && at_once % along == 0 &&
+      across % at_once == 0)
+    line = line / at_once * at_once + line % (at_once / along) * along + line % at_once / (at_once / along);
+  return {(number / (together * across) * together + number % together) * vector, line};
 }
 
 SharedLayout gathering_layout(const Gemm& gemm, const GemmTiling& tiling) {

@@ -151,11 +151,11 @@ TEST_CASE("the emulator counts sectors and bank conflicts") {
   CHECK(strided.sectors == 32 * (32 + 4));
   CHECK(strided.unused_sector_bytes == 32 * 32 * 28);
 
-  // A's padded rows take 48 bytes. Each eight threads write four of them, and so come to the first banks again.
+  // A's padded rows take 48 bytes. Each sixteen threads write four of them, and so come to the first banks again.
   const Kernel product = kernel_of(matmul(16, 32, 8));
   CHECK(traffic_of(product, tree_of(product, R"(
 product tensor=2 warps_m=1 warps_n=1 items_m=4 items_n=4 depth=8 lanes_m=4
-share tensor=2 factor=0 along_k=1 vector=4 async=1
+share tensor=2 factor=0 along_k=1 vector=2 async=1
 share tensor=2 factor=1 along_k=0 vector=4 async=1)"))
             .bank_conflicts == 4);
 }
@@ -163,7 +163,7 @@ share tensor=2 factor=1 along_k=0 vector=4 async=1)"))
 TEST_CASE("the emulator finds a vector that is not aligned") {
   const std::string copy = "input X: f32[12]\noutput Y[i < 8] = X[i]";
   CHECK_THAT(verdict_after(copy, "tile tensor=1 axis=0 sizes=4\nbind tensor=1 threads=32 team=1 vector=4 unroll=1",
-                           R"(&t0_X\[)", "&t0_X[1 + "),
+                           R"(\(t0_X \+)", "(t0_X + 1 +"),
              Catch::Contains("misaligned"));
 }
 

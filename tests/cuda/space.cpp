@@ -21,11 +21,13 @@ Task large_task(const std::string& text, const std::string& architecture = "sm_9
   return task_for(source_of(text), typical_gpu(architecture));
 }
 
-LoopTree first_choice(const std::string& text) {
-  const Task task = large_task(text);
+Candidate first_candidate(const std::string& text, const std::string& architecture) {
+  const Task task = large_task(text, architecture);
   const auto model = make_cost_model("prior", 1);
-  return make_policy("evolutionary", task, *model, 1)->ask(1).at(0).tree;
+  return make_policy("evolutionary", task, *model, 1)->ask(1).at(0);
 }
+
+LoopTree first_choice(const std::string& text) { return first_candidate(text, "sm_90").tree; }
 
 }  // namespace
 
@@ -103,6 +105,52 @@ TEST_CASE("the estimate's first choices are of the kind that an expert would wri
   CHECK(sum.gpu().launches[0].blocks >= 128);
 }
 
+TEST_CASE("the first choices for large products have no bank conflicts, and move only whole sectors") {
+  const auto [operand, widen, result] = GENERATE(table<std::string, std::string, std::string>(
+      {{"f32", "f32", "f32"}, {"f32", "tf32", "f32"}, {"f16", "f32", "f16"}, {"i8", "i32", "i32"}}));
+  const bool transposed = GENERATE(false, true);
+  const auto product = [&](int m, int n, int k) {
+    return fmt::format(
+        "size M = {}, N = {}, K = {}\ninput A: {}[M, K]\ninput B: {}[{}]\n"
+        "let Sum[i < M, j < N] = sum(k < K) {}(A[i, k]) * {}(B[{}])\noutput C[i < M, j < N] = {}(Sum[i, j])",
+        m, n, k, operand, operand, transposed ? "N, K" : "K, N", widen, widen, transposed ? "j, k" : "k, j",
+        result);
+  };
+  Candidate choice = first_candidate(product(4096, 4096, 4096), "sm_80");
+  REQUIRE(choice.tree.gpu().launches.size() == 1);
+  // One block of it, for long enough to come round its ring.
+  const GemmTiling& tiling = choice.tree.gpu().launches[0].tiling_or_default();
+  for (Step& step : choice.trace.steps) {
+    if (step.kind == Step::Kind::pipeline) step.args[1] = 1;
+  }
+  const std::string steps = to_text(Trace{{}, choice.trace.steps});
+  INFO(steps);
+  const Kernel kernel = kernel_of(product(tiling.span(0), tiling.span(1), (tiling.stages + 1) * tiling.depth));
+  const emulator::Totals traffic = traffic_of(kernel, tree_of(kernel, steps));
+  CHECK(traffic.sectors > 0);
+  CHECK(traffic.bank_conflicts == 0);
+  CHECK(traffic.unused_sector_bytes == 0);
+}
+
+TEST_CASE("four-bit weights stay packed, and are fetched a word at a time") {
+  const Task task = task_for(small_workloads(false).at(13).source, typical_gpu("sm_80"));
+  REQUIRE(task.kernel.name == "dense_4bit");
+  for (const Candidate& candidate : sample_candidates(task, 20)) {
+    CHECK(candidate.tree.prepacked_bytes == 0);
+    for (const TiledGemm* tiled : candidate.tree.gpu().launches[0].gemms())
+      CHECK((tiled->gemm->operands[1].along_k && tiled->gemm->operands[1].widest == 8));
+  }
+}
+
+TEST_CASE("a weight that tensor cores cannot take as it lies is repacked ahead of time") {
+  const LoopTree tree = first_choice(
+      "size N = 2048\ninput A: i8[N, N]\nweight B: i8[N, N]\noutput C[i < N, j < N] = sum(k < N) i32(A[i, k]) * "
+      "i32(B[k, j])");
+  REQUIRE(tree.gpu().launches.size() == 2);
+  CHECK(tree.gpu().launches[0].ahead_of_time);
+  CHECK(tree.gpu().launches[1].tiling_or_default().tiles[1].copy != Copy::registers);
+}
+
 TEST_CASE("the estimate knows whether reads coalesce") {
   const Kernel kernel = kernel_of("input X: f32[4096, 4096]\noutput Y[i < 4096] = sum(k < 4096) X[i, k]");
   const auto coalescing = [&](const std::string& team) {
@@ -155,6 +203,10 @@ TEST_CASE("steps for a GPU are refused with their reason") {
        {"fuse_rows tensor=2 rank=2", "consumer-elsewhere"},
        {product + "share tensor=2 factor=0 along_k=1 vector=4 async=1", "not-contiguous"},
        {product + "share tensor=2 factor=1 along_k=1 vector=4 async=1", "not-contiguous"},
+       {product + "swizzle tensor=2 factor=2", "bad-argument"},
+       {product + "gather_results tensor=2", "bad-tile"},
+       {product + "repack tensor=2 factor=0", "out-of-order"},
+       {"attend tensor=2 mma=1 copy=1 warps=4 items=1 keys=64 stages=2 resident=1", "not-a-softmax"},
        {product + "pipeline tensor=2 stages=2 group=3 resident=1", "bad-tile"}}));
   LoopTree tree;
   CAPTURE(trace);

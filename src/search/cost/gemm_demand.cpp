@@ -13,6 +13,8 @@ namespace {
 constexpr double mma_cycles = 1.5;
 /// From a barrier to the first product after it, if that has to read its fragments first.
 constexpr double first_read_cycles = 40;
+/// In each step, for each register that a thread lacks. Most go to working out addresses again.
+constexpr double spill_instructions = 8;
 /// The instructions of a step's counters, waits and branch.
 constexpr double step_instructions = 20;
 
@@ -113,12 +115,15 @@ BlockDemand gemm_demand(const TiledGemm& work) {
     add_copies(gemm, tiling, side, demand);
     demand.useful *= real(gemm.extents[side]) / real(round_up(gemm.extents[side], tiling.span(side)));
   }
+  demand.instructions += warps * spill_instructions * (registers_of(gemm, tiling) - demand.registers);
   const double results = tiling.span(0) * tiling.span(1);
   const double epilogue = 60 + results / (warps * warp_size) * (3 + arithmetic_in(gemm.epilogue));
   const int result_bytes = bytes_of(gemm.result->type);
-  // A quad stores eight adjacent results.
-  const double part_sectors =
-      tiling.has_tensor_cores() && !tiling.gathers_results ? std::max(1, sector_bytes / 8 / result_bytes) : 1;
+  // A quad has eight adjacent results.
+  const int adjacent = !tiling.has_tensor_cores() ? tiling.lanes[1] * tiling.run(1)
+                       : tiling.gathers_results   ? sector_bytes
+                                                  : 8;
+  const double part_sectors = std::max(1, sector_bytes / adjacent / result_bytes);
   demand.waits = 1 + steps / (tiling.uses(Copy::registers) ? 1 : tiling.stages - 1);
   demand.code_operations = std::min(demand.instructions / warps, 1500.0) + epilogue;
   demand.instructions = steps * demand.instructions + warps * epilogue;

@@ -90,9 +90,14 @@ class GemmTiler {
   void choose_lanes() {
     const double ideal =
         std::clamp<double>(5, warp_size / static_cast<double>(gemm_.extents[Gemm::column]), warp_size);
-    tiling_.lanes[0] =
-        static_cast<int>(sampler_.choose_near(key(Kind::threads, 0), {1, 2, 4, 8, 16, 32},
-                                              std::min(ideal, static_cast<double>(gemm_.extents[Gemm::row]))));
+    // With a K-major second operand, a thread has single columns, so it takes several threads to store a sector.
+    const bool needs_row = gemm_.operands[1].along_k && gemm_.extents[Gemm::column] >= warp_size;
+    const auto stores_sectors = [&](i64 rows) {
+      return !needs_row || warp_size / rows * word_bytes >= sector_bytes;
+    };
+    tiling_.lanes[0] = static_cast<int>(
+        sampler_.choose_near(key(Kind::threads, 0), filtered<i64>({1, 2, 4, 8, 16, 32}, stores_sectors),
+                             std::min(ideal, static_cast<double>(gemm_.extents[Gemm::row]))));
     tiling_.lanes[1] = warp_size / tiling_.lanes[0];
   }
 
