@@ -8,10 +8,10 @@ from typing import Any
 
 import torch
 from cases import ROOT
+from gpu_products import CUBE, product_text
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 Tensor = Any
-CUBE = 4096
 
 
 @dataclass
@@ -41,19 +41,10 @@ def workload(name: str) -> Path:
 def product(
     kind: str, folder: Path, *, transposed: bool = False, weight: bool = False, settings: str = ""
 ) -> Problem:
-    dtype, element, widen, result, tolerance = {
-        "f32": (torch.float32, "f32", "f32", "f32", 1e-4),
-        "tf32": (torch.float32, "f32", "tf32", "f32", 2e-3),
-        "f16": (torch.float16, "f16", "f32", "f16", 2e-3),
-        "i8": (torch.int8, "i8", "i32", "i32", 0),
-    }[kind]
+    dtype = {"f16": torch.float16, "i8": torch.int8}.get(kind, torch.float32)
+    tolerance = {"f32": 1e-4, "i8": 0}.get(kind, 2e-3)
     source = folder / "product.hone"
-    source.write_text(f"""size N = {CUBE}
-input A: {element}[N, N]
-{"weight" if weight else "input"} B: {element}[N, N]
-let Sum[i < N, j < N] = sum(k < N) {widen}(A[i, k]) * {widen}(B[{"j, k" if transposed else "k, j"}])
-output C[i < N, j < N] = {result}(Sum[i, j])
-""")
+    source.write_text(product_text(kind, transposed=transposed, weight=weight))
     a, b = random(dtype, CUBE, CUBE), random(dtype, CUBE, CUBE)
     torch.backends.cuda.matmul.allow_tf32 = kind == "tf32"
     multiply = torch._int_mm if kind == "i8" else torch.matmul
