@@ -1,7 +1,8 @@
 // Operator fusion, in two steps. `fuse_elementwise` inlines elementwise values into their only readers. `partition`
 // then groups what is left into kernels: an anchor (a GEMM, convolution or pool) with its parts and its epilogue,
 // or else a run of other stages, such as the reductions of a softmax. On a CPU, anchors are also chained into one
-// kernel where what passes between them is large. The search can then keep that in cache, or store it as before.
+// kernel where what passes between them is large. The search can then keep that in cache, or store it as before. On
+// a GPU, only attention is chained.
 
 #include <set>
 
@@ -146,6 +147,21 @@ std::set<int> with_chain(const Graph& graph, const Readers& readers, std::set<in
   return chain.size() <= most_stages ? chain : group;
 }
 
+/// The one kind of chain that a GPU computes in one launch.
+bool is_attention_on_halves(const Graph& graph, const std::set<int>& chain) {
+  int products = 0;
+  int maxima = 0;
+  for (const int id : chain) {
+    const Value& stage = graph[id];
+    const auto widens_half = [](const Expr& factor) {
+      return factor->kind == Node::Kind::cast && is_half(factor->args[0]->type);
+    };
+    products += stage.kind == Value::Kind::anchor && std::ranges::all_of(stage.body->args, widens_half) ? 1 : 0;
+    maxima += is_extremum(stage.reducer) ? 1 : 0;
+  }
+  return products == 2 && maxima == 1;
+}
+
 std::set<int> recurrence_ending_in(const Graph& graph, const Readers& readers, int root) {
   std::set<int> group;
   for (int id = graph[root].recurrence; id <= root; ++id) {
@@ -199,7 +215,8 @@ std::vector<std::vector<int>> partition(const Graph& graph, bool fuse) {
       group = recurrence_ending_in(graph, readers, id);
     } else if (fuse && graph[id].kind != Value::Kind::scatter) {
       group = group_ending_in(graph, readers, id);
-      if (!graph.is_for_gpu) group = with_chain(graph, readers, std::move(group));
+      std::set<int> chain = with_chain(graph, readers, group);
+      if (!graph.is_for_gpu || is_attention_on_halves(graph, chain)) group = std::move(chain);
     }
     for (const int member : group) taken[member] = true;
     groups.emplace_back(group.begin(), group.end());

@@ -2,7 +2,8 @@
 //
 //   Top = max(j) S      Total = sum(j) exp(S - Top)      Mix = sum(j) half(exp(S - Top)) * V[j]
 //
-// however they are divided among stages. The share may also be divided by Total before it is rounded to a half.
+// however they are divided among stages. The share may also be divided by Total, or multiplied by one over it,
+// before it is rounded to a half.
 
 #include "schedule/attention.h"
 
@@ -56,11 +57,19 @@ class AttentionMatcher {
     if (!contains(found_.absorbed, tensor)) found_.absorbed.push_back(tensor);
   }
 
-  /// Whether a node reads a reduction over the keys, each of whose terms is `term`.
-  bool reduces(const Node& read, Reducer reducer, const Expr& term) {
+  static bool is_reciprocal(const Expr& expr) {
+    return expr && expr->op == Op::div && same_constant(expr->args[0], make_real(Type::f32, 1));
+  }
+
+  /// Whether a node reads a reduction over the keys, each of whose terms is `term`, or with `inverted` one over
+  /// that.
+  bool reduces(const Node& read, Reducer reducer, const Expr& term, bool inverted = false) {
     if (read.kind != Node::Kind::load || uses_key(read)) return false;
     const Stage& stage = schedule_.stages[read.tensor];
-    if (ignoring_nan(stage.reducer) != reducer || stage.epilogue || stage.axes.size() != stage.shape.size() + 1 ||
+    const bool ends_so =
+        inverted ? is_reciprocal(stage.epilogue) && stage.epilogue->args[1]->kind == Node::Kind::accumulator
+                 : !stage.epilogue;
+    if (ignoring_nan(stage.reducer) != reducer || !ends_so || stage.axes.size() != stage.shape.size() + 1 ||
         stage.axes.back().length() != stage_.axes.back().length())
       return false;
     std::vector<Index> at = read.indices;
@@ -79,12 +88,15 @@ class AttentionMatcher {
     if (factor->kind != Node::Kind::cast || !is_half(factor->type) || factor->args[0]->type != Type::f32)
       return false;
     const Expr& share = factor->args[0];
-    found_.work.normalises = share->op == Op::div;
+    found_.work.normalises = share->op == Op::div || share->op == Op::mul;
     power_ = found_.work.normalises ? share->args[0] : share;
     if (power_->op != Op::exp || power_->args[0]->op != Op::sub) return false;
     const std::vector<Expr>& difference = power_->args[0]->args;
-    return reduces(*difference[1], Reducer::max, difference[0]) &&
-           (!found_.work.normalises || reduces(*share->args[1], Reducer::sum, power_));
+    if (!reduces(*difference[1], Reducer::max, difference[0])) return false;
+    if (share->op != Op::mul) return share == power_ || reduces(*share->args[1], Reducer::sum, power_);
+    const Expr& scale = share->args[1];
+    return is_reciprocal(scale) ? reduces(*scale->args[1], Reducer::sum, power_)
+                                : reduces(*scale, Reducer::sum, power_, true);
   }
 
   /// Of all that is absorbed, it may read only its own row's total.

@@ -178,6 +178,16 @@ def test_the_same_path_serves_a_gpu(monkeypatch: pytest.MonkeyPatch, count: str)
     assert "CUstream" in Path("out/net.h").read_text()
 
 
+def test_attention_on_halves_is_one_launch_on_a_gpu(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(ROOT / "build/stand-in"))
+    g = Graph()
+    q, k, v, mask = (g.input(g.noise(*shape).astype("f2")) for shape in [(2, 48, 16), (2, 16, 64), (2, 64, 16), (64,)])
+    g.save("attend.onnx", g.MatMul(g.Softmax(g.Add(g.MatMul(q, k), mask)), v))
+    status = cli("tune", "attend.onnx", "--target", "cuda", "--trials", 4, "-o", "out")
+    assert len(status["tasks"]) == 1 and status["model"]["difference"] < 2e-3
+    assert "attend tensor=" in Path("out/attend.winners.jsonl").read_text()
+
+
 def test_a_terminal_shows_the_tasks_live() -> None:
     encoder("encoder.onnx", layers=1)
     screen, terminal = pty.openpty()
