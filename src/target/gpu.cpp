@@ -52,7 +52,7 @@ Target make_cuda_target(const Processor& processor, const Hardware& device) {
       .processor = processor,
       .hardware = device,
       .max_tile_operations = 3000,
-      .graph_rules = {"inline", "repack", "split-k"},
+      .graph_rules = {"inline", "find-attention", "repack", "split-k"},
       .stage_rules = {"fuse-attention", "fuse-rows", "reshape-axes", "tile-product", "bind-threads"},
       .postprocessors = {"device-limits", "workspace"},
       .mutators = {{"block-tile", 0.24},

@@ -53,7 +53,7 @@ TEST_CASE("fused attention agrees with the reference in emulation") {
   for (const Example& example : attention_kernels()) {
     const Task task = task_for(example.source, gpu.device.machine);
     int fused = 0;
-    for (const Candidate& candidate : sample_candidates(task, 16, Catch::rngSeed())) {
+    for (const Candidate& candidate : sample_candidates(task, 30, Catch::rngSeed())) {
       if (fused == 4 || !std::holds_alternative<TiledAttention>(candidate.tree.gpu().launches.back().work))
         continue;
       INFO(example.name << "\n" << to_text(Trace{{}, candidate.trace.steps}) << cuda::source_of(candidate.tree));

@@ -18,6 +18,8 @@ void row_blocks(Sampler& sampler);
 void dot_products(Sampler& sampler);
 void factor_reductions(Sampler& sampler);
 void stage_padding(Sampler& sampler);
+/// Only chooses what `fuse_attention` is to fuse, so that the rules between them leave it alone.
+void find_attention(Sampler& sampler);
 void repack_operands(Sampler& sampler);
 void split_k(Sampler& sampler);
 

@@ -41,6 +41,7 @@ class Sampler {
   bool prefers_row_blocks = false;
   std::pair<int, int> row_block = {-1,
                                    0};  ///< The stage and the depth of its loops at which one block is computed.
+  std::vector<int> in_attention;        ///< The stages that are to be fused on a GPU, and so stay as they are.
 
  private:
   const Decision* earlier(Decision::Key key) const;

@@ -64,6 +64,7 @@ Space::Space(const Task& task)
                                                                       {"dot-product", rule::dot_products},
                                                                       {"factor-reduction", rule::factor_reductions},
                                                                       {"stage-padding", rule::stage_padding},
+                                                                      {"find-attention", rule::find_attention},
                                                                       {"repack", rule::repack_operands},
                                                                       {"split-k", rule::split_k}})),
       stage_rules_(look_up<rule::StageRule>(task.target.stage_rules, {{"compute-location", rule::compute_location},

@@ -31,6 +31,7 @@ class AttentionTiler {
                     sizes_.keys, sizes_.stages, sizes_.resident});
   }
 
+ private:
   bool fits() const {
     const TiledAttention tiled = tile_attention(work_, sizes_);
     const int registers = registers_of(tiled);
@@ -39,7 +40,6 @@ class AttentionTiler {
            shared_bytes_of(tiled) * sizes_.resident <= sampler_.target.hardware.shared_bytes;
   }
 
- private:
   /// The slots lie beyond those of the stage as a GEMM.
   Decision::Key key(Kind kind, int slot) const {
     return {kind, tensor_, max_axes * (4 + static_cast<int>(sizes_.mma)) + slot};
@@ -63,13 +63,22 @@ class AttentionTiler {
 
 }  // namespace
 
+void find_attention(Sampler& sampler) {
+  for (const int tensor : sampler.schedule.order()) {
+    const std::optional<Attention> found = match_attention(sampler.schedule, tensor);
+    if (!found || !has_tensor_cores_for(*found->work.scores.gemm, sampler.target.processor) ||
+        !has_tensor_cores_for(*found->work.mix.gemm, sampler.target.processor))
+      continue;
+    // With few rows, separate launches can share the keys among more blocks.
+    if (!sampler.choose_whether({Kind::rescale, tensor}, 0.9)) continue;
+    sampler.in_attention.push_back(tensor);
+    append_all(sampler.in_attention, found->absorbed);
+  }
+}
+
 void fuse_attention(Sampler& sampler, Draft& draft) {
-  const std::optional<Attention> found = match_attention(sampler.schedule, draft.tensor);
-  if (!found || !has_tensor_cores_for(*found->work.scores.gemm, sampler.target.processor) ||
-      !has_tensor_cores_for(*found->work.mix.gemm, sampler.target.processor))
-    return;
-  // With few rows, separate launches can share the keys among more blocks.
-  if (sampler.choose_whether({Kind::rescale, draft.tensor}, 0.9))
+  if (!contains(sampler.in_attention, draft.tensor)) return;
+  if (const std::optional<Attention> found = match_attention(sampler.schedule, draft.tensor))
     AttentionTiler(sampler, draft.tensor, found->work).run();
 }
 

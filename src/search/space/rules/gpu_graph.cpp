@@ -21,7 +21,8 @@ void repack_operands(Sampler& sampler) {
   const Schedule& schedule = sampler.schedule;
   for (const int tensor : schedule.order()) {
     const auto gemm = match_gemm(schedule, tensor);
-    if (!gemm || !has_tensor_cores_for(*gemm, sampler.target.processor)) continue;
+    if (!gemm || contains(sampler.in_attention, tensor) || !has_tensor_cores_for(*gemm, sampler.target.processor))
+      continue;
     for (const int side : {0, 1}) {
       const Gemm::Operand& operand = gemm->operands[side];
       if (!operand.is_copy) continue;
@@ -44,7 +45,7 @@ void split_k(Sampler& sampler) {
   const int multiprocessors = sampler.target.hardware.cores;
   for (const int tensor : sampler.schedule.order()) {
     const Stage& stage = sampler.schedule.stages[tensor];
-    if (stage.reducer == Reducer::none) continue;
+    if (stage.reducer == Reducer::none || contains(sampler.in_attention, tensor)) continue;
     const double results = points_of(stage, true);
     const auto longest =
         std::ranges::max_element(stage.axes, {}, [](auto& axis) { return axis.reduce ? axis.usual_length() : 0; });
