@@ -58,12 +58,28 @@ TEST_CASE("fused attention agrees with the reference in emulation") {
         continue;
       INFO(example.name << "\n" << to_text(Trace{{}, candidate.trace.steps}) << cuda::source_of(candidate.tree));
       REQUIRE(verdict_on(gpu, task.kernel, candidate.tree,
-                         {.unaligned = fused == 2, .real_values = fused % 2 == 0}) == "right");
+                         {.unaligned = fused == 2, .real_values = fused % 2 == 0, .extremes = fused == 3}) ==
+              "right");
       ++fused;
     }
     CAPTURE(example.name);
     CHECK(fused == 4);
   }
+}
+
+TEST_CASE("fused attention for a range agrees with the reference in emulation, at any length") {
+  Source source = attention_kernels()[1].source;
+  source.sizes.erase("S");
+  source.ranges["S"] = {8, 200};
+  const Kernel ranged = parse_kernel(source);
+  const LoopTree tree = tree_of(ranged, to_text(Trace{.regimes = {{.steps = parse_trace(R"(
+fuse_epilogue tensor=9 producer=8
+attend tensor=9 mma=1 copy=1 warps=2 items=1 keys=32 stages=3 resident=1)")
+                                                                                .steps,
+                                                                   .anchor = {64}}}}));
+  REQUIRE(tree.gpu().launches.size() == 1);
+  for (const i64 length : {8, 33, 64, 131})
+    CHECK(verdict_on(emulated_gpu(), ranged.at({length}), tree, {.real_values = true}) == "right");
 }
 
 TEST_CASE("candidates for sm_75 agree with the reference in emulation") {

@@ -154,6 +154,11 @@ std::string verdict_on(Gpu& gpu, const Kernel& kernel, const LoopTree& tree, con
     on_host[id].resize(tensor.bytes());
     fill(tensor, by_tensor[id] = on_host[id].data(), trial.real_values ? Pattern::reals : Pattern::small_integers,
          id);
+  }
+  const auto checker =
+      trial.extremes ? add_extreme_inputs(kernel, by_tensor) : std::make_unique<Checker>(kernel, by_tensor, 1e18);
+  for (const int id : kernel.arguments()) {
+    const Tensor& tensor = kernel.tensors[id];
     // With no margin, the emulator sees an access that is one element off.
     const cuda::DeviceBuffer& copy =
         copies.emplace_back(device, tensor.bytes(), trial.unaligned ? bytes_of(tensor.type) : 0);
@@ -170,7 +175,7 @@ std::string verdict_on(Gpu& gpu, const Kernel& kernel, const LoopTree& tree, con
   } catch (const cuda::DriverError& error) {
     return error.what();
   }
-  return Checker(kernel, by_tensor, 1e18).check().value_or("right");
+  return checker->check().value_or("right");
 }
 
 emulator::Totals traffic_of(const Kernel& kernel, const LoopTree& tree) {

@@ -42,6 +42,7 @@ std::vector<Candidate> sample_candidates(const Task& task, int count, u64 seed =
 struct Trial {
   bool unaligned = false;
   bool real_values = false;
+  bool extremes = false;
   std::function<std::string(std::string)> edit = std::identity();  ///< Of the CUDA text.
 };
 
