@@ -82,6 +82,7 @@ JobPlan Node::plan_for(JobSpec spec, const Processor& wanted, const Machine& mac
     spec.nodes = std::move(described.nodes);
     spec.model->weight_bytes = described.weight_bytes;
     spec.model->digest = described.digest;
+    spec.model->warning = described.warning;
   }
   return make_plan(std::move(spec), wanted, machine);
 }

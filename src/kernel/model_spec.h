@@ -22,6 +22,7 @@ struct ModelSpec {
   SizeRanges ranges = {};
   i64 context = 0;                    ///< If not 0, it is a decoder for sequences of up to so many tokens.
   bool quantize_activations = false;  ///< Even where the file's `accuracy_level` does not ask for that.
+  std::string warning = {};           ///< From reading it, for its job to show.
 };
 
 /// A decoder's run-time sizes: the position of a call's first token, from 1, and the number of its tokens. One that

@@ -161,6 +161,7 @@ void describe(const ModelRequest& request, ModelReply& reply) {
   reply.nodes = mapped(program.tasks, &Program::Task::nodes);
   reply.weight_bytes = program.weight_bytes;
   reply.digest = digest;
+  reply.warning = graph.warning;
   // A bad file should show before the search, not after it.
   if (!request.model.inputs.empty() || !request.model.expect.empty()) runs_of(request, program);
 }

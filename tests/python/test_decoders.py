@@ -151,6 +151,9 @@ def test_a_prompt_is_read_in_chunks_only_under_a_causal_mask(is_causal: bool, is
     texts = [task["text"] for task in cli("show", "model.onnx", "--context", CONTEXT, "--as", "kernel")["tasks"]]
     assert any("size tokens = 1..128" in text for text in texts) == is_chunked
     assert f"Y[i0 < {WORDS}]" in texts[-1]
+    job = hone.submit("model.onnx", context=CONTEXT, trials=1)
+    assert any("one token at a time" in each for each in job.status()["warnings"]) != is_chunked
+    job.cancel()
 
 
 def test_an_exported_decoder_serves_threads_and_c() -> None:

@@ -274,13 +274,18 @@ Graph import_onnx(const std::filesystem::path& path, const ImportOptions& option
           longest_context);
   require(options.ranges.empty(), "with --context, no dimension has a range");
   require(options.lanes > 0, "--context is for CPUs; a decoder cannot yet run on a GPU");
+  std::string obstacle = "its attention has no causal mask";
   try {
     if (Graph graph = import_once(path, options, std::min(options.context, longest_chunk)); has_causal_mask(graph))
       return graph;
-  } catch (const InputError&) {  // NOLINT(bugprone-empty-catch): any fault that remains is thrown below.
+  } catch (const InputError& error) {
+    obstacle = error.what();
   }
   // Some exports are right only for one token at a time.
-  return import_once(path, options, 1);
+  Graph graph = import_once(path, options, 1);
+  graph.warning =
+      fmt::format("the decoder will read a prompt one token at a time, since with several, {}", obstacle);
+  return graph;
 }
 
 }  // namespace hone::model

@@ -233,6 +233,7 @@ JobStatus initial_status(i64 id, const JobPlan& plan) {
                    .priority = plan.spec.priority,
                    .runner = plan.spec.runner,
                    .estimated = plan.spec.estimated};
+  if (plan.spec.model && !plan.spec.model->warning.empty()) status.warn(plan.spec.model->warning);
   for (const Task& task : plan.tasks) {
     TaskStatus& shown = status.tasks.emplace_back(TaskStatus{.name = task.kernel.name, .flop = task.kernel.flop()});
     for (const int id : task.kernel.arguments()) shown.bytes += task.kernel.tensors[id].bytes();

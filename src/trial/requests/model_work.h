@@ -43,6 +43,7 @@ struct ModelReply {
   bool disturbed = false;
   std::string digest;
   std::vector<std::vector<std::string>> nodes;  ///< For each kernel, the ONNX nodes that it computes.
+  std::string warning;
 };
 
 /// Each request has a process of its own, so that no weights stay in memory, and a hostile file costs only that.
@@ -58,4 +59,4 @@ HONE_WIRE(hone::ModelRequest, x.purpose, x.model, x.target, x.schedules, x.gpu, 
           x.folder, x.anchors);
 HONE_WIRE(hone::ModelReply, x.error, x.input_at_fault, x.kernels, x.call_counts, x.weight_bytes, x.arguments,
           x.files, x.seconds, x.untuned_seconds, x.difference, x.mismatch, x.disturbed, x.digest, x.nodes, x.sizes,
-          x.timed_sizes);
+          x.timed_sizes, x.warning);
