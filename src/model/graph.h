@@ -136,8 +136,8 @@ class Graph {
   bool is_for_gpu = false;
   bool factors_scales = false;  ///< Whether a product of dequantised numbers may be computed on their codes.
   bool quantizes = false;       ///< Whether a call rounds numbers to codes.
-  Type cache_type = Type::f32;  ///< For the caches that are appended to from now on.
-  std::string warning;          ///< What its user should know about how it was read.
+  Type cache_type = Type::f32;
+  std::string warning;  ///< What its user should know about how it was read.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<Port> caches;  ///< In the order in which they are appended to.

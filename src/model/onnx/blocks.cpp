@@ -78,9 +78,6 @@ class BlockProduct {
     const i64 run = std::min(block_, longest_run);
     const i64 runs = block_ / run;
     const int rank = count_of(rows_);
-    // Keys and values that come from bytes lose little more as halves, and a long cache is then read in half the
-    // time.
-    graph_.cache_type = Type::f16;
     const auto [codes, tops] = quantized_activations(run);
     // A zero point that all blocks share costs less in the sum of integers than after it.
     const Expr shared_zero = op_.has(3) ? nullptr : make_cast(Type::i32, graph_.read(zeros_, {}));
@@ -156,14 +153,8 @@ class BlockProduct {
 Results mat_mul_n_bits(Operation& op) {
   if (op.has(4)) throw Unsupported("with g_idx");
   if (op.integer("weight_prepacked", 0) != 0) throw Unsupported("with weights that are packed for a GPU");
-  // The lower levels allow 16-bit floats, which would be no faster.
-  constexpr i64 level_of_bytes = 4;
-  const bool is_allowed = op.integer("accuracy_level", 0) == level_of_bytes;
-  const Activations wanted = op.state.activations;
   BlockProduct product(op);
-  const bool quantizes = !op.graph.is_for_gpu &&
-                         (wanted == Activations::quantized || (wanted == Activations::as_allowed && is_allowed));
-  return {with_bias(op, quantizes ? product.in_integers() : product.in_floats(), 5)};
+  return {with_bias(op, rounds_activations(op) ? product.in_integers() : product.in_floats(), 5)};
 }
 
 Results gather_block_quantized(Operation& op) {
@@ -185,6 +176,15 @@ Results gather_block_quantized(Operation& op) {
 }
 
 }  // namespace
+
+bool rounds_activations(Operation& product) {
+  // The lower levels allow 16-bit floats, which would be no faster.
+  constexpr i64 level_of_bytes = 4;
+  const Activations wanted = product.state.activations;
+  return !product.graph.is_for_gpu &&
+         (wanted == Activations::quantized ||
+          (wanted == Activations::as_allowed && product.integer("accuracy_level", 0) == level_of_bytes));
+}
 
 Lowerings block_operators() {
   return {{"com.microsoft.GatherBlockQuantized", gather_block_quantized},

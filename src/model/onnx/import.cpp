@@ -142,10 +142,20 @@ class Importer {
     return found->second;
   }
 
+  /// Keys and values that come from bytes lose little more as halves, and a long cache is then read in half the
+  /// time.
+  void choose_cache_type(onnx::GraphProto& proto) {
+    for (onnx::NodeProto& node : *proto.mutable_node()) {
+      Operation product(state_, node, {});
+      if (node.op_type() == "MatMulNBits" && rounds_activations(product)) graph_.cache_type = Type::f16;
+    }
+  }
+
   void add_nodes(onnx::GraphProto& proto) {
     for (const onnx::NodeProto& node : proto.node()) {
       for (const std::string& name : node.input()) ++state_.uses[name];
     }
+    choose_cache_type(proto);
     for (const onnx::ValueInfoProto& output : proto.output()) ++state_.uses[output.name()];
     for (onnx::NodeProto& node : *proto.mutable_node()) {
       const std::string type =

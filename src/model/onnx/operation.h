@@ -109,5 +109,7 @@ Lowerings loss_operators();
 Lowerings ml_operators();
 Lowerings eight_bit_operators();
 Lowerings block_operators();
+/// Whether a `MatMulNBits` rounds its first input to bytes.
+bool rounds_activations(Operation& product);
 
 }  // namespace hone::model
