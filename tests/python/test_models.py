@@ -181,7 +181,9 @@ def test_the_same_path_serves_a_gpu(monkeypatch: pytest.MonkeyPatch, count: str)
 def test_attention_on_halves_is_one_launch_on_a_gpu(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("LD_LIBRARY_PATH", str(ROOT / "build/stand-in"))
     g = Graph()
-    q, k, v, mask = (g.input(g.noise(*shape).astype("f2")) for shape in [(2, 48, 16), (2, 16, 64), (2, 64, 16), (64,)])
+    q, k, v, mask = (
+        g.input(g.noise(*shape).astype("f2")) for shape in [(2, 48, 16), (2, 16, 64), (2, 64, 16), (64,)]
+    )
     g.save("attend.onnx", g.MatMul(g.Softmax(g.Add(g.MatMul(q, k), mask)), v))
     status = cli("tune", "attend.onnx", "--target", "cuda", "--trials", 4, "-o", "out")
     assert len(status["tasks"]) == 1 and status["model"]["difference"] < 2e-3

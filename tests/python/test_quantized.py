@@ -250,6 +250,26 @@ def test_activations_are_rounded_only_if_the_file_or_the_user_allows(is_asked: b
         assert_close(hone.tune("model.onnx", trials=1, plain_arithmetic=True)(g.inputs), exact, 1e-5)
 
 
+def test_a_matrix_dequantised_in_blocks_is_multiplied_in_integers_on_request() -> None:
+    g = Graph(21)
+    x = g.input(g.noise(7, 200))
+    matrices = [
+        (32, nibbles(g, TensorProto.INT4, 200, 96), []),
+        (128, nibbles(g, TensorProto.UINT4, 200, 96), [nibbles(g, TensorProto.UINT4, 2, 96)]),
+        (16, codes(g, int8, 200, 96), [codes(g, int8, 13, 96)]),
+    ]
+    outputs = [
+        g.MatMul(x, g.DequantizeLinear(weights, g.noise(-(-200 // block), 96), *zero, axis=0, block_size=block))
+        for block, weights, zero in matrices
+    ]
+    save(g, *outputs)
+    cli("tune", "model.onnx", "--trials", 30, "--seed", 1, "--quantize-activations", "-o", "out")
+    for got, wanted in zip(hone.load("out")(g.inputs), expected_for(g.inputs), strict=True):
+        assert 1e-4 < abs(got - wanted).max() / abs(wanted).max() < 1e-2
+    # The last block of each column is filled up.
+    assert Path("out/model.weights").stat().st_size < 1.2 * Path("model.onnx").stat().st_size
+
+
 def test_no_weight_is_stored_as_floats() -> None:
     g = Graph(21)
     side = 256

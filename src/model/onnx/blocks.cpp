@@ -7,6 +7,10 @@
 namespace hone::model {
 namespace {
 
+constexpr i64 shortest_block = 16;
+
+bool is_block_size(i64 block) { return block >= shortest_block && std::has_single_bit(static_cast<u64>(block)); }
+
 int bits_of(Operation& op) {
   const i64 bits = op.integer("bits", 4);
   if (bits != 2 && bits != 4 && bits != CHAR_BIT) throw Unsupported(fmt::format("with {} bits", bits));
@@ -14,10 +18,8 @@ int bits_of(Operation& op) {
 }
 
 i64 block_size_of(Operation& op, i64 otherwise) {
-  constexpr i64 least = 16;
   const i64 block = op.integer("block_size", otherwise);
-  require(block >= least && std::has_single_bit(static_cast<u64>(block)),
-          "its block size is {}, and not a power of two from {} up", block, least);
+  require(is_block_size(block), "its block size is {}, and not a power of two from {} up", block, shortest_block);
   return block;
 }
 
@@ -44,23 +46,76 @@ int narrowed(Graph& graph, int scales) {
   return scales;
 }
 
-/// A product with a matrix whose columns are quantised in blocks. Its sums run over the blocks, the bytes of a
-/// block and the codes of a byte, so that no index needs a division.
+/// A matrix as `MatMulNBits` takes it. Each value has a row for each of its columns.
+struct BlockedMatrix {
+  i64 terms = 0;
+  int bits = 0;
+  i64 block = 0;
+  int weights = 0;  ///< Bytes, by block.
+  int scales = 0;
+  int zeros = 0;  ///< It has no dimensions if all blocks share it.
+};
+
+BlockedMatrix stated_matrix(Operation& op) {
+  Graph& graph = op.graph;
+  BlockedMatrix matrix{op.integer("K", 0), bits_of(op), block_size_of(op, 0)};
+  const i64 outputs = op.integer("N", 0);
+  require(matrix.terms > 0 && outputs > 0, "its matrix is [{}, {}]", matrix.terms, outputs);
+  require(op.type(1) == Type::u8, "it needs floats and bytes");
+  const i64 blocks = ceil_div(matrix.terms, matrix.block);
+  matrix.weights = graph.reshaped(op.input(1), {outputs, blocks, matrix.block * matrix.bits / CHAR_BIT});
+  matrix.scales = graph.reshaped(op.state.folds ? narrowed(graph, op.input(2)) : op.input(2), {outputs, blocks});
+  matrix.zeros = op.has(3) && is_float(op.type(3)) ? graph.reshaped(op.input(3), {outputs, blocks})
+                                                   : packed_zero_points(op, 3, {outputs, blocks}, matrix.bits);
+  return matrix;
+}
+
+/// The same for what `DequantizeLinear` takes, which has a row for each term, and may have signed codes.
+BlockedMatrix repacked_matrix(ImportState& state, int codes, const Quantization& how) {
+  Graph& graph = state.graph;
+  const Shape shape = graph[codes].shape;
+  BlockedMatrix matrix{shape[0], state.packed.contains(codes) ? 4 : CHAR_BIT, how.block};
+  const int in_byte = CHAR_BIT / matrix.bits;
+  const i64 blocks = ceil_div(matrix.terms, matrix.block);
+  const Expr offset = make_integer(Type::i32, graph[codes].type == Type::i8 ? 1 << (matrix.bits - 1) : 0);
+  const auto unsigned_at = [&](int id, const Indices& at) {
+    return make_cast(Type::i32, graph.padded(id, at, make_integer(graph[id].type, 0))) + offset;
+  };
+  matrix.weights = graph.define({shape[1], blocks, matrix.block / in_byte}, [&](const Indices& at) {
+    const Index first = at[1] * matrix.block + at[2] * in_byte;
+    const Expr low = unsigned_at(codes, {first, at[0]});
+    return make_cast(Type::u8,
+                     in_byte == 1 ? low : low + unsigned_at(codes, {first + 1, at[0]}) * (1 << matrix.bits));
+  });
+  const int scales = graph.converted(how.scale, Type::f32);
+  matrix.scales = graph.transposed(state.folds ? narrowed(graph, scales) : scales, {1, 0});
+  matrix.zeros =
+      how.zero < 0
+          ? graph.constant<std::uint8_t>(Type::u8, {}, {static_cast<std::uint8_t>(offset->integer)})
+          : graph.define(
+                {shape[1], blocks},
+                [&](const Indices& at) { return make_cast(Type::u8, unsigned_at(how.zero, {at[1], at[0]})); });
+  return matrix;
+}
+
+/// A product of a node's first input with such a matrix. Its sums run over the blocks, the bytes of a block and the
+/// codes of a byte, so that no index needs a division.
 class BlockProduct {
  public:
-  explicit BlockProduct(Operation& op)
-      : op_(op), graph_(op.graph), bits_(bits_of(op)), in_byte_(CHAR_BIT / bits_), block_(block_size_of(op, 0)) {
-    const i64 terms = op.integer("K", 0);
-    const i64 outputs = op.integer("N", 0);
-    require(terms > 0 && outputs > 0 && op.rank() > 0 && op.lengths().back() == Index(terms),
-            "[{}] cannot be multiplied by [{}, {}]", graph_.text_of(op.lengths()), terms, outputs);
-    require(op.type() == Type::f32 && op.type(1) == Type::u8, "it needs floats and bytes");
-    blocks_ = ceil_div(terms, block_);
+  BlockProduct(Operation& op, const BlockedMatrix& matrix)
+      : op_(op),
+        graph_(op.graph),
+        bits_(matrix.bits),
+        in_byte_(CHAR_BIT / bits_),
+        block_(matrix.block),
+        blocks_(ceil_div(matrix.terms, block_)),
+        weights_(matrix.weights),
+        scales_(matrix.scales),
+        zeros_(matrix.zeros) {
+    require(op.rank() > 0 && op.lengths().back() == Index(matrix.terms), "[{}] cannot be multiplied by [{}, {}]",
+            graph_.text_of(op.lengths()), matrix.terms, graph_[weights_].shape[0]);
+    require(op.type() == Type::f32, "it needs floats and bytes");
     rows_ = part_of(op.lengths(), 0, op.rank() - 1);
-    weights_ = graph_.reshaped(op.input(1), {outputs, blocks_, block_ / in_byte_});
-    scales_ = graph_.reshaped(op.state.folds ? narrowed(graph_, op.input(2)) : op.input(2), {outputs, blocks_});
-    zeros_ = op.has(3) && is_float(op.type(3)) ? graph_.reshaped(op.input(3), {outputs, blocks_})
-                                               : packed_zero_points(op, 3, {outputs, blocks_}, bits_);
   }
 
   int in_floats() {
@@ -80,7 +135,7 @@ class BlockProduct {
     const int rank = count_of(rows_);
     const auto [codes, tops] = quantized_activations(run);
     // A zero point that all blocks share costs less in the sum of integers than after it.
-    const Expr shared_zero = op_.has(3) ? nullptr : make_cast(Type::i32, graph_.read(zeros_, {}));
+    const Expr shared_zero = graph_[zeros_].rank() > 0 ? nullptr : make_cast(Type::i32, graph_.read(zeros_, {}));
     const auto run_at = [&](const Indices& at, const Index& block, const Index& nth) {
       return joined(part_of(at, 0, rank), {block * runs + nth});
     };
@@ -143,17 +198,17 @@ class BlockProduct {
   int bits_;
   i64 in_byte_;
   i64 block_;
-  i64 blocks_ = 0;
+  i64 blocks_;
   Lengths rows_;
-  int weights_ = 0;
-  int scales_ = 0;
-  int zeros_ = 0;
+  int weights_;
+  int scales_;
+  int zeros_;
 };
 
 Results mat_mul_n_bits(Operation& op) {
   if (op.has(4)) throw Unsupported("with g_idx");
   if (op.integer("weight_prepacked", 0) != 0) throw Unsupported("with weights that are packed for a GPU");
-  BlockProduct product(op);
+  BlockProduct product(op, stated_matrix(op));
   return {with_bias(op, rounds_activations(op) ? product.in_integers() : product.in_floats(), 5)};
 }
 
@@ -177,13 +232,26 @@ Results gather_block_quantized(Operation& op) {
 
 }  // namespace
 
+void offer_product_in_integers(ImportState& state, int numbers, int codes, const Quantization& how) {
+  const Graph& graph = state.graph;
+  const auto is_matrix = [&](int id) { return graph[id].is_constant && graph[id].rank() == 2; };
+  if (!is_block_size(how.block) || !is_matrix(codes) || bytes_of(graph[codes].type) != 1 ||
+      Operation::axis(how.axis, 2) != 0 || !is_matrix(how.scale) ||
+      (how.zero >= 0 && (!is_matrix(how.zero) || graph[how.zero].shape != graph[how.scale].shape)) ||
+      graph[how.scale].shape != Shape{ceil_div(graph[codes].shape[0], how.block), graph[codes].shape[1]})
+    return;
+  state.products_in_integers[numbers] = [codes, how](Operation& product) {
+    return BlockProduct(product, repacked_matrix(product.state, codes, how)).in_integers();
+  };
+}
+
 bool rounds_activations(Operation& product) {
   // The lower levels allow 16-bit floats, which would be no faster.
   constexpr i64 level_of_bytes = 4;
+  const bool is_allowed = product.integer("accuracy_level", 0) == level_of_bytes;
   const Activations wanted = product.state.activations;
   return !product.graph.is_for_gpu &&
-         (wanted == Activations::quantized ||
-          (wanted == Activations::as_allowed && product.integer("accuracy_level", 0) == level_of_bytes));
+         (wanted == Activations::quantized || (wanted == Activations::as_allowed && is_allowed));
 }
 
 Lowerings block_operators() {

@@ -28,7 +28,11 @@ Results quantize_linear(Operation& op) {
 Results dequantize_linear(Operation& op) {
   if (const i64 type = op.integer("output_dtype", 0); type != 0)
     op.half = is_half(type_of(type)) ? std::optional(type_of(type)) : std::nullopt;
-  return {dequantize(op.state, op.input(0), stated_parameters(op))};
+  const Quantization how = stated_parameters(op);
+  const int numbers = dequantize(op.state, op.input(0), how);
+  if (op.state.activations == Activations::quantized && !op.graph.is_for_gpu)
+    offer_product_in_integers(op.state, numbers, op.input(0), how);
+  return {numbers};
 }
 
 /// The codes of an input less their zero point, which is another input.

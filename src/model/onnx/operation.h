@@ -10,6 +10,7 @@
 namespace hone::model {
 
 class Decoder;
+class Operation;
 
 /// What the nodes of one import share.
 struct ImportState {
@@ -27,6 +28,8 @@ struct ImportState {
   std::map<int, std::function<int(int scale, int shift)>> rescaled;
   /// For the result of a softmax along the last axis: its exponentials, and the factor for each row of those.
   std::map<int, std::pair<int, int>> softmaxes;
+  /// For a constant matrix that is dequantised in blocks: a `MatMul` with it that rounds its activations.
+  std::map<int, std::function<int(Operation& product)>> products_in_integers;
   std::set<int> packed;  ///< Values of fewer than 8 bits. Each has the type of a byte, and a body that unpacks it.
 };
 

@@ -9,6 +9,9 @@ namespace hone::model {
 namespace {
 
 Results matrix_product(Operation& op) {
+  if (const auto offer = op.state.products_in_integers.find(op.input(1));
+      offer != op.state.products_in_integers.end())
+    return {offer->second(op)};
   // A softmax's rows are scaled after the product, where they are short. Its exponentials are then read just once.
   const auto softmax = op.state.softmaxes.find(op.input(0));
   if (softmax == op.state.softmaxes.end() || !op.state.folds || op.graph.is_for_gpu || !op.is_only_reader(0) ||

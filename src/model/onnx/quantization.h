@@ -29,6 +29,8 @@ int unpack(ImportState& state, int bytes, const Shape& shape, int bits, bool is_
 
 /// With no scale, it gives the codes less the zero point, as `i32`.
 int dequantize(ImportState& state, int codes, const Quantization& how);
+/// If they are a constant matrix in blocks down its columns, notes how to multiply by `numbers` in integers.
+void offer_product_in_integers(ImportState& state, int numbers, int codes, const Quantization& how);
 /// It rounds ties to even, and saturates. The codes have the zero point's type, or else `type`. With no scale, the
 /// numbers are only rounded.
 int quantize(ImportState& state, int numbers, const Quantization& how, Type type = Type::u8);
