@@ -38,7 +38,7 @@ Helper pair_helper(std::string_view type) {
 const std::vector<Helper>& helpers() {
   static const std::vector<Helper> all{
       {"u16", "typedef unsigned short u16;"},
-      {"hone_shared", "extern __shared__ __align__(1024) unsigned char hone_shared[];"},
+      {"hone_shared", "extern __shared__ __align__(16) unsigned char hone_shared[];"},
       {"div_by<", R"(template <i64 N> __device__ inline int div_by(int x) { return int(u32(x) / u32(N)); }
 template <i64 N> __device__ inline i64 div_by(i64 x) { return i64(u64(x) / u64(N)); })"},
       {"mod_by<", R"(template <i64 N> __device__ inline int mod_by(int x) { return int(u32(x) % u32(N)); }

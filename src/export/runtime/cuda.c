@@ -251,7 +251,7 @@ static int submit_all(const struct job* job, bool ahead_of_time, enum use use) {
 static void free_graph(struct graph* graph, bool has_context) {
   if (has_context && graph->runnable) driver.cuGraphExecDestroy(graph->runnable);
   if (has_context && graph->definition) driver.cuGraphDestroy(graph->definition);
-  free(graph->nodes);
+  free((void*)graph->nodes);
   free(graph->values);
   *graph = (struct graph){0};
 }

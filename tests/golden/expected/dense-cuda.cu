@@ -13,7 +13,7 @@ typedef double f64;
 struct f16 { unsigned short bits; };
 struct bf16 { unsigned short bits; };
 
-extern __shared__ __align__(1024) unsigned char hone_shared[];
+extern __shared__ __align__(16) unsigned char hone_shared[];
 
 template <i64 N> __device__ inline int div_by(int x) { return int(u32(x) / u32(N)); }
 template <i64 N> __device__ inline i64 div_by(i64 x) { return i64(u64(x) / u64(N)); }
