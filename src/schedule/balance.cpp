@@ -21,7 +21,7 @@ double work_before(i64 iteration, i64 iterations, std::span<const Loop> loops, s
 }
 
 /// The lengths at the anchor, and for each axis that varies, some others. The work has to be shared well there too.
-std::vector<std::vector<i64>> lengths_to_balance(const Stage& stage) {
+std::vector<std::vector<i64>> lengths_to_balance(const Stage& stage, bool even_at_least) {
   std::vector<std::vector<i64>> cases{mapped(stage.axes, &StageAxis::usual_length)};
   for (int at = 0; at < count_of(stage.axes); ++at) {
     const StageAxis& axis = stage.axes[at];
@@ -29,7 +29,8 @@ std::vector<std::vector<i64>> lengths_to_balance(const Stage& stage) {
     const i64 usual = axis.usual_length();
     // Of a short axis, such as a batch, a call may well have the least.
     constexpr i64 short_length = 16;
-    for (const i64 length : {usual < short_length ? 1 : usual * 2 / 3, usual + axis.register_tile()})
+    for (const i64 length :
+         {even_at_least || usual < short_length ? 1 : usual * 2 / 3, usual + axis.register_tile()})
       cases.emplace_back(std::vector(cases[0]))[at] =
           std::clamp(length, bounds_over_range(axis.length()).low, axis.extent);
   }
@@ -52,8 +53,8 @@ double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& e
   return largest * chunks;
 }
 
-int loops_to_share(const Stage& stage, int chunks) {
-  const std::vector<std::vector<i64>> cases = lengths_to_balance(stage);
+int loops_to_share(const Stage& stage, int chunks, bool even_at_least) {
+  const std::vector<std::vector<i64>> cases = lengths_to_balance(stage, even_at_least);
   std::vector<Loop> shared;
   const auto imbalance_at = [&](const std::vector<i64>& lengths) {
     std::vector<Loop> loops = shared;

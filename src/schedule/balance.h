@@ -10,6 +10,7 @@ namespace hone {
 double imbalance(std::span<const Loop> parallel_loops, const std::vector<i64>& extents, int chunks);
 
 /// The fewest outer spatial loops that, run in parallel, give even chunks. 0 if there is no spatial loop.
-int loops_to_share(const Stage& stage, int chunks);
+/// With `even_at_least`, that includes the least length of each axis that varies.
+int loops_to_share(const Stage& stage, int chunks, bool even_at_least = false);
 
 }  // namespace hone

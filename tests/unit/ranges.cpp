@@ -2,6 +2,7 @@
 #include <catch2/catch.hpp>
 
 #include "kernel/anchors.h"
+#include "schedule/balance.h"
 #include "search/space/space.h"
 #include "service/tuning/anchor_tasks.h"
 #include "service/tuning/regimes.h"
@@ -97,6 +98,13 @@ output Y[i < S, c < {0}] = sum(k < 3) pad(X[i + k - 1], 0) * W[k, c])",
       guarded += std::ranges::count(drawn->trace.steps, Step::Kind::stage_padding, &Step::kind) == 0 ? 1 : 0;
   }
   CHECK((guarded > 0) == (channels == 1));
+}
+
+TEST_CASE("threads share the reading of cold weights, even for a single row") {
+  Schedule schedule(kernel_of(dense).at({128}));
+  REQUIRE(apply(schedule, parse_trace("tile tensor=2 axis=0 sizes=1\ntile tensor=2 axis=1 sizes=16").steps) == Rejection::none);
+  CHECK(loops_to_share(schedule.stages[2], 2) == 1);
+  CHECK(loops_to_share(schedule.stages[2], 2, true) == 2);
 }
 
 TEST_CASE("no step assumes that a size divides") {

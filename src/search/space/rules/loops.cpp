@@ -141,9 +141,13 @@ void parallel(Sampler& sampler, Draft& draft) {
   std::vector<Sampler::Option> options{{0, small ? 2 : 0.01}, {1, 1}};
   for (i64 chunks = 2; chunks <= sampler.target.max_chunks_per_core; chunks *= 2) options.push_back({chunks, 0.03});
   const i64 chunks = sampler.choose({Kind::parallel, draft.tensor}, options);
+  // Even one row has to read all the weights. In a model, threads that share that are done sooner, though trials of
+  // a single short call hardly show it.
+  const auto is_weight = [&](int id) { return sampler.schedule.is_known_ahead_of_time(id); };
+  const bool reads_from_memory = sampler.target.cold_weights && std::ranges::any_of(stage.reads, is_weight);
   if (chunks > 0)
     sampler.apply(Step::Kind::parallel, draft.tensor,
-                  {loops_to_share(stage, threads * static_cast<int>(chunks)), chunks});
+                  {loops_to_share(stage, threads * static_cast<int>(chunks), reads_from_memory), chunks});
 }
 
 }  // namespace hone::rule
