@@ -51,7 +51,7 @@ function(hone_tests folder)
   catch_discover_tests(test-${folder} PROPERTIES LABELS ${folder} TIMEOUT 900 SKIP_REGULAR_EXPRESSION "SKIPPED:")
 endfunction()
 
-hone_tests(unit hone_service_config)
+hone_tests(unit hone_service_config hone_model)
 hone_tests(error)
 hone_tests(correctness)
 hone_tests(golden)

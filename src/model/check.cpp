@@ -46,6 +46,14 @@ Tensors random_inputs(const std::vector<Tensor>& ports) {
   return tensors;
 }
 
+/// The lowest tokens mark the start of a text. In the middle of one, the least change can turn a real model's
+/// logits upside down, and then no wrong result would show.
+void draw_tokens(const Tensor& port, i64 vocabulary, std::string& bytes) {
+  Rng rng(1);
+  for (i64 at = 0; at < port.elements(); ++at)
+    write_number(port.type, 0, rng.between(0, vocabulary - 1), bytes.data() + at * bytes_of(port.type));
+}
+
 std::string names_of(const std::vector<Tensor>& ports) {
   const auto names = mapped(ports, [](const Tensor& port) { return printable(port.name); });
   return fmt::to_string(fmt::join(names, ", "));
@@ -58,6 +66,7 @@ CheckData::CheckData(const ModelSpec& model, const Kernel& ports) {
   if (model.inputs.empty()) {
     require(model.expect.empty() || wanted.empty(), "--expect needs the --inputs that its outputs are for");
     inputs = random_inputs(wanted);
+    if (model.context > 0) draw_tokens(wanted[0], ports_of(ports, Role::output).back().elements(), inputs[0]);
   } else {
     for (std::optional<std::string>& array : read_npz(model.inputs, wanted)) {
       if (!array)

@@ -86,8 +86,9 @@ struct Run {
 std::vector<Run> runs_of(const ModelRequest& request, const Program& program) {
   const bool has_own = !request.model.inputs.empty() || !request.model.expect.empty();
   require(!has_own || request.model.context == 0, "--inputs and --expect are not for a decoder");
-  std::vector<Run> runs = mapped(
-      request.anchors, [&](const SizeValues& anchor) { return Run{anchor, {{}, ports_at(program, anchor)}}; });
+  std::vector<Run> runs = mapped(request.anchors, [&](const SizeValues& anchor) {
+    return Run{anchor, {{.context = request.model.context}, ports_at(program, anchor)}};
+  });
   if (!has_own && !runs.empty()) return runs;
   const SizeValues sizes = request.model.inputs.empty() ? sizes_along(program.ports.sizes, 0)
                                                         : sizes_in_npz(request.model.inputs, program.ports);
