@@ -39,8 +39,6 @@ class GpuCandidate : public LoadedCandidate {
     device_.wait();
   }
 
-  bool can_repeat_calls() const override { return !cold_cache_; }
-
   double sample(double known_seconds) override {
     const auto call = [&] { program_->launch(memory_, false); };
     const bool needs_graph = known_seconds <= needs_graph_seconds;

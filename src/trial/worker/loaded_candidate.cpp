@@ -71,7 +71,7 @@ void LoadedCandidate::take_turn(double seconds, std::vector<double>& times) {
   const size_t before = times.size();
   if (least > needs_warming_seconds) times.push_back(least / fraction_);
   while (times.size() == before || watch.seconds() < seconds) {
-    const double taken = sample(can_repeat_calls() ? least : INFINITY);
+    const double taken = sample(cold_cache_ ? INFINITY : least);
     least = std::min(least, taken);
     times.push_back(taken / fraction_);
   }

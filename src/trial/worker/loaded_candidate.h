@@ -29,8 +29,6 @@ class LoadedCandidate {
   virtual void prepare(const Artifact& artifact) = 0;
   /// The time of a call: from just one, or if calls are known to be short, from as many as the clock needs.
   virtual double sample(double known_seconds) = 0;
-  /// Whether calls that follow each other still find the caches as they should.
-  virtual bool can_repeat_calls() const { return !cold_weights_; }
   virtual void poison_outputs() { bench_->checker().poison_outputs(); }
   virtual std::optional<std::string> check_outputs() { return bench_->checker().check(); }
 
