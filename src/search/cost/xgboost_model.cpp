@@ -1,7 +1,6 @@
-#include <xgboost/c_api.h>
-
 #include <cmath>
 
+#include "search/cost/booster.h"
 #include "search/cost/cost_model.h"
 
 namespace hone {
@@ -10,13 +9,6 @@ namespace {
 constexpr size_t fewest_samples = 16;
 constexpr size_t most_kept = 1000;
 constexpr int rounds = 30;
-
-void check(int status) {
-  if (status != 0) throw std::runtime_error(std::string("XGBoost: ") + XGBGetLastError());
-}
-
-template <int (*release)(void*)>
-using Handle = std::unique_ptr<void, std::integral_constant<int (*)(void*), release>>;
 
 /// The rows of several candidates, in one matrix.
 class Batch {
@@ -30,29 +22,22 @@ class Batch {
       }
       ++candidates_;
     }
-    DMatrixHandle matrix = nullptr;
-    check(XGDMatrixCreateFromMat_omp(values.data(), owners_.size(), columns.size(), NAN, &matrix, 1));
-    matrix_.reset(matrix);
+    matrix_.emplace(values, columns.size());
   }
 
-  DMatrixHandle matrix() const { return matrix_.get(); }
+  const Matrix& matrix() const { return *matrix_; }
   const std::vector<size_t>& owners() const { return owners_; }
 
   /// A candidate's score is the sum of its rows' outputs.
-  std::vector<double> pack_sums(BoosterHandle booster) const {
-    constexpr const char* raw_margins =
-        R"({"type":1,"training":false,"iteration_begin":0,"iteration_end":0,"strict_shape":false})";
-    const bst_ulong* shape = nullptr;
-    bst_ulong rank = 0;
-    const float* outputs = nullptr;
-    check(XGBoosterPredictFromDMatrix(booster, matrix(), raw_margins, &shape, &rank, &outputs));
+  std::vector<double> pack_sums(const Booster& booster) const {
+    const std::span<const float> outputs = booster.outputs(matrix());
     std::vector<double> sums(candidates_);
     for (size_t row = 0; row < owners_.size(); ++row) sums[owners_[row]] += outputs[row];
     return sums;
   }
 
  private:
-  Handle<XGDMatrixFree> matrix_;
+  std::optional<Matrix> matrix_;
   std::vector<size_t> owners_;
   size_t candidates_ = 0;
 };
@@ -60,7 +45,7 @@ class Batch {
 /// Shared, so that a training can keep the ones that it started with.
 using Samples = std::vector<std::shared_ptr<const Sample>>;
 
-/// Boosted trees that have learned how the log of the measured speed differs from the analytic estimate's.
+/// Boosted trees that have learned how the log of the measured speed differs from the expected one's.
 class Trees {
  public:
   Trees(const Samples& samples, u64 seed) : seed_(seed) { train(samples); }
@@ -68,7 +53,7 @@ class Trees {
   std::vector<double> corrections(const std::vector<Features>& candidates) const {
     if (!booster_ || candidates.empty()) return std::vector<double>(candidates.size());
     const auto all = mapped(candidates, [](const Features& features) { return &features; });
-    return Batch(all, columns_).pack_sums(booster_.get());
+    return Batch(all, columns_).pack_sums(*booster_);
   }
 
  private:
@@ -103,38 +88,30 @@ class Trees {
                         std::reduce(weights.begin(), weights.end());
 
     const Batch batch(all, columns_);
-    start_booster(batch.matrix());
+    booster_ = Booster(batch.matrix(), {{"tree_method", "exact"},
+                                        {"max_depth", "4"},
+                                        {"eta", "0.3"},
+                                        {"colsample_bytree", "0.35"},
+                                        {"lambda", "2"},
+                                        {"min_child_weight", "1"},
+                                        {"seed", std::to_string(seed_ % 1'000'000)}});
     std::vector<float> gradients(batch.owners().size());
     std::vector<float> hessians(batch.owners().size());
     for (int round = 0; round < rounds; ++round) {
-      const std::vector<double> sums = batch.pack_sums(booster_.get());
+      const std::vector<double> sums = batch.pack_sums(*booster_);
       for (size_t row = 0; row < gradients.size(); ++row) {
         const size_t owner = batch.owners()[row];
         gradients[row] = static_cast<float>(weights[owner] * (sums[owner] - (wanted[owner] - mean)));
         // A candidate's score sums its rows, so scaling by their number keeps the Newton step from overshooting.
         hessians[row] = static_cast<float>(weights[owner] * all[owner]->rows());
       }
-      check(XGBoosterBoostOneIter(booster_.get(), batch.matrix(), gradients.data(), hessians.data(),
-                                  gradients.size()));
+      booster_->add_tree(batch.matrix(), gradients, hessians);
     }
-  }
-
-  void start_booster(DMatrixHandle matrix) {
-    BoosterHandle booster = nullptr;
-    check(XGBoosterCreate(&matrix, 1, &booster));
-    booster_.reset(booster);
-    const std::vector<std::pair<const char*, std::string>> settings{
-        {"tree_method", "exact"}, {"max_depth", "4"},
-        {"eta", "0.3"},           {"colsample_bytree", "0.35"},
-        {"lambda", "2"},          {"base_score", "0"},
-        {"nthread", "1"},         {"min_child_weight", "1"},
-        {"verbosity", "0"},       {"seed", std::to_string(seed_ % 1'000'000)}};
-    for (const auto& [name, value] : settings) check(XGBoosterSetParam(booster, name, value.c_str()));
   }
 
   u64 seed_;
   std::vector<int> columns_;
-  Handle<XGBoosterFree> booster_;
+  std::optional<Booster> booster_;
 };
 
 class XgboostModel : public CostModel {
