@@ -14,6 +14,12 @@ hone_layer(export/header USES target GLUE)
 hone_layer(export/library USES export/header backend/cpu backend/cuda LINKS hone_export_runtime GLUE)
 
 hone_layer(search USES backend/common LINKS deps::xgboost)
+set(trained_model ${CMAKE_CURRENT_SOURCE_DIR}/search/trained/cpu.json)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${trained_model})
+# Neither the build nor ccache can see that the assembler reads the file, so its hash is put in the command.
+file(SHA1 ${trained_model} digest)
+set_source_files_properties(search/trained/text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS
+                            "HONE_TRAINED_MODEL=\"${trained_model}\";HONE_TRAINED_MODEL_DIGEST=${digest}")
 hone_layer(trial/requests USES search GLUE)
 hone_layer(trial/worker USES trial/requests export/library LINKS hone_threads GLUE)
 hone_layer(model USES trial/worker LINKS deps::onnx deps::zip GLUE)

@@ -60,6 +60,8 @@ class WithoutPrior : public CostModel {
 std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed) {
   if (name == "xgboost") return make_xgboost_model(seed);
   if (name == "xgboost-alone") return std::make_unique<WithoutPrior>(make_xgboost_model(seed));
+  if (name == "trained")
+    return std::make_unique<FixedModel>([](const Features& of) { return -std::log(of.expected_cycles()); });
   if (name == "prior")
     return std::make_unique<FixedModel>([](const Features& of) { return -std::log(of.prior_cycles); });
   if (name == "random")

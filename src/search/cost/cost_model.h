@@ -33,7 +33,8 @@ class CostModel {
   }
 };
 
-inline constexpr std::array<std::string_view, 4> cost_model_names{"xgboost", "xgboost-alone", "prior", "random"};
+inline constexpr std::array<std::string_view, 5> cost_model_names{"xgboost", "xgboost-alone", "trained", "prior",
+                                                                  "random"};
 
 /// Throws InputError for an unknown name.
 std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed);

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "search/cost/trained_model.h"
+
 namespace hone {
 namespace {
 
@@ -75,7 +77,8 @@ void append_machine_features(const LoopTree& tree, int index, const Estimate& es
 
 Features extract_features(const LoopTree& tree, const Estimate& estimate, const Target& target,
                           const PerStoreOptions& options) {
-  Features features{.prior_cycles = estimate.cycles};
+  Features features{.prior_cycles = estimate.cycles,
+                    .nests = trained_model_for(target.processor).predict(tree, estimate, target)};
   // The estimate has an entry for each nest, or else for each launch.
   for (int index = 0; index < count_of(estimate.nests); ++index) {
     const Nest& nest = tree.cpu().nests[index];

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "search/cost/prior.h"
+#include "search/cost/nest_features.h"
 
 namespace hone {
 
@@ -13,7 +13,10 @@ struct Features {
   double prior_cycles = 1;
   int estimate_columns = 4;            ///< A row ends with this many of the analytic estimate's own figures.
   std::shared_ptr<const Trace> trace;  ///< Only for a plug-in's model.
+  NestFeatures nests = {};             ///< With the cycles that the trained model expects.
 
+  /// The trained model's, or where it has nothing to say, the analytic estimate's.
+  double expected_cycles() const { return nests.cycles.empty() ? prior_cycles : nests.total_cycles(); }
   int rows() const { return width == 0 ? 0 : count_of(values) / width; }
   std::span<const float> row(int position) const {
     return std::span(values).subspan(static_cast<size_t>(position) * width, width);

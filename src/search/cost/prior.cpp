@@ -7,21 +7,16 @@
 #include <cmath>
 
 #include "schedule/balance.h"
+#include "search/cost/trained_model.h"
 
 namespace hone {
 namespace {
 
-constexpr double call_cycles = 30;
-constexpr double fork_cycles = 3500;
-constexpr double barrier_cycles = 1200;
-constexpr double chunk_cycles = 200;
-/// The stall for a cache line of weights that comes from DRAM, without and with a software prefetch.
-constexpr double cold_line_cycles = 16;
-constexpr double prefetched_line_cycles = 3;
+/// Chunks that are handed out on demand never end quite together.
+constexpr double least_dynamic_imbalance = 1.005;
 
-/// Memory and arithmetic overlap, but never wholly.
-double overlapped(double compute, double memory) {
-  return std::max(compute, memory) + 0.3 * std::min(compute, memory);
+double overlapped(double compute, double memory, const CostParameters& parameters) {
+  return std::max(compute, memory) + parameters.unhidden_share * std::min(compute, memory);
 }
 
 double imbalance_of(const Nest& nest, int threads) {
@@ -32,8 +27,9 @@ double imbalance_of(const Nest& nest, int threads) {
   }
   // With dynamic scheduling, only the last chunk leaves threads idle.
   const double uneven = imbalance(loops, mapped(nest.axes, &NestAxis::extent), threads * nest.chunks_per_thread);
-  return nest.chunks_per_thread == 1 ? uneven
-                                     : std::min<double>(threads, 1.005 + (uneven - 1) / nest.chunks_per_thread);
+  return nest.chunks_per_thread == 1
+             ? uneven
+             : std::min<double>(threads, least_dynamic_imbalance + (uneven - 1) / nest.chunks_per_thread);
 }
 
 /// The part of a nest's runs that falls to the busiest thread. A nest outside some of the parallel loops is run by
@@ -56,22 +52,34 @@ double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& kno
   return root.chunks_per_thread * std::ceil(per_chunk) / outside;
 }
 
-double cold_weight_cycles(const LoopTree& tree, const Target& target) {
+/// Each buffer of weights is charged to the first nest that reads it.
+void add_cold_weights(const LoopTree& tree, const Target& target, const CostParameters& parameters,
+                      Estimate& result) {
+  constexpr double line_bytes = 64;
   std::vector<bool> prefetched(tree.buffers.size());
+  std::vector<bool> charged(tree.buffers.size());
   for (const Nest& nest : tree.cpu().nests) {
     for (const Expr& place : nest.prefetches) prefetched[place->tensor] = true;
   }
-  double cycles = 0;
-  for (size_t id = 0; id < tree.buffers.size(); ++id) {
-    if (tree.buffers[id].storage != Storage::prepacked) continue;
-    cycles += static_cast<double>(tree.buffers[id].bytes()) / 64 *
-              (prefetched[id] ? prefetched_line_cycles : cold_line_cycles);
+  for (size_t index = 0; index < result.nests.size(); ++index) {
+    const Nest& nest = tree.cpu().nests[index];
+    if (tree.runs_ahead_of_time(nest)) continue;
+    std::vector<const Node*> loads = loads_in(nest.value);
+    append_all(loads, loads_in(nest.epilogue));
+    for (const Node* load : loads) {
+      const int id = load->tensor;
+      if (tree.buffers[id].storage != Storage::prepacked || charged[id]) continue;
+      charged[id] = true;
+      result.nests[index].cold_cycles +=
+          static_cast<double>(tree.buffers[id].bytes()) / line_bytes *
+          (prefetched[id] ? parameters.prefetched_line_cycles : parameters.cold_line_cycles) /
+          (tree.is_parallel() ? target.threads : 1);
+    }
   }
-  return cycles / (tree.is_parallel() ? target.threads : 1);
 }
 
 Estimate gpu_estimate(const LoopTree& tree, const Target& target) {
-  Estimate result{{}, call_cycles};
+  Estimate result{{}, CostParameters().call_cycles};
   for (const Launch& launch : tree.gpu().launches) {
     const LaunchCost& cost = result.launches.emplace_back(launch_cost(tree, launch, target.hardware));
     result.code_operations += cost.demand.code_operations;
@@ -83,31 +91,38 @@ Estimate gpu_estimate(const LoopTree& tree, const Target& target) {
 }  // namespace
 
 Estimate estimate(const LoopTree& tree, const Target& target) {
+  return estimate(tree, target, trained_model_for(target.processor).parameters);
+}
+
+Estimate estimate(const LoopTree& tree, const Target& target, const CostParameters& parameters) {
   if (tree.is_for_gpu()) return gpu_estimate(tree, target);
-  Estimate result{std::vector<NestEstimate>(tree.cpu().nests.size()), call_cycles};
+  Estimate result{std::vector<NestEstimate>(tree.cpu().nests.size())};
+  const double start = parameters.call_cycles + (tree.is_parallel() ? parameters.fork_cycles : 0);
   for (const int phase : tree.cpu().phases) {
     const Nest& nest = tree.cpu().nests[phase];
-    result.nests[phase].imbalance = imbalance_of(nest, target.threads);
+    NestEstimate& part = result.nests[phase];
+    part.imbalance = imbalance_of(nest, target.threads);
+    part.waiting_cycles = start / count_of(tree.cpu().phases);
     if (nest.chunks_per_thread > 0)
-      result.cycles += nest.runs * (barrier_cycles + chunk_cycles * nest.chunks_per_thread);
+      part.waiting_cycles +=
+          nest.runs * (parameters.barrier_cycles + parameters.chunk_cycles * nest.chunks_per_thread);
   }
-  if (tree.is_parallel()) result.cycles += fork_cycles - barrier_cycles;
-  if (target.cold_weights) result.cycles += cold_weight_cycles(tree, target);
+  if (target.cold_weights) add_cold_weights(tree, target, parameters, result);
 
   for (size_t index = 0; index < tree.cpu().nests.size(); ++index) {
     const Nest& nest = tree.cpu().nests[index];
     NestEstimate& part = result.nests[index];
-    part.tile = tile_cost(tree, nest, target);
+    part.tile = tile_cost(tree, nest, target, parameters);
     result.code_operations += part.tile.code_operations;
     if (tree.runs_ahead_of_time(nest)) continue;
-    part.traffic = traffic_of(tree, nest, target);
+    part.traffic = traffic_of(tree, nest, target, parameters);
     const double left = nest.runs * nest.unmasked_share();
     const double runs = left * busiest_share(tree, nest, result, target.threads);
     part.compute_cycles = runs * part.tile.cycles;
     part.memory_cycles = (nest.parent < 0 ? left * part.imbalance : runs) * part.traffic.cycles;
-    part.cycles = overlapped(part.compute_cycles, part.memory_cycles);
-    result.cycles += part.cycles;
+    part.cycles = overlapped(part.compute_cycles, part.memory_cycles, parameters);
   }
+  result.cycles = std::max(parameters.call_cycles, sum_of(result.nests, &NestEstimate::whole_cycles));
   return result;
 }
 
@@ -126,7 +141,7 @@ double estimated_seconds(const LoopTree& tree, const Target& target, const std::
     for (const NestEstimate* part : parts)
       cycles +=
           overlapped(part->compute_cycles * tree.cpu().nests[phase].runs * cycles_by_nest.at(phase) / expected,
-                     part->memory_cycles) -
+                     part->memory_cycles, trained_model_for(target.processor).parameters) -
           part->cycles;
   }
   return cycles / (1e6 * target.hardware.megahertz);

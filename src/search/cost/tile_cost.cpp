@@ -14,12 +14,26 @@
 namespace hone {
 namespace {
 
-// A generic out-of-order core. The learned model corrects for the one at hand.
+/// Vector operations a cycle. This sets what a cycle is, so it is not fitted.
 constexpr double arithmetic_ports = 2;
-constexpr double load_ports = 2;
-constexpr double issue_width = 4.6;
-constexpr double accumulate_latency = 4;
-constexpr double mispredicted_exit = 16;
+
+// Counts of instructions, read from LLVM's code for x86.
+constexpr double integer_division_operations = 10;
+constexpr double integer_product_operations = 2;
+constexpr double operations_per_gathered_lane =
+    3;  ///< To extract, clamp and insert it. Likewise for a word's part.
+constexpr double emulated_dot_operations = 12;
+
+/// With the border `specialize`, each guard adds about this share of the copies that there are already.
+constexpr double copies_per_guard = 0.75;
+/// The other borders have the interior, and a copy for each side.
+constexpr double most_unspecialized_copies = 3;
+/// Of the values at which an index could fall below 0 at all, about this share does.
+constexpr double failing_share = 0.6;
+/// A specialised copy still tests the guards along its vector, in about this share of the tiles where they fail.
+constexpr double retested_share = 0.3;
+/// The norm that serves as a soft maximum of two bounds, since being near the lower one costs too.
+constexpr double soft_maximum_norm = 12;
 
 using AxisSet = u64;
 
@@ -30,21 +44,15 @@ struct Work {
   double loads = 0;
   double stores = 0;
   double scalar = 0;
-
-  double cycles() const {
-    const double busiest = std::max({arithmetic / arithmetic_ports, loads / load_ports, stores});
-    const double issued = (arithmetic + loads + stores + scalar) / issue_width;
-    // Scheduling is imperfect, so a second busy port costs a little too.
-    return std::max(busiest, issued) + 0.08 * std::min({arithmetic / arithmetic_ports, loads / load_ports});
-  }
 };
 
 class TileModel {
  public:
-  TileModel(const LoopTree& tree, const Nest& nest, const Target& target)
+  TileModel(const LoopTree& tree, const Nest& nest, const Target& target, const CostParameters& parameters)
       : tree_(tree),
         nest_(nest),
         target_(target),
+        core_(parameters),
         lanes_(nest.vector_axis < 0
                    ? 1
                    : static_cast<double>(std::min<i64>(nest.lanes, nest.axes[nest.vector_axis].tile()))) {
@@ -69,16 +77,17 @@ class TileModel {
     cost_.steps = nest_.iterations(count_of(nest_.loops)) / nest_.iterations(nest_.accumulate_depth);
     for (int depth = nest_.accumulate_depth; depth < count_of(nest_.loops); ++depth) {
       const double entries = nest_.iterations(depth) / nest_.iterations(nest_.accumulate_depth);
-      loop_cycles_ += entries * (3 + (conditions_.empty() ? 0 : 3) + exit_cycles(depth));
+      loop_cycles_ += entries * (core_.inner_loop_cycles + (conditions_.empty() ? 0 : core_.guarded_loop_cycles) +
+                                 exit_cycles(depth));
     }
     TileShape shape = full_shape(nest_);
     add_shapes(0, shape, nest_.iterations(nest_.accumulate_depth), true);
     for (int depth = 0; depth < nest_.accumulate_depth; ++depth) {
-      add_overhead(nest_.iterations(depth) * (6 + exit_cycles(depth)));
+      add_overhead(nest_.iterations(depth) * (core_.outer_loop_cycles + exit_cycles(depth)));
     }
     // Among equals the smaller code wins: it stays in the core's decoded cache, and is quicker to build.
     cost_.code_operations *= copies();
-    add_overhead(cost_.cycles * cost_.code_operations / 20'000);
+    add_overhead(cost_.cycles * cost_.code_operations / core_.slow_code_operations);
     cost_.tail_share /= cost_.cycles;
     cost_.overhead_share /= cost_.cycles;
     if (nest_.vector_axis >= 0) {
@@ -91,18 +100,27 @@ class TileModel {
   }
 
  private:
+  double cycles_of(const Work& work) const {
+    const double arithmetic = work.arithmetic / arithmetic_ports;
+    const double loads = work.loads / core_.load_ports;
+    const double issued = (work.arithmetic + work.loads + work.stores + work.scalar) / core_.issue_width;
+    return std::max({arithmetic, loads, work.stores / core_.store_ports, issued}) +
+           core_.second_port_share * std::min(arithmetic, loads);
+  }
+
   /// How many versions of the tile its guards cause. One that is uniform over a reduction's tile just skips it.
   double copies() const {
     double patterns = 1;
     for (const auto& [along, count] : conditions_) {
-      if (along != 0 || nest_.reducer == Reducer::none) patterns *= 1 + 0.75 * count;
+      if (along != 0 || nest_.reducer == Reducer::none) patterns *= 1 + copies_per_guard * count;
     }
-    return nest_.border == Border::specialize ? patterns : std::min(patterns, 3.0);
+    return nest_.border == Border::specialize ? patterns : std::min(patterns, most_unspecialized_copies);
   }
 
   /// The longer a loop, the less likely that its end is predicted.
   double exit_cycles(int depth) const {
-    return mispredicted_exit * std::min(1.0, static_cast<double>(nest_.loops[depth].counter.extent) / 128);
+    return core_.mispredicted_exit_cycles *
+           std::min(1.0, static_cast<double>(nest_.loops[depth].counter.extent) / core_.unpredictable_trips);
   }
 
   static AxisSet bit(int axis) { return AxisSet{1} << axis; }
@@ -122,9 +140,10 @@ class TileModel {
     if (node.op == Op::pow || (is_transcendental(node.op) && node.type == Type::f64))
       return info_of(Op::pow).cycles * each_lane;
     if (node.op == Op::mod) return info_of(Op::mod).cycles * each_lane;
-    if (node.op == Op::div && !is_float(node.type)) return 10 * each_lane;
-    if (node.op == Op::mul && !is_float(node.type)) return 2;
-    return node.kind == Node::Kind::word ? 3 * count_of(node.args) : info_of(node.op).cycles;
+    if (node.op == Op::div && !is_float(node.type)) return integer_division_operations * each_lane;
+    if (node.op == Op::mul && !is_float(node.type)) return integer_product_operations;
+    return node.kind == Node::Kind::word ? operations_per_gathered_lane * count_of(node.args)
+                                         : info_of(node.op).cycles;
   }
 
   AxisSet visit(const Expr& expr, std::vector<Work>& works, bool feeds_sum) {
@@ -140,13 +159,13 @@ class TileModel {
     for (const Expr& arg : node.args) axes |= visit(arg, works, node.op == Op::add || node.op == Op::sub);
     if (node.kind == Node::Kind::guarded) return add_guard(node, axes, works);
     if (node.kind == Node::Kind::gather) {
-      works.push_back({axes, 3.0 * (is_vector(axes) ? lanes_ : 1)});
+      works.push_back({axes, operations_per_gathered_lane * (is_vector(axes) ? lanes_ : 1)});
       return axes | add_load(node, works);
     }
     if (node.kind == Node::Kind::dot) {
       const DotInstruction* instruction =
           is_vector(axes) ? find_dot_instruction(target_.processor, dot_details(node)) : nullptr;
-      works.push_back({axes, instruction ? instruction->operations - 1.0 : 12});
+      works.push_back({axes, instruction ? instruction->operations - 1.0 : emulated_dot_operations});
       return axes;
     }
     const bool fused = node.op == Op::mul && !is_rounded_product(node) && feeds_sum && is_float(node.type) &&
@@ -172,18 +191,19 @@ class TileModel {
       const AxisSet along = axes_of(value);
       axes |= along;
       ++conditions_[along];
+      ++cost_.guards;
       const Interval range = value.bounds();
       const auto values = static_cast<double>(range.high - range.low + 1);
-      const double failing = equality ? 1 - 1 / values : 0.6 * static_cast<double>(-range.low) / values;
+      const double failing = equality ? 1 - 1 / values : failing_share * static_cast<double>(-range.low) / values;
       const bool settled = nest_.border == Border::specialize || (nest_.border != Border::predicate && along == 0);
       if (settled && !is_vector(along) && nest_.reducer == Reducer::sum) cost_.live *= 1 - failing;
       if (settled && !is_vector(along)) continue;
       double tile = 1;
       for (AxisSet left = along; left != 0; left &= left - 1)
         tile *= static_cast<double>(nest_.axes[std::countr_zero(left)].tile());
-      tested += (settled ? 0.3 : 1) * failing * tile;
+      tested += (settled ? retested_share : 1) * failing * tile;
     }
-    works.push_back({axes, 0, 0, 0, 5 * std::min(tested, 1.0)});
+    works.push_back({axes, 0, 0, 0, core_.guard_operations * std::min(tested, 1.0)});
     return axes;
   }
 
@@ -193,7 +213,7 @@ class TileModel {
     if (is_vector(work.axes)) {
       const std::optional<i64> stride = address.stride_of(nest_.axes[nest_.vector_axis].offset.id);
       if (stride == 1) {
-        work.loads += is_aligned(address) ? 0 : 0.5;
+        work.loads += is_aligned(address) ? 0 : core_.unaligned_loads;
       } else if (stride && target_.processor.capabilities().moves_lanes && is_transposable(address)) {
         work.arithmetic = std::log2(lanes_);
       } else if (stride && target_.processor.capabilities().moves_lanes && is_picked_from_a_run(*stride)) {
@@ -271,8 +291,8 @@ class TileModel {
   void add_shape(const std::vector<i64>& shape, double tiles, bool full) {
     Work step = total(step_, shape);
     cost_.code_operations += step.arithmetic + step.loads + step.stores;
-    step.scalar += 3;
-    double cycles = step.cycles();
+    step.scalar += core_.step_operations;
+    double cycles = cycles_of(step);
     double spills = 0;
     if (nest_.reducer != Reducer::none) {
       // The operand with the most loads passes through one register. The others stay in theirs for a step.
@@ -288,20 +308,25 @@ class TileModel {
                                : std::min(1, count_of(operands_));
       const double streamed = static_cast<double>(passing) * points(widest & accumulating_, shape);
       const double unrolled = points(all_ & ~accumulating_, shape);
-      spills = std::max(0.0, points(accumulating_, shape) + held - streamed + 1 +
-                                 scratch_registers(*nest_.value, target_) - target_.vector_registers);
+      const double wanted =
+          points(accumulating_, shape) + held - streamed + 1 + scratch_registers(*nest_.value, target_);
+      if (full) cost_.free_registers = target_.vector_registers - wanted;
+      spills = std::max(0.0, wanted - target_.vector_registers);
       step.loads += 2 * spills * unrolled;
       step.stores += spills * unrolled;
-      // The accumulators' latency is a second bound. The 12-norm is a soft maximum, as being near it costs too.
+      // The accumulators' latency is a second bound.
       const double chain =
           unrolled *
-          (is_float(nest_.value->type) || nest_.value->kind == Node::Kind::dot ? accumulate_latency : 1) *
-          std::min(1.0, cost_.steps * unrolled / 24);
-      cycles = std::pow(std::pow(step.cycles(), 12) + std::pow(chain, 12), 1.0 / 12) * (1 + 0.05 * spills);
+          (is_float(nest_.value->type) || nest_.value->kind == Node::Kind::dot ? core_.accumulate_cycles : 1) *
+          std::min(1.0, cost_.steps * unrolled / core_.overlapped_chain_steps);
+      cycles = std::pow(std::pow(cycles_of(step), soft_maximum_norm) + std::pow(chain, soft_maximum_norm),
+                        1 / soft_maximum_norm) *
+               (1 + core_.spill_slowdown * spills);
       const Work finish = total(finish_, shape);
       cost_.code_operations += (finish.arithmetic + finish.loads + finish.stores) / copies();
-      add_overhead(tiles * (finish.cycles() + 8 + loop_cycles_ * cost_.live));
+      add_overhead(tiles * (cycles_of(finish) + core_.tile_cycles + loop_cycles_ * cost_.live));
     }
+    if (full) cost_.arithmetic_share = step.arithmetic / arithmetic_ports / cycles;
     cycles *= tiles * cost_.steps * cost_.live;
     cost_.cycles += cycles;
     if (!full) {
@@ -312,11 +337,13 @@ class TileModel {
     cost_.spills = spills;
     cost_.arithmetic = step.arithmetic;
     cost_.loads = step.loads;
+    cost_.scalar = step.scalar;
   }
 
   const LoopTree& tree_;
   const Nest& nest_;
   const Target& target_;
+  const CostParameters& core_;
   double lanes_;
   AxisSet all_ = 0;
   AxisSet spatial_ = 0;
@@ -331,8 +358,8 @@ class TileModel {
 
 }  // namespace
 
-TileCost tile_cost(const LoopTree& tree, const Nest& nest, const Target& target) {
-  return TileModel(tree, nest, target).run();
+TileCost tile_cost(const LoopTree& tree, const Nest& nest, const Target& target, const CostParameters& parameters) {
+  return TileModel(tree, nest, target, parameters).run();
 }
 
 }  // namespace hone

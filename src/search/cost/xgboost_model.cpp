@@ -80,7 +80,7 @@ class Trees {
     std::vector<double> weights;
     for (const auto& sample : samples) {
       all.push_back(&sample->features);
-      wanted.push_back(std::log(sample->features.prior_cycles) - std::log(sample->seconds));
+      wanted.push_back(std::log(sample->features.expected_cycles()) - std::log(sample->seconds));
       // The order of fast candidates matters more than that of slow ones.
       weights.push_back(std::max(best / sample->seconds, 0.05));
     }
@@ -120,7 +120,7 @@ class XgboostModel : public CostModel {
 
   std::vector<double> predict(const std::vector<Features>& candidates) override {
     std::vector<double> scores = trees_ ? trees_->corrections(candidates) : std::vector<double>(candidates.size());
-    for (size_t at = 0; at < scores.size(); ++at) scores[at] -= std::log(candidates[at].prior_cycles);
+    for (size_t at = 0; at < scores.size(); ++at) scores[at] -= std::log(candidates[at].expected_cycles());
     return scores;
   }
 
