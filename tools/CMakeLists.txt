@@ -24,10 +24,17 @@ hone_embed_text(hone ${PROJECT_SOURCE_DIR}/config/completion.bash)
 target_link_options(hone PRIVATE LINKER:--as-needed)
 add_dependencies(hone honed)
 
-hone_glue(hone honed hone-builder hone-runner hone-model hone-plugin-host)
+# For developers: it times a corpus, and trains the model that ships. It is not installed.
+file(GLOB sources CONFIGURE_DEPENDS cost_model/*.cpp)
+add_executable(hone-cost-model ${sources})
+target_include_directories(hone-cost-model PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(hone-cost-model PRIVATE hone_trial_worker CLI11::CLI11)
+
+hone_glue(hone honed hone-cost-model hone-builder hone-runner hone-model hone-plugin-host)
 
 # Compiling and searching spend a sixth of their time in glibc's allocator. Sanitizers bring their own.
 if(NOT HONE_SANITIZE)
   target_link_libraries(honed PRIVATE deps::mimalloc)
   target_link_libraries(hone-builder PRIVATE deps::mimalloc)
+  target_link_libraries(hone-cost-model PRIVATE deps::mimalloc)
 endif()
