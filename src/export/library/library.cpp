@@ -8,6 +8,7 @@
 #include "backend/cuda/program.h"
 #include "backend/cuda/source.h"
 #include "export/header/c_header.h"
+#include "export/library/kernel_objects.h"
 #include "export/library/linking.h"
 #include "export/library/runtime_linker.h"
 #include "kernel/arguments.h"
@@ -31,16 +32,17 @@ bool is_parallel(const Library& library) {
   });
 }
 
+bool lacks_f16c(const Variant& variant) {
+  const Processor& processor = variant.target.processor;
+  return processor.architecture() == Architecture::x86 && !processor.includes("x86-64-v3");
+}
+
 std::vector<const char*> runtime_parts(const Library& library) {
   std::vector<const char*> parts{library.interface.is_model ? "model" : "kernel"};
   if (library.variants[0].target.is_gpu()) return {"cuda", parts[0]};
   parts.insert(parts.end(), {"cpu", is_parallel(library) ? "cores" : "serial"});
   if (is_parallel(library)) parts.push_back("threads");
   if (library.interface.context > 0) parts.push_back("decoder");
-  const auto lacks_f16c = [](const Variant& variant) {
-    const Processor& processor = variant.target.processor;
-    return processor.architecture() == Architecture::x86 && !processor.includes("x86-64-v3");
-  };
   if (std::ranges::any_of(library.variants, lacks_f16c)) parts.push_back("half");
   return parts;
 }
@@ -67,11 +69,13 @@ i64 workspace_bytes(const Variant& variant) {
   return variant.arena_bytes + scratch_bytes;
 }
 
-/// Emits a library as one module: the runtime, its tables, the kernels, and the public functions.
+/// Emits a library's main module: the runtime, its tables, and the public functions. A model's kernels are left to
+/// `apart`, unless they may need the runtime's conversions of halves, which LLVM calls by fixed names.
 class LibraryEmitter {
  public:
-  LibraryEmitter(codegen::Builder& builder, const Library& library)
+  LibraryEmitter(codegen::Builder& builder, const Library& library, KernelObjects& apart)
       : b_(builder),
+        apart_(apart),
         library_(library),
         interface_(library.interface),
         is_for_gpu_(library.variants[0].target.is_gpu()),
@@ -110,6 +114,17 @@ class LibraryEmitter {
     runtime_.define("variant_count", count_of(rows));
     runtime_.define("is_parallel", i64{is_parallel(library_)});
     runtime_.provide(parallel_symbol);
+    if (is_parallel(library_)) apart_.share_threads(runtime_.function(parallel_symbol));
+  }
+
+  codegen::EntryPoints add_kernel(const LoopTree& tree, const Variant& variant) {
+    if (interface_.is_model && !lacks_f16c(variant)) return apart_.declare(b_.module(), tree, variant.target);
+    const codegen::EntryPoints entries = emit_kernel(b_, tree, variant.target);
+    for (llvm::Function* entry : {entries.prepare, entries.run}) {
+      entry->setLinkage(llvm::Function::InternalLinkage);
+      entry->setName("entry." + entry->getName());
+    }
+    return entries;
   }
 
   /// Gives its row of the table of variants.
@@ -119,11 +134,7 @@ class LibraryEmitter {
     i64 features = feature_bit(target.processor.instruction_set);
     i64 bytes_per_thread = 0;
     for (const LoopTree& tree : variant.trees) {
-      const auto [prepare, run] = entries.emplace_back(emit_kernel(b_, tree, target));
-      for (llvm::Function* entry : {prepare, run}) {
-        entry->setLinkage(llvm::Function::InternalLinkage);
-        entry->setName("entry." + entry->getName());
-      }
+      entries.push_back(add_kernel(tree, variant));
       for (const std::string& name : codegen::extensions_used(tree, target)) features |= feature_bit(name);
       bytes_per_thread = std::max(bytes_per_thread, tree.workspace_bytes(2) - tree.workspace_bytes(1));
     }
@@ -253,6 +264,7 @@ class LibraryEmitter {
   }
 
   codegen::Builder& b_;
+  KernelObjects& apart_;
   const Library& library_;
   const Interface& interface_;
   bool is_for_gpu_;
@@ -278,13 +290,16 @@ std::map<std::string, std::string> library_files(Compiler& compiler, const Libra
   std::ranges::transform(library.variants, targets.begin(), &Variant::target);
   // A GPU's library runs on the kind of processor that has exported it.
   const Processor processor = targets[0].is_gpu() ? describe_processor("") : targets[0].processor;
+  KernelObjects apart(library.interface.exact_symbol(""));
   const std::string object = compiler.compile(processor, Compiler::Output::object, [&](codegen::Builder& builder) {
-    LibraryEmitter(builder, library).run();
+    LibraryEmitter(builder, library, apart).run();
   });
+  std::vector<std::string> objects{object};
+  append_all(objects, apart.compile(compiler));
   std::map<std::string, std::string> files{{name + ".h", c_header(library.interface, targets)},
                                            {name + "Config.cmake", cmake_package(library.interface, processor)},
-                                           {"lib" + name + ".a", static_library(name, object)}};
-  if (processor.capabilities().runs_linux) files["lib" + name + ".so"] = shared_library(name, object, processor);
+                                           {"lib" + name + ".a", static_library(name, objects)}};
+  if (processor.capabilities().runs_linux) files["lib" + name + ".so"] = shared_library(name, objects, processor);
   return files;
 }
 

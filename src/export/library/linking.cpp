@@ -11,6 +11,7 @@
 
 #include "support/files.h"
 #include "support/process.h"
+#include "support/ranges.h"
 
 namespace hone {
 namespace {
@@ -67,10 +68,13 @@ std::string find_tool(std::initializer_list<const char*> names, const std::strin
   throw std::runtime_error(std::string(*names.begin()) + " is not on the daemon's PATH; install " + package);
 }
 
-std::string static_library(const std::string& name, const std::string& object) {
-  const std::string file = name + ".o";
-  std::vector<llvm::NewArchiveMember> members;
-  members.emplace_back(llvm::MemoryBufferRef(object, file));
+std::string static_library(const std::string& name, const std::vector<std::string>& objects) {
+  // A member only refers to its name.
+  std::deque<std::string> files;
+  const std::vector<llvm::NewArchiveMember> members = mapped(objects, [&](const std::string& object) {
+    files.push_back(name + (files.empty() ? "" : "." + std::to_string(files.size())) + ".o");
+    return llvm::NewArchiveMember(llvm::MemoryBufferRef(object, files.back()));
+  });
   auto archive =
       llvm::writeArchiveToBuffer(members, llvm::SymtabWritingMode::NormalSymtab, llvm::object::Archive::K_GNU,
                                  /*Deterministic=*/true, /*Thin=*/false);
@@ -78,9 +82,10 @@ std::string static_library(const std::string& name, const std::string& object) {
   return (*archive)->getBuffer().str();
 }
 
-std::string shared_library(const std::string& name, const std::string& object, const Processor& processor) {
+std::string shared_library(const std::string& name, const std::vector<std::string>& objects,
+                           const Processor& processor) {
   TemporaryFiles inputs;
-  write_file(inputs.emplace_back("o").path().str(), object);
+  for (const std::string& object : objects) write_file(inputs.emplace_back("o").path().str(), object);
   // Before glibc 2.34, threads and dlopen had libraries of their own. Later ones still have those names.
   for (const char* soname : {"libm.so.6", "libpthread.so.0", "libdl.so.2", "libc.so.6"})
     write_stub(inputs.emplace_back("so"), soname, processor);

@@ -86,10 +86,14 @@ llvm::Constant* RuntimeLinker::bytes(std::string_view contents) {
   return text;
 }
 
+llvm::Function* RuntimeLinker::function(const std::string& name) const {
+  return b_.module().getFunction(private_name(name));
+}
+
 void RuntimeLinker::provide(const std::string& name) {
   llvm::Function* declared = b_.module().getFunction(name);
   if (!declared) return;
-  declared->replaceAllUsesWith(b_.module().getFunction(private_name(name)));
+  declared->replaceAllUsesWith(function(name));
   declared->eraseFromParent();
 }
 

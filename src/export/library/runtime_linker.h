@@ -23,6 +23,7 @@ class RuntimeLinker {
 
   /// Sends the kernels' calls of a function to the runtime's own.
   void provide(const std::string& name);
+  llvm::Function* function(const std::string& name) const;
   /// Leaves a variable that the runtime declares to be defined by the program, under this symbol.
   void import_as(const std::string& name, const std::string& symbol);
 
