@@ -95,7 +95,10 @@ class Job {
     std::vector<std::shared_ptr<CostModel>> models(plan.tasks.size());
     for (size_t task = 0; task < models.size(); ++task)
       models[task] = make_cost_model(plan.spec.cost_model, plan.spec.seed + task);
-    search_ = own(spawn_search(system, plan, own(spawn_cost_model(system, models, services_.executor)), plugins_));
+    // A job's plug-ins share one process, which answers one call at a time.
+    const int search_count = plugins_ ? 1 : std::min(task_count(), services_.most_searches);
+    const CostModelActor model = own(spawn_cost_model(system, models, services_.executor));
+    idle_searches_ = searches_ = mapped(spawn_searches(system, plan, model, plugins_, search_count), own);
     if (plan.spec.model)
       model_worker_ =
           own(spawn_model_worker(system, services_.programs, [skips = skips_check_] { return skips->load(); }));
@@ -150,9 +153,11 @@ class Job {
     if (phases_.is(Phase::searching)) {
       if (const StopReason reason = session_.stop_reason(now()); reason != StopReason::none) stop(reason);
     }
-    if (phases_.is(Phase::searching) && !proposing_ && journal_.has_room()) {
+    while (phases_.is(Phase::searching) && choosing_.size() < searches_.size() && journal_.has_room()) {
       const int most = std::min(services_.round_size * session_.devices(), largest_round);
-      if (const auto round = session_.next_round(most, now())) propose(*round);
+      const std::optional<Session::Round> round = session_.next_round(most, now(), choosing_);
+      if (!round) break;
+      propose(*round);
     }
     phases_.settle();
     if (phases_.is_waiting() || !phases_.is(Phase::finals)) return;
@@ -167,7 +172,7 @@ class Job {
   void tell_plugins_of_last_trials() {
     for (int task = 0; plugins_ && session_.status().error.empty() && task < task_count(); ++task) {
       if (session_.has_observations(task))
-        call<Proposals>(search_, Propose{task, session_.take_observations(task)}, [](Proposals&) {});
+        call<Proposals>(searches_[0], Propose{task, session_.take_observations(task)}, [](Proposals&) {});
     }
   }
 
@@ -181,7 +186,7 @@ class Job {
           call<RecordPage>(services_.store, query, [=, this, relatives = kin.records](RecordPage& own) {
             for (bool is_first = true; const Record* record : session_.worth_rebuilding(task, own.records))
               rebuild(task, *record, std::exchange(is_first, false));
-            call<i64>(search_,
+            call<i64>(searches_[task % searches_.size()],
                       Preload{task, key, std::move(own.records), relatives,
                               std::move(own.programs[session_.plan().codegen()])},
                       [=, this](i64& loaded) { session_.status().tasks[task].preloaded = loaded; });
@@ -241,11 +246,11 @@ class Job {
 
   /// Credits come first, so that queues stay bounded and each round is chosen with the freshest model.
   void propose(Session::Round round) {
-    proposing_ = true;
+    choosing_.insert(round.task);
     with_credits(round.count, [=, this](int granted) {
       session_.release(round.task, round.count - granted);
-      proposing_ = granted > 0;
-      if (proposing_)
+      if (granted == 0) choosing_.erase(round.task);
+      if (granted > 0)
         call<caf::ok_atom>(services_.executor, AcquireCores{},
                            [=, this](caf::ok_atom&) { choose(round.task, granted); });
     });
@@ -253,15 +258,18 @@ class Job {
 
   void choose(int task, int count) {
     if (plugins_) lease_.emplace(services_.executor);
+    const SearchActor search = idle_searches_.back();
+    idle_searches_.pop_back();
     const auto finish = [=, this](int unused) {
       give_back(task, unused);
       lease_ ? lease_.reset() : self_->send(services_.executor, ReleaseCores{});
-      proposing_ = false;
+      choosing_.erase(task);
+      idle_searches_.push_back(search);
     };
     if (!phases_.is(Phase::searching)) return finish(count);
     call<Proposals>(
-        search_,
-        Propose{task, session_.take_observations(task), count, session_.seconds_to_think(),
+        search,
+        Propose{task, session_.take_observations(task), count, session_.seconds_to_think(count_of(searches_)),
                 session_.take_seed(task)},
         [=, this](Proposals& proposals) {
           session_.charge(task, Activity::search, proposals.seconds);
@@ -407,7 +415,9 @@ class Job {
   Probes probes_;
   Finals finals_;
   Phases phases_;
-  SearchActor search_;
+  std::vector<SearchActor> searches_;
+  std::vector<SearchActor> idle_searches_;
+  std::set<int> choosing_;  ///< The tasks whose next round is being chosen.
   BuildService builders_;
   RunService runners_;
   std::shared_ptr<Plugins> plugins_;
@@ -417,7 +427,6 @@ class Job {
   std::shared_ptr<std::atomic<bool>> skips_check_ = std::make_shared<std::atomic<bool>>(false);
   bool is_checking_ = false;
   int hurried_finals_ = 0;
-  bool proposing_ = false;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "actors/ask.h"
 #include "actors/spawn.h"
 #include "search/cost/timing_slice.h"
+#include "search/cost/trained_model.h"
 #include "service/plugin/search_plugins.h"
 #include "service/tuning/preload.h"
 #include "support/stopwatch.h"
@@ -40,7 +41,11 @@ class Search {
         model_(system, std::move(model), task),
         all_plugins_(std::move(plugins)),
         policy_(make_policy(plan.spec.strategy, task_, model_, seed_)),
-        longest_whole_seconds_(plan.longest_whole_seconds()) {}
+        longest_whole_seconds_(plan.longest_whole_seconds()),
+        trusts_model_(!all_plugins_ && plan.spec.strategy == "evolutionary" &&
+                      !trained_model_for(task_.target.processor).forest.leaves.empty()) {
+    policy_->set_first_effort(plan.thoroughness());
+  }
 
   i64 preload(Preload& request) {
     if (all_plugins_) {
@@ -50,12 +55,13 @@ class Search {
     PreloadRecords records(request.key, std::move(request.records), codegen_);
     records.before_search(*policy_, request.programs);
     for (const Trace& trace : plugins_ ? plugins_->before_search() : std::vector<Trace>()) policy_->suggest(trace);
-    // Trying the safe schedule first gives a result however soon the job ends. But the first candidate may be run
-    // unsliced, so a large kernel starts from a better guess.
-    safe_ = safe_schedule(task_);
-    const std::optional<Candidate> safe = policy_->space().replay(*safe_);
-    if (longest_whole_seconds_ == 0 || !safe || rough_seconds(safe->tree, task_.target) <= longest_whole_seconds_)
-      suggest_safe();
+    // Where no model has been trained, the safe schedule is the surest way to a result, however soon the job ends.
+    // But the first candidate may be run unsliced, so a large kernel starts from a better guess.
+    if (!trusts_model_) {
+      const std::optional<Candidate> safe = policy_->space().replay(safe_schedule(task_));
+      if (longest_whole_seconds_ == 0 || !safe || rough_seconds(safe->tree, task_.target) <= longest_whole_seconds_)
+        suggest_safe();
+    }
     for (const Record& winner : request.relatives) policy_->adapt(parse_trace(winner.trace));
     return records.loaded();
   }
@@ -66,10 +72,17 @@ class Search {
     if (request.count == 0) return proposals;
     policy_->tell(request.observations);
     if (request.seed) policy_->adapt(*request.seed);
+    for (const Observation& result : request.observations) {
+      has_worked_ = has_worked_ || result.outcome == Outcome::ok;
+      if (!has_worked_) suggest_safe();
+    }
     const Stopwatch choosing;
-    for (Candidate& candidate : policy_->ask(request.count))
+    std::vector<Candidate> round = policy_->ask(request.count);
+    const bool has_run_out = count_of(round) < request.count;
+    if (has_run_out || !trusts_model_) suggest_safe();
+    if (has_run_out) append_all(round, policy_->ask(request.count - count_of(round)));
+    for (Candidate& candidate : round)
       proposals.round.push_back({std::move(candidate.trace), candidate.hash, candidate.score});
-    suggest_safe();
     const double allowed = request.seconds_each * request.count;
     if (allowed > 0) {
       effort_ = std::clamp(effort_ * std::clamp(allowed / choosing.seconds(), 0.5, 1.2), 0.01, 1.0);
@@ -86,7 +99,7 @@ class Search {
 
  private:
   void suggest_safe() {
-    if (const std::optional<Trace> trace = std::exchange(safe_, std::nullopt)) policy_->suggest(*trace);
+    if (!std::exchange(has_suggested_safe_, true)) policy_->suggest(safe_schedule(task_));
   }
 
   Task task_;
@@ -99,19 +112,23 @@ class Search {
   std::unique_ptr<SearchPolicy> policy_;
   double effort_ = 1;
   double longest_whole_seconds_;
-  std::optional<Trace> safe_;  ///< Until it has been suggested.
+  bool trusts_model_;  ///< The first trial is its choice, and the safe schedule only a fall-back.
+  bool has_worked_ = false;
+  bool has_suggested_safe_ = false;
 };
 
 }  // namespace
 
-SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
-                         const std::shared_ptr<Plugins>& plugins) {
+std::vector<SearchActor> spawn_searches(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
+                                        const std::shared_ptr<Plugins>& plugins, int count) {
   auto searches = std::make_shared<std::deque<Search>>();
   for (int task = 0; task < count_of(plan.tasks); ++task)
     searches->emplace_back(system, plan, task, model, plugins);
-  return spawn_blocking(system, [searches]() -> SearchActor::behavior_type {
-    return {guarded<Preload>([=](auto& request) { return searches->at(request.task).preload(request); }),
-            guarded<const Propose>([=](auto& request) { return searches->at(request.task).propose(request); })};
+  return mapped(numbers_below(count), [&](int) -> SearchActor {
+    return spawn_blocking(system, [searches]() -> SearchActor::behavior_type {
+      return {guarded<Preload>([=](auto& request) { return searches->at(request.task).preload(request); }),
+              guarded<const Propose>([=](auto& request) { return searches->at(request.task).propose(request); })};
+    });
   });
 }
 

@@ -41,9 +41,10 @@ RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChange
 /// It takes a model for each task. Their training keeps the executor from timing.
 CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
                                 const ExecutorActor& executor);
-/// `plugins` is null if the job has none.
-SearchActor spawn_search(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
-                         const std::shared_ptr<Plugins>& plugins);
+/// Any of them serves any task, but a task must have only one request at a time. `plugins` is null if the job has
+/// none.
+std::vector<SearchActor> spawn_searches(caf::actor_system& system, const JobPlan& plan, const CostModelActor& model,
+                                        const std::shared_ptr<Plugins>& plugins, int count);
 PluginBuilderActor spawn_plugin_builder(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
                                         const ExecutorActor& executor);
 PluginRunnerActor spawn_plugin_runner(caf::actor_system& system, const std::shared_ptr<Plugins>& plugins,
@@ -64,6 +65,7 @@ struct Services {
   int round_size = 1;  ///< Candidates to choose at a time, for each device.
   std::filesystem::path programs;
   std::vector<Offer> own_devices;  ///< Only these can reach a model's file.
+  int most_searches = 1;           ///< How many of a job's tasks may choose candidates at once.
 };
 
 struct JobStart {

@@ -16,7 +16,9 @@
 namespace hone {
 namespace {
 
-constexpr size_t most_samples = 50'000;
+constexpr double most_samples = 50'000;
+/// Keeping a sample, and judging it in a trial, costs about as much as so many operations.
+constexpr double work_per_sample = 30;
 constexpr int fewest_runs = 8;
 constexpr i64 segments = 16;
 /// The reference does about 1e8 operations a second.
@@ -106,7 +108,10 @@ void Checker::sample(Output& output, double work_limit, Rng& rng) {
     if (!taken.insert(run.low).second) return;
     for (i64 at = run.low; at <= run.high; ++at) output.samples.emplace_back(at, reference_.at(output.tensor, at));
   };
-  const auto affordable = [&] { return reference_.work() < work_limit && output.samples.size() < most_samples; };
+  const double sample_limit = (work_limit - reference_.work()) / work_per_sample;
+  const auto affordable = [&] {
+    return reference_.work() < work_limit && count_of(output.samples) < std::min(sample_limit, most_samples);
+  };
   take(0);
   take(elements - 1);
   for (i64 draw = 0; (draw < fewest_runs && !is_slow()) ||
@@ -223,9 +228,9 @@ std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::ve
   return checker;
 }
 
-std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vector<void*>& data) {
+std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vector<void*>& data, double work) {
   // They lie at the ends of their tensors, where the first samples are taken.
-  constexpr double work = 1.5e6;
+  constexpr double share_of_work = 0.125;
   // In both operands of a product, they would leave no element with a known value.
   int largest = -1;
   for (const int id : kernel.arguments()) {
@@ -238,7 +243,7 @@ std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vec
     }
   }
   if (largest >= 0) add_extremes(kernel.tensors[largest], data[largest]);
-  return std::make_unique<Checker>(kernel, data, work, true);
+  return std::make_unique<Checker>(kernel, data, share_of_work * work, true);
 }
 
 }  // namespace hone

@@ -63,6 +63,7 @@ std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::ve
 
 /// Puts extreme values among the inputs, which are filled already, and gives their checker. Weights stay as they
 /// are.
-std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vector<void*>& data);
+std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vector<void*>& data,
+                                            double work = usual_check_work);
 
 }  // namespace hone

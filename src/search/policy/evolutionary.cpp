@@ -17,6 +17,7 @@ constexpr int members_per_niche = 4;
 constexpr size_t kept_fastest = 24;
 constexpr int first_generations = 8;
 constexpr int first_generation_size = 200;
+constexpr double least_first_effort = 0.3;
 /// The chance that a trial goes to a neighbour of a fast measured candidate, rather than to the model's favourite.
 constexpr double descent_share = 0.3;
 /// The chance of mutating a child again. Some changes help only together, such as a new tile and its loop's place.
@@ -73,7 +74,8 @@ class EvolutionaryPolicy : public SearchPolicy {
       started_ = true;
       // A kernel of many stages takes longer to sample.
       sampling_share_ = std::clamp(4.0 / count_of(Schedule(task_.kernel).order()), 0.02, 1.0);
-      const int size = static_cast<int>(first_generation_size * std::max(effort_, 0.3));
+      const int size = static_cast<int>(first_generation_size *
+                                        std::max(std::min(effort_, std::sqrt(first_effort_)), least_first_effort));
       breed(2 * size, 1);
       for (int generation = 0; generation < first_generations; ++generation) breed(size, 0.1);
     }

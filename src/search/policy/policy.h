@@ -34,6 +34,8 @@ class SearchPolicy {
   void adapt(const Trace& trace);
   /// From 1, the default, down to 0: how much of its usual work a policy puts into choosing each candidate.
   void set_effort(double effort) { effort_ = effort; }
+  /// Likewise for what it does once, before its first choice.
+  void set_first_effort(double effort) { first_effort_ = effort; }
   /// They must outlive the policy.
   void extend(Extensions& extensions) { extensions_ = &extensions; }
 
@@ -60,6 +62,7 @@ class SearchPolicy {
   Space space_;
   Rng rng_;
   double effort_ = 1;
+  double first_effort_ = 1;
 
  private:
   std::unordered_set<u64> taken_;

@@ -23,6 +23,8 @@ struct JobPlan {
   bool is_timed_by_hone() const { return spec.builder.empty() && spec.runner.empty() && !spec.estimated; }
   /// Candidates that should take longer for a call are ranked on slices. 0 if all are timed whole.
   double longest_whole_seconds() const;
+  /// From 1 down, as each task has less time: the share of their usual work that its fixed costs get.
+  double thoroughness() const;
   /// 0 where Hone cannot say.
   double least_possible_seconds(int task) const;
   /// The same job with just one of its tasks.

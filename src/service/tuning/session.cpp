@@ -53,7 +53,8 @@ Session::Session(JobPlan plan, JobStatus earlier)
 /// It grows with the search, whose best candidates lie ever closer, but is capped so that cancelling is quick.
 double Session::finals_seconds(int task, double searched_seconds) const {
   const double best = status_.tasks[task].best_seconds;
-  return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 + 10 * best;
+  return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) +
+         (0.1 + 10 * best) * std::sqrt(plan_.thoroughness());
 }
 
 double Session::ranges_seconds(double now) const {
@@ -114,7 +115,7 @@ i64 Session::batch_limit(double now) const {
   return static_cast<i64>(limit);
 }
 
-std::optional<Session::Round> Session::next_round(int most, double now) {
+std::optional<Session::Round> Session::next_round(int most, double now, const std::set<int>& choosing) {
   most = static_cast<int>(std::min<i64>(most, batch_limit(now) - in_flight()));
   const i64 trials_left = plan_.spec.trials < 0 ? INT32_MAX : plan_.spec.trials - status_.trials() - in_flight();
   if (most <= 0 || (trials_left <= 0 && !plan_.spec.model)) return std::nullopt;
@@ -125,8 +126,11 @@ std::optional<Session::Round> Session::next_round(int most, double now) {
     if (needs_first_result(task) && state.in_flight == 0) return Round{task, ++state.in_flight};
     // A task's first result sets the timeout of its later trials, so no more start until it has come.
     others_wait = others_wait || (!state.ranking.best_so_far() && state.in_flight > 0);
-    if (state.ranking.best_so_far() && !state.exhausted && !converged(task)) open.push_back(outlook_of(task));
+    if (state.ranking.best_so_far() && !state.exhausted && !choosing.contains(task) && !converged(task))
+      open.push_back(outlook_of(task));
   }
+  // One device is kept busy by one search, and a second would take trials from the task that has most to gain.
+  if (count_of(choosing) >= devices_) return std::nullopt;
   if (others_wait || open.empty() || trials_left <= 0 || out_of_time(now)) return std::nullopt;
   const auto count = static_cast<int>(std::min<i64>(most, trials_left));
   const int task = scheduler_.next(open, count);
@@ -168,12 +172,12 @@ std::vector<Proposal> Session::accept(int task, int asked, std::vector<Proposal>
   return round;
 }
 
-double Session::seconds_to_think() const {
+double Session::seconds_to_think(int searches) const {
   if ((devices_ == 1 && plan_.spec.plugins.empty()) || status_.trials() == 0) return 0;
   // A node has a few builders for its one device. The search needs the rest of its time for training.
   const double trial = (status_.spent.at(Activity::run) + status_.spent.at(Activity::build) / 4) /
                        static_cast<double>(status_.trials());
-  return (devices_ == 1 ? 0.25 : 0.5) * trial / devices_;
+  return (devices_ == 1 ? 0.25 : 0.5) * trial * std::min(searches, devices_) / devices_;
 }
 
 StopReason Session::stop_reason(double now) const {
@@ -212,6 +216,7 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
                      plan_.has_cold_inputs(task),
                      std::move(artifacts)};
   request.need = plan_.need;
+  request.check_effort = plan_.thoroughness();
   request.cold_weights = plan_.tasks[task].target.cold_weights && purpose != RunRequest::Purpose::baseline;
   if (plan_.spec.estimated) {
     request.estimated = true;

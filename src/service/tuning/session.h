@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "search/policy/policy.h"
 #include "service/tuning/claims.h"
 #include "service/tuning/job_plan.h"
@@ -35,7 +37,8 @@ class Session {
   bool has_budget() const { return plan_.spec.seconds > 0 || plan_.spec.trials >= 0; }
 
   /// What to propose next, if anything. Those trials count as in flight until they are recorded or released.
-  std::optional<Round> next_round(int most, double now);
+  /// The tasks that are `choosing` have a round that is not answered yet.
+  std::optional<Round> next_round(int most, double now, const std::set<int>& choosing = {});
   void release(int task, int count) { tasks_[task].in_flight -= count; }
   /// Takes the answer to a round of `asked`, and gives those that are to be tried. The rest are for `release`.
   std::vector<Proposal> accept(int task, int asked, std::vector<Proposal> round, Claims& claims);
@@ -43,8 +46,9 @@ class Session {
   void settle(int task) { tasks_[task].settled = true; }
   void set_devices(int count) { devices_ = std::max(count, 1); }
   int devices() const { return devices_; }
-  /// How long the search may take to choose a candidate and still keep all devices busy. 0 is no limit.
-  double seconds_to_think() const;
+  /// How long each of so many searches may take to choose a candidate and still keep all devices busy. 0 is no
+  /// limit.
+  double seconds_to_think(int searches = 1) const;
   /// The results that the task's search has not been told yet.
   std::vector<Observation> take_observations(int task) { return std::exchange(tasks_[task].untold, {}); }
   /// Decisions of a similar task that are worth a trial.

@@ -107,6 +107,7 @@ struct RunRequest {
   bool first_check = false;
   bool extremes = false;  ///< The finals or the survey end with a round of extreme values.
   std::vector<SizeValues> sizes = {};
+  double check_effort = 1;  ///< The share of its usual work that the reference may do, for a task with little time.
 };
 
 struct Measurement {

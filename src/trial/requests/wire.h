@@ -27,7 +27,7 @@ HONE_WIRE(hone::BuildResult, x.outcome, x.message, x.input_at_fault, x.artifact,
           x.node, x.cuda);
 HONE_WIRE(hone::RunRequest, x.owner, x.purpose, x.source, x.threads, x.cold_cache, x.artifacts,
           x.best_so_far_seconds, x.deadline_seconds, x.budget_seconds, x.need, x.gpu, x.estimated, x.processor,
-          x.cold_weights, x.first_check, x.extremes, x.sizes);
+          x.cold_weights, x.first_check, x.extremes, x.sizes, x.check_effort);
 HONE_WIRE(hone::Measurement, x.outcome, x.message, x.seconds, x.times, x.best_so_far_seconds, x.best_so_far_median,
           x.checked, x.turns, x.disturbed_turns);
 HONE_WIRE(hone::RunResult, x.measurements, x.device, x.seconds, x.node, x.spoils_runner);

@@ -30,16 +30,17 @@ void Bench::change_inputs(const std::function<void()>& change) {
 }
 
 void Bench::prepare_checks(double work) {
-  if (!checker_)
-    change_inputs([&] {
-      checker_ = fill_telling_inputs(kernel_, by_tensor_, real_values, patterns_for(kernel_, real_values)[0], work);
-    });
+  if (work <= check_work_) return;
+  // An earlier checker may have changed the inputs.
+  const auto held = checker_ ? std::nullopt : std::optional(patterns_for(kernel_, real_values)[0]);
+  change_inputs([&] { checker_ = fill_telling_inputs(kernel_, by_tensor_, real_values, held, work); });
+  check_work_ = work;
 }
 
 bool Bench::add_extremes() {
   if (checker_->is_slow()) return false;
   checker_.reset();
-  change_inputs([&] { checker_ = add_extreme_inputs(kernel_, by_tensor_); });
+  change_inputs([&] { checker_ = add_extreme_inputs(kernel_, by_tensor_, check_work_); });
   return true;
 }
 

@@ -39,6 +39,7 @@ class Bench {
   std::vector<void*> arguments_;
   std::vector<void*> by_tensor_;
   std::unique_ptr<Checker> checker_;
+  double check_work_ = 0;
   std::vector<cuda::DeviceBuffer> copies_;
 };
 

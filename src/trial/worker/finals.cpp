@@ -8,7 +8,8 @@ namespace hone {
 namespace {
 
 constexpr int fewest_rounds = 3;
-/// How far the finals may pass their budget to get that many rounds, or a second finalist.
+/// How far the finals may pass their budget to get that many rounds, or a second finalist. The many finals of a
+/// short job each get less, as their checks do.
 constexpr double grace_seconds = 0.3;
 
 struct Finalist {
@@ -88,7 +89,7 @@ class FinalRounds {
   /// It leaves time for the winner's call on extreme values.
   bool has_time_for(double seconds, bool with_grace) const {
     return watch_.seconds() + seconds + best()->seconds <
-           request_.budget_seconds + (with_grace ? grace_seconds : 0);
+           request_.budget_seconds + (with_grace ? request_.check_effort * grace_seconds : 0);
   }
 
   static void take_turn(Finalist& finalist) {

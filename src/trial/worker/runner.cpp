@@ -88,7 +88,8 @@ Bench& Runner::bench_for(const RunRequest& request, bool real_values) {
     benches_.emplace_front(request.source, real_values, request.threads);
   }
   benches_.front().owner = request.owner;
-  if (request.purpose != RunRequest::Purpose::baseline) benches_.front().prepare_checks();
+  if (request.purpose != RunRequest::Purpose::baseline)
+    benches_.front().prepare_checks(request.check_effort * usual_check_work);
   return benches_.front();
 }
 
