@@ -24,6 +24,8 @@ from hone.ranges import function_of
 KernelLike: TypeAlias = Kernel | str | os.PathLike[str]
 Status: TypeAlias = dict[str, Any]
 POLL_SECONDS = 0.2
+# In the protocol, 0 seconds are no limit. This budget gives each task its first result and no more.
+LEAST_SECONDS = 1e-3
 
 
 class Options(TypedDict, total=False):
@@ -108,16 +110,15 @@ def spec_of(
     if unknown := sorted(options.keys() - Options.__annotations__.keys()):
         raise InputError(f"there is no option '{unknown[0]}'; there are {', '.join(Options.__annotations__)}")
     spec: dict[str, Any] = {"seed": random.SystemRandom().getrandbits(32), **options, "kernels": []}
-    for budget in ("time", "trials"):
-        if not isinstance(spec.get(budget, 1), int | float) or not spec.get(budget, 1) > 0:
-            raise InputError(
-                f"{budget} is a positive number{' of seconds' * (budget == 'time')}, not {spec[budget]!r}"
-            )
+    if not isinstance(spec.get("time", 0), int | float) or not spec.get("time", 0) >= 0:
+        raise InputError(f"time is 0 or a positive number of seconds, not {spec['time']!r}")
+    if not isinstance(spec.get("trials", 1), int | float) or not spec.get("trials", 1) > 0:
+        raise InputError(f"trials is a positive number, not {spec['trials']!r}")
     if isinstance(spec.get("target"), list | tuple):
         if not (may_be_a_fleet and spec["target"]):
             raise InputError("target is one name; only export and load take a list of them")
         spec["targets"], spec["target"] = list(spec["target"]), spec["target"][0]
-    spec["seconds"] = spec.pop("time", 0)
+    spec["seconds"] = max(spec.pop("time"), LEAST_SECONDS) if "time" in spec else 0
     spec["estimated"] = spec.pop("estimate", False)
     plugins = plugin_spec(spec.pop("plugins", []), spec.pop("params", {}), spec.pop("plugin_timeout", None))
     if plugins["files"] or plugins["objects"]:

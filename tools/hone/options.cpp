@@ -148,10 +148,12 @@ class Grammar {
   void search(CLI::App& app) {
     const std::map<std::string, double> units{{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}};
     const CLI::Validator in_seconds = CLI::AsNumberWithUnit(units).description("");
-    option(app, "--time", "TIME", options_.spec.seconds,
-           "Time budget, such as 20s or 5m [until it stops improving]")
+    app.add_option_function<double>(
+           "--time", [this](double seconds) { options_.spec.seconds = std::max(seconds, JobSpec::least_seconds); },
+           "Time budget, such as 20s or 5m; 0s tries only the first choice [until it stops improving]")
+        ->type_name("TIME")
         ->transform(in_seconds)
-        ->check(CLI::Range(1e-3, 1e8).description(""));
+        ->check(CLI::Range(0.0, 1e8).description(""));
     app.add_option("--trials", options_.spec.trials, "Budget of new trials")
         ->check(CLI::Range(i64{1}, i64{1'000'000'000}).description(""));
     app.add_option("--priority", options_.spec.priority, "-100 to 100; jobs wait for those with a higher one [0]");

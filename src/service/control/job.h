@@ -30,6 +30,9 @@ struct PluginSpec {
 
 /// What the user asked for. It is sent and stored as JSON.
 struct JobSpec {
+  /// The budget that stands for `--time 0s`. Each task gets its first result whatever the budget, and here no more.
+  static constexpr double least_seconds = 1e-3;
+
   std::vector<Source> sources;
   std::string target = "cpu";
   int threads = 0;  ///< 0 is one for each core.
