@@ -23,6 +23,9 @@ constexpr int fewest_runs = 8;
 constexpr i64 segments = 16;
 /// The reference does about 1e8 operations a second.
 constexpr double slow_work = 4e7;
+/// Extreme values get this share of the work. They lie at the ends of their tensors, where the first samples are
+/// taken.
+constexpr double strict_share = 0.125;
 
 /// Each coordinate is at an end, next to one, or anywhere.
 i64 draw_position(const std::vector<i64>& shape, double edge_chance, Rng& rng) {
@@ -90,6 +93,8 @@ Checker::Checker(const Kernel& kernel, const std::vector<void*>& data, double wo
     : kernel_(kernel),
       data_(data),
       initial_(initial_contents(kernel)),
+      most_work_(slow_work *
+                 std::min(1.0, work / (is_strict ? strict_share * usual_check_work : usual_check_work))),
       reference_(kernel, data_for_reference(kernel, data, initial_), is_strict) {
   for (int id = 0; id < count_of(kernel.tensors); ++id) {
     if (kernel.tensors[id].role == Role::output) outputs_.push_back({id});
@@ -114,7 +119,7 @@ void Checker::sample(Output& output, double work_limit, Rng& rng) {
   };
   take(0);
   take(elements - 1);
-  for (i64 draw = 0; (draw < fewest_runs && !is_slow()) ||
+  for (i64 draw = 0; (draw < fewest_runs && reference_.work() < most_work_) ||
                      (affordable() && draw < 2 * elements && count_of(output.samples) < elements);
        ++draw) {
     take(draw_position(tensor.shape, draw % 2 == 0 ? 0.7 : 0.1, rng));
@@ -229,8 +234,6 @@ std::unique_ptr<Checker> fill_telling_inputs(const Kernel& kernel, const std::ve
 }
 
 std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vector<void*>& data, double work) {
-  // They lie at the ends of their tensors, where the first samples are taken.
-  constexpr double share_of_work = 0.125;
   // In both operands of a product, they would leave no element with a known value.
   int largest = -1;
   for (const int id : kernel.arguments()) {
@@ -243,7 +246,7 @@ std::unique_ptr<Checker> add_extreme_inputs(const Kernel& kernel, const std::vec
     }
   }
   if (largest >= 0) add_extremes(kernel.tensors[largest], data[largest]);
-  return std::make_unique<Checker>(kernel, data, share_of_work * work, true);
+  return std::make_unique<Checker>(kernel, data, strict_share * work, true);
 }
 
 }  // namespace hone

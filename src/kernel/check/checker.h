@@ -51,6 +51,7 @@ class Checker {
   const Kernel& kernel_;
   std::vector<void*> data_;
   std::map<int, std::string> initial_;  ///< What the outputs that are updated in place hold before a call.
+  double most_work_;  ///< Beyond this, it makes do with the first and the last element of each output.
   Reference reference_;
   std::vector<Output> outputs_;
 };

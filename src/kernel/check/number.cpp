@@ -17,7 +17,7 @@ struct Format {
   double tiny;
 };
 
-Format format_of(Type type) {
+[[gnu::always_inline]] inline Format format_of(Type type) {
   if (type == Type::f16) return {0x1.01p-11, 0x1p11, largest_finite(type), 0x1p-24};
   if (type == Type::bf16) return {0x1.01p-8, 0x1p8, largest_finite(type), 0x1p-124};
   // The reference rounds too, as much as f64 code does.
@@ -30,7 +30,7 @@ bool is_whole(double value) {
 }
 
 /// Adds the error of rounding to the type, this many times.
-Number rounded(Type type, double value, double error, double roundings) {
+[[gnu::always_inline]] inline Number rounded(Type type, double value, double error, double roundings) {
   const Format format = format_of(type);
   if (!(std::abs(value) + error <= format.largest)) return {value, 0, unknown};
   return {value, 0,
@@ -123,11 +123,14 @@ void write_number(Type type, double real, i64 integer, char* element) {
 }
 
 Number operate(Op op, Type type, const Number& a, const Number& b, const Number& c) {
-  // Nearly all of a check's operations are these, on inputs that are chosen to keep them exact.
-  if (type == Type::f32 && op == Op::mul && a.error == 0 && b.error == 0) {
-    const double product = a.real * b.real;
-    if (std::abs(product) <= std::numeric_limits<float>::max() && static_cast<float>(product) == product)
-      return {product};
+  // Nearly all of a check's operations are these. It is the general case below, with all that is known filled in.
+  if (type == Type::f32 && (op == Op::mul || op == Op::add)) {
+    const double value = op == Op::mul ? a.real * b.real : a.real + b.real;
+    const double error =
+        op == Op::mul ? (std::abs(a.real) + a.error) * b.error + std::abs(b.real) * a.error : a.error + b.error;
+    if (std::abs(value) + error <= std::numeric_limits<float>::max())
+      return rounded(Type::f32, value, error,
+                     a.error == 0 && b.error == 0 && static_cast<float>(value) == value ? 0 : 1);
   }
   if (op == Op::select) {
     Number chosen = a.integer != 0 ? b : c;

@@ -34,8 +34,8 @@ struct TypeInfo {
   double largest_finite = 0;
 };
 
-/// The table of types.
-constexpr TypeInfo info_of(Type type) {
+/// The table of types. Once it is inlined, a use of one field is a single look-up.
+[[gnu::always_inline]] constexpr TypeInfo info_of(Type type) {
   switch (type) {
     case Type::boolean: return {"condition", "", 1, 0, 1};
     case Type::i8: return {"i8", "int8_t", 1, INT8_MIN, INT8_MAX};
