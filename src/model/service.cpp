@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <future>
+
 #include "hone/error.h"
 #include "kernel/anchors.h"
 #include "kernel/arguments.h"
@@ -17,6 +19,8 @@ namespace {
 
 /// Runs with noise, in pairs of opposite sign. One pair can miss a near tie by moving both of its sides alike.
 constexpr int nudge_draws = 8;
+/// Of weights. Making a library holds about three times as much.
+constexpr i64 most_bytes_side_by_side = 256 << 20;
 
 enum class Form : std::uint8_t { tuned, untuned, nudged };
 
@@ -97,6 +101,14 @@ std::vector<Run> runs_of(const ModelRequest& request, const Program& program) {
 }
 
 void check(const ModelRequest& request, ModelReply& reply) {
+  // Much of making a library is the work of one thread, so the two are made side by side if memory is no concern.
+  const bool is_small = request.gpu < 0 && request.model.weight_bytes <= most_bytes_side_by_side;
+  bool is_in_halves = false;
+  std::future<LoadedModel> untuned_model = std::async(is_small ? std::launch::async : std::launch::deferred, [&] {
+    Reading plain = read_program(request.model, request.target.processor, Form::untuned);
+    is_in_halves = has_halves(plain.program);
+    return LoadedModel(std::move(plain.graph), plain.program, {request.target}, request.gpu);
+  });
   Reading optimized = read_program(request.model, request.target.processor, Form::tuned);
   std::vector<Run> runs = runs_of(request, optimized.program);
   const auto seconds_for = [&](const Run& run, double seconds) {
@@ -104,12 +116,13 @@ void check(const ModelRequest& request, ModelReply& reply) {
   };
   std::optional<LoadedModel> model(std::in_place, std::move(optimized.graph), optimized.program,
                                    TargetSchedules{request.target, request.schedules}, request.gpu);
+  // Nothing else may run while it is timed.
+  if (is_small) untuned_model.wait();
   for (Run& run : runs)
     run.tuned = model->run(run.data.inputs, seconds_for(run, request.timing_seconds), run.sizes);
   model.reset();
 
-  Reading plain = read_program(request.model, request.target.processor, Form::untuned);
-  model.emplace(std::move(plain.graph), plain.program, TargetSchedules{request.target}, request.gpu);
+  model.emplace(untuned_model.get());
   const auto untuned_results =
       mapped(runs, [&](const Run& run) { return model->run(run.data.inputs, seconds_for(run, 0), run.sizes); });
   model.reset();
@@ -117,8 +130,7 @@ void check(const ModelRequest& request, ModelReply& reply) {
   for (size_t at = 0; at < runs.size() && reply.mismatch.empty(); ++at) {
     Run& run = runs[at];
     const Tensors& untuned = untuned_results[at].outputs;
-    OutputJudge judge(ports_at(optimized.program, run.sizes), std::move(run.tuned.outputs),
-                      has_halves(plain.program));
+    OutputJudge judge(ports_at(optimized.program, run.sizes), std::move(run.tuned.outputs), is_in_halves);
     const auto compare = [&] {
       OutputJudge::Verdict verdict = judge.compare({untuned.begin(), untuned.end()}, "the untuned one's", false);
       if (verdict.mismatch.empty())

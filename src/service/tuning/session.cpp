@@ -53,8 +53,7 @@ Session::Session(JobPlan plan, JobStatus earlier)
 /// It grows with the search, whose best candidates lie ever closer, but is capped so that cancelling is quick.
 double Session::finals_seconds(int task, double searched_seconds) const {
   const double best = status_.tasks[task].best_seconds;
-  return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) +
-         (0.1 + 10 * best) * std::sqrt(plan_.thoroughness());
+  return std::min(0.1 + 0.05 * searched_seconds, 2.0) / count_of(tasks_) + 0.1 * plan_.thoroughness() + 10 * best;
 }
 
 double Session::ranges_seconds(double now) const {
@@ -69,14 +68,20 @@ double Session::ranges_seconds(double now) const {
 
 /// A longer timing is likelier to include a period with no other load.
 double Session::model_timing_seconds(double now) const {
-  return std::clamp(0.025 * std::max(now, plan_.spec.seconds), 0.5, 5.0);
+  return std::clamp(0.025 * std::max(now, plan_.spec.seconds), 0.1, 5.0);
 }
 
 /// It builds the model twice, with its weights, and runs the untuned one once and the tuned one many times.
 double Session::model_check_seconds(double now) const {
   if (!plan_.spec.model) return 0;
-  return 0.5 + model_timing_seconds(now) + 0.05 * count_of(tasks_) +
-         static_cast<double>(plan_.spec.model->weight_bytes) / 1.2e8 + 20 * status_.tasks_seconds();
+  // As measured on two cores, with ResNet-50, MobileNetV3 and MiniLM.
+  constexpr double least_seconds = 0.2;
+  constexpr double seconds_per_task = 0.025;
+  constexpr double weight_bytes_per_second = 2e8;
+  constexpr double calls = 15;
+  return least_seconds + model_timing_seconds(now) + seconds_per_task * count_of(tasks_) +
+         static_cast<double>(plan_.spec.model->weight_bytes) / weight_bytes_per_second +
+         calls * status_.tasks_seconds();
 }
 
 double Session::search_deadline(double now) const {
@@ -84,9 +89,9 @@ double Session::search_deadline(double now) const {
   for (int task = 0; task < count_of(tasks_); ++task) {
     if (plan_.tasks[task].kernel.ranged) continue;
     // The finals compute reference outputs again, as a first trial does. With many tasks, that dominates.
-    reserved += std::max(finals_seconds(task, now), plan_.spec.model ? 2 * tasks_[task].first_run_seconds : 0);
+    reserved += std::max(finals_seconds(task, now), plan_.spec.model ? 1.5 * tasks_[task].first_run_seconds : 0);
   }
-  return plan_.spec.seconds - std::min(reserved, 0.3 * plan_.spec.seconds);
+  return plan_.spec.seconds - std::min(reserved, (plan_.spec.model ? 0.5 : 0.3) * plan_.spec.seconds);
 }
 
 bool Session::needs_first_result(int task) const {

@@ -21,6 +21,7 @@ constexpr size_t kept_benches = 512;
 constexpr size_t benches_of_a_job = 3;
 constexpr size_t reported_times = 16;
 constexpr double turn_seconds = 1.2e-3;
+constexpr double baseline_seconds = 25e-3;
 /// A candidate gets further turns beside the best so far while it may be the faster one.
 constexpr int most_turns = 3;
 
@@ -96,7 +97,7 @@ Bench& Runner::bench_for(const RunRequest& request, bool real_values) {
 Measurement Runner::baseline(const RunRequest& request) {
   candidate_->enter(request.artifacts.at(0), bench_for(request, false), request);
   Measurement measurement;
-  measurement.seconds = candidate_->time_for(0.025, measurement);
+  measurement.seconds = candidate_->time_for(baseline_seconds * std::sqrt(request.check_effort), measurement);
   return measurement;
 }
 
