@@ -18,12 +18,13 @@ import hone
 from support import DENSE, cli, output_of
 
 X = numpy.arange(64 * 64, dtype="float32").reshape(64, 64)
+# With this strategy the only trial is of the safe schedule, which is parallel.
+PARALLEL = ("--threads", 2, "--strategy", "random", "--trials", 1, "-o", "out")
 
 
 def test_a_library_survives_forks_unloading_signals_and_exits() -> None:
     scaling("model.onnx", 2)
-    # The only trial is of the safe schedule, which is parallel.
-    cli("tune", "model.onnx", "--threads", 2, "--trials", 1, "-o", "out")
+    cli("tune", "model.onnx", *PARALLEL)
     output_of("cc", "-O1", Path(__file__).with_name("server.c"), "-pthread", "-ldl", "-o", "server")
     for scene in ["fork", "fork among callers", *["exit among callers"] * 20, "unload", "threads", "signals"]:
         output_of("env", "OMP_NUM_THREADS=1", "./server", scene, "out/libmodel.so")
@@ -31,7 +32,7 @@ def test_a_library_survives_forks_unloading_signals_and_exits() -> None:
 
 def test_a_library_asks_for_nothing_but_an_old_glibc() -> None:
     scaling("model.onnx", 2)
-    cli("tune", "model.onnx", "--threads", 2, "--trials", 1, "-o", "out")
+    cli("tune", "model.onnx", *PARALLEL)
     listing = output_of("readelf", "--wide", "--dynamic", "--dyn-syms", "out/libmodel.so")
     assert re.findall(r"NEEDED.*\[(.*)\]", listing) == ["libm.so.6", "libpthread.so.0", "libdl.so.2", "libc.so.6"]
     assert "GLIBC_" not in listing
@@ -42,7 +43,7 @@ def test_a_library_asks_for_nothing_but_an_old_glibc() -> None:
 
 
 def test_a_program_that_uses_openmp_still_limits_and_places_the_threads() -> None:
-    cli("tune", DENSE, "--threads", 2, "--trials", 1, "-o", "out")
+    cli("tune", DENSE, *PARALLEL)
     Path("main.c").write_text("""
         #include <omp.h>
         #include <stdio.h>
@@ -56,6 +57,36 @@ def test_a_program_that_uses_openmp_still_limits_and_places_the_threads() -> Non
     for library in (["out/libdense.a"], ["-Lout", "-ldense", "-Wl,-rpath,out"]):
         output_of("cc", "-fopenmp", "main.c", "-Iout", *library, "-lm")
         assert output_of("env", "OMP_PROC_BIND=true", "./a.out") == "2 1"
+
+
+def test_a_library_can_run_on_the_threads_of_openmp() -> None:
+    scaling("model.onnx", 2)
+    cli("tune", "model.onnx", *PARALLEL)
+    Path("main.c").write_text("""
+        #include <stdio.h>
+        #include <sys/stat.h>
+        #include "model.h"
+        static float x[64 * 64], y[64 * 64];
+        int main(void) {
+          model_set_threads(3);
+          const int is_used = model_use_openmp(1);
+          #pragma omp parallel for num_threads(3)
+          for (int at = 0; at < 64 * 64; ++at) x[at] = at;
+          int wrong = 0;
+          for (int round = 0; round < 200; ++round) {
+            wrong += model(x, y);
+            for (int at = 0; at < 64 * 64; y[at++] = 0) wrong += y[at] != 2 * at;
+          }
+          struct stat threads;
+          stat("/proc/self/task", &threads);
+          printf("%d %d %d", is_used, wrong, (int)threads.st_nlink - 2);
+        }""")
+    for flags, printed in ((["-fopenmp"], "1 0 3"), ([], "0 0 3")):
+        output_of("cc", *flags, "main.c", "-Iout", "out/libmodel.a", "-lm")
+        assert output_of("./a.out") == printed
+    # OpenMP may give fewer threads than a call wants.
+    output_of("cc", "-fopenmp", "main.c", "-Iout", "out/libmodel.a", "-lm")
+    assert output_of("env", "OMP_THREAD_LIMIT=2", "./a.out") == "1 0 2"
 
 
 def test_python_loads_a_folder_with_no_daemon(monkeypatch: pytest.MonkeyPatch, state: Path) -> None:

@@ -173,6 +173,9 @@ __attribute__((weak)) const char {2}[] = __FILE__;
 /* Sets how many threads a call uses, and returns that number. 0 restores the default, which is the number that it
  * was tuned for, or fewer if the process has fewer cores. A negative number only asks. */
 )" + declare("int", "_set_threads", "int threads");
+    text +=
+        R"(/* With 1, calls run on the threads of the program's OpenMP, and not on the library's own. Returns whether they do. */
+)" + declare("int", "_use_openmp", "int is_wanted");
   }
   text += "\n/* The processor whose code runs here, or NULL if none can. */\n" +
           declare("const char*", "_target", "void");

@@ -254,7 +254,9 @@ class LibraryEmitter {
     }
     runtime_.publish(symbols("_target"), "runtime_target");
     runtime_.publish(symbols("_signature"), "runtime_signature");
-    if (!is_for_gpu_) runtime_.publish(symbols("_set_threads"), "runtime_set_threads");
+    for (const std::string suffix : {"_set_threads", "_use_openmp"}) {
+      if (!is_for_gpu_) runtime_.publish(symbols(suffix), "runtime" + suffix);
+    }
     if (interface_.is_model) runtime_.publish(symbols("_load"), "runtime_load");
     if (library_.has_array_entry) runtime_.publish({array_entry}, "runtime_call");
     if (!interface_.ports.has_weights()) return;

@@ -7,12 +7,16 @@ __attribute__((weak)) int omp_get_max_threads(void);
 __attribute__((weak)) int omp_get_num_places(void);
 __attribute__((weak)) int omp_get_place_num_procs(int place);
 __attribute__((weak)) void omp_get_place_proc_ids(int place, int* cpus);
+__attribute__((weak)) int omp_get_thread_num(void);
+// GCC's entry point for a parallel region, which LLVM's and Intel's libraries have too.
+__attribute__((weak)) void GOMP_parallel(void (*task)(void* data), void* data, unsigned threads, unsigned flags);
 
 const bool hone_steals_shares = true;
 
 enum { word_bits = 64, most_cpus = 8 * sizeof(cpu_set) };
 
 static _Atomic int core_count, limit_in_environment;
+static _Atomic bool uses_openmp;
 
 /// Those of the main thread and of this one. OpenMP may have bound both to one of its places, so all those count.
 static cpu_set allowed_cpus(void) {
@@ -54,8 +58,18 @@ int thread_limit(void) {
   return omp_get_max_threads ? omp_get_max_threads() : limit_in_environment > 0 ? limit_in_environment : cores;
 }
 
-/// A server often gives each child of a fork cores of its own.
-static void forget_cores(void) { core_count = 0; }
+int runtime_use_openmp(int is_wanted) { return uses_openmp = is_wanted && GOMP_parallel && omp_get_thread_num; }
+
+void with_threads(void (*call)(void* frame), void* frame, int threads) {
+  if (!uses_openmp) return call(frame);
+  hone_borrow_threads((struct hone_lender){GOMP_parallel, omp_get_thread_num}, call, frame, threads);
+}
+
+/// A server often gives each child of a fork cores of its own. GCC's OpenMP would wait there for its lost threads.
+static void forget_cores(void) {
+  core_count = 0;
+  uses_openmp = false;
+}
 
 __attribute__((constructor)) static void recount_after_forks(void) {
   on_fork(NULL, NULL, forget_cores, (void*)&core_count);

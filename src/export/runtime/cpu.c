@@ -153,9 +153,23 @@ int make_plan(void* const* pointers, void* stream, void** plan) {
   return status;
 }
 
+struct run {
+  char* plan;
+  void* const* pointers;
+  int threads;
+  int status;
+};
+
+static void make_run(void* frame) {
+  struct run* run = frame;
+  run->status = make_calls(run->plan, run->pointers, run->threads);
+}
+
 int run_plan(const void* plan, void* const* pointers, void* stream) {
   (void)stream;
-  return make_calls((char*)plan, pointers, threads_of_a_call());
+  struct run run = {(char*)plan, pointers, threads_of_a_call(), success};
+  with_threads(make_run, &run, run.threads);
+  return run.status;
 }
 
 int run_once(void* const* pointers, void* stream) {

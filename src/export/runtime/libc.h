@@ -50,6 +50,7 @@ int pthread_mutex_lock(mutex* lock);
 int pthread_mutex_unlock(mutex* lock);
 int pthread_once(int* once, void (*function)(void));
 int pthread_create(thread_handle* thread, const void* attributes, void* (*start)(void*), void* argument);
+thread_handle pthread_self(void);
 int pthread_join(thread_handle thread, void** result);
 int pthread_sigmask(int how, const signal_set* set, signal_set* before);
 int sigfillset(signal_set* set);

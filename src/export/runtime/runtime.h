@@ -75,5 +75,9 @@ const char* runtime_target(void);
 /// On a CPU: aligned memory, in huge pages if it is large. It goes back with `free`.
 char* allocate_tensors(size_t bytes);
 
-/// The most threads that a call uses unless it is told otherwise. cores.c or serial.c defines it.
+// cores.c or serial.c defines these.
+/// The most threads that a call uses unless it is told otherwise.
 int thread_limit(void);
+int runtime_use_openmp(int is_wanted);
+/// Runs `call`, on OpenMP's threads if the program has asked for that.
+void with_threads(void (*call)(void* frame), void* frame, int threads);

@@ -38,6 +38,10 @@ static struct team {
   struct worker** workers;
 } teams[most_teams];
 
+/// One call at a time may have a team of another pool's threads.
+static struct team borrowed;
+static _Atomic thread_handle borrower;
+
 static void pause_core(void) {
 #ifdef __x86_64__
   __builtin_ia32_pause();
@@ -75,6 +79,11 @@ static void tell(struct worker* worker, int state) {
   if (atomic_exchange(&worker->state, state) == asleep) syscall(sys_futex, &worker->state, (long)futex_wake, 1L);
 }
 
+static void run_share(struct worker* worker) {
+  worker->share(worker->frame, worker->index, worker->count);
+  atomic_store_explicit(&worker->state, idle, memory_order_release);
+}
+
 static void* work(void* own) {
   struct worker* worker = own;
   int placed_for = 0;
@@ -84,8 +93,7 @@ static void* work(void* own) {
     }
     if (!change_state(worker, offered, taken)) continue;
     if (placed_for != worker->count) hone_place_worker(worker->index, placed_for = worker->count);
-    worker->share(worker->frame, worker->index, worker->count);
-    atomic_store_explicit(&worker->state, idle, memory_order_release);
+    run_share(worker);
   }
   return NULL;
 }
@@ -124,7 +132,7 @@ static struct team* take_team(int threads) {
 }
 
 void hone_parallel(void (*share)(void* frame, int index, int count), void* frame, int threads) {
-  struct team* team = threads > 1 ? take_team(threads) : NULL;
+  struct team* team = threads <= 1 ? NULL : borrower && borrower == pthread_self() ? &borrowed : take_team(threads);
   if (!team) return share(frame, 0, 1);
   while (team->size < threads - 1) {
     if (!add_worker(team)) threads = team->size + 1;
@@ -149,8 +157,47 @@ void hone_parallel(void (*share)(void* frame, int index, int count), void* frame
   atomic_store_explicit(&team->is_taken, false, memory_order_release);
 }
 
+struct loan {
+  int (*thread_number)(void);
+  void (*call)(void* frame);
+  void* frame;
+};
+
+/// A borrowed thread stays only for one call, so it never sleeps.
+static void serve_loan(void* terms) {
+  const struct loan* loan = terms;
+  const int number = loan->thread_number();
+  if (number == 0) {
+    loan->call(loan->frame);
+    for (int at = 0; at < borrowed.size; ++at) borrowed.workers[at]->state = stopping;
+    return;
+  }
+  for (struct worker* worker = borrowed.workers[number - 1]; worker->state != stopping;) {
+    await_change(worker, idle, spin_nanoseconds, INT64_MAX);
+    if (change_state(worker, offered, taken)) run_share(worker);
+  }
+}
+
+void hone_borrow_threads(struct hone_lender lender, void (*call)(void* frame), void* frame, int threads) {
+  // The first team stands for the cores that this call uses.
+  if (threads <= 1 || atomic_exchange(&teams[0].is_taken, true)) return call(frame);
+  struct worker workers[threads - 1];
+  struct worker* pointers[threads - 1];
+  for (int at = 0; at < threads - 1; ++at) {
+    workers[at] = (struct worker){.state = idle, .index = at + 1};
+    pointers[at] = &workers[at];
+  }
+  borrowed = (struct team){.size = threads - 1, .workers = pointers};
+  borrower = pthread_self();
+  lender.run(serve_loan, &(struct loan){lender.thread_number, call, frame}, threads, 0);
+  borrower = 0;
+  borrowed.workers = NULL;
+  atomic_store_explicit(&teams[0].is_taken, false, memory_order_release);
+}
+
 /// The child of a fork has none of the workers, and starts its own when it needs them.
 static void forget_workers(void) {
+  borrower = 0;
   for (struct team* team = teams; team < teams + most_teams; ++team) {
     if (team->is_taken || team->workers) *team = (struct team){.is_taken = false};
   }

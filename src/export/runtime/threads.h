@@ -12,6 +12,15 @@ extern "C" {
 /// no more can be had.
 void hone_parallel(void (*share)(void* frame, int index, int count), void* frame, int threads);
 
+/// Another pool's way to run `task` on so many threads at once, with the caller as number 0. It is OpenMP's.
+struct hone_lender {
+  void (*run)(void (*task)(void* data), void* data, unsigned threads, unsigned flags);
+  int (*thread_number)(void);
+};
+
+/// Runs `call`, whose parallel loops then use the lender's threads in place of this pool's own.
+void hone_borrow_threads(struct hone_lender lender, void (*call)(void* frame), void* frame, int threads);
+
 // The pool's user defines the rest.
 /// A worker calls this before its first share, and whenever the count changes.
 void hone_place_worker(int index, int count);
