@@ -110,6 +110,7 @@ bool retune_briefly(Node& node, JobPlan plan, i64 trials) {
   plan.spec.cold_weights = plan.tasks[0].target.cold_weights;
   plan.spec.plugins = {};
   plan.spec.seconds = 0;
+  plan.spec.when_free = false;
   plan = with_anchor_tasks(std::move(plan));
   plan.spec.trials = trials * count_of(plan.tasks);
   if (!node.can_run(plan)) return false;

@@ -7,6 +7,7 @@
 #include "service/tuning/journal.h"
 #include "service/tuning/phases.h"
 #include "service/tuning/probes.h"
+#include "support/load_meter.h"
 
 namespace hone::actors {
 namespace {
@@ -48,8 +49,10 @@ class Job {
 
   void on_tick() {
     if (journal_.is_due(clock())) save();
+    if (session_.plan().spec.when_free) watch_load();
     publish_(journal_.shown(clock()));
-    if (const auto probe = phases_.is(Phase::searching) ? probes_.during_search(now()) : std::nullopt)
+    if (const auto probe =
+            phases_.is(Phase::searching) && !is_giving_way() ? probes_.during_search(now()) : std::nullopt)
       measure(*probe);
     if (plugins_ && plugins_->is_stalling()) self_->send(services_.runners, LendCredits{id()});
     advance();
@@ -78,6 +81,15 @@ class Job {
   int task_count() const { return count_of(session_.plan().tasks); }
   double clock() const { return clock_of(self_->system()); }
   double now() const { return journal_.running_seconds(clock()); }
+
+  void watch_load() {
+    // Where a core has two hardware threads, a program on either one slows it.
+    const Hardware& hardware = session_.plan().tasks[0].target.hardware;
+    is_machine_busy_ = !load_.is_free(session_.plan().need.cores * hardware.threads / hardware.cores, clock());
+    session_.status().waiting = is_giving_way() ? "other programs are using the machine" : "";
+  }
+
+  bool is_giving_way() const { return is_machine_busy_ && !*skips_check_ && session_.status().error.empty(); }
 
   void spawn_helpers() {
     const JobPlan& plan = session_.plan();
@@ -153,14 +165,15 @@ class Job {
     if (phases_.is(Phase::searching)) {
       if (const StopReason reason = session_.stop_reason(now()); reason != StopReason::none) stop(reason);
     }
-    while (phases_.is(Phase::searching) && choosing_.size() < searches_.size() && journal_.has_room()) {
+    while (phases_.is(Phase::searching) && choosing_.size() < searches_.size() && journal_.has_room() &&
+           !is_giving_way()) {
       const int most = std::min(services_.round_size * session_.devices(), largest_round);
       const std::optional<Session::Round> round = session_.next_round(most, now(), choosing_);
       if (!round) break;
       propose(*round);
     }
     phases_.settle();
-    if (phases_.is_waiting() || !phases_.is(Phase::finals)) return;
+    if (phases_.is_waiting() || !phases_.is(Phase::finals) || is_giving_way()) return;
     // Each of these may send requests, and this is called again once they have been answered.
     tell_plugins_of_last_trials();
     if (!phases_.is_waiting() && !phases_.is_suspended()) hold_finals();
@@ -353,6 +366,7 @@ class Job {
   void leave() {
     JobStatus& status = session_.status();
     status.seconds = now();
+    status.waiting.clear();
     phases_.leave();
     if (phases_.will_resume()) {
       status.state = JobState::queued;
@@ -425,6 +439,8 @@ class Job {
   std::optional<CoreLease> lease_;
   ModelActor model_worker_;
   std::shared_ptr<std::atomic<bool>> skips_check_ = std::make_shared<std::atomic<bool>>(false);
+  LoadMeter load_;
+  bool is_machine_busy_ = false;
   bool is_checking_ = false;
   int hurried_finals_ = 0;
 };

@@ -45,6 +45,7 @@ class Options(TypedDict, total=False):
     cost_model: str
     task_scheduler: str
     priority: int
+    when_free: bool
     plugins: Sequence[Plugin | str | os.PathLike[str]]
     params: Mapping[str, object]
     plugin_timeout: float

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import hone
-from support import DENSE
+from support import DENSE, cli, finished
 
 
 def test_a_job_is_steered_and_its_trials_listed() -> None:
@@ -22,6 +22,28 @@ def test_a_job_is_steered_and_its_trials_listed() -> None:
     assert status["state"] == "cancelled"
     assert len(job.trials()) == status["tasks"][0]["trials"]
     assert hone.load(hone.Kernel.read(DENSE, M=4)).parameters[0].shape == (4, 400)
+
+
+def test_no_time_gives_the_first_choice_of_the_model_checked() -> None:
+    (trial,) = finished(DENSE, time=0)[1]
+    assert trial["checked"] and trial["confirmed_seconds"] > 0
+    assert "sample " in trial["trace"] and trial["predicted_seconds"] > 0
+    assert cli("tune", DENSE, "-D", "M=3", "--time", "0s")["tasks"][0]["trials"] == 1
+
+
+def test_a_job_can_wait_until_the_machine_is_free() -> None:
+    spinners = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in os.sched_getaffinity(0)]
+    try:
+        job = hone.submit(DENSE, trials=3, when_free=True)
+        waiting = next(status for status in job.progress() if status["seconds"] > 2 or status["stop_reason"])
+        assert (waiting["waiting"], waiting["tasks"][0]["trials"]) == ("other programs are using the machine", 0)
+        cancelled = hone.submit(DENSE, sizes={"M": 5}, when_free=True)
+        cancelled.cancel()
+        assert cancelled.status()["state"] == "cancelled"
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
 
 
 def test_errors_are_exceptions(state: Path) -> None:

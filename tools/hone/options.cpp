@@ -157,6 +157,7 @@ class Grammar {
     app.add_option("--trials", options_.spec.trials, "Budget of new trials")
         ->check(CLI::Range(i64{1}, i64{1'000'000'000}).description(""));
     app.add_option("--priority", options_.spec.priority, "-100 to 100; jobs wait for those with a higher one [0]");
+    app.add_flag("--when-free", options_.spec.when_free, "Wait whenever other programs use the machine");
     seed(app);
     option(app, "--typical", "NAME=A,B,...", options_.typical,
            "The values of a range that matter most [spread geometrically]");

@@ -57,6 +57,7 @@ struct JobSpec {
   TypicalSizes typical = {};
   /// Once each kernel with run-time sizes has become a task for each anchor: what a second of each task counts for.
   std::vector<double> importance = {};
+  bool when_free = false;  ///< It waits whenever other programs use the daemon's machine.
 
   /// Takes a source with no text and a model's name for that model. Throws InputError.
   void add(Source source);

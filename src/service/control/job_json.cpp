@@ -25,7 +25,7 @@ void list_fields(ModelSpec& object, const auto& field) {
 
 void list_fields(JobSpec& object, const auto& field) {
   HONE_FIELDS(target, threads, cold_cache, seconds, trials, seed, strategy, cost_model, priority, builder, runner,
-              estimated, cold_weights, task_scheduler, nodes, name, typical, importance)
+              estimated, cold_weights, task_scheduler, nodes, name, typical, importance, when_free)
 }
 
 void list_fields(TaskStatus& object, const auto& field) {
