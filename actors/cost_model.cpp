@@ -3,11 +3,15 @@
 
 namespace hone::actors {
 
-CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
-                                const ExecutorActor& executor) {
-  const TrainerActor trainer = spawn_blocking(system, []() -> TrainerActor::behavior_type {
+TrainerActor spawn_trainer(caf::actor_system& system) {
+  return spawn_blocking(system, []() -> TrainerActor::behavior_type {
     return {guarded<const Fit>([](auto& request) { return Fitted{request.training()}; })};
   });
+}
+
+CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
+                                const ExecutorActor& executor) {
+  const TrainerActor trainer = spawn_trainer(system);
   return spawn_blocking(
       system, [=, models = std::move(models)](CostModelActor::pointer self) -> CostModelActor::behavior_type {
         self->attach_functor([trainer] { caf::anon_send_exit(trainer, caf::exit_reason::user_shutdown); });

@@ -7,6 +7,7 @@
 #include "service/tuning/journal.h"
 #include "service/tuning/phases.h"
 #include "service/tuning/probes.h"
+#include "service/tuning/recall.h"
 #include "support/load_meter.h"
 
 namespace hone::actors {
@@ -42,6 +43,7 @@ class Job {
   void start() {
     spdlog::info("job {} starts, with {} kernel(s)", id(), task_count());
     spawn_helpers();
+    if (learns_from_other_kernels(session_.plan())) recall_recent();
     for (int task = 0; task < task_count(); ++task) preload(task);
     for (const Probe& probe : probes_.at_start(now())) measure(probe);
     on_tick();
@@ -106,10 +108,11 @@ class Job {
     }
     std::vector<std::shared_ptr<CostModel>> models(plan.tasks.size());
     for (size_t task = 0; task < models.size(); ++task)
-      models[task] = make_cost_model(plan.spec.cost_model, plan.spec.seed + task);
+      models[task] = make_cost_model(plan.spec.cost_model, plan.spec.seed + task, experience_);
     // A job's plug-ins share one process, which answers one call at a time.
     const int search_count = plugins_ ? 1 : std::min(task_count(), services_.most_searches);
     const CostModelActor model = own(spawn_cost_model(system, models, services_.executor));
+    trainer_ = own(spawn_trainer(system));
     idle_searches_ = searches_ = mapped(spawn_searches(system, plan, model, plugins_, search_count), own);
     if (plan.spec.model)
       model_worker_ =
@@ -187,6 +190,19 @@ class Job {
       if (session_.has_observations(task))
         call<Proposals>(searches_[0], Propose{task, session_.take_observations(task)}, [](Proposals&) {});
     }
+  }
+
+  void recall_recent() {
+    const FindRecords query{
+        .key = session_.plan().key_of(0), .limit = Experience::timings_per_task, .is_for_recent = true};
+    call<RecordPage>(services_.store, query, [this](RecordPage& page) {
+      const auto training = [recent = std::move(page), target = session_.plan().tasks[0].target,
+                             experience = experience_] {
+        recall(recent, target, *experience);
+        return CostModel::Swap();
+      };
+      call<Fitted>(trainer_, Fit{training}, [](Fitted&) {});
+    });
   }
 
   void preload(int task) {
@@ -429,6 +445,8 @@ class Job {
   Probes probes_;
   Finals finals_;
   Phases phases_;
+  std::shared_ptr<Experience> experience_ = std::make_shared<Experience>();
+  TrainerActor trainer_;
   std::vector<SearchActor> searches_;
   std::vector<SearchActor> idle_searches_;
   std::set<int> choosing_;  ///< The tasks whose next round is being chosen.

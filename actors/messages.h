@@ -117,7 +117,8 @@ struct FindRecords {
   i64 limit = -1;
   std::string family;
   double flop = 0;
-  double least_seconds = 0;  ///< See `Store::records_for`.
+  double least_seconds = 0;    ///< See `Store::records_for`.
+  bool is_for_recent = false;  ///< Then it is for `Store::recent`, and `limit` is for each kernel.
 };
 /// The best record of each key that the workload has, the latest first.
 struct FindLatest {

@@ -38,6 +38,7 @@ using MembersChanged = std::function<void(std::vector<Offer>)>;
 BuilderPoolActor spawn_builder_pool(caf::actor_system& system, const MembersChanged& changed);
 RunnerPoolActor spawn_runner_pool(caf::actor_system& system, const MembersChanged& changed);
 
+TrainerActor spawn_trainer(caf::actor_system& system);
 /// It takes a model for each task. Their training keeps the executor from timing.
 CostModelActor spawn_cost_model(caf::actor_system& system, std::vector<std::shared_ptr<CostModel>> models,
                                 const ExecutorActor& executor);

@@ -1,11 +1,13 @@
 #include "actors/ask.h"
 #include "actors/spawn.h"
+#include "backend/common/version.h"
 
 namespace hone::actors {
 
 StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& database) {
   return spawn_blocking(system, [store = std::make_shared<Store>(database)]() -> StoreActor::behavior_type {
     const auto find_records = [store](const FindRecords& query) {
+      if (query.is_for_recent) return store->recent(query.key, codegen_version, query.limit);
       if (query.family.empty()) return store->records_for(query.key, query.least_seconds);
       return RecordPage{store->relatives(query.key, query.family, query.flop, query.limit)};
     };

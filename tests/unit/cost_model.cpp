@@ -2,8 +2,12 @@
 
 #include <catch2/catch.hpp>
 #include <cmath>
+#include <deque>
 
+#include "search/cost/experience.h"
+#include "search/cost/trained_model.h"
 #include "support/rng.h"
+#include "tests/support/kernels.h"
 
 namespace hone::test {
 
@@ -48,6 +52,69 @@ TEST_CASE("zero, equal and non-finite times never break a model") {
 TEST_CASE("an untrained model ranks by the analytic estimate") {
   const std::vector<double> scores = make_cost_model("xgboost", 1)->predict({{1, {0}, 100}, {1, {0}, 200}});
   CHECK(scores[0] - scores[1] == Approx(std::log(2)));
+}
+
+namespace {
+
+/// Each nest has two columns, and takes twice its expected time if the second is set. Each task has a pace of its
+/// own.
+Sample draw_nests(Rng& rng, double pace) {
+  Sample sample{{1, {0}}};
+  for (int nests = 1 + rng.below(3); nests > 0; --nests) {
+    const bool is_slow = rng.chance(0.5);
+    NestFeatures& features = sample.features.nests;
+    features.values.insert(features.values.end(), {static_cast<float>(rng.unit()), is_slow ? 1.F : 0.F});
+    features.cycles.push_back(1 + rng.unit());
+    sample.seconds += pace * features.cycles.back() * (is_slow ? 2 : 1);
+  }
+  return sample;
+}
+
+}  // namespace
+
+TEST_CASE("a forest finds the nests that are slow, from the times of whole candidates") {
+  Rng rng(1);
+  std::deque<Sample> samples;
+  std::vector<TimedNests> timings;
+  for (u64 task = 0; task < 60; ++task) {
+    const double pace = 0.5 + rng.unit();
+    for (int candidate = 0; candidate < 12; ++candidate) {
+      const Sample& sample = samples.emplace_back(draw_nests(rng, pace));
+      timings.push_back({&sample.features.nests, sample.seconds, task});
+    }
+  }
+  TrainedModel model{
+      .forest = fit_forest(timings, {.trees = 101, .depth = 3, .learning_rate = 0.3, .least_leaf_weight = 2})};
+  model.parameters.fork_cycles = 123;
+  const TrainedModel read = parse_trained_model(to_text(model));
+  CHECK(read.parameters.fork_cycles == 123);
+  NestFeatures both{{0.5, 0, 0.5, 1}, {1, 1}};
+  read.forest.correct(both);
+  CHECK(both.cycles[1] / both.cycles[0] == Approx(2).margin(0.1));
+}
+
+TEST_CASE("a task with no timings of its own gains from those of the job's other tasks") {
+  Rng rng(1);
+  const auto experience = std::make_shared<Experience>();
+  const std::vector<Features> two{{.nests = {{0.5, 0}, {1}}}, {.nests = {{0.5, 1}, {1}}}};
+  const auto newcomer = make_cost_model("xgboost", 0, experience);
+  CHECK(newcomer->predict(two)[0] == newcomer->predict(two)[1]);
+  for (u64 task = 1; task < 40; ++task) {
+    std::vector<Sample> samples(8);
+    std::ranges::generate(samples, [&] { return draw_nests(rng, 1e-6); });
+    make_cost_model("xgboost", task, experience)->update(samples);
+  }
+  CHECK(newcomer->predict(two)[0] - newcomer->predict(two)[1] > 0.2);
+}
+
+TEST_CASE(
+    "the model that ships was trained on today's features, and on none of the families that it was tested on") {
+  const TrainedModel& model = trained_model_for(fixed_target().processor);
+  INFO("after a change to the features, run tools/cost-model train");
+  REQUIRE(!model.forest.leaves.empty());
+  CHECK(std::ranges::max(model.forest.columns) < nest_feature_names().size());
+  for (const auto& family : model.provenance["held_out"].items())
+    CHECK(!model.provenance["families"].contains(family.key()));
 }
 
 }  // namespace hone::test

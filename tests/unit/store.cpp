@@ -3,6 +3,8 @@
 #include <catch2/catch.hpp>
 
 #include "hone/error.h"
+#include "kernel/language/parse.h"
+#include "service/tuning/recall.h"
 #include "support/files.h"
 #include "support/json.h"
 #include "tests/support/kernels.h"
@@ -27,6 +29,34 @@ Record record_of(const std::string& program, double seconds) {
 }
 
 }  // namespace
+
+TEST_CASE("a job learns from the first trials of the kernels that were lately timed on its machine") {
+  Store store(":memory:");
+  const Target target = fixed_target();
+  for (int rows = 20; rows < 30; ++rows) {
+    const JobSpec spec{{source_of(matmul(rows, 32, 32))}};
+    const Task task{parse_kernel(spec.sources[0]), target};
+    Space space(task);
+    Rng rng(rows);
+    std::vector<Record> records;
+    while (records.size() < 20) {
+      const std::optional<Candidate> drawn = space.sample(rng);
+      if (!drawn) continue;
+      Record& record = records.emplace_back(record_of(std::to_string(records.size()), 1e-5 * (1 + rng.unit())));
+      record.key = {task.kernel.key(), rows == 29 ? "elsewhere" : "here", 2, false, rows % 2 == 0};
+      record.trace = to_text(drawn->trace);
+    }
+    records[0].outcome = Outcome::wrong;
+    store.save_progress({store.add_job(to_text(Json(spec)))}, records);
+  }
+  const RecordPage recent = store.recent({"new", "here"}, 1, Experience::timings_per_task);
+  CHECK(recent.specs.size() == 9);
+  CHECK(recent.records.size() == 9 * size_t{Experience::timings_per_task});
+  CHECK(store.recent({"new", "here"}, 2, 1).records.empty());
+  Experience experience;
+  recall(recent, target, experience);
+  CHECK(!experience.forest()->leaves.empty());
+}
 
 TEST_CASE("records come back whole, by key, best first, after reopening") {
   const ScratchFolder folder;

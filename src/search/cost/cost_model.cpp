@@ -57,8 +57,9 @@ class WithoutPrior : public CostModel {
 
 }  // namespace
 
-std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed) {
-  if (name == "xgboost") return make_xgboost_model(seed);
+std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed,
+                                           std::shared_ptr<Experience> experience) {
+  if (name == "xgboost") return make_xgboost_model(seed, std::move(experience));
   if (name == "xgboost-alone") return std::make_unique<WithoutPrior>(make_xgboost_model(seed));
   if (name == "trained")
     return std::make_unique<FixedModel>([](const Features& of) { return -std::log(of.expected_cycles()); });

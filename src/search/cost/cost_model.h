@@ -36,8 +36,11 @@ class CostModel {
 inline constexpr std::array<std::string_view, 5> cost_model_names{"xgboost", "xgboost-alone", "trained", "prior",
                                                                   "random"};
 
-/// Throws InputError for an unknown name.
-std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed);
-std::unique_ptr<CostModel> make_xgboost_model(u64 seed);
+class Experience;
+
+/// The tasks of a job share `experience`, and each has a seed of its own. Throws InputError for an unknown name.
+std::unique_ptr<CostModel> make_cost_model(std::string_view name, u64 seed,
+                                           std::shared_ptr<Experience> experience = {});
+std::unique_ptr<CostModel> make_xgboost_model(u64 seed, std::shared_ptr<Experience> experience = {});
 
 }  // namespace hone

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "search/cost/booster.h"
-#include "search/cost/cost_model.h"
+#include "search/cost/experience.h"
 
 namespace hone {
 namespace {
@@ -45,10 +45,23 @@ class Batch {
 /// Shared, so that a training can keep the ones that it started with.
 using Samples = std::vector<std::shared_ptr<const Sample>>;
 
+double expected_score(const Features& features, const Forest& experience) {
+  if (experience.leaves.empty() || features.nests.cycles.empty()) return -std::log(features.expected_cycles());
+  NestFeatures nests = features.nests;
+  experience.correct(nests);
+  return -std::log(nests.total_cycles());
+}
+
 /// Boosted trees that have learned how the log of the measured speed differs from the expected one's.
 class Trees {
  public:
-  Trees(const Samples& samples, u64 seed) : seed_(seed) { train(samples); }
+  Trees(const Samples& samples, std::shared_ptr<const Forest> experience, u64 seed)
+      : experience_(std::move(experience)), seed_(seed) {
+    train(samples);
+  }
+
+  /// They correct the experience that they were trained with. A later one would correct the same errors again.
+  const Forest& experience() const { return *experience_; }
 
   std::vector<double> corrections(const std::vector<Features>& candidates) const {
     if (!booster_ || candidates.empty()) return std::vector<double>(candidates.size());
@@ -80,7 +93,7 @@ class Trees {
     std::vector<double> weights;
     for (const auto& sample : samples) {
       all.push_back(&sample->features);
-      wanted.push_back(std::log(sample->features.expected_cycles()) - std::log(sample->seconds));
+      wanted.push_back(-expected_score(sample->features, *experience_) - std::log(sample->seconds));
       // The order of fast candidates matters more than that of slow ones.
       weights.push_back(std::max(best / sample->seconds, 0.05));
     }
@@ -109,6 +122,7 @@ class Trees {
     }
   }
 
+  std::shared_ptr<const Forest> experience_;
   u64 seed_;
   std::vector<int> columns_;
   std::optional<Booster> booster_;
@@ -116,11 +130,14 @@ class Trees {
 
 class XgboostModel : public CostModel {
  public:
-  explicit XgboostModel(u64 seed) : seed_(seed) {}
+  XgboostModel(u64 seed, std::shared_ptr<Experience> experience)
+      : seed_(seed), experience_(std::move(experience)) {}
 
   std::vector<double> predict(const std::vector<Features>& candidates) override {
     std::vector<double> scores = trees_ ? trees_->corrections(candidates) : std::vector<double>(candidates.size());
-    for (size_t at = 0; at < scores.size(); ++at) scores[at] -= std::log(candidates[at].expected_cycles());
+    const std::shared_ptr<const Forest> latest = experience_->forest();
+    for (size_t at = 0; at < scores.size(); ++at)
+      scores[at] += expected_score(candidates[at], trees_ ? trees_->experience() : *latest);
     return scores;
   }
 
@@ -131,25 +148,27 @@ class XgboostModel : public CostModel {
   Training begin_update(std::vector<Sample> samples) override {
     for (Sample& sample : samples) {
       if (!std::isnormal(sample.seconds) || sample.seconds < 0 || sample.features.rows() == 0) continue;
+      experience_->add(seed_, sample.features.nests, sample.seconds);
       samples_.push_back(std::make_shared<const Sample>(std::move(sample)));
       ++untrained_;
       ++seen_;
     }
     // Each training starts afresh, so it waits until there is a good deal more to learn from.
     if (samples_.size() < fewest_samples || untrained_ < std::clamp<size_t>(seen_ / 6, 8, 2 * most_kept))
-      return nullptr;
+      return experience_->begin_training();
     untrained_ = 0;
     if (samples_.size() > most_kept) {
       std::ranges::sort(samples_, {}, &Sample::seconds);
       samples_.resize(most_kept);
     }
-    return [this, kept = samples_, seed = seed_]() -> Swap {
-      return [this, trees = std::make_shared<const Trees>(kept, seed)] { trees_ = trees; };
+    return [this, kept = samples_, experience = experience_->forest(), seed = seed_]() -> Swap {
+      return [this, trees = std::make_shared<const Trees>(kept, experience, seed)] { trees_ = trees; };
     };
   }
 
  private:
   u64 seed_;
+  std::shared_ptr<Experience> experience_;
   Samples samples_;
   size_t seen_ = 0;
   size_t untrained_ = 0;
@@ -158,6 +177,8 @@ class XgboostModel : public CostModel {
 
 }  // namespace
 
-std::unique_ptr<CostModel> make_xgboost_model(u64 seed) { return std::make_unique<XgboostModel>(seed); }
+std::unique_ptr<CostModel> make_xgboost_model(u64 seed, std::shared_ptr<Experience> experience) {
+  return std::make_unique<XgboostModel>(seed, experience ? std::move(experience) : std::make_shared<Experience>());
+}
 
 }  // namespace hone

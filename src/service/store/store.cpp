@@ -255,6 +255,28 @@ std::vector<Record> Store::relatives(const RecordKey& key, const std::string& fa
   return found;
 }
 
+RecordPage Store::recent(RecordKey key, int codegen, i64 per_kernel) {
+  // Every job reads these before it starts, so they must take only some tens of milliseconds.
+  constexpr i64 searched_records = 20'000;
+  constexpr i64 most_records = 640;
+  const std::string chosen = R"(
+    SELECT id FROM (
+      SELECT id, row_number() OVER (PARTITION BY workload, processor, threads ORDER BY id) AS place FROM records
+      WHERE id > (SELECT max(id) FROM records) - ?1 AND processor IN (?2, ?3) AND codegen = ?4 AND NOT cold_cache
+        AND outcome = 'ok' AND job IS NOT NULL)
+    WHERE place <= ?5 ORDER BY id DESC LIMIT ?6)";
+  const auto processor = [&](bool cold_weights) {
+    key.cold_weights = cold_weights;
+    return key.processor_text();
+  };
+  const std::vector<Sqlite::Value> values{searched_records, processor(false), processor(true),
+                                          codegen,          per_kernel,       most_records};
+  RecordPage found = select("id IN (" + chosen + ")", values);
+  db_.run("SELECT spec FROM jobs WHERE id IN (SELECT job FROM records WHERE id IN (" + chosen + "))", values,
+          [&](Sqlite::Row row) { found.specs.push_back(row.text()); });
+  return found;
+}
+
 std::vector<Record> Store::best_of_each_key(const std::string& workload) {
   std::map<i64, Record, std::greater<>> by_id;
   for (const auto& [key, codegen] : groups_of(workload)) {

@@ -13,6 +13,7 @@ struct RecordPage {
   i64 last_id = 0;
   /// By code generator, where a key has more records than were read: the programs that have been tried.
   std::map<int, std::vector<std::string>> programs = {};
+  std::vector<std::string> specs = {};  ///< From `recent`: those of the records' jobs, which have their kernels.
 };
 
 /// What the daemon needs to show a job, or take it up again. The store does not look inside the two documents.
@@ -46,6 +47,8 @@ class Store {
   RecordPage records_for(const RecordKey& key, double least_seconds = 0);
   /// The winners of other workloads of a family on the same processor, nearest in size first.
   std::vector<Record> relatives(const RecordKey& key, const std::string& family, double flop, i64 limit);
+  /// The first few good trials of each kernel that was lately timed as this key is, with warm or with cold weights.
+  RecordPage recent(RecordKey key, int codegen, i64 per_kernel);
   /// On any machine and with any code generator, the latest first.
   std::vector<Record> best_of_each_key(const std::string& workload);
   /// Of one job, or of all for job 0.
