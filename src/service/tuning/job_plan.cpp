@@ -102,9 +102,7 @@ double JobPlan::longest_whole_seconds() const {
 double JobPlan::thoroughness() const {
   // The reference then takes a tenth of a task's time, in its trials and its finals together.
   constexpr double ample_seconds = 2;
-  // Below this, the fewest samples that a check takes cost more than the rest.
-  constexpr double least = 0.02;
-  return spec.seconds > 0 ? std::clamp(spec.seconds / count_of(tasks) / ample_seconds, least, 1.0) : 1;
+  return spec.seconds > 0 ? std::clamp(spec.seconds / count_of(tasks) / ample_seconds, least_thoroughness, 1.0) : 1;
 }
 
 double JobPlan::least_possible_seconds(int task) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "search/space/space.h"
 #include "service/control/job.h"
 #include "service/store/record.h"
@@ -8,6 +10,9 @@ namespace hone {
 
 /// A job's request, checked and made concrete for one kind of machine.
 struct JobPlan {
+  /// Below this, the fewest samples that a check takes cost more than the rest.
+  static constexpr double least_thoroughness = 0.02;
+
   JobSpec spec;
   std::vector<Task> tasks;  ///< One for each source.
   Need need;
@@ -25,6 +30,8 @@ struct JobPlan {
   double longest_whole_seconds() const;
   /// From 1 down, as each task has less time: the share of their usual work that its fixed costs get.
   double thoroughness() const;
+  /// Likewise for the reference, which falls faster: with few trials, it would otherwise be most of their cost.
+  double check_effort() const { return std::max(std::pow(thoroughness(), 1.5), least_thoroughness); }
   /// 0 where Hone cannot say.
   double least_possible_seconds(int task) const;
   /// The same job with just one of its tasks.

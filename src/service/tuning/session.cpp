@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "search/cost/roofline.h"
+#include "search/cost/trained_model.h"
 #include "support/wait_meter.h"
 
 namespace hone {
@@ -22,6 +23,9 @@ constexpr i64 trials_without_result = 24;
 constexpr double most_disturbed_share = 0.15;
 constexpr i64 fewest_disturbed_turns = 5;
 constexpr size_t resumed_candidates = 4;
+constexpr double offset_smoothing = 0.1;
+/// The trained model's time for a first choice is off by about a fifth, so a search may well get so far below it.
+constexpr double predicted_share_to_reach = 0.75;
 /// A winner's median is seldom further than this from the least time of any trial.
 constexpr double doubtful_win_share = 0.75;
 
@@ -34,6 +38,10 @@ Session::Session(JobPlan plan, JobStatus earlier)
       seeding_(plan_.tasks) {
   status_.state = JobState::running;
   status_.waiting.clear();
+  const TrainedModel& trained = trained_model_for(plan_.tasks[0].target.processor);
+  if (!trained.forest.leaves.empty() && plan_.spec.plugins.empty() &&
+      (plan_.spec.cost_model == "xgboost" || plan_.spec.cost_model == "trained"))
+    score_offset_ = -std::log(trained.cycles_per_second);
   status_.processor = plan_.need.kind;
   status_.cores = plan_.need.cores;
   status_.threads = plan_.tasks[0].target.threads;
@@ -76,8 +84,8 @@ double Session::model_check_seconds(double now) const {
   if (!plan_.spec.model) return 0;
   // As measured on two cores, with ResNet-50, MobileNetV3 and MiniLM.
   constexpr double least_seconds = 0.2;
-  constexpr double seconds_per_task = 0.025;
-  constexpr double weight_bytes_per_second = 2e8;
+  constexpr double seconds_per_task = 0.03;
+  constexpr double weight_bytes_per_second = 1e8;
   constexpr double calls = 15;
   return least_seconds + model_timing_seconds(now) + seconds_per_task * count_of(tasks_) +
          static_cast<double>(plan_.spec.model->weight_bytes) / weight_bytes_per_second +
@@ -147,7 +155,10 @@ TaskScheduler::Outlook Session::outlook_of(int task) const {
   const TaskState& state = tasks_[task];
   const TaskStatus& shown = status_.tasks[task];
   const double reading = shown.bandwidth > 0 ? static_cast<double>(shown.bytes) / shown.bandwidth : 0;
-  return {task, &shown, std::max({state.roofline_seconds, state.cold_read_seconds, reading}),
+  // A task that is as fast as the model expects of its favourites has less to gain than its roofline suggests.
+  const double likely_least =
+      std::min(state.least_predicted_seconds, shown.best_seconds) * predicted_share_to_reach;
+  return {task, &shown, std::max({state.roofline_seconds, state.cold_read_seconds, reading, likely_least}),
           shown.trials - state.settled_trials, state.in_flight};
 }
 
@@ -221,7 +232,7 @@ RunRequest Session::run_request(int task, RunRequest::Purpose purpose, std::vect
                      plan_.has_cold_inputs(task),
                      std::move(artifacts)};
   request.need = plan_.need;
-  request.check_effort = plan_.thoroughness();
+  request.check_effort = plan_.check_effort();
   request.cold_weights = plan_.tasks[task].target.cold_weights && purpose != RunRequest::Purpose::baseline;
   if (plan_.spec.estimated) {
     request.estimated = true;
@@ -319,14 +330,19 @@ bool Session::turn_away(int task, const Proposal& proposal, const Artifact& arti
   return true;
 }
 
-/// The cost model's scores only rank candidates. Earlier trials give the offset that turns one into a time.
+/// A score is minus the logarithm of a number of cycles. Earlier trials give the offset that turns one into a time:
+/// the task's own, or else the job's, or else those that the model was trained on.
 double Session::predicted_seconds(int task, std::optional<double> score, const Record& result) {
   if (!score) return 0;
   std::optional<double>& offset = tasks_[task].score_offset;
-  const double predicted = offset ? std::exp(*offset - *score) : 0;
+  const double predicted = offset || score_offset_ ? std::exp((offset ? *offset : *score_offset_) - *score) : 0;
   if (result.outcome == Outcome::ok) {
     const double seen = *score + std::log(result.seconds);
-    offset = std::lerp(offset.value_or(seen), seen, 0.1);
+    if (!offset && score_offset_) {
+      tasks_[task].least_predicted_seconds = predicted;
+      score_offset_ = std::lerp(*score_offset_, seen, offset_smoothing);
+    }
+    offset = std::lerp(offset.value_or(seen), seen, offset_smoothing);
   }
   return std::isfinite(predicted) ? predicted : 0;
 }
@@ -368,6 +384,8 @@ void Session::end(StopReason reason, const std::string& failure, double now) {
   if (disturbed_turns_ >= fewest_disturbed_turns &&
       static_cast<double>(disturbed_turns_) > most_disturbed_share * static_cast<double>(turns_))
     status_.warn(busy_machine_warning);
+  // With one trial for each task, nothing was chosen by its time.
+  if (plan_.spec.seconds == JobSpec::least_seconds) std::erase(status_.warnings, busy_machine_warning);
   status_.stop_reason = reason;
   status_.state = reason == StopReason::cancelled ? JobState::cancelled : JobState::finished;
   if (status_.error.empty() && reason != StopReason::cancelled) status_.error = failure;

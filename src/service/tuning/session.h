@@ -106,6 +106,7 @@ class Session {
     double roofline_seconds = 0;
     double cold_read_seconds = 0;
     double first_run_seconds = 0;
+    double least_predicted_seconds = 0;  ///< For the model's first choice, or 0 if unknown.
     std::string last_failure;
     std::optional<Proposal> left_to_others;
   };
@@ -124,6 +125,7 @@ class Session {
   std::vector<TaskState> tasks_;
   TaskScheduler scheduler_;
   Seeding seeding_;
+  std::optional<double> score_offset_;  ///< As of a task, over the first trials of all.
   int devices_ = 1;
   i64 turns_ = 0;
   i64 disturbed_turns_ = 0;
