@@ -28,6 +28,7 @@ from hone.trace import Decision, Nest, Step, Trace
 if TYPE_CHECKING:
     from hone.client import Client, Job, Options, load, submit, tune
     from hone.function import Function
+    from hone.pytorch.backend import explain as explain
 
 __all__ = [
     "Argument",
@@ -66,10 +67,14 @@ __all__ = [
     "submit",
     "tune",
 ]
+# They are not in the list above, since `from hone import *` must work without PyTorch.
+_NEEDING_PYTORCH = {"explain": "hone.pytorch.backend"}
 
 
 def _import_client(name: str) -> object:
     """The client needs other packages, which the Python that runs plug-ins may lack."""
+    if name in _NEEDING_PYTORCH:
+        return getattr(importlib.import_module(_NEEDING_PYTORCH[name]), name)
     if name not in __all__:
         raise AttributeError(f"module 'hone' has no attribute '{name}'")
     return getattr(importlib.import_module("hone.client"), name)

@@ -8,7 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias, TypedDict, Unpack, cast, overload
 
 import cloudpickle
 
@@ -21,6 +21,10 @@ from hone.plugins import Plugin
 from hone.progress import show_progress
 from hone.ranges import function_of
 
+if TYPE_CHECKING:
+    from hone.pytorch.modules import TunedModule
+
+Shapes: TypeAlias = Mapping[str, Any] | Sequence[object] | None
 KernelLike: TypeAlias = Kernel | str | os.PathLike[str]
 Status: TypeAlias = dict[str, Any]
 POLL_SECONDS = 0.2
@@ -57,6 +61,16 @@ class Options(TypedDict, total=False):
     inputs: str | os.PathLike[str]
     expect: str | os.PathLike[str]
     force: bool
+
+
+class Module(Protocol):
+    """A `torch.nn.Module`."""
+
+    training: bool
+
+
+def is_module(value: object) -> bool:
+    return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
 
 
 def as_kernel(given: KernelLike) -> Kernel:
@@ -158,7 +172,8 @@ class Client:
     """A connection to the daemon of a state folder. With `start`, one is started if there is none."""
 
     def __init__(self, state: str | os.PathLike[str] | None = None, *, start: bool = True) -> None:
-        self._connection = Connection(Path(state or default_state()).absolute(), start)
+        self.state = Path(state or default_state()).absolute()
+        self._connection = Connection(self.state, start)
 
     def __enter__(self) -> "Client":
         return self
@@ -170,8 +185,39 @@ class Client:
         """Any command of the control protocol."""
         return self._connection.call(command, **fields)
 
-    def tune(self, kernel: KernelLike, *, progress: bool | None = None, **options: Unpack[Options]) -> Function:
+    @overload
+    def tune(self, kernel: KernelLike, *, progress: bool | None = None, **options: Unpack[Options]) -> Function: ...
+
+    @overload
+    def tune(
+        self,
+        kernel: Module,
+        example_inputs: object,
+        *,
+        dynamic_shapes: Shapes = None,
+        progress: bool | None = None,
+        **options: Unpack[Options],
+    ) -> "TunedModule": ...
+
+    def tune(
+        self,
+        kernel: KernelLike | Module,
+        example_inputs: object = None,
+        *,
+        dynamic_shapes: Shapes = None,
+        progress: bool | None = None,
+        **options: Unpack[Options],
+    ) -> "Function | TunedModule":
         """Searches, and gives the winner. Ctrl-C cancels the job, whose best so far `load` can still give."""
+        if is_module(kernel):
+            from hone.pytorch.modules import TunedModule
+
+            if example_inputs is None:
+                raise InputError("a module is tuned for example inputs, as in hone.tune(module, (x,))")
+            return TunedModule(self, kernel, example_inputs, dynamic_shapes, progress, options)
+        if example_inputs is not None or dynamic_shapes is not None:
+            raise InputError("example_inputs and dynamic_shapes are for a torch.nn.Module")
+        kernel = cast(KernelLike, kernel)
         spec = spec_of([kernel], options)
         check_callable(spec)
         job = Job(self, self.call("submit", spec=spec, for_export=True)["job"])
@@ -202,6 +248,10 @@ class Client:
 
     def show(self, kernel: KernelLike, form: str = "loops", **options: Unpack[Options]) -> str:
         return str(self.call("show", spec=spec_of([kernel], options), **{"as": form})["text"])
+
+    def tasks(self, model: str | os.PathLike[str], **options: Unpack[Options]) -> list[dict[str, Any]]:
+        """The kernels that a model is split into, each with its name, text and weight."""
+        return list(self.call("show", spec=spec_of([model], options), **{"as": "kernel"})["tasks"])
 
     def export(self, kernel: KernelLike, folder: str | os.PathLike[str], **options: Unpack[Options]) -> list[Path]:
         """Writes the header and the libraries, and a model's weights. `target` may be a list, for a fleet."""
@@ -286,9 +336,24 @@ class Job:
         Path(path).write_text(self.client.call("report", job=self.id)["text"], encoding="utf-8")
 
 
-def tune(kernel: KernelLike, *, progress: bool | None = None, **options: Unpack[Options]) -> Function:
+@overload
+def tune(kernel: KernelLike, *, progress: bool | None = None, **options: Unpack[Options]) -> Function: ...
+
+
+@overload
+def tune(
+    kernel: Module,
+    example_inputs: object,
+    *,
+    dynamic_shapes: Shapes = None,
+    progress: bool | None = None,
+    **options: Unpack[Options],
+) -> "TunedModule": ...
+
+
+def tune(kernel: Any, example_inputs: Any = None, **options: Any) -> Any:
     with Client() as client:
-        return client.tune(kernel, progress=progress, **options)
+        return client.tune(kernel, example_inputs, **options)
 
 
 def submit(kernels: KernelLike | Sequence[KernelLike], **options: Unpack[Options]) -> Job:

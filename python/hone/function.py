@@ -135,6 +135,17 @@ class Function:
             raise InputError(f"threads is 0 to {MOST_THREADS}, not {count}")
         self._library[f"{self.name}_set_threads"](operator.index(count))
 
+    def use_openmp(self) -> bool:
+        """Has calls run on the threads of this process's OpenMP, such as PyTorch's. False if it has none."""
+        name = f"{self.name}_use_openmp"
+        return hasattr(self._library, name) and bool(self._library[name](1))
+
+    def c_function(self, types: Sequence[Any]) -> Callable[..., int]:
+        """The library's function for these parameter types, which checks nothing. This object must outlive it."""
+        entry = self._library[self.name]
+        entry.argtypes = types
+        return entry
+
     def __call__(self, /, *inputs: object, out: object = None, **named: object) -> Any:  # noqa: ANN401
         """Inputs may also be given by name, or as one dict.
 

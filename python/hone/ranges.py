@@ -18,11 +18,15 @@ MOST_KEPT_FUNCTIONS = 4096
 NAME = re.compile(r"[A-Za-z_]\w*")
 
 
-def length_of(formula: str, sizes: Mapping[str, int]) -> int:
-    arithmetic = NAME.sub(lambda name: str(sizes[name[0]]), formula)
-    if not re.fullmatch(r"[\d ()*/%+-]+", arithmetic):
+def arithmetic_of(formula: str, sizes: Mapping[str, Any]) -> Any:  # noqa: ANN401
+    """The sizes may be anything that computes as integers do."""
+    if not re.fullmatch(r"[\d ()*/%+-]+", NAME.sub("0", formula)):
         raise InputError(f"the library has a shape that is no formula: {formula}")
-    return int(eval(arithmetic.replace("/", "//")))
+    return eval(NAME.sub(r"sizes['\g<0>']", formula).replace("/", "//"), {"sizes": sizes})
+
+
+def length_of(formula: str, sizes: Mapping[str, int]) -> int:
+    return int(arithmetic_of(formula, sizes))
 
 
 class RangedFunction(Function):
