@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from hone.client import Client, Job, Options, load, submit, tune
     from hone.function import Function
     from hone.pytorch.backend import explain as explain
+    from hone.pytorch.operators import register_operator as register_operator
 
 __all__ = [
     "Argument",
@@ -68,7 +69,7 @@ __all__ = [
     "tune",
 ]
 # They are not in the list above, since `from hone import *` must work without PyTorch.
-_NEEDING_PYTORCH = {"explain": "hone.pytorch.backend"}
+_NEEDING_PYTORCH = {"explain": "hone.pytorch.backend", "register_operator": "hone.pytorch.operators"}
 
 
 def _import_client(name: str) -> object:
