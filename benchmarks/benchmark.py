@@ -19,7 +19,13 @@ from turns import compile_c
 
 from tuning import DEFAULT_HONE
 
-STUDIES = {"parts": studies.parts, "seeds": studies.seeds, "transfer": studies.transfer, "scaling": studies.scaling}
+STUDIES = {
+    "first-trials": studies.first_trials,
+    "parts": studies.parts,
+    "seeds": studies.seeds,
+    "transfer": studies.transfer,
+    "scaling": studies.scaling,
+}
 HIDDEN = ("group", "details")
 SUMMARIES: dict[str, Callable[[list[float]], float]] = {
     "geometric mean": statistics.geometric_mean,

@@ -28,6 +28,8 @@ MODELS = {
     "distilbert": ("distilbert/distilbert-base-uncased", TEXT),
     "resnet18": ("timm/resnet18.a1_in1k", IMAGE),
     "resnet50": ("timm/resnet50.a1_in1k", IMAGE),
+    "mobilenetv3": ("timm/mobilenetv3_large_100.ra_in1k", IMAGE),
+    "efficientnet": ("timm/efficientnet_b0.ra_in1k", IMAGE),
     "convnext": ("timm/convnext_atto.d2_in1k", IMAGE),
     "vit": ("google/vit-base-patch16-224", IMAGE),
     "minilm-int8": ("Xenova/all-MiniLM-L6-v2:int8", TEXT),

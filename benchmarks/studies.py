@@ -6,10 +6,12 @@ from cases import Case
 from compare import Contest, Row, Setting
 from turns import Command
 
+NEAR_THE_BEST = 1.03
 VARIANTS = {
     "random": ["--strategy", "random"],
     "replay-trace": ["--strategy", "replay-trace"],
     "random model": ["--cost-model", "random"],
+    "trained alone": ["--cost-model", "trained"],
     "prior alone": ["--cost-model", "prior"],
     "no prior": ["--cost-model", "xgboost-alone"],
 }
@@ -25,6 +27,28 @@ def parts(setting: Setting, case: Case) -> Contest:
         tune_variants(setting, case, {"default": []} | VARIANTS),
         lambda seconds: {f"x {name}": seconds[name] / seconds["default"] for name in VARIANTS},
     )
+
+
+def first_trials(setting: Setting, case: Case) -> Contest:
+    """The share of a full search's speed that its first trials reach, with the default model and with the prior."""
+    models = {"": [], " by prior": ["--cost-model", "prior"]}
+    full = {label: setting.tune(case, f"full{label}", *options) for label, options in models.items()}
+    programs = {f"full{label}": tuned.timing for label, tuned in full.items()}
+    programs |= tune_variants(
+        setting, case, {f"two trials{label}": [*each, "--trials", "2"] for label, each in models.items()}
+    )
+
+    def row(seconds: dict[str, float]) -> Row:
+        best = min(seconds[f"full{label}"] for label in models)
+        figures: Row = {name: seconds["full"] / seconds[name] for name in programs if name != "full"}
+        for label, tuned in full.items():
+            # Each search's own times are scaled by how its winner does beside the other's.
+            wanted = NEAR_THE_BEST * best * tuned.task["best_seconds"] / seconds[f"full{label}"]
+            reached = next((at for at, then in tuned.task["history"] if then <= wanted), tuned.job["seconds"])
+            figures[f"trials to 3%{label}"] = float(max(1, sum(ended <= reached for ended in tuned.trial_ends)))
+        return figures
+
+    return Contest(programs, row)
 
 
 def seeds(setting: Setting, case: Case) -> Contest:

@@ -20,6 +20,8 @@ class Tuned:
     job: dict[str, Any]
     harness: Path
     peak_bytes: int
+    trial_ends: list[float]
+    """How long the job had run when each of its trials ended."""
 
     @property
     def task(self) -> dict[str, Any]:
@@ -60,6 +62,12 @@ def tune(hone: Path, case: Case, options: list[str], folder: Path, state: Path |
     try:
         job = json.loads(subprocess.check_output([*command, "tune", case.path, *sizes, *options, "-o", folder]))
         peak_bytes = peak_bytes_of(json.loads(subprocess.check_output([*command, "status"]))["pid"])
+        trials = json.loads(subprocess.check_output([*command, "trials", str(job["job"])]))["trials"]
     finally:
         subprocess.run([*command, "stop"], stdout=subprocess.DEVNULL, check=True)
-    return Tuned(job, build_harness(job["tasks"][0]["name"], case.plain(), folder), peak_bytes)
+    return Tuned(
+        job,
+        build_harness(job["tasks"][0]["name"], case.plain(), folder),
+        peak_bytes,
+        [each["job_seconds"] for each in trials],
+    )
