@@ -18,8 +18,7 @@ struct CostParameters {
   double second_port_share = 0.08;
 
   // A register tile.
-  double accumulate_cycles = 4;          ///< From one multiply-add to the next on the same register.
-  double overlapped_chain_steps = 24;    ///< A shorter chain of those overlaps with the next tile's.
+  double overlapped_chain_steps = 24;    ///< A shorter chain of multiply-adds overlaps with the next tile's.
   double step_operations = 3;            ///< Scalar ones, for each step of a reduction.
   double guard_operations = 5;           ///< Scalar ones, for each bounds test.
   double unaligned_loads = 0.5;          ///< What a vector that may straddle two cache lines adds.
@@ -63,8 +62,8 @@ struct CostParameters {
 };
 
 void list_parameters(auto& object, const auto& field) {
-  HONE_FIELDS(load_ports, store_ports, issue_width, second_port_share, accumulate_cycles, overlapped_chain_steps,
-              step_operations, guard_operations, unaligned_loads, spill_slowdown, tile_cycles, slow_code_operations,
+  HONE_FIELDS(load_ports, store_ports, issue_width, second_port_share, overlapped_chain_steps, step_operations,
+              guard_operations, unaligned_loads, spill_slowdown, tile_cycles, slow_code_operations,
               inner_loop_cycles, guarded_loop_cycles, outer_loop_cycles, mispredicted_exit_cycles,
               unpredictable_trips, l1_miss_cycles, l2_miss_cycles, l3_miss_cycles, l1_run_cycles, l2_run_cycles,
               l3_run_cycles, short_run_share, followed_runs, least_usable_share, most_usable_share,

@@ -16,6 +16,9 @@ namespace {
 
 /// Vector operations a cycle. This sets what a cycle is, so it is not fitted.
 constexpr double arithmetic_ports = 2;
+/// From one multiply-add to the next on the same register, as on Skylake, Zen 3 and Neoverse N1. A corpus has
+/// hardly a schedule that waits for this, so a fit would get it wrong.
+constexpr double accumulate_cycles = 4;
 
 // Counts of instructions, read from LLVM's code for x86.
 constexpr double integer_division_operations = 10;
@@ -316,8 +319,7 @@ class TileModel {
       step.stores += spills * unrolled;
       // The accumulators' latency is a second bound.
       const double chain =
-          unrolled *
-          (is_float(nest_.value->type) || nest_.value->kind == Node::Kind::dot ? core_.accumulate_cycles : 1) *
+          unrolled * (is_float(nest_.value->type) || nest_.value->kind == Node::Kind::dot ? accumulate_cycles : 1) *
           std::min(1.0, cost_.steps * unrolled / core_.overlapped_chain_steps);
       cycles = std::pow(std::pow(cycles_of(step), soft_maximum_norm) + std::pow(chain, soft_maximum_norm),
                         1 / soft_maximum_norm) *
