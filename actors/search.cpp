@@ -44,7 +44,7 @@ class Search {
         longest_whole_seconds_(plan.longest_whole_seconds()),
         trusts_model_(!all_plugins_ && plan.spec.strategy == "evolutionary" &&
                       !trained_model_for(task_.target.processor).forest.leaves.empty()) {
-    policy_->set_first_effort(plan.thoroughness());
+    policy_->set_first_effort(plan.first_choice_effort());
   }
 
   i64 preload(Preload& request) {

@@ -16,6 +16,9 @@ constexpr size_t population_size = 128;
 constexpr int members_per_niche = 4;
 constexpr size_t kept_fastest = 24;
 constexpr int first_generations = 8;
+/// Breeding ends sooner once so many generations in a row have gained less than this share.
+constexpr int most_idle_generations = 2;
+constexpr double least_gain = 0.005;
 constexpr int first_generation_size = 200;
 constexpr double least_first_effort = 0.3;
 /// The chance that a trial goes to a neighbour of a fast measured candidate, rather than to the model's favourite.
@@ -75,9 +78,14 @@ class EvolutionaryPolicy : public SearchPolicy {
       // A kernel of many stages takes longer to sample.
       sampling_share_ = std::clamp(4.0 / count_of(Schedule(task_.kernel).order()), 0.02, 1.0);
       const int size = static_cast<int>(first_generation_size *
-                                        std::max(std::min(effort_, std::sqrt(first_effort_)), least_first_effort));
+                                        std::min(std::max(effort_, least_first_effort), std::sqrt(first_effort_)));
       breed(2 * size, 1);
-      for (int generation = 0; generation < first_generations; ++generation) breed(size, 0.1);
+      for (int generation = 0, idle = 0; generation < first_generations && idle < most_idle_generations;
+           ++generation) {
+        const double before = best_score();
+        breed(size, 0.1);
+        idle = best_score() > before + least_gain ? 0 : idle + 1;
+      }
     }
     // The longer a measurement takes, the more children it is worth scoring to choose it.
     const double per_trial = std::clamp(fastest_.empty() ? 0 : fastest_[0].seconds * 4000, 16.0, 300.0);
@@ -111,6 +119,8 @@ class EvolutionaryPolicy : public SearchPolicy {
     model_.update(std::move(samples));
     scores_are_stale_ = true;
   }
+
+  double best_score() const { return population_.empty() ? -HUGE_VAL : population_[0].score; }
 
   /// Roughly the seconds of one core that building and timing take. Only its ratios matter.
   double trial_cost(double code_operations) const {

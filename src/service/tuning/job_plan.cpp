@@ -105,6 +105,15 @@ double JobPlan::thoroughness() const {
   return spec.seconds > 0 ? std::clamp(spec.seconds / count_of(tasks) / ample_seconds, least_thoroughness, 1.0) : 1;
 }
 
+double JobPlan::first_choice_effort() const {
+  // So many trials take about the time that `thoroughness` counts as ample.
+  constexpr double ample_trials = 50;
+  const double task_count = count_of(tasks);
+  const double by_trials = spec.trials < 0 ? 1 : static_cast<double>(spec.trials) / task_count / ample_trials;
+  // Any job can afford one task's full effort.
+  return std::max({std::min(thoroughness(), by_trials), 1 / task_count, least_thoroughness});
+}
+
 double JobPlan::least_possible_seconds(int task) const {
   return is_timed_by_hone() && !tasks[task].target.is_gpu() && tasks[task].kernel.sizes.empty()
              ? hone::least_possible_seconds(tasks[task].kernel, tasks[task].target)

@@ -32,6 +32,8 @@ struct JobPlan {
   double thoroughness() const;
   /// Likewise for the reference, which falls faster: with few trials, it would otherwise be most of their cost.
   double check_effort() const { return std::max(std::pow(thoroughness(), 1.5), least_thoroughness); }
+  /// Likewise for the breeding that comes before a task's first trial.
+  double first_choice_effort() const;
   /// 0 where Hone cannot say.
   double least_possible_seconds(int task) const;
   /// The same job with just one of its tasks.
