@@ -47,6 +47,43 @@ bool offer_block_dot(Sampler& sampler, int tensor) {
   return sampler.apply(Step::Kind::block_dot, tensor, {static_cast<i64>(types[0]), static_cast<i64>(types[1])});
 }
 
+std::vector<Sampler::Option> dot_options(const Sampler& sampler, int tensor) {
+  struct Way {
+    Sampler::Option option;
+    int axis = 0;
+    bool shifts = false;
+    int operations = 0;  ///< For the terms that fill a word of bytes.
+  };
+  const Schedule& schedule = sampler.schedule;
+  const Stage& stage = schedule.stages[tensor];
+  std::vector<Way> ways;
+  for (const DotInstruction* instruction : dot_instructions(sampler.target.processor)) {
+    const auto [left, right] = instruction->types;
+    for (const DotTypes types : {DotTypes{left, right}, DotTypes{right, left}}) {
+      for (int axis = 0; axis < count_of(stage.axes); ++axis) {
+        const i64 code = DotChoice{axis, types}.number();
+        if (std::ranges::any_of(ways, [&](const Way& way) { return way.option.value == code; })) continue;
+        const auto operands = dot_operands(schedule, tensor, axis, types);
+        if (!operands || (instruction->saturates() && details_of(*operands, types).pairs_in_16_bits() == 0))
+          continue;
+        ways.push_back({{code, odds_of(schedule, *operands, *instruction, stage.axes[axis].usual_length())},
+                        axis,
+                        (*operands)[0].shift != 0 || (*operands)[1].shift != 0,
+                        instruction->operations * bytes_of(types[0])});
+      }
+    }
+  }
+  std::vector<Sampler::Option> options{{0, 0.1}};
+  for (const Way& way : ways) {
+    // Shifting an operand gains nothing if an instruction that is as quick takes it as it is.
+    const auto outdoes = [&](const Way& other) {
+      return other.axis == way.axis && !other.shifts && other.operations <= way.operations;
+    };
+    if (!way.shifts || std::ranges::none_of(ways, outdoes)) options.push_back(way.option);
+  }
+  return options;
+}
+
 }  // namespace
 
 void dot_products(Sampler& sampler) {
@@ -54,20 +91,7 @@ void dot_products(Sampler& sampler) {
   for (const int tensor : schedule.order()) {
     const Stage& stage = schedule.stages[tensor];
     if (stage.reducer != Reducer::sum || stage.body->op != Op::mul || offer_block_dot(sampler, tensor)) continue;
-    std::vector<Sampler::Option> options{{0, 0.1}};
-    for (const DotInstruction* instruction : dot_instructions(sampler.target.processor)) {
-      const auto [left, right] = instruction->types;
-      for (const DotTypes types : {DotTypes{left, right}, DotTypes{right, left}}) {
-        for (int axis = 0; axis < count_of(stage.axes); ++axis) {
-          const i64 code = DotChoice{axis, types}.number();
-          if (std::ranges::count(options, code, &Sampler::Option::value) > 0) continue;
-          const auto operands = dot_operands(schedule, tensor, axis, types);
-          if (operands && (!instruction->saturates() || details_of(*operands, types).pairs_in_16_bits() > 0))
-            options.push_back({code, odds_of(schedule, *operands, *instruction, stage.axes[axis].usual_length())});
-        }
-      }
-    }
-    if (const i64 code = sampler.choose({Kind::dot, tensor}, options); code != 0) {
+    if (const i64 code = sampler.choose({Kind::dot, tensor}, dot_options(sampler, tensor)); code != 0) {
       const auto [axis, types] = DotChoice::numbered(code);
       sampler.apply(Step::Kind::dot, tensor, {axis, static_cast<i64>(types[0]), static_cast<i64>(types[1])});
     }
