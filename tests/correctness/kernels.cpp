@@ -42,11 +42,16 @@ void check_candidates(const Source& source, int count) {
 TEST_CASE("candidates for the workloads and examples are right, at odd sizes") {
   const std::map<std::string, i64> sizes{{"H", 9},  {"W", 11},  {"T", 5},   {"L", 21}, {"M", 19},
                                          {"K", 23}, {"CI", 12}, {"CO", 20}, {"C", 13}};
+  // Other files mean something else by these names.
+  std::map<std::string, std::map<std::string, i64>> special_sizes{
+      {"attention_half", {{"S", 37}, {"D", 24}}}, {"dense_4bit", {{"N", 21}, {"K", 66}, {"G", 22}}}};
   int files = 0;
   for (const char* folder : {"workloads", "examples"}) {
     for (const auto& entry : std::filesystem::directory_iterator(std::filesystem::path(HONE_SOURCE_DIR) / folder)) {
       if (entry.path().extension() != ".hone") continue;
-      check_candidates({entry.path(), read_file(entry.path()), sizes}, 6);
+      std::map<std::string, i64> own = special_sizes[entry.path().stem()];
+      own.insert(sizes.begin(), sizes.end());
+      check_candidates({entry.path(), read_file(entry.path()), own}, 6);
       ++files;
     }
   }
