@@ -73,9 +73,9 @@ def measure(cases: list[Case], prepare: Callable[[Case], Contest], rounds: int) 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="tools/benchmark", description=__doc__)
-    parser.add_argument("what", choices=["tvm", "onednn", "earlier", *STUDIES])
+    parser.add_argument("what", choices=["tvm", "tvm-briefly", "onednn", "earlier", *STUDIES])
     parser.add_argument("cases", nargs="*", default=["core"], help=f"cases, kernel files, or {GROUPS} [core]")
-    parser.add_argument("--seconds", type=float, default=15, help="to tune a case, except against TVM [15]")
+    parser.add_argument("--seconds", type=float, default=15, help="to tune a case, except for 'tvm' [15]")
     parser.add_argument("--rounds", type=int, default=40, help="turns for each program [40]")
     parser.add_argument("--out", type=Path, default=ROOT / "build/benchmark", help="for results [build/benchmark]")
     parser.add_argument("--peers", type=Path, default=ROOT / "build/peers", help="to install in [build/peers]")
@@ -87,7 +87,7 @@ def main() -> None:
     options = parser.parse_args()
     if (options.what == "earlier") != bool(options.earlier):
         parser.error("the comparison 'earlier' and --earlier go together")
-    if options.cpu and options.what != "tvm":
+    if options.cpu and not options.what.startswith("tvm"):
         parser.error("--cpu is only for the comparison with TVM")
     cases = select(options.cases)
     peers = options.peers.resolve()
@@ -100,11 +100,13 @@ def main() -> None:
             options.keep.mkdir(parents=True)
         setting = compare.Setting(options.hone, machine, options.seconds, Path(options.keep or scratch).resolve())
         prepare: Callable[[Case], Contest]
-        if options.what == "tvm":
+        if options.what.startswith("tvm"):
             if strangers := [case.name for case in cases if "suite" not in case.groups]:
                 parser.error(f"TVM has no workload for {', '.join(strangers)}")
             prepare = partial(
-                compare.against_tvm, setting, tvm=Tvm(peers, options.tvm_winners or peers / "winners", options.cpu)
+                compare.against_tvm if options.what == "tvm" else compare.against_tvm_briefly,
+                setting,
+                tvm=Tvm(peers, options.tvm_winners or peers / "winners", options.cpu),
             )
         elif options.what == "onednn":
             prepare = partial(compare.against_onednn, setting, onednn=OneDnn(peers))

@@ -91,6 +91,18 @@ def against_tvm(setting: Setting, case: Case, tvm: Tvm) -> Contest:
     return Contest(programs | limits(setting, case), row, [peer.result])
 
 
+def against_tvm_briefly(setting: Setting, case: Case, tvm: Tvm) -> Contest:
+    """Hone has the same time for every case, however long TVM took."""
+    tuned = setting.tune(case, "hone", *(["--target", f"cpu:{tvm.cpu}"] if tvm.cpu else []))
+    error = check_hone(case, tuned)
+    peer = tvm.peer(case, reference_of(case, tuned), setting.folder_for(case) / "tvm")
+
+    def row(seconds: dict[str, float]) -> Row:
+        return {"trials": tuned.task["trials"], "x TVM": seconds["tvm"] / seconds["hone"], "error": f"{error:.0e}"}
+
+    return Contest({"hone": tuned.timing, "tvm": peer.command}, row, [peer.result])
+
+
 def against_onednn(setting: Setting, case: Case, onednn: OneDnn) -> Contest:
     tuned = setting.tune(case.with_packed_filter(setting.folder_for(case)), "hone")
     error = check_hone(case, tuned)
