@@ -102,7 +102,8 @@ output Y[i < S, c < {0}] = sum(k < 3) pad(X[i + k - 1], 0) * W[k, c])",
 
 TEST_CASE("threads share the reading of cold weights, even for a single row") {
   Schedule schedule(kernel_of(dense).at({128}));
-  REQUIRE(hone::apply(schedule, parse_trace("tile tensor=2 axis=0 sizes=1\ntile tensor=2 axis=1 sizes=16").steps) == Rejection::none);
+  REQUIRE(hone::apply(schedule, parse_trace("tile tensor=2 axis=0 sizes=1\ntile tensor=2 axis=1 sizes=16").steps) ==
+          Rejection::none);
   CHECK(loops_to_share(schedule.stages[2], 2) == 1);
   CHECK(loops_to_share(schedule.stages[2], 2, true) == 2);
 }

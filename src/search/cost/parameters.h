@@ -8,7 +8,7 @@ namespace hone {
 ///
 /// `tools/cost-model train` fits them to timings, and stores them with the trained model. The values here are where
 /// that fit starts: round figures for an out-of-order core with two vector pipes. A family that has never been
-/// timed keeps them.
+/// timed keeps them. A fitted figure is the one that ranks best, and may stand for more than its name says.
 struct CostParameters {
   // The core, in operations a cycle. Arithmetic is not among them, since it sets the scale of all the others.
   double load_ports = 2;
