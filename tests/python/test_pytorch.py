@@ -131,6 +131,22 @@ def test_splits_stay_in_one_part() -> None:
         assert (explanation.parts, explanation.in_pytorch) == (1, {})
 
 
+def test_pytorchs_own_transformer_layers_run_in_hone(calls: list[Call]) -> None:
+    first = nn.TransformerEncoderLayer(16, 2, 24, batch_first=True).eval()
+    second = nn.TransformerEncoderLayer(16, 2, 24, activation="gelu", norm_first=True, batch_first=True).eval()
+    attention = nn.MultiheadAttention(16, 4, batch_first=True).eval()
+    later = torch.ones(5, 5, dtype=torch.bool).triu(1)
+
+    def layers(x: torch.Tensor, padding: torch.Tensor) -> object:
+        y = second(first(x, src_key_padding_mask=padding), src_mask=later)
+        return attention(y, y, y), attention(y, y, y, key_padding_mask=padding, need_weights=False)[0]
+
+    inputs = torch.randn(2, 5, 16), torch.arange(5) >= torch.tensor([[3], [5]])
+    torch.testing.assert_close(compiled(layers)(*inputs), layers(*inputs), rtol=1e-4, atol=1e-4)
+    assert calls
+    assert all(not explanation.in_pytorch for explanation in hone.explain(layers, *inputs))
+
+
 def test_random_numbers_are_drawn_as_pytorch_draws_them() -> None:
     def noisy(x: torch.Tensor) -> torch.Tensor:
         return torch.rand_like(x.exp()) * x + torch.rand(7)
@@ -305,6 +321,14 @@ def test_the_daemon_tunes_on_and_its_library_is_swapped_in(
     calls: list[Call], monkeypatch: pytest.MonkeyPatch, state: Path
 ) -> None:
     monkeypatch.setattr(tuning, "BACKGROUND_TRIALS_PER_TASK", 4)
+    # The machine of a test may never be free.
+    submit = hone.Client.submit
+
+    def submit_at_once(client: hone.Client, model: Path, *, when_free: bool, **options: object) -> hone.Job:
+        assert when_free
+        return submit(client, model, **options)
+
+    monkeypatch.setattr(hone.Client, "submit", submit_at_once)
     model, x = perceptron(), torch.randn(5, 24)
     function = compiled(model, options={})
     same(function(x), model(x))

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import itertools
 import logging
 import math
 import warnings
@@ -12,54 +11,18 @@ from pathlib import Path
 import onnx
 import sympy
 import torch
-from torch.fx import Graph, GraphModule, Node
+from torch.fx import Graph, GraphModule
 from torch.utils._python_dispatch import _disable_current_modes
 
 from hone.errors import InputError
 from hone.pytorch.forms import Form, Size, evaluate, formula_of, is_size
-from hone.pytorch.partition import Piece, is_item, tensors_of
+from hone.pytorch.partition import Piece, tensors_of
+from hone.pytorch.rewrites import as_written
 from hone.pytorch.weights import bytes_of
 
-aten = torch.ops.aten
 # The first with `Attention`, whose causal mask lets a kernel skip work.
 OPSET = 23
 WEIGHTS_FILE = "weights.bin"
-
-
-def split_by_slices(tensor: torch.Tensor, lengths: int | list[int], dim: int = 0) -> list[torch.Tensor]:
-    """The exporter writes a split as a sequence of tensors, which Hone does not have."""
-    lengths = [piece.shape[dim] for piece in tensor.split(lengths, dim)]
-    starts = itertools.accumulate(lengths, initial=0)
-    return [tensor.narrow(dim, start, length) for start, length in zip(starts, lengths, strict=False)]
-
-
-def unbind_by_slices(tensor: torch.Tensor, dim: int = 0) -> list[torch.Tensor]:
-    return [tensor.select(dim, at) for at in range(tensor.shape[dim])]
-
-
-REPLACEMENTS = {
-    # The operand of a view may have other strides here than where it was traced.
-    aten.view.default: aten.reshape.default,
-    aten._unsafe_view.default: aten.reshape.default,
-    aten.split.Tensor: split_by_slices,
-    aten.split_with_sizes.default: split_by_slices,
-    aten.unsafe_split.Tensor: split_by_slices,
-    aten.unbind.int: unbind_by_slices,
-}
-
-
-def as_written(graph: Graph, node: Node, copy: Node) -> Node:
-    """Undoes what tracing has chosen for PyTorch's own kernels."""
-    copy.target = REPLACEMENTS.get(copy.target, copy.target)
-    if copy.target is aten._scaled_dot_product_flash_attention_for_cpu.default and all(
-        is_item(user) and (user.args[1] == 0 or not user.users) for user in node.users
-    ):
-        copy.kwargs = dict(zip(("dropout_p", "is_causal"), copy.args[3:], strict=False)) | copy.kwargs
-        copy.target, copy.args = aten.scaled_dot_product_attention.default, copy.args[:3]
-        heads = [formula_of(operand.meta["val"].shape[1]) for operand in node.args[:2]]
-        copy.kwargs = {**copy.kwargs, "enable_gqa": heads[0] != heads[1]}
-        return graph.call_function(tuple, ([copy, None],))
-    return copy
 
 
 class Standalone(torch.nn.Module):  # type: ignore[misc]
