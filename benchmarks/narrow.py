@@ -74,6 +74,20 @@ def halves(folder: Path) -> None:
     print(f"f16 takes {1e3 * seconds['f16']:.2f} ms, and is {seconds['f32'] / seconds['f16']:.2f}x as fast")
 
 
+# What plug-ins see in place of the names in a trace. docs/search.md lists them.
+NUMBERS = {
+    "predicate": 0,
+    "split": 1,
+    "specialize": 2,
+    "skip": 3,
+    "hoisted": -1,
+    "i8": 3,
+    "u8": 4,
+    "i16": 5,
+    "bf16": 9,
+}
+
+
 class Replay(hone.SearchPolicy):
     def __init__(self, traces: list[str]) -> None:
         self.traces = traces
@@ -82,7 +96,7 @@ class Replay(hone.SearchPolicy):
         while self.traces:
             trace = hone.Trace(self.task)
             for line in self.traces.pop().splitlines():
-                tensor, *args = map(int, re.findall(r"(?<=[=,])-?\d+", line))
+                tensor, *args = (int(NUMBERS.get(word, word)) for word in re.findall(r"(?<=[=,])-?\w+", line))
                 trace.steps += [] if line.startswith("sample") else [hone.Step(line.split()[0], tensor, args)]
             yield trace
 
