@@ -96,8 +96,10 @@ class Replay(hone.SearchPolicy):
         while self.traces:
             trace = hone.Trace(self.task)
             for line in self.traces.pop().splitlines():
+                if line.startswith("sample"):
+                    continue
                 tensor, *args = (int(NUMBERS.get(word, word)) for word in re.findall(r"(?<=[=,])-?\w+", line))
-                trace.steps += [] if line.startswith("sample") else [hone.Step(line.split()[0], tensor, args)]
+                trace.steps.append(hone.Step(line.split()[0], tensor, args))
             yield trace
 
 
