@@ -55,7 +55,7 @@ def call_of(piece: Standalone, function: Function, sizes: Sequence[int]) -> Call
     if described != [(form.shape_at(values), form.dtype.itemsize) for form in forms]:
         raise HoneError("its ONNX model has other shapes or types than PyTorch's graph")
     function.use_openmp()
-    rulers = [torch.empty(form.shape_at(values), dtype=form.dtype) for form in piece.rulers]
+    rulers = piece.rulers_at(values)
     types = [ctypes.c_int64] * len(arguments) + [ctypes.c_void_p] * len(forms)
     return Call(
         function.c_function(types),

@@ -102,7 +102,7 @@ class Part:
 
     def in_pytorch(self, sizes: tuple[int, ...], inputs: Tensors, weights: Tensors) -> Tensors:
         values = dict(zip(self.piece.sizes, sizes, strict=True))
-        rulers = [torch.empty(form.shape_at(values), dtype=form.dtype) for form in self.piece.rulers]
+        rulers = self.piece.rulers_at(values)
         stored = [permuted(tensor, form.order) for form, tensor in zip(self.piece.inputs, inputs, strict=True)]
         results = self.piece.forward(*stored, *rulers, *weights)
         return [
@@ -193,7 +193,7 @@ class Part:
                 binding.path, searches=is_first and self._is_ahead_of_time, progress=self.progress
             )
             check_results(call_of(self.piece, function, sizes).run(inputs), self.in_pytorch(sizes, inputs, weights))
-            if is_first and not self._is_ahead_of_time and not tuning.budget():
+            if is_first and not self._is_ahead_of_time and not tuning.budget:
                 swap = weakref.WeakMethod(self._swap_in)
                 tuning.go_on(binding.path, lambda: ((method := swap()) and method(tuning)) or None)
         except HoneError as error:

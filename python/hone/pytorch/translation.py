@@ -69,6 +69,9 @@ class Standalone(torch.nn.Module):  # type: ignore[misc]
     def forms(self) -> list[Form]:
         return [*self.inputs, *self.rulers, *self.weights]
 
+    def rulers_at(self, sizes: Mapping[sympy.Symbol, int]) -> list[torch.Tensor]:
+        return [torch.empty(form.shape_at(sizes), dtype=form.dtype) for form in self.rulers]
+
     def forward(self, *tensors: torch.Tensor) -> tuple[torch.Tensor, ...]:
         sizes = {
             length: extent

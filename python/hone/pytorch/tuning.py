@@ -34,13 +34,13 @@ def replace_file(path: Path, contents: bytes) -> None:
     Path(draft.name).replace(path)
 
 
-def cache_of(client: Client) -> Path:
-    return client.state / "pytorch"
+def cache_of(state: Path) -> Path:
+    return state / "pytorch"
 
 
 def translated(client: Client, piece: Standalone) -> onnx.ModelProto:
     """Translating takes seconds, so it is done once for each state folder."""
-    path = cache_of(client) / f"{piece.identity()}.onnx"
+    path = cache_of(client.state) / f"{piece.identity()}.onnx"
     with contextlib.suppress(FileNotFoundError):
         return onnx.load_model_from_string(path.read_bytes())
     model = translate(piece)
@@ -67,11 +67,12 @@ class Tuning:
 
     def __init__(self, state: Path, identity: str, options: Options, examples: Mapping[str, int]) -> None:
         self.state = state
-        self.options = options
+        self.budget = {name: cast(float, value) for name, value in options.items() if name in ("time", "trials")}
+        self._settings = {name: value for name, value in options.items() if name not in self.budget}
         self._examples = examples
-        settings = sorted((name, repr(value)) for name, value in options.items() if name not in ("time", "trials"))
+        settings = sorted((name, repr(value)) for name, value in self._settings.items())
         key = hashlib.sha256(repr((identity, settings)).encode()).hexdigest()[:32]
-        self._note = state / "pytorch" / f"{key}.json"
+        self._note = cache_of(state) / f"{key}.json"
 
     def _noted(self) -> dict[str, float]:
         try:
@@ -83,19 +84,15 @@ class Tuning:
         replace_file(self._note, json.dumps(self._noted() | facts).encode())
 
     def _with(self, **changes: object) -> Options:
-        kept = {name: value for name, value in self.options.items() if name not in ("time", "trials")}
-        return cast(Options, kept | changes)
-
-    def budget(self) -> dict[str, float]:
-        return {name: cast(float, value) for name, value in self.options.items() if name in ("time", "trials")}
+        return cast(Options, self._settings | changes)
 
     def library(self, path: Path, *, searches: bool, progress: bool | None) -> Function:
         """Unless it `searches` in any case, it does so only if this budget has not been spent before."""
         with Client(self.state) as client:
             noted = self._noted()
-            if searches or any(noted.get(name, -1) < amount for name, amount in self.budget().items()):
-                function = client.tune(path, progress=progress, **self.options)
-                self._add_note(**self.budget())
+            if searches or any(noted.get(name, -1) < amount for name, amount in self.budget.items()):
+                function = client.tune(path, progress=progress, **self._with(**self.budget))
+                self._add_note(**self.budget)
                 return function
             with contextlib.suppress(DaemonError):
                 return client.load(path, **self._with())
@@ -146,7 +143,7 @@ class Tuning:
 
 def remove_finished_copies(client: Client) -> None:
     """A link to each copy of a model ends in the number of its job."""
-    for link in cache_of(client).glob("*.[0-9]*"):
+    for link in cache_of(client.state).glob("*.[0-9]*"):
         with contextlib.suppress(HoneError, OSError):
             if Job(client, int(link.suffix[1:])).status()["stop_reason"]:
                 shutil.rmtree(link.resolve())
