@@ -39,8 +39,8 @@ Node::Node(caf::actor_system& system, const Settings& settings, const std::files
   services_.own_devices = executor_.offer().devices();
   services_.builders = spawn_builder_pool(system, std::bind_front(&JobTable::set_builders, table_));
   services_.runners = spawn_runner_pool(system, std::bind_front(&JobTable::set_devices, table_));
-  // A device has credits for several rounds, so the later ones are chosen while the first are being built.
   services_.most_searches = executor_.offer().machine.hardware.cores;
+  // A device has credits for several rounds, so the later ones are chosen while the first are being built.
   services_.round_size = std::max(2, executor_.offer().builders);
   ask<caf::ok_atom>(system, services_.builders, Enrol{0, executor_.offer()}, executor_.actor());
   ask<caf::ok_atom>(system, services_.runners, Enrol{0, executor_.offer()}, executor_.actor());

@@ -4,7 +4,7 @@
 
 namespace hone {
 
-/// The bytes of libNAME.a and libNAME.so, from an object file. Neither takes anything from this machine's own
+/// The bytes of libNAME.a and libNAME.so, from object files. Neither takes anything from this machine's own
 /// libraries, so they are the same wherever they are made.
 std::string static_library(const std::string& name, const std::vector<std::string>& objects);
 std::string shared_library(const std::string& name, const std::vector<std::string>& objects,
