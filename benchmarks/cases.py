@@ -7,7 +7,7 @@ from pathlib import Path
 from plain_c import PlainKernel, translate
 
 ROOT = Path(__file__).resolve().parents[1]
-GROUPS = "core, suite, awkward, held-out"
+GROUPS = "core, suite, awkward, held-out, activations, chains"
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,7 @@ def select(words: list[str]) -> list[Case]:
     """Each word is a case, a group of them, or a kernel file."""
     known = read_table("suite.tsv", "core", ("suite", "core"), ("suite",))
     known += read_table("awkward.tsv", "held_out", ("held-out",), ("awkward",))
+    known += read_table("fused.tsv", "chain", ("chains",), ("activations",))
     cases = []
     for word in words:
         named = [case for case in known if word in (case.name, *case.groups)]
