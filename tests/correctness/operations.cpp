@@ -8,6 +8,7 @@
 #include <regex>
 
 #include "backend/c/c_source.h"
+#include "backend/cpu/processors.h"
 #include "kernel/check/reference.h"
 #include "kernel/ir/print.h"
 #include "kernel/ir/rounding.h"
@@ -30,6 +31,16 @@ void check_results(const char* type, const char* value, std::vector<In> pairs, c
     CHECK((std::is_integral_v<Out> ? static_cast<Out>(number.integer) : static_cast<Out>(number.real)) ==
           expected[at]);
   }
+}
+
+/// The functions' code depends on whether there are fused multiply-adds, and lookups within a vector.
+std::vector<Target> host_and_its_forerunners() {
+  std::vector<Target> targets{host_target(1)};
+  for (const char* name : {"haswell", "nehalem"}) {
+    if (const Processor older = describe_processor(name); can_run(targets[0].processor, older))
+      targets.push_back(make_cpu_target(older, Hardware(), 1));
+  }
+  return targets;
 }
 
 }  // namespace
@@ -68,8 +79,10 @@ TEST_CASE("vector functions are within 4 units in the last place, over all float
   for (u64 bits = 0; bits < u64{1} << 32; bits += 4099)
     inputs.push_back(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
   const Op op = GENERATE(Op::exp, Op::log, Op::tanh, Op::erf, Op::sigmoid, Op::sin, Op::cos, Op::atan);
+  const Target target = GENERATE(from_range(host_and_its_forerunners()));
+  INFO(target.processor.name);
   const std::vector<float> results = run_on<float>(
-      fmt::format("input X: f32[{0}]\noutput Y[i < {0}] = {1}(X[i])", inputs.size(), name_of(op)), inputs);
+      fmt::format("input X: f32[{0}]\noutput Y[i < {0}] = {1}(X[i])", inputs.size(), name_of(op)), inputs, target);
   for (size_t at = 0; at < inputs.size(); ++at) {
     const double exact = evaluate_real(op, inputs[at]);
     const auto nearest = static_cast<float>(exact);
@@ -80,6 +93,21 @@ TEST_CASE("vector functions are within 4 units in the last place, over all float
     FAIL(fmt::format("{}({}) is {}, not {}", name_of(op), inputs[at], results[at], exact));
   }
   CHECK(results[0] == static_cast<float>(evaluate_real(op, 0)));
+}
+
+TEST_CASE("erf and tanh reach 1 and never pass it, and a SiLU keeps its limits") {
+  const Target target = GENERATE(from_range(host_and_its_forerunners()));
+  std::vector<float> inputs{1e30F, INFINITY};
+  for (int step = 0; step < 100'000; ++step) inputs.push_back(3 + 1e-4F * static_cast<float>(step));
+  for (const char* function : {"erf", "tanh"}) {
+    const std::vector<float> results = run_on<float>(
+        fmt::format("input X: f32[{0}]\noutput Y[i < {0}] = {1}(X[i])", inputs.size(), function), inputs, target);
+    CHECK(std::ranges::max(results) == 1);
+    CHECK(std::array{results[0], results[1], results.back()} == std::array{1.F, 1.F, 1.F});
+  }
+  CHECK(run_on<float>("input X: f32[4]\noutput Y[i < 4] = X[i] * sigmoid(X[i])",
+                      std::vector<float>{0, -1e30F, 1e30F, INFINITY},
+                      target) == std::vector<float>{0, 0, 1e30F, INFINITY});
 }
 
 TEST_CASE("halves widen exactly, and narrow to the nearest with ties to even") {

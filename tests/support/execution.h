@@ -21,8 +21,8 @@ std::string compile_c(const std::string& source, const std::vector<std::string>&
 
 /// Runs a kernel of one input and one output, with the safe schedule.
 template <class Out, class In>
-std::vector<Out> run_on(const std::string& text, std::vector<In> input) {
-  const Task task{kernel_of(text), host_target(1)};
+std::vector<Out> run_on(const std::string& text, std::vector<In> input, const Target& target = host_target(1)) {
+  const Task task{kernel_of(text), target};
   std::vector<Out> output(task.kernel.tensors.back().elements());
   std::array<void*, 2> arguments{input.data(), output.data()};
   execute(tree_of(task.kernel, to_text(safe_schedule(task))), task.target, arguments.data(), 1);

@@ -3,7 +3,7 @@
 namespace hone {
 
 /// Raise this when the same trace comes to give different code. Records of other versions are then only seeds.
-constexpr int codegen_version = 7;
+constexpr int codegen_version = 8;
 
 /// The entry points of a candidate's object file:
 ///   void hone_prepare(void** arguments, void* prepacked, void* workspace);

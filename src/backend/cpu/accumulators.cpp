@@ -83,20 +83,50 @@ void Accumulators::update(const TileShape& step, const Facts& facts) {
   }
 }
 
-Value* Accumulators::across_lanes(std::vector<Value*> vectors) {
+Value* Accumulators::narrowed(Value* vector, int width) {
+  for (int half = Builder::width_of(vector) / 2; half >= width; half /= 2)
+    vector = combine(b_.lanes_of(vector, 0, half), b_.lanes_of(vector, half, half));
+  return vector;
+}
+
+Value* Accumulators::as_one_vector(std::vector<Value*> vectors) {
   // Only the last vector can be narrower than the rest.
   if (const int narrow = Builder::width_of(vectors.back()); narrow < Builder::width_of(vectors.front())) {
     Value* last = vectors.back();
     vectors.pop_back();
-    return combine(across_lanes(std::move(vectors)), across_lanes({last}));
+    return combine(narrowed(as_one_vector(std::move(vectors)), narrow), last);
   }
   for (size_t done = 0; done + 1 < vectors.size(); done += 2)
     vectors.push_back(combine(vectors[done], vectors[done + 1]));
-  Value* result = vectors.back();
-  for (int half = Builder::width_of(result) / 2; half >= 1; half /= 2) {
-    result = combine(b_.lanes_of(result, 0, half), b_.lanes_of(result, half, half));
+  return vectors.back();
+}
+
+/// Several vectors share the work: zipping two of them and combining the halves leaves one that serves both.
+std::vector<Value*> Accumulators::across_lanes(const std::vector<Value*>& vectors) {
+  const int block = Builder::block_bytes / bytes_of(nest_.value->type);
+  const bool can_share =
+      b_.options.can.moves_lanes && bytes_of(nest_.value->type) >= 4 && Builder::width_of(vectors[0]) >= block;
+  std::vector<Value*> totals;
+  while (totals.size() < vectors.size()) {
+    const int count = can_share ? std::min(block, count_of(vectors) - count_of(totals)) : 1;
+    const std::span group = std::span(vectors).subspan(totals.size(), count);
+    if (count == 1) {
+      totals.push_back(narrowed(group[0], 1));
+      continue;
+    }
+    std::vector<Value*> left =
+        mapped(numbers_below(block), [&](int at) { return narrowed(group[at % count], 2 * block); });
+    for (int run = 1; run < block; run *= 2) {
+      left = mapped(numbers_below(count_of(left) / 2), [&](int pair) {
+        const auto half = [&](bool high) { return b_.zip(left[2 * pair], left[2 * pair + 1], run, block, high); };
+        Value* low = half(false);
+        return combine(low, half(true));
+      });
+    }
+    Value* all = narrowed(left[0], block);
+    for (int at = 0; at < count; ++at) totals.push_back(b_.lanes_of(all, at, 1));
   }
-  return result;
+  return totals;
 }
 
 void Accumulators::finish(Value* first_pass, Value* last_pass) {
@@ -104,6 +134,7 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
   const auto read = [&](llvm::AllocaInst* slot) -> Value* { return b_.CreateLoad(slot->getAllocatedType(), slot); };
   for (const auto& [key, partner] : partners_)
     b_.CreateStore(combine(read(slots_.at(key)), read(partner)), slots_.at(key));
+  std::vector<Value*> unfinished;
   for (const TilePoint& point : results_) {
     if (!lanes_reduce_) {
       totals.push_back(slots_.at(point.offsets));
@@ -114,8 +145,10 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
     for (i64& offset = key[nest_.vector_axis]; offset < shape_[nest_.vector_axis]; offset += nest_.lanes) {
       vectors.push_back(read(slots_.at(key)));
     }
-    b_.CreateStore(across_lanes(std::move(vectors)), totals.emplace_back(b_.variable(identity_->getType())));
+    unfinished.push_back(as_one_vector(std::move(vectors)));
   }
+  for (Value* total : lanes_reduce_ ? across_lanes(unfinished) : std::vector<Value*>())
+    b_.CreateStore(total, totals.emplace_back(b_.variable(identity_->getType())));
 
   const Facts no_facts;
   const auto for_each_result =
@@ -124,9 +157,10 @@ void Accumulators::finish(Value* first_pass, Value* last_pass) {
         for (size_t at = 0; at < results_.size(); ++at) emit(tile, results_[at], totals[at]);
       };
   const auto write = [&](const Expr& place, const Expr& epilogue) {
+    if (epilogue && has_vectors_for(epilogue, env_.target))
+      return TileEmitter(env_, nest_, shape_, no_facts).store_all(place, epilogue, results_, mapped(totals, read));
     for_each_result([&](TileEmitter& tile, const TilePoint& point, llvm::AllocaInst* total) {
-      if (epilogue && point.lanes > 1 && !has_vectors_for(epilogue, env_.target))
-        return write_by_lane(place, epilogue, point, total);
+      if (epilogue && point.lanes > 1) return write_by_lane(place, epilogue, point, total);
       tile.store(place, point, epilogue ? tile.evaluate(epilogue, point, read(total)) : read(total));
     });
   };

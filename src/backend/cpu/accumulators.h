@@ -22,7 +22,11 @@ class Accumulators {
  private:
   std::vector<i64> key_of(const TilePoint& point) const;
   Value* combine(Value* a, Value* b);
-  Value* across_lanes(std::vector<Value*> vectors);
+  /// Combines its halves until it has at most so many lanes.
+  Value* narrowed(Value* vector, int width);
+  Value* as_one_vector(std::vector<Value*> vectors);
+  /// The total of each vector's lanes.
+  std::vector<Value*> across_lanes(const std::vector<Value*>& vectors);
   void write_by_lane(const Expr& place, const Expr& epilogue, const TilePoint& point, llvm::AllocaInst* total);
 
   Environment& env_;

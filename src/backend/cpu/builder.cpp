@@ -32,6 +32,19 @@ Value* Builder::lanes_of(Value* vector, int first, int width) {
   return CreateShuffleVector(vector, picks);
 }
 
+Value* Builder::zip(Value* x, Value* y, int group, int block, bool high) {
+  const int width = width_of(x);
+  llvm::SmallVector<int> picks;
+  for (int lane = 0; lane < width; ++lane) {
+    const int within = lane % block;
+    const int source = lane - within + (high ? block / 2 : 0) + within / (2 * group) * group + within % group;
+    picks.push_back(within / group % 2 == 0 ? source : source + width);
+  }
+  Value* mixed = CreateShuffleVector(x, y, picks);
+  // The fence emits nothing. Without it, LLVM spends most of a build trying to merge these shuffles.
+  return mixed->getType()->isFPOrFPVectorTy() ? CreateArithmeticFence(mixed, mixed->getType()) : mixed;
+}
+
 Value* Builder::first_lanes(int count, int width) {
   llvm::SmallVector<llvm::Constant*> bits;
   for (int lane = 0; lane < width; ++lane) bits.push_back(getInt1(lane < count));

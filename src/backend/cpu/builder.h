@@ -25,6 +25,10 @@ class Builder : public llvm::IRBuilder<> {
   Value* splat(Value* value, int width);
   /// Lanes [first, first + width) of a vector. Lanes that it lacks are poison.
   Value* lanes_of(Value* vector, int first, int width);
+  /// Shuffles within so many bytes of a vector are one quick instruction, on x86 and on Arm.
+  static constexpr int block_bytes = 16;
+  /// Alternates groups of `group` lanes from the low or high halves of each `block` lanes of two vectors.
+  Value* zip(Value* x, Value* y, int group, int block, bool high);
   /// True in the first `count` lanes.
   Value* first_lanes(int count, int width);
   Value* first_lanes(Value* count, int width);
@@ -53,7 +57,8 @@ class Builder : public llvm::IRBuilder<> {
   void repeat(Value* begin, Value* end, const std::function<void(Value*)>& body, double usual_trips = 2);
 
   struct Options {
-    bool half_arithmetic = false;  ///< The processor can compute in f16.
+    bool half_arithmetic = false;    ///< The processor can compute in f16.
+    bool looks_up_16_lanes = false;  ///< One instruction picks 16 floats out of 16, as AVX-512's does.
     Capabilities can;
     bool notes_frequencies = false;  ///< Gives branches their probabilities, for an estimate of the speed.
   };

@@ -44,6 +44,7 @@ void aim_at(llvm::Function& function, const Target& target, const std::vector<st
 codegen::EntryPoints emit_kernel(codegen::Builder& builder, const LoopTree& tree, const Target& target) {
   const std::vector<std::string> extensions = codegen::extensions_used(tree, target);
   builder.options.half_arithmetic = target.processor.has(half_extension);
+  builder.options.looks_up_16_lanes = target.processor.instruction_set == "x86-64-v4";
   builder.options.can = target.processor.capabilities();
   const auto earlier = static_cast<i64>(builder.module().size());
   const codegen::EntryPoints entries = codegen::emit_entry_points(builder, tree, target);

@@ -13,31 +13,17 @@ Index lane_address(const Access& access, int lane) {
   return access.address.substitute([&](const Var& var) { return var.id == lane_id ? Index(lane) : Index(var); });
 }
 
-/// Interleaves groups of `group` lanes from the low or high halves of each `block` lanes of two vectors.
-Value* interleave(Builder& b, Value* x, Value* y, int group, int block, bool high) {
-  const int width = Builder::width_of(x);
-  llvm::SmallVector<int> picks;
-  for (int lane = 0; lane < width; ++lane) {
-    const int within = lane % block;
-    const int source = lane - within + (high ? block / 2 : 0) + within / (2 * group) * group + within % group;
-    picks.push_back(within / group % 2 == 0 ? source : source + width);
-  }
-  Value* mixed = b.CreateShuffleVector(x, y, picks);
-  // The fence emits nothing. Without it, LLVM spends most of a build trying to merge these shuffles.
-  return mixed->getType()->isFPOrFPVectorTy() ? b.CreateArithmeticFence(mixed, mixed->getType()) : mixed;
-}
-
 /// Transposes 16-byte blocks in place, and then moves the blocks: each step is one instruction on x86 and on Arm.
 void transpose(Builder& b, std::vector<Value*>& rows, int element_bytes) {
   const int width = count_of(rows);
-  const int block = std::min(width, 16 / element_bytes);
+  const int block = std::min(width, Builder::block_bytes / element_bytes);
   const auto rounds = [&](int count, int group, int span, int distance) {
     for (int round = 1; round < count; round *= 2) {
       std::vector<Value*> next(rows.size());
       for (int row = 0; row < width; ++row) {
         const int position = row / distance % count;
         const int first = row + (position / 2 - position) * distance;
-        next[row] = interleave(b, rows[first], rows[first + count / 2 * distance], group, span, position % 2 == 1);
+        next[row] = b.zip(rows[first], rows[first + count / 2 * distance], group, span, position % 2 == 1);
       }
       rows = std::move(next);
     }

@@ -141,10 +141,8 @@ class NestEmitter {
     if (nest_.reducer == Reducer::none) {
       return settle_guards(nest_.accumulate_depth, [&] {
         prefetch();
-        TileEmitter emitter(env_, nest_, shape_, facts_);
-        for (const TilePoint& point : spend(points_of(nest_, shape_))) {
-          emitter.store(nest_.result, point, emitter.evaluate(nest_.value, point));
-        }
+        TileEmitter(env_, nest_, shape_, facts_)
+            .store_all(nest_.result, nest_.value, spend(points_of(nest_, shape_)));
       });
     }
     Accumulators accumulators(env_, nest_, shape_);

@@ -37,6 +37,15 @@ Value* fusable(Value* value) {
   return value;
 }
 
+/// Its division is the only one that is marked as fusable.
+Value* sigmoid(Builder& b, Type type, Value* x) {
+  Value* one = llvm::ConstantFP::get(x->getType(), 1);
+  Value* quotient =
+      b.CreateFDiv(one, type == Type::f32 ? f32::one_plus_exp_of_minus(b, x)
+                                          : b.CreateFAdd(one, libm_by_lane(b, "exp", b.CreateFNeg(x))));
+  return fusable(quotient);
+}
+
 Value* with_element(Builder& b, Value* value, llvm::Type* element) {
   return b.CreateBitCast(value, value->getType()->getWithNewType(element));
 }
@@ -168,10 +177,7 @@ Value* instructions_for(Builder& b, Op op, Type type, Value* x, Value* y, Value*
     case Op::atan: return single ? f32::atan(b, x) : libm_by_lane(b, "atan", x);
     case Op::sin:
     case Op::cos: return single ? sine_of_any_angle(b, op, x) : libm_by_lane(b, std::string(name_of(op)), x);
-    case Op::sigmoid: {
-      Value* one = llvm::ConstantFP::get(x->getType(), 1);
-      return b.CreateFDiv(one, b.CreateFAdd(one, instructions_for(b, Op::exp, type, b.CreateFNeg(x), y)));
-    }
+    case Op::sigmoid: return sigmoid(b, type, x);
     case Op::pow: return b.CreateBinaryIntrinsic(Intrinsic::pow, x, y);
     case Op::tf32: return nearest_tf32(b, x);
   }
@@ -205,6 +211,16 @@ Value* emit_rounded_product(Builder& b, Type type, Value* x, Value* y) {
       llvm::isa<llvm::BitCastInst>(product) ? llvm::cast<llvm::BitCastInst>(product)->getOperand(0) : product;
   if (auto* instruction = llvm::dyn_cast<llvm::BinaryOperator>(real)) instruction->setHasAllowContract(false);
   return product;
+}
+
+Value* emit_product_with_sigmoid(Builder& b, Value* x, Value* y) {
+  for (const auto& [factor, other] : {std::pair(x, y), std::pair(y, x)}) {
+    const auto* division = llvm::dyn_cast<llvm::BinaryOperator>(factor);
+    if (division && division->getOpcode() == llvm::Instruction::FDiv && division->hasAllowContract() &&
+        other->getType() == factor->getType())
+      return b.CreateFDiv(other, division->getOperand(1));
+  }
+  return nullptr;
 }
 
 Value* emit_cast(Builder& b, Type from, Type to, Value* value) {

@@ -4,10 +4,14 @@
 #include "backend/cpu/tile_emitter.h"
 
 #include "backend/cpu/dot.h"
+#include "backend/cpu/interleave.h"
 #include "backend/cpu/operations.h"
 
 namespace hone::codegen {
 namespace {
+
+/// With AVX2, a GELU after a short sum gained up to this many. With AVX-512 the number hardly matters.
+constexpr size_t interleaved_points = 6;
 
 bool is_sum_of_dots(const Node& node) {
   return node.kind == Node::Kind::dot || (node.op == Op::add && is_sum_of_dots(*node.args[0]));
@@ -45,6 +49,21 @@ Value* TileEmitter::evaluate(const Expr& expr, const TilePoint& point, Value* re
 void TileEmitter::store(const Expr& place, const TilePoint& point, Value* value) {
   if (place->kind == Node::Kind::load) return memory_.store(access(*place, point), value);
   memory_.store_displaced(access(*place, point), displacement(*place, {point, nullptr}), value);
+}
+
+void TileEmitter::store_all(const Expr& place, const Expr& value, std::span<const TilePoint> points,
+                            std::span<Value* const> results) {
+  const bool is_long = any_node(value, [](const Node& node) { return is_transcendental(node.op); });
+  const size_t together = is_long && place->kind == Node::Kind::load ? interleaved_points : 1;
+  for (size_t first = 0; first < points.size(); first += together) {
+    std::vector<Value*> values;
+    const auto evaluate_group = [&] {
+      for (size_t at = first; at < std::min(first + together, points.size()); ++at)
+        values.push_back(evaluate(value, points[at], results.empty() ? nullptr : results[at]));
+    };
+    together > 1 ? emit_interleaved(b_, evaluate_group) : evaluate_group();
+    for (size_t at = 0; at < values.size(); ++at) store(place, points[first + at], values[at]);
+  }
 }
 
 void TileEmitter::prefetch(const Expr& place, const TilePoint& point) {
@@ -89,6 +108,8 @@ Value* TileEmitter::compute(const Node& node, const Context& context) {
   llvm::SmallVector<Value*, 3> args;
   for (const Expr& arg : node.args) args.push_back(visit(arg, context));
   if (is_rounded_product(node)) return emit_rounded_product(b_, node.type, args[0], args[1]);
+  if (Value* quotient = node.op == Op::mul ? emit_product_with_sigmoid(b_, args[0], args[1]) : nullptr)
+    return quotient;
   return emit_operation(b_, node.op, node.args.back()->type, std::move(args));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "backend/common/guards.h"
 #include "backend/cpu/memory.h"
 
@@ -15,6 +17,9 @@ class TileEmitter {
   Value* evaluate(const Expr& expr, const TilePoint& point, Value* result = nullptr);
   /// `place` is a load or a gather that names where the value goes.
   void store(const Expr& place, const TilePoint& point, Value* value);
+  /// Stores an expression's value at each of the points. `results` has one for each of them, or none.
+  void store_all(const Expr& place, const Expr& value, std::span<const TilePoint> points,
+                 std::span<Value* const> results = {});
   void prefetch(const Expr& place, const TilePoint& point);
 
  private:

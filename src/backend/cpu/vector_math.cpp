@@ -1,6 +1,11 @@
 #include "backend/cpu/vector_math.h"
 
+#include <llvm/IR/IntrinsicsX86.h>
+
+#include <cmath>
 #include <numbers>
+
+#include "support/ranges.h"
 
 // The polynomials are weighted minimax fits over the intervals named beside them.
 namespace hone::codegen::f32 {
@@ -47,20 +52,94 @@ class Math {
   llvm::Type* integer_;
 };
 
+/// Two factors of e^(sign * x). The second is a power of 2.
+std::pair<Value*, Value*> exp_factors(Builder& b, Value* x, double sign) {
+  const Math m(b, x);
+  constexpr double lowest = -87.5;
+  constexpr double highest = 89;
+  x = sign > 0 ? m.at_most(m.at_least(x, lowest), highest) : m.at_most(m.at_least(x, -highest), -lowest);
+  // Adding 1.5 * 2^23 rounds the power of 2 to an integer n. It leaves n + 126 in the low bits, which is the biased
+  // exponent of 2^(n - 1).
+  constexpr double rounder = 0x1.8p23 + 126;
+  Value* shifted = m.mul_add(x, m.real(sign * std::numbers::log2e), m.real(rounder));
+  Value* n = b.CreateFSub(shifted, m.real(rounder));
+  Value* rest = m.mul_add(n, m.real(-sign * ln2_low), m.mul_add(n, m.real(-sign * ln2_high), x));
+  // 2 e^(sign * r) for |r| <= ln 2 / 2.
+  Value* twice = m.polynomial(
+      rest, {1, sign * 0.999999705, 0.499991461, sign * 0.166676401, 0.0418983901, sign * 0.0082902294}, 2);
+  return {twice, m.from_bits(b.CreateShl(m.bits(shifted), mantissa_bits))};
+}
+
+/// 1 - 2^(x * rate), for a product from -126 to 0. It keeps its relative precision as that nears 0.
+Value* one_minus_exp2(Builder& b, Value* x, Value* rate) {
+  const Math m(b, x);
+  // As in `exp`, this leaves the biased exponent of 2^n in the low bits.
+  constexpr double rounder = 0x1.8p23 + 127;
+  Value* shifted = m.mul_add(x, rate, m.real(rounder));
+  Value* rest = m.mul_add(x, rate, b.CreateFSub(m.real(rounder), shifted));
+  Value* scale = m.from_bits(b.CreateShl(m.bits(shifted), mantissa_bits));
+  // (1 - 2^r) / r for |r| <= 1/2.
+  Value* slope = m.polynomial(
+      rest, {-0.693147182, -0.240226492, -0.0555036739, -0.00961831119, -0.00133873848, -0.000153820627});
+  return m.mul_add(b.CreateFMul(scale, rest), slope, b.CreateFSub(m.real(1), scale));
+}
+
+constexpr int table_lanes = 16;
+constexpr int erf_piece_terms = 6;
+/// Its multiples are exact, and at the last one erf rounds to 1.
+constexpr double erf_piece_width = 17.0 / 64;
+
+/// The polynomial that meets erf at the Chebyshev nodes of a piece, in powers of the distance from its middle.
+std::array<double, erf_piece_terms> erf_piece(int piece) {
+  std::array<double, erf_piece_terms> nodes{};
+  std::array<double, erf_piece_terms> terms{};
+  for (int at = 0; at < erf_piece_terms; ++at) {
+    nodes[at] = erf_piece_width / 2 * std::cos(std::numbers::pi * (at + 0.5) / erf_piece_terms);
+    terms[at] = std::erf(piece * erf_piece_width + nodes[at]);
+  }
+  // Newton's divided differences, which are then multiplied out.
+  for (int order = 1; order < erf_piece_terms; ++order) {
+    for (int at = erf_piece_terms - 1; at >= order; --at)
+      terms[at] = (terms[at] - terms[at - 1]) / (nodes[at] - nodes[at - order]);
+  }
+  for (int order = erf_piece_terms - 2; order >= 0; --order) {
+    for (int at = order; at < erf_piece_terms - 1; ++at) terms[at] -= nodes[order] * terms[at + 1];
+  }
+  // Around 0 it is odd, and what rounding has left of the even terms would swamp a tiny argument.
+  for (int at = 0; piece == 0 && at < erf_piece_terms; at += 2) terms[at] = 0;
+  return terms;
+}
+
+/// With a short polynomial for each of 16 pieces. Each lane picks its own coefficients out of whole vectors.
+Value* erf_by_pieces(Builder& b, Value* x) {
+  const Math m(b, x);
+  Value* size = m.at_most(m.abs(x), (table_lanes - 1) * erf_piece_width);
+  // This rounds to the piece's number, and leaves that in the low bits, which are all that a lookup reads.
+  constexpr double rounder = 0x1.8p23;
+  Value* shifted = m.mul_add(size, m.real(1 / erf_piece_width), m.real(rounder));
+  Value* rest = m.mul_add(b.CreateFSub(shifted, m.real(rounder)), m.real(-erf_piece_width), size);
+  const auto pieces = mapped(numbers_below(table_lanes), erf_piece);
+  Value* sum = nullptr;
+  for (int term = erf_piece_terms - 1; term >= 0; --term) {
+    const auto table = mapped(pieces, [&](const auto& piece) { return static_cast<float>(piece[term]); });
+    Value* coefficient = b.CreateIntrinsic(llvm::Intrinsic::x86_avx512_permvar_sf_512, {},
+                                           {llvm::ConstantDataVector::get(b.getContext(), table), m.bits(shifted)});
+    sum = sum ? m.mul_add(sum, rest, coefficient) : coefficient;
+  }
+  return m.with_sign_of(sum, x);
+}
+
 }  // namespace
 
 Value* exp(Builder& b, Value* x) {
+  const auto [twice, scale] = exp_factors(b, x, 1);
+  return b.CreateFMul(twice, scale);
+}
+
+Value* one_plus_exp_of_minus(Builder& b, Value* x) {
   const Math m(b, x);
-  x = m.at_most(m.at_least(x, -87.5), 89);
-  // Adding 1.5 * 2^23 rounds x / ln 2 to an integer n. It leaves n + 126 in the low bits, which is the biased
-  // exponent of 2^(n - 1).
-  constexpr double rounder = 0x1.8p23 + 126;
-  Value* shifted = m.mul_add(x, m.real(std::numbers::log2e), m.real(rounder));
-  Value* n = b.CreateFSub(shifted, m.real(rounder));
-  Value* rest = m.mul_add(n, m.real(-ln2_low), m.mul_add(n, m.real(-ln2_high), x));
-  // 2 e^r for |r| <= ln 2 / 2.
-  Value* twice = m.polynomial(rest, {1, 0.999999705, 0.499991461, 0.166676401, 0.0418983901, 0.0082902294}, 2);
-  return b.CreateFMul(twice, m.from_bits(b.CreateShl(m.bits(shifted), mantissa_bits)));
+  const auto [twice, scale] = exp_factors(b, x, -1);
+  return m.mul_add(twice, scale, m.real(1));
 }
 
 Value* log(Builder& b, Value* x) {
@@ -84,27 +163,21 @@ Value* log(Builder& b, Value* x) {
 
 Value* tanh(Builder& b, Value* x) {
   const Math m(b, x);
-  Value* size = m.abs(x);
-  Value* square = b.CreateFMul(x, x);
-  // (tanh(x) / x - 1) / x^2 for |x| <= 0.625.
-  Value* curve = m.polynomial(square, {-0.333332839, 0.133314913, -0.0537434981, 0.0206505872, -0.00571704495});
-  Value* near_zero = m.mul_add(b.CreateFMul(size, square), curve, size);
-  Value* growth = exp(b, b.CreateFMul(m.at_most(size, 10), m.real(2)));
-  Value* far = b.CreateFSub(m.real(1), b.CreateFDiv(m.real(2), b.CreateFAdd(growth, m.real(1))));
-  return m.with_sign_of(b.CreateSelect(b.CreateFCmpOLT(size, m.real(0.625)), near_zero, far), x);
+  // With d = 1 - e^(-2x), it is d / (2 - d). Beyond 10, that rounds to 1.
+  Value* drop = one_minus_exp2(b, m.at_most(m.abs(x), 10), m.real(-2 * std::numbers::log2e));
+  return m.with_sign_of(b.CreateFDiv(drop, b.CreateFSub(m.real(2), drop)), x);
 }
 
 Value* erf(Builder& b, Value* x) {
+  // A narrower vector is widened, so that a result does not depend on where in a tile it falls.
+  if (const int width = Builder::width_of(x); b.options.looks_up_16_lanes && width <= table_lanes)
+    return b.lanes_of(erf_by_pieces(b, b.CreateFreeze(b.lanes_of(x, 0, table_lanes))), 0, width);
   const Math m(b, x);
-  Value* size = m.abs(x);
-  // erf(x) / x for |x| <= 1, in powers of x^2.
-  Value* slope = m.polynomial(b.CreateFMul(x, x), {1.12837917, -0.376126271, 0.112836002, -0.0268544447,
-                                                   0.00518953546, -0.000802084232, 7.889123e-05});
-  // log(1 - erf(x)) for x in [1, 4]. Beyond that, erf rounds to 1.
-  Value* decay = m.polynomial(m.at_most(size, 4), {-0.000353719309, -1.12704004, -0.638225676, -0.10303737,
-                                                   0.0218053189, -0.00293960745, 0.000185574025});
-  Value* far = b.CreateFSub(m.real(1), exp(b, decay));
-  return m.with_sign_of(b.CreateSelect(b.CreateFCmpOLT(size, m.real(1)), b.CreateFMul(size, slope), far), x);
+  Value* size = m.at_most(m.abs(x), 4);
+  // log2(1 - erf(x)) / x for x in [0, 4]. Beyond that, erf rounds to 1.
+  Value* rate = m.polynomial(size, {-1.62790704, -0.918444753, -0.148321107, 0.027851928, -0.000267557567,
+                                    -0.00182401086, 0.000555052364, -5.93355835e-05});
+  return m.with_sign_of(one_minus_exp2(b, size, rate), x);
 }
 
 Value* atan(Builder& b, Value* x) {

@@ -7,6 +7,8 @@ namespace hone::codegen::f32 {
 
 /// Results below 2^-125 come out as 0, since making a subnormal is very slow on many processors.
 Value* exp(Builder& b, Value* x);
+/// The reciprocal of the sigmoid.
+Value* one_plus_exp_of_minus(Builder& b, Value* x);
 Value* log(Builder& b, Value* x);
 Value* tanh(Builder& b, Value* x);
 Value* erf(Builder& b, Value* x);

@@ -54,12 +54,12 @@ constexpr OpInfo describe(Op op) {
     case Op::sqrt: return {"sqrt", 1, function, 10, REALS(std::sqrt(a))};
     case Op::exp: return {"exp", 1, transcendental, 11, REALS(std::exp(a))};
     case Op::log: return {"log", 1, transcendental, 20, REALS(std::log(a))};
-    case Op::tanh: return {"tanh", 1, transcendental, 30, REALS(std::tanh(a))};
-    case Op::erf: return {"erf", 1, transcendental, 30, REALS(std::erf(a))};
+    case Op::tanh: return {"tanh", 1, transcendental, 20, REALS(std::tanh(a))};
+    case Op::erf: return {"erf", 1, transcendental, 18, REALS(std::erf(a))};
     case Op::sin: return {"sin", 1, transcendental, 25, REALS(std::sin(a))};
     case Op::cos: return {"cos", 1, transcendental, 25, REALS(std::cos(a))};
     case Op::atan: return {"atan", 1, transcendental, 25, REALS(std::atan(a))};
-    case Op::sigmoid: return {"sigmoid", 1, transcendental, 20, REALS(1 / (1 + std::exp(-a)))};
+    case Op::sigmoid: return {"sigmoid", 1, transcendental, 15, REALS(1 / (1 + std::exp(-a)))};
     case Op::pow: return {"pow", 2, transcendental, 50, REALS(std::pow(a, b))};
     case Op::tf32: return {"tf32", 1, conversion, 1, REALS(round_to_tf32(static_cast<float>(a)))};
   }

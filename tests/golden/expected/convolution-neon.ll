@@ -1,4 +1,4 @@
-; codegen_version 7
+; codegen_version 8
 
 ; nounwind "tune-cpu"="cortex-a76"
 define void @hone_prepare(ptr %0, ptr %1, ptr %2) {

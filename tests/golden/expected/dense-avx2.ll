@@ -1,4 +1,4 @@
-; codegen_version 7
+; codegen_version 8
 
 ; nounwind "prefer-vector-width"="256" "target-cpu"="x86-64-v3" "tune-cpu"="znver3"
 define void @hone_prepare(ptr %0, ptr %1, ptr %2) {
