@@ -20,6 +20,7 @@ Rejection dispatch(Schedule& schedule, const Step& step) {
     case compute_at: return primitive::compute_at(schedule, tensor, args[0], args[1]);
     case split_axis: return primitive::split_axis(schedule, tensor, args[0], args[1]);
     case fuse_axes: return primitive::fuse_axes(schedule, tensor, args[0], args[1]);
+    case skip_zeros: return primitive::skip_zeros(schedule, tensor, args[0]);
     case tile: return primitive::tile(schedule, tensor, args[0], args.subspan(1));
     case reorder: return primitive::reorder(schedule, tensor, args);
     case vectorize: return primitive::vectorize(schedule, tensor, args[0], args[1]);
@@ -66,7 +67,7 @@ bool touches_block(const Stage& stage, const Step& step) {
     return is_position(axis, stage.axes) && stage.axes[axis].is_within_dot;
   };
   if (step.kind == fuse_axes) return std::ranges::any_of(step.args, is_within_dot);
-  return contains(std::array{tile, vectorize, split_axis, factor_reduction}, step.kind) &&
+  return contains(std::array{tile, vectorize, split_axis, skip_zeros, factor_reduction}, step.kind) &&
          is_within_dot(step.args[0]);
 }
 

@@ -29,7 +29,60 @@ bool can_reshape(const Stage& stage, i64 axis) {
   return is_position(axis, stage.axes) && (stage.parent < 0 || stage.axes[axis].reduce);
 }
 
+/// Changes each factor of a product, and looks through casts, since those keep a 0.
+Expr map_factors(const Expr& term, const std::function<Expr(const Expr&)>& change) {
+  return rewrite(term, [&](const Expr& node) {
+    return node->op == Op::mul || node->kind == Node::Kind::cast ? nullptr : change(node);
+  });
+}
+
+bool is_zero_outside_guard(const Expr& factor) {
+  return factor->kind == Node::Kind::guarded && is_zero(factor->args[1]);
+}
+
+/// For a condition of the form (step * axis + rest) % period == 0, whose rest has no reduction axis.
+std::optional<Comb> solved(const Condition& condition, const Stage& stage, int axis) {
+  if (!condition.equality || condition.value.terms().size() != 1 || condition.value.constant() != 0) return {};
+  const Index::Term& remainder = condition.value.terms()[0];
+  if (remainder.kind != Index::Term::Kind::remainder) return {};
+  const i64 period = remainder.bound;
+  const i64 step = remainder.dividend->stride_of(axis).value_or(0);
+  const Index rest = *remainder.dividend - stage.axis(axis) * step;
+  const auto is_summed = [&](int other) { return stage.axes[other].reduce && rest.uses(other); };
+  if (period > max_register_tile || std::gcd(step, period) != 1 ||
+      std::ranges::any_of(numbers_below(count_of(stage.axes)), is_summed))
+    return {};
+  i64 inverse = 1;
+  while (floor_mod(inverse * floor_mod(step, period), period) != 1) ++inverse;
+  return Comb{condition, rest * -inverse % period, period};
+}
+
 }  // namespace
+
+Rejection skip_zeros(Schedule& schedule, int tensor, i64 axis) {
+  Stage& stage = schedule.stages[tensor];
+  if (stage.progress > Progress::reshaped) return Rejection::out_of_order;
+  if (!is_position(axis, stage.axes)) return Rejection::bad_argument;
+  const std::optional<Comb> comb = comb_of(stage, static_cast<int>(axis));
+  if (!comb) return Rejection::not_padded;
+  const Index length = stage.axes[axis].length();
+  set_length(schedule, stage.axes[axis], steps_in(length, comb->period));
+  const Index position = stage.axis(static_cast<int>(axis)) * comb->period + comb->first;
+  const auto moved = [&](const Var& var) { return var.id == axis ? position : Index(var); };
+  // Each factor has a guard of its own against a position past the end, so that it can still be packed.
+  stage.body = map_factors(stage.body, [&](Expr factor) {
+    if (!uses_var(factor, static_cast<VarId>(axis))) return factor;
+    if (is_zero_outside_guard(factor)) {
+      const auto is_open = [&](const Condition& condition) { return condition != comb->condition; };
+      factor = make_guarded(filtered(factor->conditions, is_open), factor->args[0], factor->args[1]);
+    }
+    return make_guarded({{length - 1 - position}}, substitute(factor, moved), make_integer(factor->type, 0));
+  });
+  stage.skips_zeros = true;
+  stage.progress = Progress::reshaped;
+  stage.reset_loops();
+  return Rejection::none;
+}
 
 Rejection split_axis(Schedule& schedule, int tensor, i64 axis, i64 factor) {
   Stage& stage = schedule.stages[tensor];
@@ -159,6 +212,18 @@ Rejection cache_write(Schedule& schedule, int tensor) {
 }
 
 }  // namespace hone::primitive
+
+std::optional<hone::Comb> hone::comb_of(const Stage& stage, int axis) {
+  std::optional<Comb> comb;
+  if (stage.reducer != Reducer::sum || !stage.axes[axis].reduce || is_scatter(stage.body)) return comb;
+  primitive::map_factors(stage.body, [&](const Expr& factor) {
+    for (const Condition& condition : factor->conditions) {
+      if (!comb && primitive::is_zero_outside_guard(factor)) comb = primitive::solved(condition, stage, axis);
+    }
+    return factor;
+  });
+  return comb;
+}
 
 bool hone::can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner) {
   const Stage& stage = schedule.stages[tensor];

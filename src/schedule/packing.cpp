@@ -150,7 +150,8 @@ Words lay_out_in_panels(LoopTree& tree, Nest& copy, const Schedule& schedule, in
 
   std::vector<i64>& shape = tree.buffers[copy.result->tensor].shape = {};
   std::vector<Index> indices;
-  Words words{operand->tensor, source.constant(), width};
+  Words words{load_of(operand).tensor, source.constant(), width};
+  if (stage.skips_zeros) append_to(words, operand);
   for (const int axis : filtered(axes, [&](int each) { return uses_var(operand, each); })) {
     const i64 extent = stage.axes[axis].extent;
     const Index position = values[axis] - stage.axes[axis].origin;

@@ -68,6 +68,11 @@ Rejection split_axis(Schedule& schedule, int tensor, i64 axis, i64 factor);
 /// a:[0,3) and b:[0,4) become a:[0,1) and b:[0,12), if in every access a step of `a` goes as far as four of `b`.
 Rejection fuse_axes(Schedule& schedule, int tensor, i64 outer, i64 inner);
 
+/// Where a guard makes all but every nth term of a sum 0, as in a transposed convolution, the axis takes only
+/// those.
+///   Y[i] = sum(k < 4) select((i + k) % 2 == 0, f(k), 0)   becomes   Y[i] = sum(k < 2) f(2k + i % 2)
+Rejection skip_zeros(Schedule& schedule, int tensor, i64 axis);
+
 // Loops.
 
 /// With sizes 48, 6:  i:[0,100)  becomes  3 steps of 48 { 8 steps of 6 { a register tile of 6, or at the end 4 } }
@@ -125,6 +130,13 @@ Rejection attend(Schedule& schedule, int tensor, std::span<const i64> args);
 /// What `fuse_rows` would take in, consumers first.
 std::vector<int> row_producers(const Schedule& schedule, int tensor, int rank);
 bool can_fuse_axes(const Schedule& schedule, int tensor, int outer, int inner);
+/// The values of an axis at which a sum's term can be other than 0: `first`, and each `period`th after it.
+struct Comb {
+  Condition condition;  ///< The guard that says so.
+  Index first;
+  i64 period = 0;
+};
+std::optional<Comb> comb_of(const Stage& stage, int axis);
 bool can_rescale(const Schedule& schedule, int tensor);
 bool can_compute_at(const Schedule& schedule, int tensor, int parent, int depth);
 

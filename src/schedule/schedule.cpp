@@ -113,9 +113,11 @@ StageAxis Schedule::make_axis(std::string name, const Index& length, bool reduce
 bool Schedule::packs_in_panels(int tensor, const Expr& operand) const {
   const Stage& stage = stages[tensor];
   const auto is_fixed = [&](int axis) { return !stage.axes[axis].varying_length || !uses_var(operand, axis); };
-  return !sizes.empty() && operand->kind == Node::Kind::load && is_known_ahead_of_time(operand->tensor) &&
-         !has_sizes(operand) && address_of(*operand).is_affine() &&
-         std::ranges::all_of(numbers_below(count_of(stage.axes)), is_fixed);
+  // Stored regimes rely on other reads being packed as they choose. `skip_zeros` makes a plain read look like
+  // those.
+  const auto is_plain = [&] { return operand->kind == Node::Kind::load && address_of(*operand).is_affine(); };
+  return !sizes.empty() && (stage.skips_zeros || is_plain()) && is_known_ahead_of_time(load_of(operand).tensor) &&
+         !has_sizes(operand) && std::ranges::all_of(numbers_below(count_of(stage.axes)), is_fixed);
 }
 
 Schedule::Schedule(const Kernel& kernel)

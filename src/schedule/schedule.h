@@ -78,8 +78,9 @@ struct Stage {
   std::vector<int> prefetched_inputs;
   bool cache_write = false;
   bool has_fused_axes = false;  ///< Single indices may then exceed their dimensions; only flat addresses are valid.
-  int parent = -1;              ///< The stage in whose loops this one is computed.
-  int depth = 0;                ///< How many of the parent's loops are around it.
+  bool skips_zeros = false;
+  int parent = -1;  ///< The stage in whose loops this one is computed.
+  int depth = 0;    ///< How many of the parent's loops are around it.
   Progress progress = Progress::fresh;
   /// It is never computed ahead of time: it shares memory, or depended on a size before it was fixed at an anchor.
   bool is_for_each_call = false;

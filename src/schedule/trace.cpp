@@ -24,6 +24,7 @@ StepInfo describe(Step::Kind kind) {
     case compute_at: return {"compute_at", {"host", "depth"}};
     case split_axis: return {"split_axis", {"axis", "factor"}};
     case fuse_axes: return {"fuse_axes", {"outer", "inner"}};
+    case skip_zeros: return {"skip_zeros", {"axis"}};
     case tile: return {.name = "tile", .parameters = {"axis", "sizes"}, .last_is_list = true};
     case reorder: return {.name = "reorder", .parameters = {"axes"}, .last_is_list = true};
     case vectorize: return {"vectorize", {"axis", "lanes"}};

@@ -39,6 +39,7 @@ struct Step {
     swizzle,
     gather_results,
     attend,
+    skip_zeros,
   };
   Kind kind = Kind::inline_stage;
   int tensor = 0;

@@ -29,6 +29,8 @@ TEST_CASE("an illegal step is refused with its reason") {
       {"tile tensor=3 axis=0 sizes=13", "bad-tile"},
       {"tile tensor=3 axis=0 sizes=0", "bad-tile"},
       {"split_axis tensor=3 axis=0 factor=5", "bad-tile"},
+      {"skip_zeros tensor=2 axis=1", "not-padded"},
+      {"skip_zeros tensor=2 axis=7", "bad-argument"},
       {"fuse_axes tensor=4 outer=0 inner=1", "not-contiguous"},
       {"reorder tensor=3 axes=1", "bad-order"},
       {"reorder tensor=3 axes=1,1", "bad-order"},

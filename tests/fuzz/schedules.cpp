@@ -68,15 +68,19 @@ Kernel parsed_at(const std::string& text, const SizeValues& values) {
   return parse_kernel(source);
 }
 
-}  // namespace
-
-TEST_CASE("random schedules are right at their anchor, and at any other sizes in the range", "[fuzz]") {
+struct RangeCoverage {
   int executed = 0;
   int dispatched = 0;
+  std::map<Step::Kind, int> used;
+};
+
+RangeCoverage check_ranges(int rounds, const std::function<std::string(Rng&)>& draw_kernel) {
+  RangeCoverage coverage;
+  auto& [executed, dispatched, used] = coverage;
   Compiler compiler;
-  for (int round = 0; round < 100; ++round) {
+  for (int round = 0; round < rounds; ++round) {
     Rng rng(seed_of(round) + 750'000);
-    const std::string text = random_ranged_kernel(rng);
+    const std::string text = draw_kernel(rng);
     INFO("seed " << seed_of(round) << "\n" << text);
     const Kernel ranged = kernel_of(text);
     Target target = host_target(1 + rng.below(3), rng.pick(std::array{0, 0, 16, 64}));
@@ -89,6 +93,7 @@ TEST_CASE("random schedules are right at their anchor, and at any other sizes in
       Space space(task);
       const std::optional<Candidate> candidate = rng.chance(0.3) ? space.sample_uniformly(rng) : space.sample(rng);
       if (!candidate) continue;
+      for (const Step& step : candidate->trace.steps) ++used[step.kind];
       const Kernel fixed = parsed_at(text, task.kernel.anchor);
       Oracle(fixed, edge).require_agreement(*candidate, target, target.threads);
 
@@ -112,8 +117,33 @@ TEST_CASE("random schedules are right at their anchor, and at any other sizes in
       oracle.require_agreement(whole, object, target.threads);
     }
   }
-  CHECK(executed > 500);
-  CHECK(dispatched > 50);
+  return coverage;
+}
+
+std::string random_transposed_convolution(Rng& rng) {
+  const i64 taps = rng.between(2, 9);
+  const i64 stride = rng.between(2, 5);
+  const int dilation = rng.pick(std::array{-3, -2, -1, -1, 1, 2});
+  const std::string spread = fmt::format("(w + s * {} + {})", dilation, rng.between(-3, 3));
+  const char* role = rng.chance(0.7) ? "weight" : "input";
+  return fmt::format(
+      "size L = 1..9\ninput X: f32[L, 3]\n{0} F: f32[3, 19, {1}]\noutput Y[w < L * {2} + {3}, o < 19] = "
+      "sum(s < {1}, c < 3) select({4} % {2} == 0, pad(X[{4} / {2}, c], 0), 0) * F[c, o, s]",
+      role, taps, stride, rng.chance(0.2) ? 1 : 0, spread);
+}
+
+}  // namespace
+
+TEST_CASE("random schedules are right at their anchor, and at any other sizes in the range", "[fuzz]") {
+  const RangeCoverage coverage = check_ranges(100, random_ranged_kernel);
+  CHECK(coverage.executed > 500);
+  CHECK(coverage.dispatched > 50);
+}
+
+TEST_CASE("transposed convolutions are right at any stride, dilation and length", "[fuzz]") {
+  RangeCoverage coverage = check_ranges(40, random_transposed_convolution);
+  CHECK(coverage.used[Step::Kind::skip_zeros] > 25);
+  CHECK(coverage.dispatched > 20);
 }
 
 TEST_CASE("random schedules of masks, scans, scatters and recurrences agree with the reference", "[fuzz]") {

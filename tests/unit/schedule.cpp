@@ -73,6 +73,16 @@ TEST_CASE("splitting an axis removes the division of a grouped read") {
   CHECK(affine("split_axis tensor=1 axis=0 factor=4"));
 }
 
+TEST_CASE("skipping zeros leaves a transposed convolution only the taps that meet its input") {
+  const Kernel kernel = kernel_of(R"(input X: f32[9]
+input F: f32[12]
+output Y[w < 24] = sum(s < 12) select((w - s) % 4 == 0, X[(w - s) / 4 + 3], 0) * F[s])");
+  const LoopTree tree = tree_of(kernel, "split_axis tensor=2 axis=0 factor=4\nskip_zeros tensor=2 axis=1");
+  const Nest& nest = tree.cpu().nests[0];
+  CHECK(nest.iterations(count_of(nest.loops)) == 24 * 3);
+  CHECK_FALSE(has_node(nest.value, Node::Kind::guarded));
+}
+
 TEST_CASE("imbalance counts a short tile for what it holds") {
   // Tiles of 4, 4 and 2: the second job gets 6 of the 10.
   CHECK(imbalance(std::vector<Loop>{{0, 4, 3}}, {10}, 2) == Approx(1.2));

@@ -5,6 +5,11 @@
 namespace hone::rule {
 namespace {
 
+/// The slots of `reshape` decisions have a band of one for each axis: to split it, to fuse it, or to skip its
+/// zeros.
+constexpr int fuse_slot = max_axes;
+constexpr int skip_zeros_slot = 2 * max_axes;
+
 /// For each axis under a `/` or a `%`, the split factor that would make the index affine.
 std::map<int, i64> periods_of(const Stage& stage) {
   std::map<int, i64> periods;
@@ -23,6 +28,14 @@ std::map<int, i64> periods_of(const Stage& stage) {
   return periods;
 }
 
+/// Whether `split_axis` has taken the long axes out of its start. Otherwise the rows of a tile would share no
+/// loads.
+bool starts_by_phase(const Comb& comb) {
+  std::vector<Var> vars;
+  collect_vars(comb.first, vars);
+  return std::ranges::all_of(vars, [&](const Var& var) { return var.extent <= comb.period; });
+}
+
 /// No trial can show what fusing these gains. Apart, their tiles may fit the anchor, but have more tails elsewhere.
 bool gains_at_other_sizes(const StageAxis& outer, const StageAxis& inner) {
   return outer.varying_length && (outer.usual_length() == 1 || inner.varying_length);
@@ -37,12 +50,21 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
   // The regimes of a range have to agree on all that is done ahead of time.
   if (!sampler.schedule.sizes.empty() && sampler.schedule.is_known_ahead_of_time(tensor)) return;
   const auto may_change = [&](int axis) { return stage.parent < 0 || stage.axes[axis].reduce; };
+  const auto has_comb = [&](int axis) { return !sampler.target.is_gpu() && comb_of(stage, axis); };
+  // They also have to agree on how weights are stored, which `skip_zeros` changes.
+  const bool must_skip =
+      !sampler.schedule.sizes.empty() && std::ranges::any_of(numbers_below(count_of(stage.axes)), has_comb);
   for (const auto& [axis, period] : periods_of(stage)) {
     const i64 extent = stage.axes[axis].extent;
     if (may_change(axis) && period < extent && stage.axes[axis].length() % period == Index(0) &&
-        sampler.choose_whether({Kind::reshape, tensor, axis}, 0.9)) {
+        (must_skip || sampler.choose_whether({Kind::reshape, tensor, axis}, 0.9))) {
       sampler.apply(Step::Kind::split_axis, tensor, {axis, period});
     }
+  }
+  for (const int axis : filtered(numbers_below(count_of(stage.axes)), has_comb)) {
+    if (starts_by_phase(*comb_of(stage, axis)) &&
+        (must_skip || sampler.choose_whether({Kind::reshape, tensor, skip_zeros_slot + axis}, 0.9)))
+      sampler.apply(Step::Kind::skip_zeros, tensor, {axis});
   }
 
   // On a CPU, fusing keeps producers from being computed inside this stage's loops.
@@ -55,7 +77,7 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
     if (outer >= 0 && may_change(inner) && can_fuse_axes(sampler.schedule, tensor, outer, inner) &&
         (sampler.target.is_gpu() ||
          (gains_at_other_sizes(stage.axes[outer], stage.axes[inner]) && !has_producers) ||
-         sampler.choose_whether({Kind::reshape, tensor, max_axes + inner},
+         sampler.choose_whether({Kind::reshape, tensor, fuse_slot + inner},
                                 has_producers ? (sampler.prefers_row_blocks ? 0.02 : 0.2) : 0.8))) {
       sampler.apply(Step::Kind::fuse_axes, tensor, {outer, inner});
     }
