@@ -14,6 +14,7 @@ import cloudpickle
 
 from hone.connection import Connection, default_state
 from hone.errors import InputError, JobFailed
+from hone.files import replace_file
 from hone.function import Function
 from hone.kernel import Kernel, Size
 from hone.library import Library, read_export
@@ -257,12 +258,8 @@ class Client:
         """Writes the header and the libraries, and a model's weights. `target` may be a list, for a fleet."""
         reply = self._export(spec_of([kernel], options, may_be_a_fleet=True), os.path.abspath(folder))
         files = reply["files"]
-        Path(folder).mkdir(parents=True, exist_ok=True)
         for name, contents in files.items():
-            # A library that a program has loaded must be replaced, not overwritten.
-            partial = Path(folder, f".{name}.{os.getpid()}")
-            partial.write_bytes(contents)
-            partial.replace(Path(folder, name))
+            replace_file(Path(folder, name), contents)
         return [Path(folder, name) for name in [*files, *reply.get("written", [])]]
 
     def _export(self, spec: dict[str, Any], folder: str) -> dict[str, Any]:

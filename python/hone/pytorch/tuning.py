@@ -14,6 +14,7 @@ import onnx
 
 from hone.client import Client, Job, Options
 from hone.errors import DaemonError, HoneError, InputError
+from hone.files import replace_file
 from hone.function import Function
 from hone.kernel import Size
 from hone.pytorch.translation import Standalone, translate, write_model
@@ -24,14 +25,6 @@ BACKGROUND_TRIALS_PER_TASK = 60
 BACKGROUND_PRIORITY = -100
 # The most that the daemon allows.
 WAIT_SECONDS = 5
-
-
-def replace_file(path: Path, contents: bytes) -> None:
-    """Other processes may be reading or writing it."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(contents)
-    Path(draft.name).replace(path)
 
 
 def cache_of(state: Path) -> Path:
@@ -133,6 +126,9 @@ class Tuning:
 
     def export(self, path: Path, folder: Path, name: str) -> list[Path]:
         with Client(self.state) as client:
+            # That fails only if the model has no records yet.
+            with contextlib.suppress(DaemonError):
+                return client.export(path, folder, **self._with(name=name))
             self.library(path, searches=False, progress=False)
             return client.export(path, folder, **self._with(name=name))
 
