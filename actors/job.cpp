@@ -43,7 +43,7 @@ class Job {
   void start() {
     spdlog::info("job {} starts, with {} kernel(s)", id(), task_count());
     spawn_helpers();
-    if (learns_from_other_kernels(session_.plan())) recall_recent();
+    if (trainer_) recall_recent();
     for (int task = 0; task < task_count(); ++task) preload(task);
     for (const Probe& probe : probes_.at_start(now())) measure(probe);
     on_tick();
@@ -112,7 +112,7 @@ class Job {
     // A job's plug-ins share one process, which answers one call at a time.
     const int search_count = plugins_ ? 1 : std::min(task_count(), services_.most_searches);
     const CostModelActor model = own(spawn_cost_model(system, models, services_.executor));
-    trainer_ = own(spawn_trainer(system));
+    if (learns_from_other_kernels(plan)) trainer_ = own(spawn_trainer(system));
     idle_searches_ = searches_ = mapped(spawn_searches(system, plan, model, plugins_, search_count), own);
     if (plan.spec.model)
       model_worker_ =
@@ -193,8 +193,7 @@ class Job {
   }
 
   void recall_recent() {
-    const FindRecords query{
-        .key = session_.plan().key_of(0), .limit = Experience::timings_per_task, .is_for_recent = true};
+    const FindRecent query{session_.plan().key_of(0), Experience::timings_per_task};
     call<RecordPage>(services_.store, query, [this](RecordPage& page) {
       const auto training = [recent = std::move(page), target = session_.plan().tasks[0].target,
                              experience = experience_] {

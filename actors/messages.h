@@ -117,8 +117,12 @@ struct FindRecords {
   i64 limit = -1;
   std::string family;
   double flop = 0;
-  double least_seconds = 0;    ///< See `Store::records_for`.
-  bool is_for_recent = false;  ///< Then it is for `Store::recent`, and `limit` is for each kernel.
+  double least_seconds = 0;  ///< See `Store::records_for`.
+};
+/// See `Store::recent`.
+struct FindRecent {
+  RecordKey key;
+  i64 per_kernel = 0;
 };
 /// The best record of each key that the workload has, the latest first.
 struct FindLatest {

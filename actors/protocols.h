@@ -73,7 +73,7 @@ using CostModelActor = caf::typed_actor<caf::replies_to<Predict>::with<Scores>,
 /// Does the training for a CostModelActor, on a thread of its own.
 using TrainerActor = caf::typed_actor<caf::replies_to<Fit>::with<Fitted>>;
 
-/// The searches of a job's tasks. They take turns, so one thread and its heap serve them all.
+/// A thread for the searches of a job's tasks. A job may have several, and asks only one at a time about a task.
 using SearchActor = caf::typed_actor<
     // Runs the search callbacks. It comes first, once a task, and answers with the number of records loaded.
     caf::replies_to<Preload>::with<i64>,
@@ -85,7 +85,7 @@ using SearchActor = caf::typed_actor<
 using ModelActor = caf::typed_actor<caf::replies_to<ModelRequest>::with<ModelReply>>;
 
 using StoreActor =
-    caf::typed_actor<caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<FindLatest>::with<RecordPage>,
+    caf::typed_actor<caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<FindRecent>::with<RecordPage>, caf::replies_to<FindLatest>::with<RecordPage>,
                      caf::replies_to<ListRecords>::with<RecordPage>,
                      // Answers with how many were new. Repeating it is harmless.
                      caf::replies_to<MergeRecords>::with<i64>,
@@ -143,6 +143,6 @@ HONE_FOR_EACH(HONE_LOCAL_MESSAGE, BuildRequest, BuildResult, RunRequest, RunResu
               actors::Fit, actors::Fitted, actors::Enrol, actors::Leave, actors::ReserveCredits,
               actors::RefundCredits, actors::LendCredits, actors::DropWork, actors::PoolStatus, actors::Predict,
               actors::Scores, actors::Train, actors::Preload, actors::Propose, actors::Proposals,
-              actors::FindRecords, actors::FindLatest, actors::ListRecords, actors::MergeRecords,
+              actors::FindRecords, actors::FindRecent, actors::FindLatest, actors::ListRecords, actors::MergeRecords,
               actors::SaveProgress, actors::FindJobs, actors::Jobs, actors::Cancel, actors::Suspend)
 CAF_END_TYPE_ID_BLOCK(within_node)

@@ -7,7 +7,6 @@ namespace hone::actors {
 StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& database) {
   return spawn_blocking(system, [store = std::make_shared<Store>(database)]() -> StoreActor::behavior_type {
     const auto find_records = [store](const FindRecords& query) {
-      if (query.is_for_recent) return store->recent(query.key, codegen_version, query.limit);
       if (query.family.empty()) return store->records_for(query.key, query.least_seconds);
       return RecordPage{store->relatives(query.key, query.family, query.flop, query.limit)};
     };
@@ -19,6 +18,7 @@ StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& d
       return caf::ok_atom_v;
     };
     return {guarded<const FindRecords>(find_records),
+            guarded<const FindRecent>([store](auto& query) { return store->recent(query.key, codegen_version, query.per_kernel); }),
             guarded<const FindLatest>(
                 [store](auto& query) { return RecordPage{store->best_of_each_key(query.workload)}; }),
             guarded<const ListRecords>(

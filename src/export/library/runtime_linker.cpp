@@ -102,21 +102,20 @@ void RuntimeLinker::import_as(const std::string& name, const std::string& symbol
 }
 
 void RuntimeLinker::publish(const std::vector<std::string>& symbols, const std::string& callee) {
-  llvm::Function* function = b_.module().getFunction(private_name(callee));
   for (const std::string& symbol : symbols) {
     if (llvm::GlobalValue* taken = b_.module().getNamedValue(symbol)) taken->setName(private_name(symbol));
-    llvm::GlobalAlias::create(llvm::GlobalValue::ExternalLinkage, symbol, function);
+    llvm::GlobalAlias::create(llvm::GlobalValue::ExternalLinkage, symbol, function(callee));
   }
 }
 
 void RuntimeLinker::publish(const std::vector<std::string>& symbols, const std::string& callee,
                             const std::vector<llvm::Type*>& types,
                             const std::function<Values(const Values&)>& arguments) {
-  llvm::Function* inner = b_.module().getFunction(private_name(callee));
+  llvm::Function* inner = function(callee);
   const std::string outer = "with_ports." + callee;
-  llvm::Function* function = b_.begin_function(private_name(outer), inner->getReturnType(), types, false);
+  llvm::Function* wrapper = b_.begin_function(private_name(outer), inner->getReturnType(), types, false);
   Values parameters;
-  for (llvm::Argument& parameter : function->args()) parameters.push_back(&parameter);
+  for (llvm::Argument& parameter : wrapper->args()) parameters.push_back(&parameter);
   b_.CreateRet(b_.CreateCall(inner, arguments(parameters)));
   publish(symbols, outer);
 }

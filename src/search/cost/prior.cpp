@@ -55,7 +55,6 @@ double busiest_share(const LoopTree& tree, const Nest& nest, const Estimate& kno
 /// Each buffer of weights is charged to the first nest that reads it.
 void add_cold_weights(const LoopTree& tree, const Target& target, const CostParameters& parameters,
                       Estimate& result) {
-  constexpr double line_bytes = 64;
   std::vector<bool> prefetched(tree.buffers.size());
   std::vector<bool> charged(tree.buffers.size());
   for (const Nest& nest : tree.cpu().nests) {
@@ -147,7 +146,7 @@ double estimated_seconds(const LoopTree& tree, const Target& target, const std::
   // The machine code shows what LLVM has made of a tile, and the trained model what memory adds. Each errs where
   // the other does not, so they meet half way.
   const TrainedModel& trained = trained_model_for(target.processor);
-  if (!trained.forest.leaves.empty())
+  if (trained.has_trees())
     cycles = std::sqrt(cycles * trained.predict(tree, analytic, target).total_cycles());
   return cycles / (1e6 * target.hardware.megahertz);
 }

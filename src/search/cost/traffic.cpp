@@ -9,7 +9,6 @@
 namespace hone {
 namespace {
 
-constexpr double line_bytes = 64;
 constexpr i64 page_bytes = 4096;
 /// The least that current L1 caches have. Fewer rows than this cannot crowd a set.
 constexpr double cache_ways = 8;

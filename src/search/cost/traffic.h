@@ -8,6 +8,9 @@
 
 namespace hone {
 
+/// Of a cache, on every x86 processor and on most Arm ones.
+constexpr double line_bytes = 64;
+
 /// How one thread goes through one buffer in one run of a nest. A stride is 0 where it does not move.
 struct BufferUse {
   int storage = 0;

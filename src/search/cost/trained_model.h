@@ -13,6 +13,7 @@ struct TrainedModel {
   double cycles_per_second = 1e9;
   Json provenance = Json::object();
 
+  bool has_trees() const { return !forest.leaves.empty(); }
   /// The nests of a candidate, with the cycles that the forest expects of them.
   NestFeatures predict(const LoopTree& tree, const Estimate& estimate, const Target& target) const;
 };

@@ -59,6 +59,8 @@ struct JobSpec {
   std::vector<double> importance = {};
   bool when_free = false;  ///< It waits whenever other programs use the daemon's machine.
 
+  bool has_no_search() const { return seconds == least_seconds; }
+
   /// Takes a source with no text and a model's name for that model. Throws InputError.
   void add(Source source);
   i64 calls_of(size_t kernel) const { return kernel < call_counts.size() ? call_counts[kernel] : 1; }

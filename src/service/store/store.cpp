@@ -259,7 +259,7 @@ RecordPage Store::recent(RecordKey key, int codegen, i64 per_kernel) {
   // Every job reads these before it starts, so they must take only some tens of milliseconds.
   constexpr i64 searched_records = 20'000;
   constexpr i64 most_records = 640;
-  const std::string chosen = R"(
+  const std::string query = R"(
     SELECT id FROM (
       SELECT id, row_number() OVER (PARTITION BY workload, processor, threads ORDER BY id) AS place FROM records
       WHERE id > (SELECT max(id) FROM records) - ?1 AND processor IN (?2, ?3) AND codegen = ?4 AND NOT cold_cache
@@ -269,10 +269,12 @@ RecordPage Store::recent(RecordKey key, int codegen, i64 per_kernel) {
     key.cold_weights = cold_weights;
     return key.processor_text();
   };
-  const std::vector<Sqlite::Value> values{searched_records, processor(false), processor(true),
-                                          codegen,          per_kernel,       most_records};
-  RecordPage found = select("id IN (" + chosen + ")", values);
-  db_.run("SELECT spec FROM jobs WHERE id IN (SELECT job FROM records WHERE id IN (" + chosen + "))", values,
+  std::vector<i64> ids;
+  db_.run(query, {searched_records, processor(false), processor(true), codegen, per_kernel, most_records},
+          [&](Sqlite::Row row) { ids.push_back(row.integer()); });
+  const std::string chosen = fmt::format("id IN ({})", fmt::join(ids, ","));
+  RecordPage found = select(chosen, {});
+  db_.run("SELECT spec FROM jobs WHERE id IN (SELECT job FROM records WHERE " + chosen + ")", {},
           [&](Sqlite::Row row) { found.specs.push_back(row.text()); });
   return found;
 }

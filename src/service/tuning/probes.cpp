@@ -9,7 +9,7 @@ std::vector<Probe> Probes::at_start(double now) {
   std::vector<Probe> probes;
   if (!plan.spec.runner.empty() || plan.spec.estimated) return probes;
   // They would only serve to share out the time, and there is none.
-  if (plan.spec.model && plan.spec.seconds == JobSpec::least_seconds) return probes;
+  if (plan.spec.model && plan.spec.has_no_search()) return probes;
   // Kernels of about one size share a probe of the bandwidth.
   std::map<u64, std::vector<TaskStatus*>> by_size;
   for (int task = 0; task < count_of(plan.tasks); ++task) {

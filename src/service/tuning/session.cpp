@@ -39,7 +39,7 @@ Session::Session(JobPlan plan, JobStatus earlier)
   status_.state = JobState::running;
   status_.waiting.clear();
   const TrainedModel& trained = trained_model_for(plan_.tasks[0].target.processor);
-  if (!trained.forest.leaves.empty() && plan_.spec.plugins.empty() &&
+  if (trained.has_trees() && plan_.spec.plugins.empty() &&
       (plan_.spec.cost_model == "xgboost" || plan_.spec.cost_model == "trained"))
     score_offset_ = -std::log(trained.cycles_per_second);
   status_.processor = plan_.need.kind;
@@ -385,7 +385,7 @@ void Session::end(StopReason reason, const std::string& failure, double now) {
       static_cast<double>(disturbed_turns_) > most_disturbed_share * static_cast<double>(turns_))
     status_.warn(busy_machine_warning);
   // With one trial for each task, nothing was chosen by its time.
-  if (plan_.spec.seconds == JobSpec::least_seconds) std::erase(status_.warnings, busy_machine_warning);
+  if (plan_.spec.has_no_search()) std::erase(status_.warnings, busy_machine_warning);
   status_.stop_reason = reason;
   status_.state = reason == StopReason::cancelled ? JobState::cancelled : JobState::finished;
   if (status_.error.empty() && reason != StopReason::cancelled) status_.error = failure;
