@@ -85,8 +85,8 @@ using SearchActor = caf::typed_actor<
 using ModelActor = caf::typed_actor<caf::replies_to<ModelRequest>::with<ModelReply>>;
 
 using StoreActor =
-    caf::typed_actor<caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<FindRecent>::with<RecordPage>, caf::replies_to<FindLatest>::with<RecordPage>,
-                     caf::replies_to<ListRecords>::with<RecordPage>,
+    caf::typed_actor<caf::replies_to<FindRecords>::with<RecordPage>, caf::replies_to<FindRecent>::with<RecordPage>,
+                     caf::replies_to<FindLatest>::with<RecordPage>, caf::replies_to<ListRecords>::with<RecordPage>,
                      // Answers with how many were new. Repeating it is harmless.
                      caf::replies_to<MergeRecords>::with<i64>,
                      // Stores records and status in one transaction. Repeating it is harmless.
@@ -143,6 +143,7 @@ HONE_FOR_EACH(HONE_LOCAL_MESSAGE, BuildRequest, BuildResult, RunRequest, RunResu
               actors::Fit, actors::Fitted, actors::Enrol, actors::Leave, actors::ReserveCredits,
               actors::RefundCredits, actors::LendCredits, actors::DropWork, actors::PoolStatus, actors::Predict,
               actors::Scores, actors::Train, actors::Preload, actors::Propose, actors::Proposals,
-              actors::FindRecords, actors::FindRecent, actors::FindLatest, actors::ListRecords, actors::MergeRecords,
-              actors::SaveProgress, actors::FindJobs, actors::Jobs, actors::Cancel, actors::Suspend)
+              actors::FindRecords, actors::FindRecent, actors::FindLatest, actors::ListRecords,
+              actors::MergeRecords, actors::SaveProgress, actors::FindJobs, actors::Jobs, actors::Cancel,
+              actors::Suspend)
 CAF_END_TYPE_ID_BLOCK(within_node)

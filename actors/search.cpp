@@ -42,7 +42,8 @@ class Search {
         all_plugins_(std::move(plugins)),
         policy_(make_policy(plan.spec.strategy, task_, model_, seed_)),
         longest_whole_seconds_(plan.longest_whole_seconds()),
-        trusts_model_(!all_plugins_ && plan.spec.strategy == "evolutionary" &&
+        trusts_model_(!all_plugins_ &&
+                      (plan.spec.strategy == "evolutionary" || plan.spec.strategy == "screening") &&
                       trained_model_for(task_.target.processor).has_trees()) {
     policy_->set_first_effort(plan.first_choice_effort());
   }

@@ -18,7 +18,8 @@ StoreActor spawn_store(caf::actor_system& system, const std::filesystem::path& d
       return caf::ok_atom_v;
     };
     return {guarded<const FindRecords>(find_records),
-            guarded<const FindRecent>([store](auto& query) { return store->recent(query.key, codegen_version, query.per_kernel); }),
+            guarded<const FindRecent>(
+                [store](auto& query) { return store->recent(query.key, codegen_version, query.per_kernel); }),
             guarded<const FindLatest>(
                 [store](auto& query) { return RecordPage{store->best_of_each_key(query.workload)}; }),
             guarded<const ListRecords>(

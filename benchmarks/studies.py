@@ -10,6 +10,7 @@ NEAR_THE_BEST = 1.03
 VARIANTS = {
     "random": ["--strategy", "random"],
     "replay-trace": ["--strategy", "replay-trace"],
+    "screening": ["--strategy", "screening"],
     "random model": ["--cost-model", "random"],
     "trained alone": ["--cost-model", "trained"],
     "prior alone": ["--cost-model", "prior"],

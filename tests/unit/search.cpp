@@ -76,6 +76,22 @@ TEST_CASE("evolution learns a cost that the analytic estimate does not know, and
   CHECK(search("evolutionary") < 0.9 * search("random"));
 }
 
+TEST_CASE("breeding finds a chain of stages a schedule that the model likes better than any that screening finds") {
+  const Task task{kernel_of(R"(input X: f32[300, 40]
+weight U: f32[40, 200]
+weight D: f32[200, 40]
+let H[i < 300, j < 200] = sum(k < 40) X[i, k] * U[k, j]
+let G[i < 300, j < 200] = H[i, j] * sigmoid(H[i, j])
+output Y[i < 300, j < 40] = sum(k < 200) G[i, k] * D[k, j])"),
+                  fixed_target()};
+  const auto score_of = [&](std::string_view strategy) {
+    const auto model = make_cost_model("trained", 1);
+    return sum_of(std::array{1, 2, 3, 4},
+                  [&](int seed) { return make_policy(strategy, task, *model, seed)->ask(1).at(0).score.value(); });
+  };
+  CHECK(score_of("evolutionary") > score_of("screening"));
+}
+
 TEST_CASE("preloading keeps this workload's records, trains on those that worked, and repeats none") {
   const Task task{kernel_of(matmul(37, 50, 41)), fixed_target()};
   RecordingModel model;

@@ -146,8 +146,7 @@ double estimated_seconds(const LoopTree& tree, const Target& target, const std::
   // The machine code shows what LLVM has made of a tile, and the trained model what memory adds. Each errs where
   // the other does not, so they meet half way.
   const TrainedModel& trained = trained_model_for(target.processor);
-  if (trained.has_trees())
-    cycles = std::sqrt(cycles * trained.predict(tree, analytic, target).total_cycles());
+  if (trained.has_trees()) cycles = std::sqrt(cycles * trained.predict(tree, analytic, target).total_cycles());
   return cycles / (1e6 * target.hardware.megahertz);
 }
 

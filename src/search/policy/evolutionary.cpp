@@ -68,8 +68,8 @@ u64 niche_of(const LoopTree& tree) {
 
 class EvolutionaryPolicy : public SearchPolicy {
  public:
-  EvolutionaryPolicy(const Task& task, CostModel& model, u64 seed)
-      : SearchPolicy(task, seed), model_(model), mutators_(task) {}
+  EvolutionaryPolicy(const Task& task, CostModel& model, u64 seed, bool mutates)
+      : SearchPolicy(task, seed), model_(model), mutators_(task), mutates_(mutates) {}
 
  private:
   void propose(std::vector<Candidate>& round, int count) override {
@@ -145,7 +145,7 @@ class EvolutionaryPolicy : public SearchPolicy {
 
   /// Null stands for a fresh sample.
   const Trace* draw_parent(double fresh_share) {
-    if (rng_.chance(fresh_share) || (population_.empty() && fastest_.empty())) return nullptr;
+    if (!mutates_ || rng_.chance(fresh_share) || (population_.empty() && fastest_.empty())) return nullptr;
     const bool from_fastest = !fastest_.empty() && (population_.empty() || rng_.chance(0.5));
     return from_fastest ? &fastest_[draw_rank(fastest_.size())].trace
                         : &population_[draw_rank(population_.size())].candidate.trace;
@@ -229,7 +229,7 @@ class EvolutionaryPolicy : public SearchPolicy {
   /// One mutation of a fast measured candidate. The model only screens out those that are plainly worse, and those
   /// that are cheap to build and time are drawn more often.
   std::optional<Candidate> neighbour() {
-    if (fastest_.empty()) return std::nullopt;
+    if (!mutates_ || fastest_.empty()) return std::nullopt;
     const Trace& parent = fastest_[draw_rank(std::min<size_t>(fastest_.size(), 6))].trace;
     std::optional<Candidate> start = space_.replay(parent);
     if (!start) return std::nullopt;
@@ -257,6 +257,7 @@ class EvolutionaryPolicy : public SearchPolicy {
 
   CostModel& model_;
   MutatorSet mutators_;
+  bool mutates_;
   bool started_ = false;
   bool scores_are_stale_ = false;
   double sampling_share_ = 1;
@@ -267,8 +268,8 @@ class EvolutionaryPolicy : public SearchPolicy {
 
 }  // namespace
 
-std::unique_ptr<SearchPolicy> make_evolutionary_policy(const Task& task, CostModel& model, u64 seed) {
-  return std::make_unique<EvolutionaryPolicy>(task, model, seed);
+std::unique_ptr<SearchPolicy> make_evolutionary_policy(const Task& task, CostModel& model, u64 seed, bool mutates) {
+  return std::make_unique<EvolutionaryPolicy>(task, model, seed, mutates);
 }
 
 }  // namespace hone

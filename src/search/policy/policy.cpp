@@ -78,7 +78,8 @@ void SearchPolicy::adapt(const Trace& trace) {
 }
 
 std::unique_ptr<SearchPolicy> make_policy(std::string_view name, const Task& task, CostModel& model, u64 seed) {
-  if (name == "evolutionary") return make_evolutionary_policy(task, model, seed);
+  if (name == "evolutionary" || name == "screening")
+    return make_evolutionary_policy(task, model, seed, name == "evolutionary");
   if (name == "replay-trace" || name == "random")
     return std::make_unique<SamplingPolicy>(task, seed, name == "random");
   throw InputError(fmt::format("unknown strategy '{}'; there are {}", name, fmt::join(strategy_names, ", ")));

@@ -71,10 +71,13 @@ class SearchPolicy {
   Extensions no_extensions_;
 };
 
-inline constexpr std::array<std::string_view, 3> strategy_names{"evolutionary", "replay-trace", "random"};
+inline constexpr std::array<std::string_view, 4> strategy_names{"evolutionary", "screening", "replay-trace",
+                                                                "random"};
 
 /// The task and the model must outlive the policy. Throws InputError for an unknown name.
 std::unique_ptr<SearchPolicy> make_policy(std::string_view name, const Task& task, CostModel& model, u64 seed);
-std::unique_ptr<SearchPolicy> make_evolutionary_policy(const Task& task, CostModel& model, u64 seed);
+/// If it does not mutate, its population has only the best of its fresh draws.
+std::unique_ptr<SearchPolicy> make_evolutionary_policy(const Task& task, CostModel& model, u64 seed,
+                                                       bool mutates = true);
 
 }  // namespace hone
