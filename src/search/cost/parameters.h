@@ -43,9 +43,9 @@ struct CostParameters {
   double l3_run_cycles = 30;
   double short_run_share = 0.2;  ///< Of that, for the runs of a loop that touches only a few lines.
   double followed_runs = 12;     ///< The prefetchers follow so many side by side.
-  // Misses rise gradually as a cache fills, between these two shares of its size.
-  double least_usable_share = 0.55;
-  double most_usable_share = 0.95;
+  // Misses rise gradually as a cache fills: around this share of its size, and by this factor to either side.
+  double usable_share = 0.72;
+  double usable_spread = 1.31;
   double written_line_factor = 1.5;
   double other_core_factor = 2;  ///< For a line that another thread has written.
   /// Memory and arithmetic overlap, but this share of the shorter one remains.
@@ -66,9 +66,9 @@ void list_parameters(auto& object, const auto& field) {
               guard_operations, unaligned_loads, spill_slowdown, tile_cycles, slow_code_operations,
               inner_loop_cycles, guarded_loop_cycles, outer_loop_cycles, mispredicted_exit_cycles,
               unpredictable_trips, l1_miss_cycles, l2_miss_cycles, l3_miss_cycles, l1_run_cycles, l2_run_cycles,
-              l3_run_cycles, short_run_share, followed_runs, least_usable_share, most_usable_share,
-              written_line_factor, other_core_factor, unhidden_share, cold_line_cycles, prefetched_line_cycles,
-              call_cycles, fork_cycles, barrier_cycles, chunk_cycles)
+              l3_run_cycles, short_run_share, followed_runs, usable_share, usable_spread, written_line_factor,
+              other_core_factor, unhidden_share, cold_line_cycles, prefetched_line_cycles, call_cycles, fork_cycles,
+              barrier_cycles, chunk_cycles)
 }
 
 }  // namespace hone

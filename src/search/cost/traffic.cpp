@@ -97,7 +97,8 @@ class TrafficModel {
     const std::array<i64, 3> capacities{hardware.l1_bytes, hardware.l2_bytes, hardware.l3_bytes / sharers};
     for (size_t level = 0; level < capacities.size(); ++level) {
       // Misses rise gradually as a cache fills, so two effective capacities are averaged.
-      for (const double usable : {core_.least_usable_share, core_.most_usable_share})
+      for (const double usable :
+           {core_.usable_share / core_.usable_spread, core_.usable_share * core_.usable_spread})
         add_misses(level, usable * static_cast<double>(capacities[level]), 0.5, traffic);
     }
     const int around = std::max(0, nest_.accumulate_depth - 1);
