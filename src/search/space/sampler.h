@@ -22,7 +22,8 @@ class Sampler {
 
   /// One of unrelated options.
   i64 choose(Decision::Key key, const std::vector<Option>& options);
-  bool choose_whether(Decision::Key key, double probability);
+  /// Even odds serve wherever the cost model finds the better option as soon without a hint.
+  bool choose_whether(Decision::Key key, double probability = 0.5);
   /// One of positive options, the likelier the closer it is in ratio to `ideal`.
   i64 choose_near(Decision::Key key, const std::vector<i64>& options, double ideal);
   /// The option nearest to the earlier value, or else to `preferred`. The options ascend.

@@ -102,7 +102,7 @@ void stage_padding(Sampler& sampler) {
       // hot loop, and no trial shows what that costs.
       const bool is_needed =
           contains(varying, source) && reuse_of(sampler.schedule, tensor, source) >= least_copied_reuse;
-      if (is_needed || sampler.choose_whether({Kind::padding, tensor, source}, 0.35))
+      if (is_needed || sampler.choose_whether({Kind::padding, tensor, source}))
         sampler.apply(Step::Kind::stage_padding, tensor, {source});
     }
   }

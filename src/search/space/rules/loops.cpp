@@ -90,8 +90,8 @@ void loop_order(Sampler& sampler, Draft& draft) {
     sampler.row_block = {draft.tensor, static_cast<int>(std::ranges::count_if(draft.block_axes, has_loop))};
   }
   if (stage.loops.size() < 2) return;
-  constexpr i64 band = 300'000;
-  const bool shuffle = sampler.rng.chance(stage.reducer == Reducer::none ? 0.1 : 0.65);
+  // Ranks are drawn far apart, so that a mutation can put one between two others.
+  constexpr i64 rank_range = 1'000'000;
   std::vector<std::tuple<bool, i64, int>> ranked;
   for (auto loop = stage.loops.begin(); loop != stage.loops.end(); ++loop) {
     const int axis = loop->axis;
@@ -102,13 +102,12 @@ void loop_order(Sampler& sampler, Draft& draft) {
         contains(draft.outer_reductions, axis) && std::none_of(stage.loops.begin(), loop, same_axis);
     const bool inner = reduce && !outer_reduction;
     if (outer_reduction) level = 1;
-    const i64 within = shuffle && !inner ? sampler.rng.between(0, band) : band * axis / count_of(stage.axes);
     const int slot = inner ? inner_order_slot + axis : 3 * axis + level;
     const auto in_block = std::ranges::find(draft.block_axes, axis) - draft.block_axes.end();
     const bool leads = in_block < 0 && std::none_of(stage.loops.begin(), loop, same_axis);
     ranked.emplace_back(inner,
                         sampler.choose_rank({Kind::order, draft.tensor, slot},
-                                            leads ? in_block * band : (2 - level) * band + within),
+                                            leads ? in_block * rank_range : sampler.rng.between(0, rank_range)),
                         axis);
   }
   std::ranges::sort(ranked);
@@ -123,10 +122,11 @@ void border(Sampler& sampler, Draft& draft) {
   const bool guarded = is_masked || has_node(stage.body, Node::Kind::guarded);
   i64 mode = static_cast<i64>(Border::split);
   if (guarded) {
-    std::vector<Sampler::Option> options{{static_cast<i64>(Border::predicate), 0.5},
-                                         {static_cast<i64>(Border::split), 2},
-                                         {static_cast<i64>(Border::specialize), 6}};
-    if (is_masked) options.push_back({static_cast<i64>(Border::skip), 300});
+    constexpr double skipping_odds = 100;
+    std::vector<Sampler::Option> options{{static_cast<i64>(Border::predicate), 1},
+                                         {static_cast<i64>(Border::split), 1},
+                                         {static_cast<i64>(Border::specialize), 1}};
+    if (is_masked) options.push_back({static_cast<i64>(Border::skip), skipping_odds});
     mode = sampler.choose({Kind::border, draft.tensor}, options);
   }
   // A `compute_at` stage gains guards where its region sticks out of the tensor.

@@ -6,12 +6,6 @@ namespace {
 /// Slots of `pack` decisions from here up say whether an operand is prefetched.
 constexpr int prefetch_slot = 1000;
 
-bool reads_along(const Stage& consumer, int tensor, int axis) {
-  return std::ranges::any_of(consumer.loads_of(tensor), [&](const Node* load) {
-    return std::ranges::any_of(load->indices, [&](const Index& index) { return index.uses(axis); });
-  });
-}
-
 /// A producer has to be computed before it is packed.
 bool precedes_packs(const Schedule& schedule, int tensor, int parent, int depth) {
   for (const int id : schedule.consumers_of(tensor)) {
@@ -65,20 +59,14 @@ void compute_location(Sampler& sampler, Draft& draft) {
     return;
   constexpr i64 per_parent = 1000;
   constexpr double row_block_odds = 100;
-  std::vector<Sampler::Option> options{{0, 0.5}};
+  std::vector<Sampler::Option> options{{0, 1}};
   const int consumer = schedule.consumers_of(draft.tensor).front();
   for (int parent = consumer; parent >= 0; parent = schedule.stages[parent].parent) {
-    double odds = 1;
     for (int depth = 1; depth <= schedule.stages[parent].accumulate_depth(); ++depth) {
-      // Inside a loop that the read does not depend on, the same elements would be computed again.
-      if (parent == consumer &&
-          !reads_along(schedule.stages[parent], draft.tensor, schedule.stages[parent].loops[depth - 1].axis)) {
-        odds *= 0.1;
-      }
       if (can_compute_at(schedule, draft.tensor, parent, depth) &&
           precedes_packs(schedule, draft.tensor, parent, depth)) {
         options.push_back(
-            {parent * per_parent + depth, sampler.row_block == std::pair(parent, depth) ? row_block_odds : odds});
+            {parent * per_parent + depth, sampler.row_block == std::pair(parent, depth) ? row_block_odds : 1});
       }
     }
   }
@@ -138,7 +126,7 @@ void pack(Sampler& sampler, Draft& draft) {
 
 void cache_write(Sampler& sampler, Draft& draft) {
   if (!sampler.schedule.stages[draft.tensor].has_partial_results()) return;
-  if (sampler.choose_whether({Kind::cache_write, draft.tensor}, 0.3))
+  if (sampler.choose_whether({Kind::cache_write, draft.tensor}))
     sampler.apply(Step::Kind::cache_write, draft.tensor);
 }
 

@@ -134,14 +134,8 @@ class RegisterTiler {
       preferred_[axis] = size;
       rows = size == 1 ? 1 : rows / size;
     }
-    i64 unrolled = 1;
-    for (int axis = count_of(stage_.axes) - 1; axis >= 0; --axis) {
-      if (!stage_.axes[axis].reduce || axis == vector_axis_ || extent(axis) == 1) continue;
-      if (unrolled * extent(axis) > 25 || extent(axis) > 7 || !rng_.chance(0.8)) {
-        if (unrolled == 1) preferred_[axis] = i64{1} << rng_.below(3);
-        break;
-      }
-      unrolled *= preferred_[axis] = extent(axis);
+    for (int axis = 0; axis < count_of(stage_.axes); ++axis) {
+      if (stage_.axes[axis].reduce && axis != vector_axis_) preferred_[axis] = rng_.pick(sizes_of(axis));
     }
   }
 

@@ -78,7 +78,7 @@ void reshape_axes(Sampler& sampler, Draft& draft) {
         (sampler.target.is_gpu() ||
          (gains_at_other_sizes(stage.axes[outer], stage.axes[inner]) && !has_producers) ||
          sampler.choose_whether({Kind::reshape, tensor, fuse_slot + inner},
-                                has_producers ? (sampler.prefers_row_blocks ? 0.02 : 0.2) : 0.8))) {
+                                has_producers && sampler.prefers_row_blocks ? 0.02 : 0.5))) {
       sampler.apply(Step::Kind::fuse_axes, tensor, {outer, inner});
     }
     outer = inner;
