@@ -31,7 +31,9 @@ constexpr int fresh_draws = 5;
 /// A schedule that is expected to be this much slower than the first favourite teaches little, and is slow to time.
 constexpr double most_slowdown = 3;
 constexpr double longest_call_seconds = 0.02;
-constexpr int timing_rounds = 6;
+constexpr int timing_rounds = 7;
+/// After these, a schedule that takes twice the best time is left. A first turn alone may be slow from page faults.
+constexpr int rounds_for_all = 3;
 constexpr double timing_turn_seconds = 0.6e-3;
 /// Building uses every core and timing uses them alone, so the two take turns, with this many kernels for each
 /// core.
@@ -97,7 +99,7 @@ void time_schedules(Loader& loader, Built& built) {
   entry.seconds.assign(loaded.size(), INFINITY);
   for (int round = 0; round < timing_rounds; ++round) {
     for (size_t at = 0; at < loaded.size(); ++at) {
-      if (round > 0 && entry.seconds[at] > 2 * std::ranges::min(entry.seconds)) continue;
+      if (round >= rounds_for_all && entry.seconds[at] > 2 * std::ranges::min(entry.seconds)) continue;
       Measurement turn;
       loaded[at]->time_for(timing_turn_seconds, turn);
       entry.seconds[at] = std::min(entry.seconds[at], quantile_of(turn.times, 4));
