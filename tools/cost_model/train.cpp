@@ -13,7 +13,8 @@ namespace {
 /// A few dozen parameters need no more, and each step of their fit estimates them all again.
 constexpr size_t most_kernels_for_parameters = 400;
 /// What it adds to the loss to move a parameter by a factor of e. One that the corpus says little about stays put.
-constexpr double parameter_stiffness = 2e-5;
+/// With a twentieth of this, the parameters drift far from any real core and the model ranks no better.
+constexpr double parameter_stiffness = 4e-4;
 
 /// The estimate's cycles have no fixed length, so they are measured by the kernel in the middle.
 double cycles_per_second(const std::vector<const Example*>& examples, const CostParameters& parameters) {
