@@ -118,7 +118,7 @@ Value* erf_by_pieces(Builder& b, Value* x) {
   constexpr double rounder = 0x1.8p23;
   Value* shifted = m.mul_add(size, m.real(1 / erf_piece_width), m.real(rounder));
   Value* rest = m.mul_add(b.CreateFSub(shifted, m.real(rounder)), m.real(-erf_piece_width), size);
-  const auto pieces = mapped(numbers_below(table_lanes), erf_piece);
+  static const auto pieces = mapped(numbers_below(table_lanes), erf_piece);
   Value* sum = nullptr;
   for (int term = erf_piece_terms - 1; term >= 0; --term) {
     const auto table = mapped(pieces, [&](const auto& piece) { return static_cast<float>(piece[term]); });
